@@ -1,0 +1,3 @@
+from bench_action.cli import main
+
+main()

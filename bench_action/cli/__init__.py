@@ -1,0 +1,48 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from bench_action import __version__
+from bench_action.cli import inspect, run
+from bench_action.errors import UserError
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command("run", cls=run.RunCommand)(run.run)
+app.command("list")(inspect.list_benchmarks)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"bench-action {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """A benchmark gate for pull requests.
+
+    Exit status: 0 the gate passed, 1 the gate failed, 2 bad input or could not run.
+    """
+
+
+def main() -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)  # unwind, so that nothing is left behind
+    try:
+        app(prog_name="bench-action")
+    except (UserError, OSError) as error:
+        if isinstance(error, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,111 @@
+"""Flags that several commands share."""
+
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bench_action import limits
+from bench_action.units import parse_percent
+
+if TYPE_CHECKING:
+    from bench_action.measure.selection import Selection
+
+
+class Format(StrEnum):
+    TERMINAL = "terminal"
+    GITHUB_SUMMARY = "github-summary"
+    JSON = "json"
+    HTML = "html"
+    CSV = "csv"
+
+
+def _percent(text: str) -> float:
+    try:
+        return parse_percent(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+Suites = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SUITE]...", help="Folders, bench_*.py files, or `builtin`."),
+]
+OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+Output = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write there, not to standard output.")
+]
+ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="In place of bench.toml.")]
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="PERCENT", parser=_percent, help="In place of every benchmark's own."),
+]
+Device = Annotated[
+    str | None, typer.Option(metavar="cpu|gpu|NAME", help="By default a GPU, if there is one.")
+]
+Filters = Annotated[
+    list[str] | None, typer.Option("--filter", metavar="GLOB", help="Only these ids.")
+]
+Groups = Annotated[
+    list[str] | None, typer.Option("--group", metavar="GROUP", help="Only this group.")
+]
+Tags = Annotated[
+    list[str] | None, typer.Option("--tag", metavar="TAG", help="Only those with this tag.")
+]
+SkipTags = Annotated[
+    list[str] | None, typer.Option("--skip-tag", metavar="TAG", help="None with this tag.")
+]
+Samples = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", min=1, max=limits.SAMPLES_PER_PROCESS, help="Samples in each process."
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="[ID.]NAME=VALUE", help="Override a benchmark's parameter."),
+]
+TimeBudget = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS", min=0.001, help="After this, undecided benchmarks get no more rounds."
+    ),
+]
+MeasureAll = Annotated[
+    bool, typer.Option("--measure-all", help="Time even work that did not change.")
+]
+Accept = Annotated[
+    bool, typer.Option("--accept", help="Accept slowdowns and policy changes as intended.")
+]
+Verbosity = Annotated[
+    int,
+    typer.Option(
+        "--verbose", "-v", count=True, help="More detail; -vv for most.", show_default=False
+    ),
+]
+
+
+def selection(
+    filters: list[str] | None,
+    groups: list[str] | None,
+    tags: list[str] | None,
+    skip_tags: list[str] | None,
+) -> "Selection":
+    from bench_action.measure.selection import Selection
+
+    return Selection(filters or (), groups or (), tags or (), skip_tags or ())
+
+
+def command_line() -> str:
+    """This command, without the flags that only say where its result goes."""
+    words = []
+    arguments = iter(sys.argv[1:])
+    for word in arguments:
+        if word in ("--format", "--output"):
+            next(arguments, None)
+        elif not word.startswith(("--format=", "--output=")):
+            words.append(word)
+    return shlex.join(["bench-action", *words])

@@ -1,0 +1,62 @@
+"""What a comparison found, and the rule that turns it into an outcome."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
+
+SUITE_ERROR_RATE = 0.01
+"""The chance that anything in an unchanged suite is called significant."""
+INTERVAL_ERROR_RATE = 0.05
+
+_EPSILON = 1e-9  # a change exactly at the threshold does not exceed it, whatever rounding says
+
+
+@dataclass(frozen=True)
+class Estimate:
+    decision: Decision
+    change: float | None = None
+    """head / base - 1."""
+    interval: tuple[float, float] | None = None
+    p_value: float | None = None
+    """Two-sided, before the suite-wide correction."""
+    settled: bool = True
+    """False while more rounds could well change the decision."""
+    tested: bool = True
+    note: str | None = None
+
+
+def slowdown(change: float, higher_is_better: bool) -> float:
+    """A change as a share of time: half the throughput is a slowdown of 1.0."""
+    return 1 / max(1 + change, 1e-300) - 1 if higher_is_better else change
+
+
+def exceeds(slowdown: float, threshold: float) -> bool:
+    return slowdown > threshold + _EPSILON
+
+
+def decide(
+    change: float,
+    interval: tuple[float, float] | None,
+    direction: int,
+    threshold: float,
+    higher_is_better: bool,
+) -> tuple[Decision, bool]:
+    """The decision, and whether it is settled.
+
+    `direction` is the sign of a significant difference in value, or 0; `threshold` is a fraction.
+    """
+    worse = slowdown(change, higher_is_better)
+    direction = -direction if higher_is_better else direction
+    ends = sorted(slowdown(end, higher_is_better) for end in interval or ())
+    surely_over = bool(ends) and exceeds(ends[0], threshold)
+    surely_under = bool(ends) and not exceeds(ends[1], threshold)
+    gain = 1 / (1 + threshold) - 1
+    if direction > 0 and exceeds(worse, threshold):
+        return "regressed", surely_over
+    if direction < 0 and worse < gain:
+        return "improved", True
+    if surely_under:
+        # A likely improvement deserves the rounds that can confirm it.
+        return "unchanged", not (ends[1] < 0 and worse < gain)
+    return "inconclusive", False

@@ -1,0 +1,126 @@
+"""Sides that were measured at different times: Mann-Whitney on one value per process."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from bench_action.compare import exact
+from bench_action.compare.estimate import (
+    INTERVAL_ERROR_RATE,
+    SUITE_ERROR_RATE,
+    Decision,
+    Estimate,
+    decide,
+    exceeds,
+    slowdown,
+)
+from bench_action.compare.exact import Floats
+
+DOUBLING = 1.0
+"""The slowdown that always fails, with or without a test."""
+
+_FEWEST_PROCESSES = 8
+_MOST_FOR_EXACT = 50
+_MOST_FOR_SHIFT = 1_000
+
+
+def values_needed(family: int) -> int:
+    """The fewest values a side with which the corrected test can be significant."""
+    count = 1
+    while 2 / math.comb(2 * count, count) > SUITE_ERROR_RATE / max(family, 1):
+        count += 1
+    return count
+
+
+def processes_wanted(family: int) -> int:
+    """For a baseline or a run against one: enough that a stray process or two change nothing."""
+    return max(_FEWEST_PROCESSES, values_needed(family) + 2)
+
+
+def compare(
+    base: Sequence[float],
+    head: Sequence[float],
+    family: int,
+    threshold: float,
+    higher_is_better: bool = False,
+) -> Estimate:
+    """Judge positive, independent values against a threshold, given as a fraction."""
+    old, new = np.sort(base), np.sort(head)
+    change = exact.middle(new) / exact.middle(old) - 1
+    significance = SUITE_ERROR_RATE / max(family, 1)
+    p_value, sign = _mann_whitney(old, new)
+    interval = _interval(old, new)
+    direction = sign if p_value <= significance else 0
+    decision, _ = decide(change, interval, direction, threshold, higher_is_better)
+    estimate = Estimate(decision, change, interval, p_value)
+    if decision != "inconclusive":
+        return estimate
+    apart = new[0] > old[-1] or new[-1] < old[0]
+    if apart and slowdown(change, higher_is_better) >= max(DOUBLING, threshold):
+        note = "too few values for a test, but at least twice as slow in all of them"
+        return replace(estimate, decision="regressed", tested=False, note=note)
+    if min(len(old), len(new)) < (needed := values_needed(family)):
+        note = f"{len(old)} and {len(new)} values are too few for a test; {needed} a side would do"
+        return replace(estimate, note=note)
+    return estimate
+
+
+def by_ratio(base: float, head: float, band: float, higher_is_better: bool = False) -> Estimate:
+    """One number a side allows no test: only a change beyond `band` counts."""
+    change = head / base - 1
+    worse = slowdown(change, higher_is_better)
+    decision: Decision = "unchanged"
+    if exceeds(worse, band) or worse >= DOUBLING >= band:
+        decision = "regressed"
+    elif exceeds(1 / (1 + worse) - 1, band):
+        decision = "improved"
+    return Estimate(decision, change, tested=False, note="untested: one number a side")
+
+
+def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:
+    """The two-sided p-value, and the direction of the difference."""
+    sizes = len(old), len(new)
+    u = int(np.searchsorted(old, new, "left").sum())
+    has_ties = u != np.searchsorted(old, new, "right").sum()
+    if not has_ties and max(sizes) <= _MOST_FOR_EXACT:
+        return _exact_p(*sizes, min(u, math.prod(sizes) - u)), int(
+            np.sign(2 * u - math.prod(sizes))
+        )
+    from scipy.stats import mannwhitneyu  # a second's import, so only when needed
+
+    result = mannwhitneyu(new, old, method="asymptotic")
+    p_value = 1.0 if math.isnan(result.pvalue) else float(result.pvalue)
+    return p_value, int(np.sign(2 * result.statistic - math.prod(sizes)))
+
+
+@lru_cache(maxsize=4096)
+def _exact_p(m: int, n: int, u: int) -> float:
+    """SciPy's exact p-value depends on the sizes and U alone, so a large suite asks for few."""
+    from scipy.stats import mannwhitneyu
+
+    below = np.diff(np.minimum(np.arange(n + 1) * m, u))  # n values that outrank u pairs in all
+    return float(mannwhitneyu(below - 0.5, np.arange(m), method="exact").pvalue)
+
+
+@lru_cache(maxsize=256)
+def _cutoff(m: int, n: int) -> int:
+    """The largest U that is significant at the interval's error rate, or -1."""
+    if max(m, n) > _MOST_FOR_EXACT:
+        return math.floor(m * n / 2 - 1.96 * math.sqrt(m * n * (m + n + 1) / 12) - 0.5)
+    low, high = -1, m * n // 2
+    while low < high:
+        u = (low + high + 1) // 2
+        low, high = (u, high) if _exact_p(m, n, u) <= INTERVAL_ERROR_RATE else (low, u - 1)
+    return low
+
+
+def _interval(old: Floats, new: Floats) -> tuple[float, float] | None:
+    old, new = (values[:: math.ceil(len(values) / _MOST_FOR_SHIFT)] for values in (old, new))
+    beyond = _cutoff(len(old), len(new))
+    if beyond < 0:
+        return None
+    ratios = np.sort(np.divide.outer(new, old), axis=None)
+    return float(ratios[beyond]) - 1, float(ratios[-1 - beyond]) - 1

@@ -1,0 +1,126 @@
+"""bench.toml."""
+
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from bench_action import files, limits
+from bench_action.errors import UserError, did_you_mean
+from bench_action.results.model import Severity
+from bench_action.units import parse_percent
+
+FILE_NAME = "bench.toml"
+
+Threshold = Annotated[float, BeforeValidator(parse_percent, json_schema_input_type=float | str)]
+Words = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value,
+        json_schema_input_type=list[str] | str,
+    ),
+]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Samples = Annotated[int, Field(gt=0, le=limits.SAMPLES_PER_PROCESS)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                known = f" The keys here are {', '.join(cls.model_fields)}."
+                raise ValueError(
+                    f"unknown key '{key}'.{did_you_mean(key, cls.model_fields) or known}"
+                )
+        return table
+
+
+class Expression(Table):
+    expr: str
+    """A condition that must hold, such as `matmul_512 < 50 * ms`."""
+    severity: Severity = "critical"
+
+
+class Overrides(Table):
+    threshold: Threshold | None = None
+    """The slowdown that matters, in percent."""
+    severity: Severity | None = None
+    samples: Samples | None = None
+    """Samples in each process."""
+    timeout: Seconds | None = None
+
+
+class Command(Table):
+    id: Annotated[str, Field(min_length=1)]
+    run: str
+    """A shell command. Output in a known format is read; otherwise the command is timed."""
+    build: str | None = None
+    """Runs once in each side's checkout."""
+    output: str | None = None
+    """The file or folder that `run` writes its results to, if not standard output."""
+    group: str | None = None
+    tags: Words = []
+    severity: Severity = "critical"
+    threshold: Threshold | None = None
+    timeout: Seconds | None = None
+
+
+class Drift(Table):
+    ref: str
+    """A commit, branch or tag; a pattern such as `v*` means the nearest such tag."""
+    threshold: Threshold | None = None
+    """By default, each benchmark's own."""
+    severity: Severity = "warning"
+
+
+class Config(Table):
+    suite: Words | None = None
+    """Folders and `bench_*.py` files, relative to this file, or `builtin`."""
+    default_tag: str | None = None
+    """Only benchmarks with this tag run, unless --filter, --group or --tag is given."""
+    device: str | None = None
+    threshold: Threshold | None = None
+    """For benchmarks that name none; 5 by default."""
+    timeout: Seconds = 120
+    """Seconds that any one step of a benchmark may take."""
+    time_budget: Seconds | None = None
+    """Seconds after which undecided benchmarks get no more rounds."""
+    setup: str | None = None
+    """A shell command that runs once in each side's checkout, before anything is imported."""
+    python_path: Words = []
+    """Folders to import from, relative to the repository's root."""
+    env: Words = []
+    """Patterns of further environment variables that benchmarks may see."""
+    verify: list[Expression] = []
+    derived: dict[str, str] = {}
+    benchmarks: dict[str, Overrides] = {}
+    """By id or pattern; these override the decorator."""
+    command: list[Command] = []
+    drift: Drift | None = None
+
+    def overrides_for(self, id: str) -> Overrides:
+        """Patterns apply in the file's order, and the exact id last."""
+        tables = [t for pattern, t in self.benchmarks.items() if fnmatchcase(id, pattern)]
+        tables += [self.benchmarks[id]] if id in self.benchmarks else []
+        settings = {
+            k: v for table in tables for k, v in table.model_dump(exclude_none=True).items()
+        }
+        return Overrides.model_construct(**settings)
+
+
+def load(path: Path) -> Config:
+    try:
+        return Config.model_validate(tomllib.loads(files.read_text(path, limits.CONFIG_BYTES)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path}: is not valid TOML: {error}. Correct that line.") from None
+    except ValidationError as error:
+        cause = files.explain(error).rstrip(".")
+        raise UserError(
+            f"{path}: {cause}{'' if cause.endswith('?') else '.'} See docs/configuration.md."
+        ) from None

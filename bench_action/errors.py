@@ -1,0 +1,17 @@
+"""The one error that users see, and the help that goes with it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Bad input, or a run that cannot start. Shown without a traceback; the exit status is 2.
+
+    The message names the file, the cause and the remedy.
+    """
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or "" when nothing known is close to `word`."""
+    close = get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""

@@ -1,0 +1,81 @@
+"""Reading and writing files, with errors that users can act on."""
+
+import codecs
+import gzip
+import io
+import os
+import secrets
+import zlib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bench_action import limits
+from bench_action.errors import UserError
+
+
+def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
+    """A text file as people save it: maybe gzipped, with a byte-order mark, in UTF-16, CRLF."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+        if data.startswith(b"\x1f\x8b") and len(data) <= limit:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: the gzip data is damaged ({error}). Make it again.") from None
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if len(data) > limit:
+        raise UserError(f"{path}: is over the limit of {limit >> 20} MiB. Split it.")
+    return decode(data)
+
+
+def decode(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def write_text(path: Path, text: str) -> None:
+    """All or nothing: a kill at any moment leaves either the old file or the new."""
+    data = text.encode(errors="replace")
+    try:
+        if path.exists() and not path.is_file():  # /dev/stdout, a pipe
+            path.write_bytes(data)
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be written ({error.strerror}). Check the path and the free space."
+        ) from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now what `write_text` would refuse after a long run."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    place = path if path.exists() and not path.is_file() else folder
+    if path.is_dir() or not folder.is_dir() or not os.access(place, os.W_OK):
+        raise UserError(
+            f"{path}: cannot be written. Name a file in a folder that you can write to."
+        )
+
+
+def explain(error: ValidationError) -> str:
+    """The first thing wrong with a file, as `where: what`."""
+    first = error.errors(include_url=False, include_input=False)[0]
+    where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"]).lstrip(".")
+    what = first["msg"].removeprefix("Value error, ")
+    return f"{where}: {what}" if where else what

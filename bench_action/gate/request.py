@@ -1,0 +1,56 @@
+"""What a run is asked to do, and who is told how it goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench_action.measure.selection import Selection
+from bench_action.verdict.model import Row
+
+
+@dataclass(frozen=True)
+class Request:
+    cwd: Path = field(default_factory=Path.cwd)
+    suites: Sequence[str] = ()
+    config: Path | None = None
+    selection: Selection = field(default_factory=Selection)
+    shard: tuple[int, int] | None = None
+    settings: Sequence[str] = ()
+    """`--set` flags."""
+    device: str | None = None
+
+    against: str | None = None
+    """The ref to pair with."""
+    head: str | None = None
+    """A ref to measure in place of the working tree."""
+    baselines: Sequence[Path] | None = None
+    """Files and folders, in order of preference: the base where no ref is given, and the history.
+
+    Empty means that a comparison was asked for and there is no baseline yet.
+    """
+    for_baseline: bool = False
+    """Time everything, in enough processes to be a baseline."""
+    drift: bool = True
+    """Compare with the config's pinned ref too."""
+
+    threshold: float | None = None
+    samples: int | None = None
+    rounds: int | None = None
+    """Exactly this many, in place of stopping when decided."""
+    time_budget: float | None = None
+    measure_all: bool = False
+    accept: bool = False
+    command: str | None = None
+
+
+class Observer:
+    """Hears how a run is going. This one says nothing."""
+
+    def stage(self, text: str, steps: int | None = None) -> None:
+        """A stage begins; `advance` will be called `steps` times."""
+
+    def advance(self, id: str) -> None:
+        """One round of one benchmark has ended."""
+
+    def finished(self, row: Row) -> None:
+        """A benchmark needs no more rounds."""

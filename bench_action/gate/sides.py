@@ -1,0 +1,92 @@
+"""Sets a run's sides up: checkouts, projects, set-up commands."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from bench_action.config import Config
+from bench_action.errors import UserError
+from bench_action.gate.request import Observer, Request
+from bench_action.measure import git, shell
+from bench_action.measure.project import Address, Project
+from bench_action.measure.side import Side
+from bench_action.measure.worker import Fault
+from bench_action.results.model import Results, Verify
+from bench_action.units import some_of
+from bench_action.verdict import verify
+
+
+@contextlib.contextmanager
+def opened(
+    request: Request, observer: Observer, warnings: list[str]
+) -> Iterator[tuple[Side, Side | None]]:
+    """The head, and the base if there is one to pair with. Leaves no process or file behind."""
+    address = Address.of(request.cwd, request.suites, request.config)
+    project = address.open()
+    verify.validate(_results(project), project.config_name)
+    if (request.against or request.head) and not address.in_repository:
+        git.attempt(address.root, "--version") or git.git(address.root, "--version")
+        raise UserError(
+            f"{address.root} is not a git repository that you can read, so there is no ref to compare with."
+        )
+    commits = {
+        name: git.resolve(address.root, ref)
+        for name, ref in (("head", request.head), ("base", request.against))
+        if ref is not None
+    }
+    device = request.device or project.config.device or "auto"
+
+    with contextlib.ExitStack() as stack:
+        scratch = Path(
+            stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="bench-action-", ignore_cleanup_errors=True)
+            )
+        ).resolve()
+        sides = {"head": Side("head", project, _results(project), scratch, device)}
+        sides["head"].results.commit, sides["head"].results.dirty = git.state(address.root)
+        for name, commit in commits.items():
+            other = _checked_out(address, commit, scratch / name, warnings)
+            results = _results(other)
+            results.commit = commit
+            sides[name] = Side(name, other, results, scratch, device, foreign_root=address.root)
+        for side in sides.values():
+            stack.callback(side.end_round)
+            if command := side.project.config.setup:
+                observer.stage(f"Setting up the {side.name}")
+                if failure := shell.build(command, side.project.folder, side.project.config.env):
+                    side.setup_fault = Fault(
+                        "error", f"the set-up command {failure[0]}", failure[1]
+                    )
+        for side in sides.values():
+            if side.project.suites:
+                side.worker()  # both start at once
+        yield sides["head"], sides.get("base")
+
+
+def _checked_out(address: Address, commit: str, target: Path, warnings: list[str]) -> Project:
+    if missing := git.check_out(address.root, commit, target):
+        warnings.append(
+            f"Commit {commit[:7]} pins submodules to commits that are not here ({some_of(missing)}), "
+            "so it was checked out without them. Fetch their history."
+        )
+    try:
+        return address.open_in(target)
+    except UserError as error:
+        # The change that repairs a config must be able to land.
+        warnings.append(
+            f"Commit {commit[:7]} was run without its config: {error}".replace(f"{target}/", "")
+        )
+        own = address.open()
+        suites = [
+            replace(suite, path=target / suite.path.relative_to(own.root))
+            for suite in own.suites
+            if suite.path.is_relative_to(own.root)
+        ]
+        return Project(target, target, Config(), own.config_name, suites)
+
+
+def _results(project: Project) -> Results:
+    rules = [Verify(expr=rule.expr, severity=rule.severity) for rule in project.config.verify]
+    return Results(verify=rules, derived=project.config.derived)

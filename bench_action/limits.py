@@ -1,0 +1,14 @@
+"""Limits, well above real use, past which input is refused. docs/formats.md lists them."""
+
+FILE_BYTES = 256 << 20
+"""Of any file that is read, also once unpacked."""
+CONFIG_BYTES = 4 << 20
+BENCHMARKS = 100_000
+SAMPLES = 20_000_000
+"""In one file, over all benchmarks."""
+SAMPLES_PER_PROCESS = 100_000
+ROUNDS = 1_000
+EXPRESSION_LENGTH = 2_000
+EXPRESSION_DEPTH = 50
+HISTORY_ENTRIES = 1_000
+"""Kept in a baseline; older ones drop off."""

@@ -1,0 +1,1 @@
+"""The parent process: checkouts, workers, rounds and the device lock."""

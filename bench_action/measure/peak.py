@@ -1,0 +1,30 @@
+"""The device's limits: measured once, then remembered for a week."""
+
+import contextlib
+import hashlib
+import time
+
+from pydantic import ValidationError
+
+from bench_action import files
+from bench_action.errors import UserError
+from bench_action.measure.side import Side
+from bench_action.measure.suites import probe
+from bench_action.paths import cache_dir
+from bench_action.results.model import Device, Peak
+
+_FRESH_S = 7 * 24 * 3600
+
+
+def peak_of(device: Device, side: Side, may_measure: bool) -> Peak | None:
+    path = cache_dir() / f"peak-{hashlib.sha256(str(device).encode()).hexdigest()[:16]}.json"
+    with contextlib.suppress(OSError, ValidationError):
+        if time.time() - path.stat().st_mtime < _FRESH_S:
+            return Peak.model_validate_json(path.read_bytes())
+    rates = may_measure and probe(side, "identify") and probe(side, "peak")
+    if not rates:
+        return None
+    peak = Peak(**rates)
+    with contextlib.suppress(UserError):
+        files.write_text(path, peak.model_dump_json())
+    return peak

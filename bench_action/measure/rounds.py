@@ -1,0 +1,69 @@
+"""Spends rounds on the undecided benchmarks, from one planned look to the next."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+DEFAULT_BUDGET_S = 25.0
+
+_OVERTIME = 3  # times the budget, for a benchmark that looks about to fail the gate
+_HEADROOM = 1.5  # a large suite's default budget, in times what its obligatory rounds took
+
+
+@dataclass(frozen=True)
+class Open:
+    """What the rounds so far leave undecided."""
+
+    undecided: set[str]
+    suspects: set[str]
+    """Those of them that look about to fail the gate."""
+    costs: Mapping[str, float]
+    """Seconds that a round of each benchmark takes."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    looks: Sequence[int]
+    """The numbers of rounds after which benchmarks may stop."""
+    obligatory: int
+    """Up to here time is no object, so that no slowdown passes for want of rounds."""
+    budget: float | None = None
+
+
+def run(
+    plan: Plan,
+    measure: Callable[[set[str]], None],
+    look: Callable[[], Open],
+    announce: Callable[[set[str], int, int], None],
+    started: float,
+    clock: Callable[[], float] = time.monotonic,
+) -> None:
+    """Go on from the first round. A stage starts only if it can reach its look in time."""
+    done, overhead = 1, 0.0
+    budget = plan.budget or DEFAULT_BUDGET_S
+    state = look()
+    active = set(state.undecided)
+
+    def ends_at(rounds: int) -> float:
+        each = overhead + sum(state.costs[id] for id in active)
+        return clock() - started + (rounds - done) * each
+
+    for target in (rounds for rounds in plan.looks if rounds > 1):
+        if target > plan.obligatory:
+            if ends_at(target) > budget:
+                active &= state.suspects
+            if ends_at(target) > _OVERTIME * budget:
+                return
+        if not active:
+            return
+        announce(active, done, target)
+        began = clock()
+        for _ in range(target - done):
+            measure(active)
+        each = (clock() - began) / (target - done)
+        state = look()
+        overhead = max(0.0, each - sum(state.costs[id] for id in active))
+        active &= state.undecided
+        done = target
+        if done <= plan.obligatory and plan.budget is None:
+            budget = max(budget, _HEADROOM * (clock() - started))

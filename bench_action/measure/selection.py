@@ -1,0 +1,101 @@
+"""Which benchmarks run, and with which parameters."""
+
+import heapq
+import os
+import re
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from bench_action.errors import UserError, did_you_mean
+from bench_action.results.model import Measurement
+
+SET_PREFIX = "BENCH_SET_"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Repeats of one flag widen the selection; different flags narrow it."""
+
+    filters: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    skip_tags: Sequence[str] = ()
+
+    def takes(self, benchmark: Measurement) -> bool:
+        if set(self.skip_tags) & set(benchmark.tags):
+            return False
+        if not (self.filters or self.groups or self.tags):
+            return not benchmark.opt_in
+        return (
+            (not self.filters or any(matches(benchmark.id, f) for f in self.filters))
+            and (not self.groups or benchmark.group in self.groups)
+            and (not self.tags or bool(set(self.tags) & set(benchmark.tags)))
+        )
+
+    def why_empty(self, suite: Sequence[Measurement]) -> str:
+        if not suite:
+            return "the suite defines no benchmark. Decorate a function with @benchmark."
+        known = {
+            "--filter": (self.filters, [b.id for b in suite]),
+            "--group": (self.groups, [b.group for b in suite if b.group]),
+            "--tag": (self.tags, [tag for b in suite for tag in b.tags]),
+            "--skip-tag": (self.skip_tags, []),
+        }
+        asked = [(flag, word, names) for flag, (words, names) in known.items() for word in words]
+        hints = (did_you_mean(word, names) for _, word, names in asked if word not in names)
+        what = " ".join(f"{flag} {word}" for flag, word, _ in asked) or "the default tag"
+        hint = next(filter(None, hints), " `bench-action list --filter '*'` shows them all.")
+        return f"{what} selects none of the suite's {len(suite):,} benchmarks.{hint}"
+
+
+def matches(id: str, pattern: str) -> bool:
+    return id == pattern or fnmatchcase(id, pattern)
+
+
+def shard(ids: Iterable[str], costs: Mapping[str, float], index: int, count: int) -> set[str]:
+    """Shard `index`, from 1, of `count`: the dearest benchmark next goes to the lightest shard."""
+    usual = statistics.median(costs.values()) if costs else 1.0
+    loads = [(0.0, number) for number in range(1, count + 1)]
+    own = set()
+    for id in sorted(ids, key=lambda id: (-costs.get(id, usual), id)):
+        load, number = loads[0]
+        heapq.heapreplace(loads, (load + costs.get(id, usual), number))
+        if number == index:
+            own.add(id)
+    return own
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`--set [ID.]name=value`, or the variable `BENCH_SET_[ID__]NAME`."""
+
+    origin: str
+    pattern: str
+    name: str
+    value: str
+
+    def target(self, id: str, params: Iterable[str]) -> str | None:
+        """The parameter of this benchmark that it sets."""
+        spellings = (id, re.sub(r"\W", "_", id).upper())
+        if not any(matches(spelling, self.pattern) for spelling in spellings):
+            return None
+        names = [*params, "samples"]
+        is_variable = self.origin.startswith(SET_PREFIX)
+        return next((n for n in names if self.name in (n, is_variable and n.upper())), None)
+
+
+def settings(flags: Sequence[str]) -> list[Setting]:
+    """The environment's settings, then the flags', so that a flag wins."""
+    found = []
+    for variable in sorted((v for v in os.environ if v.startswith(SET_PREFIX)), key=len):
+        pattern, _, name = variable.removeprefix(SET_PREFIX).rpartition("__")
+        found.append(Setting(variable, pattern or "*", name, os.environ[variable]))
+    for flag in flags:
+        key, equals, value = flag.partition("=")
+        if not (key and equals):
+            raise UserError(f"--set {flag}: write it as name=value, or id.name=value.")
+        pattern, _, name = key.rpartition(".")
+        found.append(Setting(f"--set {flag}", pattern or "*", name, value))
+    return found

@@ -1,0 +1,26 @@
+"""Where bench-action keeps things on a machine."""
+
+import os
+from pathlib import Path
+
+
+def cache_dir() -> Path:
+    """A folder for what is safe to lose. It may not exist yet."""
+    home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
+    return Path(home) / "bench-action"
+
+
+def builtin_suite() -> Path:
+    """The built-in suite: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    installed = package / "kernels"
+    return installed if installed.is_dir() else package.parent / "kernels"
+
+
+def shown(path: Path, root: Path) -> str:
+    """`path` as reports name it: the same on both sides of a comparison."""
+    if path.is_relative_to(root):
+        return path.relative_to(root).as_posix()
+    if path.is_relative_to(builtin_suite()):
+        return f"builtin/{path.relative_to(builtin_suite()).as_posix()}"
+    return str(path)

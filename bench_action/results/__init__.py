@@ -1,0 +1,1 @@
+"""What was measured: the model, its files, and other tools' files."""

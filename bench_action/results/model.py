@@ -1,0 +1,272 @@
+"""Measurements as they are stored. docs/formats.md describes each field."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+FORMAT_VERSION = 1
+DEFAULT_THRESHOLD = 5.0
+
+Severity = Literal["critical", "warning", "info"]
+Status = Literal["passed", "failed", "unchecked", "unavailable", "error"]
+Percent = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Model(BaseModel):
+    # Validators are built on first use: most commands need few of them.
+    model_config = ConfigDict(defer_build=True)
+
+
+class Device(Model):
+    name: str
+    kind: Literal["cpu", "gpu", "accelerator", "simulator"]
+    model: str | None = None
+    """A CPU's family and model."""
+    runtime: str | None = None
+    """The OpenCL platform, or CUDA; `None` for work on the host."""
+    driver: str | None = None
+    compute_units: int | None = None
+    slot: str | None = None
+    """A GPU's PCI bus. It is no part of the identity, so cards may change places."""
+
+    @property
+    def key(self) -> str:
+        """Equal where timings are comparable; safe in a file's name."""
+        parts = (self.name, self.model, self.compute_units and f"{self.compute_units}cu")
+        text = " ".join(str(part) for part in (*parts, self.runtime) if part)
+        return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:120]
+
+    def __str__(self) -> str:
+        units = f"{self.compute_units} threads" if self.kind == "cpu" and self.compute_units else ""
+        runtime = " ".join(filter(None, (self.runtime, self.driver)))
+        details = ", ".join(filter(None, (self.model and f"model {self.model}", units, runtime)))
+        return f"{self.name} ({details})" if details else self.name
+
+
+class Peak(Model):
+    """The device's measured limits."""
+
+    gflops: FiniteFloat
+    gflops_f64: FiniteFloat | None = None
+    gbps: FiniteFloat
+
+
+class GpuHealth(Model):
+    """What NVML showed over a run."""
+
+    clocks_mhz: list[int] = []
+    """After each round."""
+    throttling: list[str] = []
+    foreign_processes: int = 0
+
+
+class Shard(Model):
+    """One job's part of a suite."""
+
+    index: int
+    """From 1."""
+    count: int
+    elsewhere: list[str] = []
+    """The selected ids that it left to other shards."""
+
+
+class Location(Model):
+    file: str
+    """Relative to the repository's root, where it lies inside."""
+    line: int = 1
+
+
+class Launch(Model):
+    """The launches of one kernel, at one size, in one run of a benchmark."""
+
+    kernel: str
+    source: Location
+    program: str
+    """A digest of the program's text with its headers."""
+    options: list[str] = []
+    global_size: list[int]
+    local_size: list[int] | None = None
+    count: int = 1
+    registers: int | None = None
+    spill_bytes: int | None = None
+    local_bytes: int | None = None
+    private_bytes: int | None = None
+    times: list[FiniteFloat] = []
+    """Their total time in a run: the median of each round, in ns."""
+
+
+class Tolerance(Model):
+    atol: FiniteFloat | None = None
+    rtol: FiniteFloat | None = None
+    min_cosine: FiniteFloat = 0.999
+
+
+class Workload(Model):
+    """The size of the problem. Timings of different sizes are never compared."""
+
+    params: dict[str, str] = {}
+    outputs: list[int] = []
+    largest_input: int | None = None
+    flops: FiniteFloat | None = None
+    bytes: FiniteFloat | None = None
+    counts: dict[str, FiniteFloat] = {}
+    overridden: bool = False
+    """`--set` or the environment chose a parameter."""
+
+    def resized_from(self, old: "Workload") -> str | None:
+        """What changed in size, in words, or `None`."""
+        for name, value in self.params.items():
+            if old.params.get(name, value) != value:
+                return f"{name} went from {old.params[name]} to {value}"
+        if self.outputs and old.outputs and sum(self.outputs) != sum(old.outputs):
+            return f"the output went from {sum(old.outputs):,} to {sum(self.outputs):,} elements"
+        # Neither alone proves it: a new lookup table changes one, a corrected formula the other.
+        declared = (self.flops, self.bytes)
+        same_work = any(declared) and declared == (old.flops, old.bytes)
+        before, after = old.largest_input, self.largest_input
+        if before and after and before != after and not same_work:
+            return f"the largest input went from {before:,} to {after:,} elements"
+        return None
+
+
+class Label(Model):
+    """How reports group a benchmark with its variants."""
+
+    op: str | None = None
+    variant: str | None = None
+    shape: str | None = None
+    dtype: str | None = None
+
+
+class Measurement(Model):
+    """One benchmark on one side."""
+
+    id: Annotated[str, Field(min_length=1)]
+    unit: str = "ns"
+    better: Literal["lower", "higher"] = "lower"
+    runs: list[list[FiniteFloat]] = []
+    """One list of samples for each process."""
+
+    status: Status = "unchecked"
+    check_waived: bool = False
+    """No check is owed: it opted out by name, or another program measured it."""
+    message: str | None = None
+    log: str | None = None
+    error_at: Location | None = None
+    max_error: float | None = None
+    cosine: float | None = None
+
+    severity: Severity = "critical"
+    threshold: Percent = DEFAULT_THRESHOLD
+    tolerance: Tolerance | None = None
+
+    group: str | None = None
+    tags: list[str] = []
+    opt_in: bool = False
+    """It lacks its suite's default tag, so it runs only when asked for."""
+    label: Label | None = None
+    source: Location | None = None
+    device: str | None = None
+    """Set where the benchmark names a device of its own."""
+    workload: Workload | None = None
+    fingerprint: str | None = None
+    """Equal only for identical device work; `None` where that cannot be known."""
+    clock: Literal["device", "wall"] | None = None
+    cache: Literal["warm", "cold"] | None = None
+    batch: int = 1
+    launches: list[Launch] = []
+    reference_time: FiniteFloat | None = None
+    cost: FiniteFloat | None = None
+    """Seconds that one round of it takes, set-up included."""
+
+    @property
+    def is_sound(self) -> bool:
+        """It ran, and its result is right or owes no check."""
+        return self.status == "passed" or (self.status == "unchecked" and self.check_waived)
+
+    @property
+    def is_broken(self) -> bool:
+        return not self.is_sound and self.status != "unavailable"
+
+
+class Verify(Model):
+    expr: str
+    severity: Severity = "critical"
+
+
+class HistoryEntry(Model):
+    """One earlier run on the main branch, reduced to a number for each benchmark."""
+
+    commit: str | None = None
+    created: datetime
+    device: Device | None = None
+    values: dict[str, FiniteFloat]
+    work: dict[str, str] = {}
+    """Short fingerprints: between entries with the same one, any difference is noise."""
+    control: FiniteFloat | None = None
+
+
+class Results(Model):
+    """One side of a comparison. With `history`, it is a baseline."""
+
+    format: Literal["bench-action/results"] = "bench-action/results"
+    format_version: int = FORMAT_VERSION
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    commit: str | None = None
+    dirty: bool = False
+    device: Device | None = None
+    peak: Peak | None = None
+    benchmarks: list[Measurement] = []
+    deselected: list[str] = []
+    """Ids that the selection or the shard leaves out on both sides."""
+    dormant: list[str] = []
+    """Ids that the selection takes on the base and no longer takes here."""
+    verify: list[Verify] = []
+    derived: dict[str, str] = {}
+    control: list[FiniteFloat] = []
+    """The control kernel's time in each round."""
+    gpu: GpuHealth | None = None
+    warnings: list[str] = []
+    history: list[HistoryEntry] = []
+    """Earlier runs, oldest first, without this one."""
+
+    def by_id(self) -> dict[str, Measurement]:
+        return {benchmark.id: benchmark for benchmark in self.benchmarks}
+
+
+class Evidence(Model):
+    """All that a verdict is made from."""
+
+    format: Literal["bench-action/evidence"] = "bench-action/evidence"
+    format_version: int = FORMAT_VERSION
+    head: Results
+    base: Results | None = None
+    mode: Literal["none", "paired", "baseline"] = "none"
+    """`paired`: run i of each side was taken in the same round. `none`: no comparison was asked."""
+    base_name: str | None = None
+    """What the user calls the base: a ref, a file."""
+    sequential: bool = False
+    """The rounds stopped by what they showed, so only the planned looks count."""
+    family: int | None = None
+    """How many comparisons share the error rate; by default, those in this evidence."""
+    shard: Shard | None = None
+    measure_all: bool = False
+    accept: bool = False
+    threshold: Percent | None = None
+    """From the command line; overrides every benchmark's own."""
+    history: list[HistoryEntry] = []
+    """The main branch's runs up to the base, oldest first."""
+    pinned: "Pinned | None" = None
+    command: str | None = None
+    """Reproduces the run."""
+    seconds: FiniteFloat | None = None
+    warnings: list[str] = []
+
+
+class Pinned(Model):
+    """The comparison with a pinned ref, which catches a slide of many small steps."""
+
+    evidence: Evidence
+    severity: Severity

@@ -1,0 +1,51 @@
+"""Reading and printing quantities."""
+
+import math
+
+NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
+
+
+def parse_percent(value: object) -> float:
+    """5, 5.0, "5" and "5%" are all five percent."""
+    try:
+        number = float(str(value).strip().removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError(f'{value!r} is not a percentage; write it like 5 or "5%"')
+    return number
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, with no exponent in the everyday range."""
+    size = abs(value)
+    if size == 0 or not 1e-4 <= size < 1e12:
+        return f"{value:.3g}"
+    rounded = float(f"{size:.3g}")
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(rounded)))}f}"
+
+
+def format_value(value: float, unit: str = "ns") -> str:
+    """A time in the unit that suits its size; any other quantity in its own unit."""
+    if unit != "ns":
+        return f"{format_number(value)} {unit}".strip()
+    for name, scale in (("s", 1e9), ("ms", 1e6), ("µs", 1e3)):
+        if abs(value) >= scale * 0.9995:
+            return f"{format_number(value / scale)} {name}"
+    return f"{format_number(value)} ns"
+
+
+def format_change(fraction: float) -> str:
+    """0.124 as "+12.4%"."""
+    percent = round(fraction * 100, 1) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    return f"{percent:+,.{0 if abs(percent) >= 100 else 1}f}%"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: list[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

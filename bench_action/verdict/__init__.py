@@ -1,0 +1,1 @@
+"""From evidence to a verdict: policy, outcomes and verify expressions. Pure."""

@@ -1,0 +1,59 @@
+"""Warnings about what a comparison can and cannot show."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from bench_action.compare import band
+from bench_action.units import format_change, plural, some_of
+from bench_action.verdict.model import Row
+from bench_action.verdict.rows import ONE_PROCESS
+from bench_action.verdict.sides import Sides
+
+_MACHINE_MOVED = 0.10
+
+
+def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
+    base, head = sides.evidence.base, sides.evidence.head
+    if base is None:
+        return
+    if sides.other_hardware:
+        yield (
+            f"The base was measured on {base.device} and the head on {head.device}, so times are "
+            "shown and not gated. Use paired mode, or store a baseline on this runner."
+        )
+        return
+    if not sides.evidence.shard and (rest := [id for id in sides.base if id not in sides.pairs]):
+        yield f"Not selected, and so not compared: {some_of(rest)}."
+    if base.device and head.device and base.device.driver != head.device.driver:
+        yield (
+            f"The driver went from {base.device.driver} to {head.device.driver} since the baseline, "
+            "which can move times by itself. Store a new baseline, or use paired mode."
+        )
+    if abs(sides.machine_change) > _MACHINE_MOVED:
+        yield (
+            f"The control kernel is {format_change(sides.machine_change)} against the baseline: the "
+            "machine moved, not the code. Thresholds widen by any slowdown; paired mode is immune."
+        )
+    widened = [row for row in rows if row.own_threshold is not None and row.tested]
+    if widened:
+        typical = statistics.median(row.threshold for row in widened)
+        has_history = any(sides.learned_band(row.id) is not None for row in widened)
+        source = (
+            "the run-to-run band in the history"
+            if has_history
+            else f"a cautious band, until there are {band.FEWEST_RUNS} runs of history"
+        )
+        yield (
+            f"Against a stored run, slowdowns under about {typical:.0f}% cannot be detected: "
+            f"{plural(len(widened), 'threshold')} widened to {source}. Paired mode sees smaller ones."
+        )
+    if untested := sum(row.note is not None and row.note.startswith("untested") for row in rows):
+        yield (
+            f"{plural(untested, 'benchmark')} had one number a side, which allows no test, and "
+            "only a wide ratio was applied. Record several runs, or use a [[command]]."
+        )
+    if single := sum(row.note == ONE_PROCESS for row in rows):
+        yield (
+            f"{plural(single, 'benchmark')} had samples from a single process, which understate "
+            "noise. Repeat the process, or use a [[command]] for paired rounds."
+        )

@@ -1,0 +1,175 @@
+"""The report: what `--format json` prints, and what every other format is rendered from."""
+
+from datetime import datetime
+from typing import Literal
+
+from bench_action.results.model import (
+    FORMAT_VERSION,
+    Device,
+    Label,
+    Launch,
+    Location,
+    Model,
+    Peak,
+    Severity,
+    Status,
+)
+
+Outcome = Literal[
+    "regressed", "improved", "unchanged", "inconclusive", "new", "removed", "incomparable"
+]
+
+
+class Summary(Model):
+    """One side's samples, in the benchmark's unit."""
+
+    median: float
+    """The median of the processes' medians."""
+    mean: float
+    std_dev: float
+    min: float
+    max: float
+    p90: float
+    p95: float
+    p99: float
+    samples: int
+    medians: list[float]
+    """Of each process, in the order of the rounds."""
+    quantiles: list[float]
+    """Of all samples, at 0%, 5%, ... 100%."""
+    rates: dict[str, float] = {}
+    """`gflops`, `gbps`, `ns_per_UNIT`, `reference` (ns) and `of_reference` (percent), as known."""
+
+
+class Row(Model):
+    id: str
+    outcome: Outcome
+    status: Status
+    """Of the head's result check; of the base's for a removed benchmark."""
+    fails: bool = False
+    """This row fails the gate."""
+    accepted: bool = False
+    """It would have, but the change was accepted."""
+    note: str | None = None
+    """Why the outcome is what it is, where the figures do not say."""
+
+    change: float | None = None
+    interval: tuple[float, float] | None = None
+    """For `change`, at 95% or more."""
+    p_value: float | None = None
+    tested: bool = False
+    identical: bool = False
+    """Both sides do the same device work, so it was not compared by time."""
+    rounds: int = 0
+    unit: str = "ns"
+    better: Literal["lower", "higher"] = "lower"
+    base: Summary | None = None
+    head: Summary | None = None
+
+    severity: Severity = "critical"
+    threshold: float = 5.0
+    """In percent, as applied."""
+    own_threshold: float | None = None
+    """Set where the run-to-run band widened `threshold`: what it was before."""
+
+    check_waived: bool = False
+    message: str | None = None
+    """What is wrong with the head, or why it is unavailable."""
+    log: str | None = None
+    error_at: Location | None = None
+    max_error: float | None = None
+    cosine: float | None = None
+
+    group: str | None = None
+    label: Label | None = None
+    source: Location | None = None
+    device: str | None = None
+    clock: Literal["device", "wall"] | None = None
+    cache: Literal["warm", "cold"] | None = None
+    of_peak: float | None = None
+    """Percent of the device's measured limit: arithmetic or bandwidth, whichever is nearer."""
+    launches: list[Launch] = []
+    """The head's, for a regressed or improved benchmark."""
+    causes: list[str] = []
+    """What was seen to differ between the sides, a sentence each."""
+    history: list[float] = []
+    """Its recent values on the main branch, oldest first."""
+    change_points: list[int] = []
+    """Indexes into `history` at which a new level starts."""
+
+
+class Term(Model):
+    """A name in an expression, and its value."""
+
+    name: str
+    value: float
+    unit: str = ""
+
+
+class Check(Model):
+    """One verify expression."""
+
+    expr: str
+    passed: bool | None
+    """`None` when it was skipped."""
+    severity: Severity = "critical"
+    fails: bool = False
+    accepted: bool = False
+    terms: list[Term] = []
+    margin: float | None = None
+    """How far from failing, as a share of the limit; negative when false."""
+    note: str | None = None
+
+
+class Derived(Model):
+    name: str
+    expr: str
+    value: float | None = None
+    base: float | None = None
+    note: str | None = None
+
+
+class PolicyChange(Model):
+    subject: str
+    """A benchmark's id, or an expression."""
+    text: str
+    """What happened to it, such as "was deleted"."""
+    needs_acceptance: bool = False
+    fails: bool = False
+
+
+class Drift(Model):
+    """The comparison with a pinned ref."""
+
+    ref: str
+    commit: str | None = None
+    severity: Severity = "warning"
+    benchmarks: list[Row] = []
+
+
+class Report(Model):
+    format: Literal["bench-action/report"] = "bench-action/report"
+    format_version: int = FORMAT_VERSION
+    verdict: Literal["pass", "fail"]
+    reason: str
+    """The verdict's reason in one plain sentence. It can hold benchmarks' names."""
+    mode: Literal["none", "paired", "baseline"] = "none"
+    compared: bool = False
+    """At least one benchmark was compared. A pass without it is "not compared"."""
+    accept: bool = False
+    benchmarks: list[Row] = []
+    verify: list[Check] = []
+    derived: list[Derived] = []
+    policy: list[PolicyChange] = []
+    drift: Drift | None = None
+    warnings: list[str] = []
+
+    created: datetime | None = None
+    device: Device | None = None
+    base_device: Device | None = None
+    peak: Peak | None = None
+    commit: str | None = None
+    base_commit: str | None = None
+    base_name: str | None = None
+    command: str | None = None
+    seconds: float | None = None

@@ -1,0 +1,84 @@
+"""The verdict's reason, in one sentence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from bench_action.units import format_change, plural
+from bench_action.verdict.model import Report, Row
+
+_FAULTS = {
+    "failed": ("gives a wrong result", "give wrong results"),
+    "error": ("did not run", "did not run"),
+    "unchecked": ("has no reference", "have no reference"),
+}
+
+
+def reason(report: Report) -> str:
+    return "; ".join(_failures(report) if report.verdict == "fail" else _standing(report))
+
+
+def _failures(report: Report) -> Iterator[str]:
+    failing = [row for row in report.benchmarks if row.fails]
+    slower = [row for row in failing if row.change is not None]
+    for status, (one, many) in _FAULTS.items():
+        if rows := [row for row in failing if row.status == status and row.change is None]:
+            yield f"{_names(rows)} {one if len(rows) == 1 else many}"
+    if slower:
+        yield _slower(slower)
+    if count := sum(check.fails for check in report.verify):
+        yield f"{plural(count, 'verify expression')} failed"
+    if count := sum(change.fails for change in report.policy):
+        yield f"{plural(count, 'policy change')} not accepted"
+    if report.drift and (drifted := [row for row in report.drift.benchmarks if row.fails]):
+        yield f"{_slower(drifted)} since {report.drift.ref}"
+
+
+def _standing(report: Report) -> Iterator[str]:
+    rows = report.benchmarks
+    counts = Counter(row.outcome for row in rows)
+    if not report.compared:
+        if report.mode != "none":
+            yield f"not compared: {_why_not(report)}"
+        ran = [row for row in rows if row.outcome != "removed" and row.status != "unavailable"]
+        checked = sum(row.status == "passed" for row in ran)
+        yield f"{plural(len(ran), 'benchmark')} measured, {plural(checked, 'result')} checked"
+    else:
+        total = sum(counts[o] for o in ("regressed", "improved", "unchanged", "inconclusive"))
+        if accepted := [row for row in rows if row.accepted]:
+            yield f"{_slower(accepted)}, accepted"
+        if minor := [row for row in rows if row.outcome == "regressed" and not row.accepted]:
+            yield f"{_slower(minor)}, not critical"
+        if counts["inconclusive"]:
+            yield f"{counts['inconclusive']:,} of {plural(total, 'benchmark')} inconclusive"
+        elif not counts["regressed"]:
+            yield f"no regressions in {plural(total, 'benchmark')}"
+        if counts["improved"]:
+            yield f"{counts['improved']:,} improved"
+    if unavailable := sum(row.status == "unavailable" for row in rows):
+        yield f"{unavailable:,} unavailable"
+    if false := sum(check.passed is False for check in report.verify):
+        yield f"{plural(false, 'verify expression')} false, not gating"
+    if report.drift and (
+        drifted := [r for r in report.drift.benchmarks if r.outcome == "regressed"]
+    ):
+        yield f"{_slower(drifted)} since {report.drift.ref}"
+
+
+def _why_not(report: Report) -> str:
+    base, head = report.base_device, report.device
+    if base and head and base.key != head.key:
+        return "the only baseline is from other hardware"
+    if any(row.outcome != "new" for row in report.benchmarks):
+        return "no benchmark is comparable with the base"
+    return "the base has no such benchmarks yet" if report.mode == "paired" else "no baseline yet"
+
+
+def _slower(rows: Sequence[Row]) -> str:
+    worst = sorted(rows, key=lambda row: -abs(row.change or 0))
+    change = format_change(worst[0].change or 0)
+    return f"{_names(worst)} regressed ({change if len(rows) == 1 else f'worst {change}'})"
+
+
+def _names(rows: Sequence[Row]) -> str:
+    names = [row.id if len(row.id) <= 60 else f"{row.id[:59]}…" for row in rows[:2]]
+    return " and ".join(names if len(rows) <= 2 else [names[0], f"{len(rows) - 1:,} more"])

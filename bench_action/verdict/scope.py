@@ -1,0 +1,156 @@
+"""What the names in an expression stand for."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from bench_action import limits
+from bench_action.errors import did_you_mean
+from bench_action.results import summary
+from bench_action.results.model import Measurement
+from bench_action.verdict.expressions import ExpressionError, Lookup, Name, parse
+
+_RATE_UNITS = {"gflops": "GFLOPS", "gbps": "GB/s", "of_reference": "%", "reference": "ns"}
+_SUFFIXES = (*summary.STATISTICS, *_RATE_UNITS)
+_SUFFIXED = re.compile(rf"(.+?)_({'|'.join(_SUFFIXES)}|ns_per_\w+)")
+
+
+class Skipped(Exception):
+    """An expression that does not apply to this run."""
+
+
+class UnknownName(ExpressionError):
+    """A name that is neither a benchmark nor a derived value."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One statistic of one benchmark."""
+
+    id: str
+    statistic: str
+    on_base: bool
+
+
+class Names:
+    """Resolves names, given the ids that exist and the derived values."""
+
+    def __init__(self, ids: Iterable[str], derived: Mapping[str, str]) -> None:
+        self.derived = derived
+        self._ids = dict.fromkeys(ids)
+        self._figures: dict[Name, list[Figure]] = {}
+
+    def is_derived(self, name: Name) -> bool:
+        return name.form == "bare" and name.target in self.derived
+
+    def figures(self, name: Name, within: tuple[str, ...] = ()) -> list[Figure]:
+        """All that a name depends on, through any derived values."""
+        if name not in self._figures:
+            resolved = self._expand(name, within) if self.is_derived(name) else self._resolve(name)
+            self._figures[name] = list(dict.fromkeys(resolved))
+        return self._figures[name]
+
+    def _expand(self, name: Name, within: tuple[str, ...]) -> list[Figure]:
+        if name.target in within or len(within) > limits.EXPRESSION_DEPTH:
+            chain = " -> ".join((*within[-5:], name.target))
+            raise ExpressionError(f"derived values refer to each other without end: {chain}")
+        parts = parse(self.derived[name.target], is_condition=False).names
+        inner = (replace(part, on_base=part.on_base or name.on_base) for part in parts)
+        return [f for part in inner for f in self.figures(part, (*within, name.target))]
+
+    def _resolve(self, name: Name) -> list[Figure]:
+        target, statistic = name.target, name.statistic or "median"
+        if name.form == "bare" and target not in self._ids:
+            splits = (_SUFFIXED.fullmatch(target[start:]) for start in range(len(target)))
+            for split in filter(None, splits):
+                if (stem := target.removesuffix(f"_{split[2]}")) in self._ids:
+                    target, statistic = stem, split[2]
+                    break
+        if statistic not in _SUFFIXES and not statistic.startswith("ns_per_"):
+            raise ExpressionError(
+                f"'{statistic}' is not a statistic.{did_you_mean(statistic, _SUFFIXES)}"
+            )
+        if name.form == "each":
+            ids = [id for id in self._ids if fnmatchcase(id, target)]
+        else:
+            ids = [target] if target in self._ids else []
+        if not ids:
+            stems = [id for id in self._ids if target.startswith(id)]
+            known = [*self._ids, *self.derived, *(f"{id}_{s}" for id in stems for s in _SUFFIXES)]
+            hint = did_you_mean(target, known) or " `bench-action list` shows the ids."
+            raise UnknownName(f"no benchmark or derived value is called '{target}'.{hint}")
+        return [Figure(id, statistic, name.on_base) for id in ids]
+
+
+@dataclass(frozen=True)
+class Scope:
+    names: Names
+    head: Mapping[str, Measurement]
+    base: Mapping[str, Measurement]
+    """Only the benchmarks that can be compared with the head's."""
+    round: int | None = None
+    """Use only this round's samples."""
+    stretch: Mapping[str, float] | None = None
+    """Factors for the base's samples, by id."""
+
+    def lookup(self) -> Lookup:
+        known: dict[Name, list[float]] = {}
+
+        def values(name: Name) -> list[float]:
+            if name in known:
+                return known[name]
+            if self.names.is_derived(name):
+                inner = parse(self.names.derived[name.target], is_condition=False)
+                on_base = name.on_base
+                known[name] = [
+                    inner.value(lambda n: values(replace(n, on_base=n.on_base or on_base)))
+                ]
+            else:
+                known[name] = [self._value(figure) for figure in self.present(name)]
+            return known[name]
+
+        return values
+
+    def present(self, name: Name) -> list[Figure]:
+        """A name's figures. `each` passes over benchmarks that did not run here."""
+        figures = self.names.figures(name)
+        if name.form == "each":
+            ran = [
+                f for f in figures if f.id in self.head and self.head[f.id].status != "unavailable"
+            ]
+            figures = ran or figures
+        return figures
+
+    def unit(self, figure: Figure) -> str:
+        if figure.statistic in summary.STATISTICS:
+            return "" if figure.statistic == "samples" else self.head[figure.id].unit
+        return _RATE_UNITS.get(figure.statistic, "ns")
+
+    def _value(self, figure: Figure) -> float:
+        head = self.head.get(figure.id)
+        if head is None:
+            raise Skipped(f"{figure.id} was not selected")
+        if head.status == "unavailable":
+            raise Skipped(f"{figure.id} is unavailable on this device")
+        if not head.runs:
+            raise ExpressionError(f"{figure.id} should have run and has no samples")
+        benchmark = self.base.get(figure.id) if figure.on_base else head
+        if benchmark is None:
+            raise Skipped(f"{figure.id} has no base to compare with")
+        runs = benchmark.runs
+        if self.round is not None:
+            runs = [runs[self.round % len(runs)]]
+        if self.stretch and figure.on_base:
+            runs = [[sample * self.stretch.get(figure.id, 1) for sample in run] for run in runs]
+        if figure.statistic in summary.STATISTICS:
+            return summary.statistic(runs, figure.statistic)
+        rate = summary.rates(benchmark, summary.typical(runs)).get(figure.statistic)
+        if rate is not None:
+            return rate
+        if figure.on_base:
+            raise Skipped(f"the base's {figure.id} has no {figure.statistic}")
+        raise ExpressionError(
+            f"{figure.id} has no {figure.statistic}: give its Case flops, bytes, counts or a "
+            "timed_reference"
+        )

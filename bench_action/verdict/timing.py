@@ -1,0 +1,83 @@
+"""Chooses and runs the comparison that a pair's samples allow."""
+
+from dataclasses import dataclass, replace
+
+from bench_action.compare import looks, paired, unpaired
+from bench_action.compare.estimate import Estimate, exceeds, slowdown
+from bench_action.results.model import Measurement
+from bench_action.results.summary import medians, typical
+from bench_action.verdict.sides import Pair, Sides
+
+
+@dataclass(frozen=True)
+class Timing:
+    estimate: Estimate
+    threshold: float
+    """In percent, as applied."""
+    rounds: int = 0
+    one_process: bool = False
+    surely_slower: bool = False
+    """Not significant, yet the whole interval lies above the threshold."""
+
+
+def assess(sides: Sides, pair: Pair) -> Timing | str:
+    """The timings of a comparable pair compared, or why they cannot be."""
+    base, head = pair.base, pair.head
+    assert base and head
+    for name, side in (("base", base), ("head", head)):
+        if not (side.runs and all(side.runs)):
+            return f"the {name} has no usable samples" + (
+                f": {side.message}" if side.message else ""
+            )
+    if min(min(run) for side in (base, head) for run in side.runs) <= 0:
+        return _without_ratios(base, head, pair.threshold)
+    if sides.evidence.mode == "paired" and min(len(base.runs), len(head.runs)) > 1:
+        timing = _paired(sides, base, head, pair.threshold)
+    else:
+        timing = _unpaired(sides, base, head, pair.threshold)
+    estimate = timing.estimate
+    ends = [slowdown(end, head.better == "higher") for end in estimate.interval or ()]
+    over = bool(ends) and exceeds(min(ends), timing.threshold / 100)
+    return replace(timing, surely_slower=over and estimate.decision == "inconclusive")
+
+
+def _paired(sides: Sides, base: Measurement, head: Measurement, threshold: float) -> Timing:
+    count = min(len(base.runs), len(head.runs))
+    look = looks.latest(count, sides.family, sides.evidence.sequential)
+    rounds = paired.Rounds.of(base.runs[: look.rounds], head.runs[: look.rounds])
+    higher = head.better == "higher"
+    estimate = paired.compare(rounds, look, threshold / 100, higher)
+    if estimate.interval is None:
+        # Too few rounds for an interval. A gross slowdown must not pass for that.
+        gross = unpaired.compare(medians(base.runs), medians(head.runs), sides.family, 1.0, higher)
+        if gross.decision == "regressed":
+            estimate = replace(estimate, decision="regressed", tested=False, note=gross.note)
+    return Timing(estimate, threshold, look.rounds)
+
+
+def _unpaired(sides: Sides, base: Measurement, head: Measurement, threshold: float) -> Timing:
+    higher = head.better == "higher"
+    one_process = min(len(base.runs), len(head.runs)) == 1
+    old, new = (
+        side.runs[0] if one_process and len(side.runs) == 1 else medians(side.runs)
+        for side in (base, head)
+    )
+    if min(len(old), len(new)) == 1:
+        learned = sides.learned_band(head.id)
+        if learned is not None:
+            threshold = max(threshold, 100 * learned)
+        elif sides.evidence.threshold is None:
+            threshold = max(threshold, 100 * unpaired.DOUBLING)
+        ratio = unpaired.by_ratio(typical(base.runs), typical(head.runs), threshold / 100, higher)
+        return Timing(ratio, threshold, len(head.runs))
+    threshold = max(threshold, 100 * sides.noise_band(head.id))
+    estimate = unpaired.compare(old, new, sides.family, threshold / 100, higher)
+    return Timing(estimate, threshold, len(head.runs), one_process)
+
+
+def _without_ratios(base: Measurement, head: Measurement, threshold: float) -> Timing | str:
+    """Counts such as allocations can be 0, and no percentage follows from that."""
+    old, new = typical(base.runs), typical(head.runs)
+    if old == new:
+        return Timing(Estimate("unchanged", 0.0, tested=False), threshold, len(head.runs))
+    return f"a percentage needs values above 0; it went from {old:g} to {new:g}"

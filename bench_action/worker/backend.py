@@ -1,0 +1,66 @@
+"""What a way of running work must provide, and the simplest one: plain Python."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from bench_action.worker.machine import last_level_cache
+
+Work = Callable[[], object]
+
+
+class Backend(Protocol):
+    def synchronize(self) -> None:
+        """Wait until the device is idle."""
+
+    def device_time(self, run: Work, before: Work, batch: int) -> float | None:
+        """Nanoseconds per run by the device's clock, or `None` where it has no clock.
+
+        `before` precedes each of the `batch` runs and is not timed.
+        """
+
+    def flush_cache(self) -> None:
+        """Evict the benchmark's data from the device's cache."""
+
+    def identity(self) -> dict[str, Any]:
+        """The fields of `results.model.Device`."""
+
+
+def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Backend]) -> float:
+    """Nanoseconds per run by the host's clock, waiting for the device at both ends."""
+    if before is not None and batch > 1:
+        return sum(wall_time(run, before, 1, backends) for _ in range(batch)) / batch
+    if before is not None:
+        before()
+    for backend in backends:
+        backend.synchronize()
+    start = time.perf_counter_ns()
+    for _ in range(batch):
+        run()
+    for backend in backends:
+        backend.synchronize()
+    return (time.perf_counter_ns() - start) / batch
+
+
+class Python:
+    """Callables that do their work on the host."""
+
+    def __init__(self, identity: dict[str, Any]) -> None:
+        self._identity = identity
+        self._ballast: Any = None
+
+    def synchronize(self) -> None:
+        pass
+
+    def device_time(self, run: Work, before: Work, batch: int) -> None:
+        return None
+
+    def flush_cache(self) -> None:
+        if self._ballast is None:
+            self._ballast = np.zeros(2 * last_level_cache(), np.uint8)
+        self._ballast += 1
+
+    def identity(self) -> dict[str, Any]:
+        return self._identity

@@ -1,0 +1,60 @@
+"""The host's processor."""
+
+import contextlib
+import itertools
+import os
+import platform
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+_CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
+_THREADS = Path("/proc/self/task")
+
+
+def allowed_cpus() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+def processor() -> tuple[str, str | None]:
+    """Its name, and its family and model: cloud hosts give many generations one name."""
+    try:
+        text = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
+    except OSError:
+        text = ""
+    facts = dict(re.findall(r"^([^:\n]*?)\s*: (.*)$", text, re.MULTILINE))
+    keys = ("cpu family", "model", "CPU implementer", "CPU part")
+    model = "-".join(facts[key] for key in keys if key in facts)
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    return " ".join(name.split()), model or None
+
+
+def identity() -> dict[str, Any]:
+    """The host as the device of work that uses no other."""
+    name, model = processor()
+    return {"name": name, "model": model, "kind": "cpu", "compute_units": len(allowed_cpus())}
+
+
+def last_level_cache() -> int:
+    """In bytes; 32 MiB where the system does not say."""
+    sizes = [path.read_text().strip() for path in _CACHES.glob("index*/size")]
+    return max((int(s[:-1]) << 10 for s in sizes if s.endswith("K")), default=32 << 20)
+
+
+@contextlib.contextmanager
+def pinning_new_threads() -> Iterator[None]:
+    """Give each thread that starts inside this block a CPU of its own.
+
+    Unpinned, the scheduler often stacks PoCL's threads on one core, which doubles a short kernel's
+    time for a whole process. POCL_AFFINITY is no remedy: it counts CPUs from 0, whatever the
+    container allows.
+    """
+    before = set(_THREADS.glob("*"))
+    yield
+    threads = sorted(int(thread.name) for thread in set(_THREADS.glob("*")) - before)
+    for thread, cpu in zip(threads, itertools.cycle(allowed_cpus())):
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(thread, {cpu})

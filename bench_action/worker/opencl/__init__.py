@@ -1,0 +1,1 @@
+"""The OpenCL backend. `drivers` must run before anything here imports pyopencl."""

@@ -1,0 +1,182 @@
+"""Runs and times one benchmark's OpenCL work."""
+
+import hashlib
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bench_action.suite import Array
+from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker.backend import Work
+from bench_action.worker.opencl.buffers import Buffers
+from bench_action.worker.opencl.context import Context
+from bench_action.worker.opencl.flush import CacheFlush
+from bench_action.worker.opencl.gate import Gate
+from bench_action.worker.opencl.launch import Kernels, Launch
+from bench_action.worker.opencl.program import Program
+
+
+class OpenCL:
+    """Implements `worker.backend.Backend`. A run's time is the sum of its kernels' durations."""
+
+    def __init__(self, context: Context, root: Path, store: Path | None) -> None:
+        self._context = context
+        self._root = root
+        self._store = store
+        self._gate = Gate(context)
+        self._buffers = Buffers(context, self._gate.open)
+        self._flush = CacheFlush(context)
+        self._programs: list[Program] = []
+        self._log: list[Launch] | None = []
+        self._set_up: list[Launch] = []
+        self._first: list[Launch] = []
+        self._in_first_run = False
+        self._events: list[tuple[Launch, Any]] | None = None
+        self._times: dict[object, list[float]] = defaultdict(list)
+
+    @property
+    def restores(self) -> bool:
+        return self._buffers.restores
+
+    def program(self, path: Path, options: Sequence[str]) -> Kernels:
+        self._programs.append(Program(self._context, path, options, self._root, self._store))
+        return Kernels(self._programs[-1], self._submit)
+
+    def first_run(self, run: Work) -> object:
+        """Run once, noting the launches and the inputs that they overwrite."""
+        self._set_up, self._log = self._log or [], self._first
+        self._in_first_run = True
+        returned = run()
+        self._in_first_run = False
+        self._log = []
+        if not self._first:
+            raise BenchmarkError("run launches no kernel: call one as program.name[size](...)")
+        self.synchronize()
+        self._buffers.drop_unchanged_snapshots()
+        return returned
+
+    def launches_anything(self, work: Work) -> bool:
+        log: list[Launch] = []
+        self._log = log
+        work()
+        self._log = None
+        self.synchronize()
+        return bool(log)
+
+    def fingerprint(self, cold: bool) -> str | None:
+        """Equal only for the same device work. `None` where that cannot be known.
+
+        It covers every launch so far: those of the set-up and of the first runs.
+        """
+        later, self._log = self._log or [], None
+        if not all(program.source.complete for program in self._programs):
+            return None
+        arrays: dict[Array, str] = {}
+
+        def name(value: object) -> object:
+            if not isinstance(value, Array):
+                return value
+            if value not in arrays:
+                arrays[value] = f"{len(arrays)}:{value._identity()}"
+            return arrays[value]
+
+        stages = [
+            [(launch.shape, [name(value) for value in launch.arguments]) for launch in stage]
+            for stage in (self._set_up, self._first, later)
+        ]
+        if stages[1] != stages[2][-len(stages[1]) :]:
+            return None  # each run does something else, so the first ones do not speak for the rest
+        return hashlib.sha256(repr((stages, cold)).encode()).hexdigest()[:32]
+
+    def launches(self) -> list[dict[str, Any]]:
+        """One run's launches, as the fields of `results.model.Launch`."""
+        counts = Counter(launch.shape for launch in self._first)
+        described = []
+        for shape, launch in {launch.shape: launch for launch in self._first}.items():
+            program = launch.kernel.program
+            file, line = program.source.locate(launch.kernel.name) or (program.name, 1)
+            described.append(
+                {
+                    "kernel": launch.kernel.name,
+                    "source": {"file": file, "line": line},
+                    "program": hashlib.sha256(program.source.text.encode()).hexdigest()[:16],
+                    "options": program.options,
+                    "global_size": launch.global_size,
+                    "local_size": launch.local_size,
+                    "count": counts[shape],
+                    **program.resources(launch.kernel),
+                }
+            )
+        return described
+
+    def launch_times(self) -> list[float]:
+        """The median time per run of each entry of `launches`."""
+        shapes = dict.fromkeys(launch.shape for launch in self._first)
+        if not all(self._times.get(shape) for shape in shapes):
+            return []
+        return [statistics.median(self._times[shape]) for shape in shapes]
+
+    def forget_times(self) -> None:
+        self._times.clear()
+        self._log = None
+
+    def device_time(self, run: Work, before: Work, batch: int) -> float:
+        events: list[tuple[Launch, Any]] = []
+        self._gate.close()
+        try:
+            for _ in range(batch):
+                before()
+                self._events = events
+                run()
+                self._events = None
+        finally:
+            self._events = None
+            self.synchronize()
+        totals: Counter[object] = Counter()
+        for launch, event in events:
+            totals[launch.shape] += event.profile.end - event.profile.start
+        if totals.total() <= 0:
+            cause = "the device timed it at 0 ns" if events else "it launched no kernel"
+            raise BenchmarkError(f'a run cannot be timed: {cause}. Try timer="wall"')
+        for shape, total in totals.items():
+            self._times[shape].append(total / batch)
+        return totals.total() / batch
+
+    def synchronize(self) -> None:
+        self._gate.open()
+        self._context.queue.finish()
+
+    def flush_cache(self) -> None:
+        self._flush.enqueue()
+
+    def restore(self) -> None:
+        self._buffers.restore()
+
+    def poison(self) -> None:
+        """Poison every output and scratch array but those that the set-up filled."""
+        self._buffers.poison({array for launch in self._set_up for array in launch.writable()})
+
+    def identity(self) -> dict[str, Any]:
+        return self._context.identity
+
+    def keep_programs(self) -> None:
+        for program in self._programs:
+            program.keep()
+
+    def close(self) -> int:
+        """Free the device's memory; returns how many bytes that was."""
+        self.synchronize()
+        return self._buffers.release()
+
+    def _submit(self, launch: Launch) -> None:
+        if self._in_first_run:
+            for array in launch.writable():
+                self._buffers.snapshot(array)
+        event = launch.enqueue(self._context, self._buffers)
+        self._gate.count_launch()
+        if self._events is not None:
+            self._events.append((launch, event))
+        if self._log is not None:
+            self._log.append(launch)

@@ -1,0 +1,153 @@
+"""Building a program, from source or from what an earlier round compiled."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from bench_action.paths import shown
+from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker.opencl import source
+from bench_action.worker.opencl.context import Context
+from bench_action.worker.opencl.signature import Parameter, parameters
+
+# PoCL writes "error: file:line:column: text"; other compilers put "error:" after the place.
+_ERROR = re.compile(
+    r"^(?:error: (.+?):(\d+):\d+(?: <[^>]*>)?: (.*)|(.+?):(\d+):\d+: (?:fatal )?error: (.*))$",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    handle: Any
+    parameters: list[Parameter]
+    program: "Program"
+
+
+class Program:
+    """It bypasses `pyopencl.Program`, whose cache and generated invokers slow a worker's start."""
+
+    def __init__(
+        self, context: Context, path: Path, options: Sequence[str], root: Path, store: Path | None
+    ) -> None:
+        self.name = shown(path, root)
+        self.options, search = _split_search_path(options, path.parent)
+        self.source = source.read(path, root, search)
+        self.digest = hashlib.sha256(repr((self.source.text, self.options)).encode()).hexdigest()
+        self._context = context
+        self._search = [] if self.source.complete else [path.parent, *search]
+        self._file = store and store.with_suffix(f".{self.digest[:16]}")
+        self._kernels: dict[str, Kernel] = {}
+        self._signatures: dict[str, list[Any]] = {}
+        self._handle = self._load() or self._build()
+
+    def names(self) -> list[str]:
+        return [
+            name for name in self._handle.get_info(cl.program_info.KERNEL_NAMES).split(";") if name
+        ]
+
+    def kernel(self, name: str) -> Kernel | None:
+        if name not in self._kernels and name in self.names():
+            handle = cl._cl.Kernel(self._handle, name)
+            stored = self._signatures.get(name)
+            if stored is None:
+                signature = parameters(handle, self.source.text)
+            else:
+                signature = [Parameter(*fields) for fields in stored]
+            self._kernels[name] = Kernel(name, handle, signature, self)
+        return self._kernels.get(name)
+
+    def resources(self, kernel: Kernel) -> dict[str, int | None]:
+        """What the compiler says that a kernel uses, where it says."""
+        device, info = self._context.device, cl.kernel_work_group_info
+        entry = re.search(
+            rf"Compiling entry function '{kernel.name}'.*?(\d+) bytes spill stores"
+            r".*?Used (\d+) registers",
+            self._handle.get_build_info(device, cl.program_build_info.LOG),
+            re.DOTALL,
+        )
+        return {
+            "registers": int(entry[2]) if entry else None,
+            "spill_bytes": int(entry[1]) if entry else None,
+            "local_bytes": kernel.handle.get_work_group_info(info.LOCAL_MEM_SIZE, device),
+            "private_bytes": kernel.handle.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
+        }
+
+    def keep(self) -> None:
+        """Save the compiled program for later rounds. Call it after the kernels have run.
+
+        PoCL compiles a kernel for each launch shape, and a binary holds only the shapes seen so
+        far: hence one file per benchmark and side. A binary has no signatures, so they go with it.
+        """
+        if not self._file or self._signatures or self._context.info.kind == "simulator":
+            return
+        kernels = filter(None, map(self.kernel, self.names()))
+        signatures = {k.name: [astuple(p) for p in k.parameters] for k in kernels}
+        draft = self._file.with_suffix(f".{os.getpid()}")
+        with contextlib.suppress(OSError, cl.Error):
+            binary = self._handle.get_info(cl.program_info.BINARIES)[0]
+            draft.write_bytes(json.dumps(signatures).encode() + b"\n" + binary)
+            draft.replace(self._file)
+
+    def _load(self) -> Any:
+        if not self._file:
+            return None
+        try:
+            signatures, _, binary = self._file.read_bytes().partition(b"\n")
+            handle = cl._cl._Program(self._context.context, [self._context.device], [binary])
+            handle._build(self._flags(), [self._context.device])
+        except (OSError, cl.Error):
+            return None
+        self._signatures = json.loads(signatures)
+        return handle
+
+    def _build(self) -> Any:
+        context = self._context
+        if self.source.complete and self.digest in context.built:
+            return context.built[self.digest]
+        handle = cl._cl._Program(context.context, self.source.text)
+        try:
+            handle._build(self._flags(), [context.device])
+        except cl.Error as error:
+            log = handle.get_build_info(context.device, cl.program_build_info.LOG)
+            raise self._build_error(log.strip() or f"{error}; options: {self.options}") from None
+        context.built[self.digest] = handle
+        return handle
+
+    def _flags(self) -> bytes:
+        flags = [*self.options, "-cl-kernel-arg-info"]
+        flags += [f'-I "{path}"' if " " in str(path) else f"-I{path}" for path in self._search]
+        if self._context.info.compute_capability:
+            flags.append("-cl-nv-verbose")
+        return " ".join(flags).encode()
+
+    def _build_error(self, log: str) -> Exception:
+        for extension in ("cl_khr_fp64", "cl_khr_fp16"):
+            if extension in log and extension not in self._context.info.extensions:
+                return Unavailable(f"needs {extension}, which {self._context.info.name} lacks")
+        found = _ERROR.search(log)
+        if found is None:
+            return BenchmarkError(f"{self.name} does not build", log, (self.name, 1))
+        file, line, text = (group for group in found.groups() if group is not None)
+        return BenchmarkError(f"{file}:{line} does not build: {text}", log, (file, int(line)))
+
+
+def _split_search_path(options: Sequence[str], folder: Path) -> tuple[list[str], list[Path]]:
+    """Take out `-I` options: they name a checkout, and the headers are written in anyway."""
+    rest, search = [], []
+    words = iter(options)
+    for word in words:
+        if word.startswith("-I"):
+            search.append(folder / (word[2:].strip() or next(words, "")))
+        else:
+            rest.append(word)
+    return rest, search

@@ -1,0 +1,80 @@
+"""Reads an OpenCL C file with its headers written in.
+
+The compiler then sees the same text wherever a checkout lies, and that text is all that the
+program depends on. `#line` keeps its messages pointing at the real files.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench_action.errors import did_you_mean
+from bench_action.paths import shown
+from bench_action.suite.runtime import BenchmarkError
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_INCLUDE = re.compile(r'\s*#\s*include\s*(?:["<]([^">]+)[">])?')
+_ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+_LINE = re.compile(r'#line (\d+) "(.*)"')
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    complete: bool
+    """False when an `#include` was left for the compiler, so that `text` is not the whole story."""
+
+    def locate(self, kernel: str) -> tuple[str, int] | None:
+        """The file and line that define a kernel."""
+        code = _without_comments(self.text)
+        found = re.search(rf"\bvoid\s+{re.escape(kernel)}\s*\(", code)
+        marks = list(_LINE.finditer(code, 0, found.start())) if found else []
+        if not (found and marks):
+            return None
+        offset = code.count("\n", marks[-1].end(), found.start()) - 1
+        return marks[-1][2], int(marks[-1][1]) + offset
+
+
+def read(path: Path, root: Path, search: Sequence[Path] = ()) -> Source:
+    if not path.is_file():
+        neighbours = [other.name for other in path.parent.glob("*.cl")]
+        raise BenchmarkError(
+            f"{shown(path, root)} does not exist; a kernel's path is relative to the Python file."
+            + did_you_mean(path.name, neighbours)
+        )
+    lines: list[str] = []
+    complete = True
+
+    def write(file: Path, parents: tuple[Path, ...]) -> None:
+        nonlocal complete
+        name = shown(file, root).replace("\\", "/").replace('"', "'")
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        pairs = list(zip(text.split("\n"), _without_comments(text).split("\n"), strict=True))
+        once = any(_ONCE.match(code) for _, code in pairs)
+        guard = "ONCE_" + re.sub(r"\W", "_", name, flags=re.ASCII)
+        lines.extend([f"#ifndef {guard}", f"#define {guard}"] if once else [])
+        lines.append(f'#line 1 "{name}"')
+        for number, (line, code) in enumerate(pairs, 1):
+            include = _INCLUDE.match(code)
+            folders = [file.parent, *search] if include and include[1] else []
+            places = [(folder / include[1]).resolve() for folder in folders if include]
+            header = next((place for place in places if place.is_file()), None)
+            if header is None:
+                complete = complete and not include
+                lines.append("" if _ONCE.match(code) else line)
+                continue
+            if header not in (*parents, file):
+                write(header, (*parents, file))
+            lines.append(f'#line {number + 1} "{name}"')
+        lines.extend(["#endif"] if once else [])
+
+    write(path, ())
+    return Source("\n".join(lines) + "\n", complete)
+
+
+def _without_comments(text: str) -> str:
+    """The same lines, with comments blanked."""
+    return _COMMENT_OR_STRING.sub(
+        lambda m: m[0] if m[0].startswith('"') else re.sub(r"[^\n]", " ", m[0]), text
+    )

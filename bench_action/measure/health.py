@@ -56,7 +56,7 @@ def warnings(results: Results) -> Iterator[str]:
             )
         elif gpu.clocks_mhz and max(gpu.clocks_mhz) > (1 + _CLOCK_SWING) * min(gpu.clocks_mhz):
             yield (
-                f"The GPU's clock moved between {min(gpu.clocks_mhz)} and {max(gpu.clocks_mhz)} MHz. "
+                f"The GPU's clock went from {min(gpu.clocks_mhz)} to {max(gpu.clocks_mhz)} MHz. "
                 "Lock it with `nvidia-smi --lock-gpu-clocks`."
             )
         if gpu.foreign_processes:

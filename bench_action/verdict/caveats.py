@@ -26,13 +26,13 @@ def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
         yield f"Not selected, and so not compared: {some_of(rest)}."
     if base.device and head.device and base.device.driver != head.device.driver:
         yield (
-            f"The driver went from {base.device.driver} to {head.device.driver} since the baseline, "
-            "which can move times by itself. Store a new baseline, or use paired mode."
+            f"The driver went from {base.device.driver} to {head.device.driver} since the "
+            "baseline, which can move times by itself. Store a new baseline, or use paired mode."
         )
     if abs(sides.machine_change) > _MACHINE_MOVED:
         yield (
-            f"The control kernel is {format_change(sides.machine_change)} against the baseline: the "
-            "machine moved, not the code. Thresholds widen by any slowdown; paired mode is immune."
+            f"The control kernel is {format_change(sides.machine_change)} against the baseline: "
+            "the machine moved, not the code. Thresholds allow for it; paired mode is immune."
         )
     widened = [row for row in rows if row.own_threshold is not None and row.tested]
     if widened:
@@ -45,7 +45,7 @@ def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
         )
         yield (
             f"Against a stored run, slowdowns under about {typical:.0f}% cannot be detected: "
-            f"{plural(len(widened), 'threshold')} widened to {source}. Paired mode sees smaller ones."
+            f"{plural(len(widened), 'threshold')} widened to {source}. Paired mode sees more."
         )
     if untested := sum(row.note is not None and row.note.startswith("untested") for row in rows):
         yield (

@@ -8,7 +8,7 @@ from bench_action.verdict.sides import Sides, resizing
 
 
 def changes(sides: Sides) -> list[PolicyChange]:
-    """Some escape the gate, and need accepting. For the rest, the base's rule simply still holds."""
+    """Some escape the gate, and need accepting. For the rest, the base's rule still holds."""
     evidence = sides.evidence
     if evidence.base is None:
         return []
@@ -60,7 +60,7 @@ def _escape(base: Measurement, head: Measurement | None, results: Results) -> st
     for setting in ("clock", "cache", "device", "unit", "better"):
         old, new = getattr(base, setting), getattr(head, setting)
         if old != new:
-            return f"is measured differently: {setting} went from {old or 'default'} to {new or 'default'}"
+            return f"had its {setting} changed from {old or 'the default'} to {new or 'the default'}"
     return None
 
 

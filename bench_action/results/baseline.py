@@ -58,6 +58,8 @@ def entry(results: Results) -> HistoryEntry:
         device=results.device,
         values={b.id: float(f"{typical(b.runs):.6g}") for b in measured},
         work={b.id: b.fingerprint[:8] for b in measured if b.fingerprint},
+        units={b.id: b.unit for b in measured if b.unit != "ns"},
+        higher=[b.id for b in measured if b.better == "higher"],
         control=statistics.median(results.control) if results.control else None,
     )
 

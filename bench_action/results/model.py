@@ -205,6 +205,10 @@ class HistoryEntry(Model):
     values: dict[str, FiniteFloat]
     work: dict[str, str] = {}
     """Short fingerprints: between entries with the same one, any difference is noise."""
+    units: dict[str, str] = {}
+    """Of the values that are not in ns."""
+    higher: list[str] = []
+    """The ids for which higher is better."""
     control: FiniteFloat | None = None
 
 

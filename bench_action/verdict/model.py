@@ -92,6 +92,8 @@ class Row(Model):
     """The head's, for a regressed or improved benchmark."""
     causes: list[str] = []
     """What was seen to differ between the sides, a sentence each."""
+    changed_sources: list[Location] = []
+    """The kernels whose program text differs between the sides."""
     history: list[float] = []
     """Its recent values on the main branch, oldest first."""
     change_points: list[int] = []

@@ -1,0 +1,37 @@
+"""Puts history entries from several places in one order."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from bench_action.results.model import HistoryEntry
+
+
+def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
+    """Oldest first. A run that is found twice counts once, and a run's shards become one entry."""
+    entries: list[HistoryEntry] = []
+    latest: dict[tuple[str | None, str | None], int] = {}
+    for entry in sorted((entry for history in histories for entry in history), key=moment):
+        key = (entry.commit, entry.device and entry.device.key)
+        earlier = entries[latest[key]] if key in latest else None
+        is_same_run = earlier and (entry.commit or moment(entry) == moment(earlier))
+        if earlier and is_same_run and entry.values.items() <= earlier.values.items():
+            continue
+        if earlier and entry.commit and earlier.values.keys().isdisjoint(entry.values):
+            entries[latest[key]] = _joined(earlier, entry)
+        else:
+            latest[key] = len(entries)
+            entries.append(entry)
+    return entries
+
+
+def moment(entry: HistoryEntry) -> datetime:
+    """When it ran; a time with no zone is taken as UTC."""
+    created = entry.created
+    return created.astimezone(UTC) if created.tzinfo else created.replace(tzinfo=UTC)
+
+
+def _joined(one: HistoryEntry, other: HistoryEntry) -> HistoryEntry:
+    parts = {
+        name: getattr(one, name) | getattr(other, name) for name in ("values", "work", "units")
+    }
+    return one.model_copy(update={**parts, "higher": one.higher + other.higher})

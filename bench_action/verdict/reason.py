@@ -25,7 +25,9 @@ def _failures(report: Report) -> Iterator[str]:
             yield f"{_names(rows)} {one if len(rows) == 1 else many}"
     if slower:
         yield _slower(slower)
-    if count := sum(check.fails for check in report.verify):
+    # An expression about a benchmark that did not run has no margin, and tells nothing new.
+    is_explained = len(failing) > len(slower)
+    if count := sum(c.fails and not (is_explained and c.margin is None) for c in report.verify):
         yield f"{plural(count, 'verify expression')} failed"
     if count := sum(change.fails for change in report.policy):
         yield f"{plural(count, 'policy change')} not accepted"

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pyopencl as cl
+
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker.backend import Work
@@ -124,7 +126,7 @@ class OpenCL:
 
     def device_time(self, run: Work, before: Work, batch: int) -> float:
         events: list[tuple[Launch, Any]] = []
-        self._gate.close()
+        self._gate.close(batch * (max(1, len(self._first)) + self.restores))
         try:
             for _ in range(batch):
                 before()
@@ -146,7 +148,13 @@ class OpenCL:
 
     def synchronize(self) -> None:
         self._gate.open()
-        self._context.queue.finish()
+        try:
+            self._context.queue.finish()
+        except cl.Error as error:
+            raise BenchmarkError(
+                f"the device stopped ({error}). A kernel has probably gone out of bounds: "
+                "--device oclgrind at a small size shows where"
+            ) from None
 
     def flush_cache(self) -> None:
         self._flush.enqueue()

@@ -118,7 +118,9 @@ class Program:
         try:
             handle._build(self._flags(), [context.device])
         except cl.Error as error:
-            log = handle.get_build_info(context.device, cl.program_build_info.LOG)
+            log = self.source.relocate(
+                handle.get_build_info(context.device, cl.program_build_info.LOG)
+            )
             raise self._build_error(log.strip() or f"{error}; options: {self.options}") from None
         context.built[self.digest] = handle
         return handle

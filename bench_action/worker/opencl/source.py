@@ -29,11 +29,23 @@ class Source:
         """The file and line that define a kernel."""
         code = _without_comments(self.text)
         found = re.search(rf"\bvoid\s+{re.escape(kernel)}\s*\(", code)
-        marks = list(_LINE.finditer(code, 0, found.start())) if found else []
-        if not (found and marks):
-            return None
-        offset = code.count("\n", marks[-1].end(), found.start()) - 1
-        return marks[-1][2], int(marks[-1][1]) + offset
+        return self.origin(code.count("\n", 0, found.start()) + 1) if found else None
+
+    def origin(self, line: int) -> tuple[str, int] | None:
+        """The file and line that a line of `text` came from."""
+        for distance, earlier in enumerate(reversed(self.text.split("\n")[: line - 1])):
+            if mark := _LINE.fullmatch(earlier):
+                return mark[2], int(mark[1]) + distance
+        return None
+
+    def relocate(self, log: str) -> str:
+        """NVIDIA's compiler ignores `#line`, and counts the lines of `text`."""
+
+        def place(found: re.Match[str]) -> str:
+            origin = self.origin(int(found[1]))
+            return f"{origin[0]}:{origin[1]}:" if origin else found[0]
+
+        return re.sub(r"<kernel>:(\d+):", place, log)
 
 
 def read(path: Path, root: Path, search: Sequence[Path] = ()) -> Source:

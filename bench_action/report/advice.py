@@ -1,0 +1,62 @@
+"""What to do next about each kind of problem."""
+
+from collections.abc import Sequence
+
+from bench_action.report.lines import Line
+from bench_action.verdict.model import Check, Report
+
+FAULTS = {
+    "wrong result": "Fix the result. If the error is expected, set `atol` or `rtol` on its `Case`.",
+    "error": "Fix the error, then run it again.",
+    "unchecked": "Give its `Case` a `reference`, or opt out with `check=False`.",
+}
+
+
+def accepting(label: str | None) -> str:
+    return f"add the label `{label}`" if label else "run again with `--accept`"
+
+
+def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str]:
+    found = []
+    is_run = (report.command or "").startswith("bench-action run")
+    slower = [line for line in lines if line.row.fails and not line.is_broken]
+    if slower:
+        alone = "; add `--filter ID` to time one alone" if is_run else ""
+        look = f"Reproduce it with the command below{alone}." if report.command else "Fix it."
+        found.append(f"{look} If the slowdown is intended, {accepting(label)}.")
+    elif any(line.state == "regressed" for line in lines):
+        found.append("This does not fail the gate. To make it, set the severity to `critical`.")
+    if any(line.state == "inconclusive" and not line.row.fails for line in lines):
+        more = "Raise `time_budget`" if is_run and report.mode == "paired" else "Record more runs"
+        found.append(
+            f"Inconclusive means that noise hides the answer. {more}, or use a quieter machine."
+        )
+    return found
+
+
+def verify(checks: Sequence[Check], label: str | None) -> str:
+    if all("base." in check.expr and check.terms for check in checks):
+        return (
+            f"Bring the values back within the limit or, if this is intended, {accepting(label)}."
+        )
+    return (
+        "Bring the values back within the limit, or change the expression in `bench.toml`. "
+        f"Where the base's expression applies, also {accepting(label)}."
+    )
+
+
+def policy(label: str | None) -> str:
+    return f"Undo the change or, if it is intended, {accepting(label)}."
+
+
+def drift(ref: str) -> str:
+    return (
+        f"Small steps add up. Find them with `bench-action bisect --good {ref} --bad HEAD "
+        "--filter ID`, or move the pinned ref in `bench.toml` if this is the new normal."
+    )
+
+
+NO_BASELINE = (
+    "A run on the main branch stores a baseline. Locally, use `--save-baseline`, or pair with a "
+    "commit by `--against REF`."
+)

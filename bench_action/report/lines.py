@@ -1,0 +1,221 @@
+"""One benchmark, in the words and figures that every format shows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bench_action.report import safe
+from bench_action.results.model import Location
+from bench_action.units import format_change, format_number, format_value
+from bench_action.verdict.model import Row, Summary
+
+Tone = Literal["bad", "warn", "good", "plain", "quiet"]
+
+NAME_LENGTH = 200
+SENTENCE_LENGTH = 600
+
+_FAULTS = {"failed": "wrong result", "error": "error", "unchecked": "unchecked"}
+_ORDER = (
+    *("wrong result", "error", "unchecked", "regressed", "accepted", "inconclusive", "improved"),
+    *("incomparable", "removed", "new", "unavailable", "unchanged", "measured"),
+)
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("regressed", "accepted", "inconclusive"), "warn"),
+    **dict.fromkeys(("unavailable", "unchanged"), "quiet"),
+    "improved": "good",
+}
+_BARS = "▁▂▃▄▅▆▇█"
+_SPARK_POINTS = 12
+
+
+@dataclass(frozen=True)
+class Line:
+    """Its strings are printable and not yet escaped; "" stands for a figure that is missing."""
+
+    row: Row
+    state: str
+    """The outcome, or what overrides it: a fault, `accepted`, `unavailable`, `measured`."""
+
+    @classmethod
+    def of(cls, row: Row, has_base: bool = True) -> "Line":
+        state: str = row.outcome
+        if row.outcome == "removed":
+            pass
+        elif row.status in _FAULTS and not (row.status == "unchecked" and row.check_waived):
+            state = _FAULTS[row.status]
+        elif row.status == "unavailable":
+            state = "unavailable"
+        elif row.accepted:
+            state = "accepted"
+        elif row.outcome == "new" and not has_base:
+            state = "measured"
+        return cls(row, state)
+
+    @property
+    def name(self) -> str:
+        return safe.line(self.row.id, NAME_LENGTH)
+
+    @property
+    def is_broken(self) -> bool:
+        return self.state in _FAULTS.values()
+
+    @property
+    def tone(self) -> Tone:
+        return "bad" if self.row.fails else _TONES.get(self.state, "plain")
+
+    @property
+    def slowdown(self) -> float | None:
+        """The change, turned so that above 0 is worse."""
+        change = 0.0 if self.row.identical else self.row.change
+        if change is None or not -1 < change < math.inf:
+            return None
+        return change if self.row.better == "lower" else 1 / (1 + change) - 1
+
+    @property
+    def rank(self) -> tuple[bool, int, float]:
+        """Sorts the worst first, and the best first among improvements."""
+        slowdown = self.slowdown or 0.0
+        size = slowdown if self.state == "improved" else -slowdown
+        return not self.row.fails, _ORDER.index(self.state), size
+
+    @property
+    def standing(self) -> str:
+        """The state, and why it does not fail the gate where one might expect it to."""
+        if self.state == "regressed" and not self.row.fails:
+            return f"regressed ({self.row.severity})"
+        return self.state
+
+    @property
+    def operation(self) -> str:
+        """`op (sub-op)`."""
+        label = self.row.label
+        if label is None or not label.op:
+            return ""
+        return safe.line(label.op + (f" ({label.variant})" if label.variant else ""), NAME_LENGTH)
+
+    @property
+    def problem(self) -> str:
+        """Shape and dtype."""
+        label = self.row.label
+        parts = (label.shape, label.dtype) if label else ()
+        return safe.line(" ".join(filter(None, parts)), NAME_LENGTH)
+
+    @property
+    def base(self) -> str:
+        return self.value(self.row.base.median) if self.row.base else ""
+
+    @property
+    def head(self) -> str:
+        return self.value(self.row.head.median) if self.row.head else ""
+
+    @property
+    def change(self) -> str:
+        if self.row.identical:
+            return "same work"
+        return "" if self.row.change is None else format_change(self.row.change)
+
+    @property
+    def interval(self) -> str:
+        return " to ".join(map(format_change, self.row.interval or ()))
+
+    @property
+    def threshold(self) -> str:
+        if self.row.change is None:
+            return ""
+        is_widened = self.row.own_threshold is not None
+        return f"{round(self.row.threshold, 0 if is_widened and self.row.threshold > 10 else 2):g}%"
+
+    @property
+    def rate(self) -> str:
+        """The one rate that says most."""
+        return next(iter(self.rates), "")
+
+    @property
+    def rates(self) -> list[str]:
+        return _rates(self.row.head)
+
+    @property
+    def base_rate(self) -> str:
+        return next(iter(_rates(self.row.base)), "")
+
+    @property
+    def of_reference(self) -> str:
+        return percent(self.row.head.rates.get("of_reference") if self.row.head else None)
+
+    @property
+    def of_peak(self) -> str:
+        return percent(self.row.of_peak)
+
+    @property
+    def spark(self) -> str:
+        """The main branch's recent values, then the head's."""
+        row = self.row
+        if len(row.history) < 2:
+            return ""
+        values = [*row.history, *([row.head.median] if row.head else [])]
+        return sparkline(values[-_SPARK_POINTS:], row.threshold / 100)
+
+    @property
+    def note(self) -> str:
+        row = self.row
+        is_own = self.is_broken or self.state == "unavailable"
+        text = (row.message if is_own else None if row.identical else row.note) or ""
+        return safe.line(text, SENTENCE_LENGTH)
+
+    @property
+    def causes(self) -> list[str]:
+        return [safe.line(cause, SENTENCE_LENGTH) for cause in self.row.causes]
+
+    @property
+    def distributions(self) -> list[tuple[str, str]]:
+        """Each side's spread, in words."""
+        found = []
+        for name, side in (("base", self.row.base), ("head", self.row.head)):
+            if side:
+                figures = (
+                    f"{key} {self.value(getattr(side, key))}"
+                    for key in ("min", "median", "mean", "p95", "p99", "max")
+                )
+                spread = f"sd {self.value(side.std_dev)}, n={side.samples:,}"
+                found.append((name, f"{', '.join(figures)}, {spread}"))
+        return found
+
+    def value(self, value: float) -> str:
+        return quantity(value, self.row.unit)
+
+
+def quantity(value: float, unit: str) -> str:
+    return format_value(value, safe.line(unit, 40))
+
+
+def percent(value: float | None) -> str:
+    return "" if value is None else f"{value:,.{0 if abs(value) >= 9.95 else 1}f}%"
+
+
+def place(location: Location) -> str:
+    return f"{safe.line(location.file, NAME_LENGTH)}:{location.line}"
+
+
+def sparkline(values: Sequence[float], least_span: float = 0.05) -> str:
+    """The scale spans at least twice `least_span` of the level, so that noise looks flat."""
+    values = [value for value in values if math.isfinite(value)]
+    low = min(values, default=0.0)
+    span = max(max(values, default=0.0) - low, 2 * least_span * abs(low))
+    if not 0 < span < math.inf:
+        return _BARS[0] * len(values)
+    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)
+
+
+def _rates(side: Summary | None) -> list[str]:
+    rates = side.rates if side else {}
+    found = [
+        f"{format_value(value)}/{safe.line(name.removeprefix('ns_per_'), 40)}"
+        for name, value in rates.items()
+        if name.startswith("ns_per_")
+    ]
+    units = {"gflops": "GFLOPS", "gbps": "GB/s"}
+    # Under one operation a byte, a kernel waits for memory, and bandwidth is the figure to read.
+    for name in sorted(units.keys() & rates.keys(), key=lambda name: (-rates[name], name)):
+        found.append(f"{format_number(rates[name])} {units[name]}")
+    return found

@@ -1,0 +1,263 @@
+"""The view model: what a report says and in what order, for every format to lay out."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from bench_action.report import advice, safe, variants
+from bench_action.report.lines import NAME_LENGTH, SENTENCE_LENGTH, Line, Tone, percent, quantity
+from bench_action.units import format_change, format_number, plural
+from bench_action.verdict.model import Check, Derived, Report
+
+Status = Literal["failed", "warned", "neutral", "passed"]
+
+HEADINGS: dict[Status, str] = {
+    "failed": "Benchmarks failed",
+    "warned": "Benchmarks passed, with warnings",
+    "neutral": "Benchmarks not compared",
+    "passed": "Benchmarks passed",
+}
+_NOTABLE = ("regressed", "accepted", "inconclusive", "improved")
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    count: int
+    change: str
+    """The geometric mean of head over base; above 0 is worse."""
+    of_reference: str
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A verify expression, a derived value or a policy change."""
+
+    subject: str
+    state: str
+    tone: Tone
+    detail: str
+
+
+@dataclass(frozen=True)
+class View:
+    report: Report
+    label: str | None = None
+    """The pull request label that accepts a change; without one, advice names `--accept`."""
+
+    @cached_property
+    def status(self) -> Status:
+        report = self.report
+        if report.verdict == "fail":
+            return "failed"
+        if report.mode != "none" and not report.compared:
+            return "neutral"
+        doubts = [line for line in self.notable if line.state in ("regressed", "inconclusive")]
+        false = [check for check in report.verify if check.passed is False and not check.accepted]
+        return "warned" if doubts or false or self.drifted else "passed"
+
+    @property
+    def heading(self) -> str:
+        return HEADINGS[self.status]
+
+    @property
+    def reason(self) -> str:
+        reason = self.report.reason
+        if self.status == "neutral":
+            reason = reason.removeprefix("not compared: ")
+        # A benchmark's name keeps its case.
+        if reason.startswith(("no ", "the ")) and self.status != "failed":
+            reason = reason[0].upper() + reason[1:]
+        return safe.line(reason, SENTENCE_LENGTH)
+
+    @cached_property
+    def in_order(self) -> list[Line]:
+        """As the suite lists them."""
+        has_base = any(row.outcome != "new" for row in self.report.benchmarks)
+        return [Line.of(row, has_base) for row in self.report.benchmarks]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """Worst first."""
+        return sorted(self.in_order, key=lambda line: line.rank)
+
+    @cached_property
+    def broken(self) -> list[Line]:
+        return [line for line in self.lines if line.is_broken]
+
+    @cached_property
+    def notable(self) -> list[Line]:
+        return self.having(*_NOTABLE)
+
+    def having(self, *states: str) -> list[Line]:
+        return [line for line in self.lines if line.state in states]
+
+    @cached_property
+    def tally(self) -> dict[str, int]:
+        return Counter(line.state for line in self.lines)
+
+    @property
+    def overview(self) -> list[str]:
+        """The counts, and the geometric mean."""
+        parts = [
+            plural(count, state) if state in ("error", "wrong result") else f"{count:,} {state}"
+            for state, count in self.tally.items()
+        ]
+        if sum(line.row.change is not None for line in self.lines) > 1:
+            parts.append(f"geometric mean {_group('', self.lines).change}")
+        return parts
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Empty where no group has a mean to take."""
+        members: dict[str, list[Line]] = defaultdict(list)
+        for line in self.in_order:
+            members[safe.line(line.row.group or "ungrouped", NAME_LENGTH)].append(line)
+        found = [_group(name, lines) for name, lines in members.items()]
+        found = [group for group in found if group.change or group.of_reference]
+        is_telling = any(line.row.change is not None for line in self.lines) and len(found) > 1
+        is_telling = is_telling or any(group.of_reference for group in found)
+        return found if is_telling and any(group.count > 1 for group in found) else []
+
+    @cached_property
+    def comparisons(self) -> list[variants.Table]:
+        return variants.tables(self.in_order)
+
+    @cached_property
+    def checks(self) -> list[Statement]:
+        """False ones first, then the narrowest margins."""
+        order = sorted(
+            self.report.verify,
+            key=lambda c: (not c.fails, c.passed is not False, c.passed is None, c.margin or 0),
+        )
+        return [_check(check) for check in order]
+
+    @cached_property
+    def derived(self) -> list[Statement]:
+        return [_derived(value) for value in self.report.derived]
+
+    @cached_property
+    def policy(self) -> list[Statement]:
+        found = []
+        for change in sorted(
+            self.report.policy, key=lambda c: (not c.fails, not c.needs_acceptance)
+        ):
+            state = "needs accepting" if change.fails else "accepted" * change.needs_acceptance
+            tone: Tone = "bad" if change.fails else "warn" if state else "plain"
+            subject = safe.line(change.subject, NAME_LENGTH)
+            found.append(Statement(subject, state, tone, safe.line(change.text, SENTENCE_LENGTH)))
+        return found
+
+    @cached_property
+    def drift(self) -> list[Line]:
+        rows = self.report.drift.benchmarks if self.report.drift else []
+        return sorted(map(Line.of, rows), key=lambda line: line.rank)
+
+    @cached_property
+    def drifted(self) -> list[Line]:
+        return [line for line in self.drift if line.row.fails or line.state == "regressed"]
+
+    @property
+    def drift_ref(self) -> str:
+        return safe.line(self.report.drift.ref, NAME_LENGTH) if self.report.drift else ""
+
+    @property
+    def drift_total(self) -> str:
+        """The geometric mean since the pinned ref."""
+        return _group("", self.drift).change
+
+    @property
+    def warnings(self) -> list[str]:
+        return [safe.line(warning, 2 * SENTENCE_LENGTH) for warning in self.report.warnings]
+
+    @cached_property
+    def advice(self) -> dict[str, str]:
+        """What to do next, for each of `timing`, `verify`, `policy`, `drift` and `baseline`."""
+        report, label = self.report, self.label
+        false = [check for check in report.verify if check.fails]
+        lacks_base = self.status == "neutral" and report.mode == "baseline" and not report.warnings
+        return {
+            "timing": " ".join(advice.timing(report, self.notable, label)),
+            "verify": advice.verify(false, label) if false else "",
+            "policy": advice.policy(label) if any(c.fails for c in report.policy) else "",
+            "drift": advice.drift(self.drift_ref) if self.drifted else "",
+            "baseline": advice.NO_BASELINE if lacks_base else "",
+        }
+
+    @property
+    def acceptance(self) -> str:
+        """The record that something passed only because it was accepted."""
+        report = self.report
+        count = sum(line.row.accepted for line in (*self.lines, *self.drift))
+        count += sum(check.accepted for check in report.verify)
+        count += sum(change.needs_acceptance and not change.fails for change in report.policy)
+        if not count:
+            return ""
+        means = f"The label `{self.label}`" if self.label else "`--accept`"
+        return f"{means} accepted {plural(count, 'change')} that would have failed the gate."
+
+    @property
+    def facts(self) -> list[str]:
+        """What was compared, how and where."""
+        report = self.report
+        head = f"`{report.commit[:7]}`" if report.commit else ""
+        name, commit = report.base_name or "", report.base_commit or ""
+        names = [name] if name and not (commit and commit.startswith(name)) else []
+        base = " at ".join(f"`{part}`" for part in (*names, commit[:7]) if part)
+        rounds = max((row.rounds for row in report.benchmarks if row.change is not None), default=0)
+        how = f"up to {rounds} paired rounds" if report.mode == "paired" else "stored results"
+        facts = [
+            f"{head or 'head'} against {base}" if base else head,
+            how if rounds else "",
+            str(report.device or ""),
+            f"{format_number(report.seconds)} s" if report.seconds else "",
+        ]
+        return [safe.line(fact, SENTENCE_LENGTH) for fact in facts if fact]
+
+    @property
+    def command(self) -> str:
+        return safe.block(self.report.command or "", 10, 4_000)
+
+
+def _group(name: str, lines: Sequence[Line]) -> Group:
+    ratios = [1 + s for line in lines if (s := line.slowdown) is not None]
+    shares = [
+        line.row.head.rates.get("of_reference", 0)
+        for line in lines
+        if line.row.head and not line.is_broken
+    ]
+    change, share = _geometric_mean(ratios), _geometric_mean(shares)
+    return Group(name, len(lines), format_change(change - 1) if change else "", percent(share))
+
+
+def _geometric_mean(values: Sequence[float]) -> float | None:
+    usable = [value for value in values if 0 < value < math.inf]
+    return statistics.geometric_mean(usable) if usable else None
+
+
+def _check(check: Check) -> Statement:
+    terms = (f"`{safe.line(t.name, 80)}` = {quantity(t.value, t.unit)}" for t in check.terms)
+    parts = [", ".join(terms)]
+    if check.margin:
+        size = percent(100 * abs(check.margin))
+        parts.append(f"{size} to spare" if check.margin > 0 else f"{size} past the limit")
+    parts.append(safe.line(check.note or "", SENTENCE_LENGTH))
+    tone: Tone
+    if check.passed is False:
+        excuse = "accepted" if check.accepted else check.severity
+        state, tone = ("false", "bad") if check.fails else (f"false ({excuse})", "warn")
+    else:
+        state, tone = ("holds", "good") if check.passed else ("skipped", "quiet")
+    return Statement(safe.line(check.expr, 400), state, tone, "; ".join(filter(None, parts)))
+
+
+def _derived(value: Derived) -> Statement:
+    subject = safe.line(f"{value.name} = {value.expr}", 400)
+    if value.value is None:
+        return Statement(subject, "skipped", "quiet", safe.line(value.note or "", SENTENCE_LENGTH))
+    base = "" if value.base is None else f"{format_number(value.base)} on the base"
+    return Statement(subject, format_number(value.value), "plain", base)

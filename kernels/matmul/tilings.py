@@ -1,0 +1,90 @@
+"""How each kind of device cuts a matrix product up. `script/tune_matmul.py` found the numbers."""
+
+from typing import NamedTuple
+
+from bench_action import Bench
+
+from ..common import WARP, ceil_div, round_up
+
+
+class Blocks(NamedTuple):
+    """For matmul_cpu.cl. `depth` and `width` are for f32; f64 halves the width."""
+
+    rows: int
+    vectors: int
+    depth: int
+    width: int
+
+
+class Tiles(NamedTuple):
+    """For matmul_gpu.cl."""
+
+    tile_m: int
+    tile_n: int
+    tile_k: int
+    item_m: int
+    item_n: int
+    slices: int
+
+    @property
+    def items(self) -> int:
+        return self.tile_m // self.item_m * (self.tile_n // self.item_n) * self.slices
+
+    @property
+    def local_bytes(self) -> int:
+        buffers = 2 * self.tile_k * (self.tile_m + 4 + self.tile_n)
+        return 4 * max(buffers, 2 * self.items * self.item_n if self.slices > 1 else 0)
+
+
+class Fragments(NamedTuple):
+    """For complex_gpu.cl."""
+
+    warp_m: int
+    warp_n: int
+    warps: int
+    slices: int
+    unroll: int
+
+    @property
+    def items(self) -> int:
+        return WARP * self.warps * self.slices
+
+
+# Each with its speed on a full device, relative to the best.
+GPU_TILES = {
+    Tiles(128, 128, 16, 8, 8, 1): 1.0,
+    Tiles(128, 64, 16, 8, 8, 2): 0.9,
+    Tiles(64, 32, 32, 8, 4, 4): 0.6,
+    Tiles(32, 32, 16, 4, 4, 1): 0.3,
+}
+
+
+def blocks(b: Bench) -> Blocks:
+    has_32_registers = b.device.vector_width >= 16
+    return Blocks(6, 4, 512, 256) if has_32_registers else Blocks(6, 2, 256, 128)
+
+
+def tiles(b: Bench, m: int, n: int, k: int) -> Tiles:
+    """The tiling with which the busiest compute unit finishes first."""
+    device = b.device
+
+    def duration(t: Tiles) -> float:
+        turns = ceil_div(ceil_div(m, t.tile_m) * ceil_div(n, t.tile_n), device.compute_units)
+        return turns * t.tile_m * t.tile_n * round_up(k, t.tile_k) / GPU_TILES[t]
+
+    fitting = [
+        t
+        for t in GPU_TILES
+        if t.items <= device.max_work_group_size and t.local_bytes <= device.local_memory
+    ]
+    if not fitting:
+        b.skip("needs work-groups of 64 work-items and 9 KiB of local memory")
+    return min(fitting, key=duration)
+
+
+def has_f64_tensor_cores(b: Bench) -> bool:
+    return (b.device.compute_capability or (0, 0)) >= (9, 0)
+
+
+def fragments(b: Bench) -> Fragments:
+    return Fragments(48, 24, 2, 4, 2) if has_f64_tensor_cores(b) else Fragments(32, 16, 2, 1, 2)

@@ -2,7 +2,6 @@
 
 import importlib.util
 import sys
-import zlib
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -20,16 +19,12 @@ class _UncachedLoader(SourceFileLoader):
 def load(file: Path, suite: Path) -> list[Definition]:
     """The benchmarks in `file`, in source order.
 
-    The suite's folder acts as a package, so `from ..common import x` works; so does a plain
-    `import helper` of a file's neighbour.
+    Folders act as packages, so `from ..common import x` works, even where the suite is just this
+    file; so does a plain `import helper` of a file's neighbour.
     """
     folder = suite if suite.is_dir() else suite.parent
-    package = f"_suite_{zlib.crc32(bytes(folder)):08x}"
-    if package not in sys.modules:
-        sys.modules[package] = ModuleType(package)
-        sys.modules[package].__path__ = [str(folder)]
     parts = [part.replace(".", "_") for part in file.relative_to(folder).with_suffix("").parts]
-    name = ".".join([package, *parts])
+    name = ".".join([_package(folder), *parts])
     if str(file.parent) not in sys.path:
         sys.path.insert(0, str(file.parent))
 
@@ -43,3 +38,13 @@ def load(file: Path, suite: Path) -> list[Definition]:
     return [
         d for value in own.values() for d in getattr(value, "__dict__", {}).get(DEFINITIONS, ())
     ]
+
+
+def _package(folder: Path) -> str:
+    """Names `folder` and those above it as packages, without running any `__init__.py`."""
+    is_root = folder == folder.parent
+    name = "_suite" if is_root else f"{_package(folder.parent)}.{folder.name.replace('.', '%2E')}"
+    if name not in sys.modules:
+        sys.modules[name] = ModuleType(name)
+        sys.modules[name].__path__ = [str(folder)]
+    return name

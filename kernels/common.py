@@ -1,0 +1,41 @@
+"""What the memory-bound families share on the host; `common.h` is its other half."""
+
+from bench_action import Bench
+
+WARP = 32
+
+
+def ceil_div(amount: int, step: int) -> int:
+    return -(-amount // step)
+
+
+def round_up(amount: int, step: int) -> int:
+    return ceil_div(amount, step) * step
+
+
+def power_of_two(at_most: int) -> int:
+    return 1 << max(at_most, 1).bit_length() - 1
+
+
+def group_size(b: Bench, wanted: int) -> int:
+    """`wanted` work-items, or the largest power of two that the device allows."""
+    return power_of_two(min(wanted, b.device.max_work_group_size))
+
+
+def has_ptx(b: Bench) -> bool:
+    """Whether the inline PTX in `common.h` runs here: NVIDIA's driver, Ampere or later."""
+    return (b.device.compute_capability or (0, 0)) >= (8, 0)
+
+
+def cpu_tasks(b: Bench, nbytes: int) -> int:
+    """How many single-item work-groups share this much memory traffic on a CPU.
+
+    One for each core, so that each streams through one range and finds it in its own cache the
+    next time; fewer where waking a core would take longer than its share.
+    """
+    return max(1, min(b.device.compute_units, nbytes >> 16))
+
+
+def require_32_bit(b: Bench, elements: int) -> None:
+    if elements >= 1 << 31:
+        b.skip(f"its kernel indexes with 32 bits, too few for {elements:,} elements")

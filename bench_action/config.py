@@ -54,6 +54,8 @@ class Overrides(Table):
     samples: Samples | None = None
     """Samples in each process."""
     timeout: Seconds | None = None
+    count_at: dict[str, int | float | str] | None = None
+    """The parameters at which Oclgrind counts it; by default each size is cut down."""
 
 
 class Command(Table):
@@ -97,6 +99,8 @@ class Config(Table):
     """Folders to import from, relative to the repository's root."""
     env: Words = []
     """Patterns of further environment variables that benchmarks may see."""
+    counts: bool = False
+    """Count the instructions and memory accesses of changed kernels on Oclgrind."""
     verify: list[Expression] = []
     derived: dict[str, str] = {}
     benchmarks: dict[str, Overrides] = {}

@@ -57,6 +57,14 @@ def run(
     time_budget: options.TimeBudget = None,
     settings: options.Settings = None,
     measure_all: options.MeasureAll = False,
+    counts: Annotated[
+        bool | None,
+        typer.Option(
+            "--counts/--no-counts",
+            help="Count changed kernels' instructions and memory accesses on Oclgrind.",
+            show_default=False,
+        ),
+    ] = None,
     accept: options.Accept = False,
     format: options.OutputFormat = options.Format.TERMINAL,
     output: options.Output = None,
@@ -88,6 +96,7 @@ def run(
         rounds=rounds,
         time_budget=time_budget,
         measure_all=measure_all,
+        counts=counts,
         accept=accept,
         command=options.command_line(),
     )

@@ -32,6 +32,8 @@ class Request:
     """Time everything, in enough processes to be a baseline."""
     drift: bool = True
     """Compare with the config's pinned ref too."""
+    counts: bool | None = None
+    """Count instructions on Oclgrind; by default, as the config says."""
 
     threshold: float | None = None
     samples: int | None = None

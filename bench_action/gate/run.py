@@ -4,9 +4,10 @@ import contextlib
 import time
 from dataclasses import replace
 
-from bench_action.config import Config
 from bench_action.errors import UserError
 from bench_action.gate import lineup, sides
+from bench_action.gate.counts import add_counts
+from bench_action.gate.drift import add_drift
 from bench_action.gate.request import Observer, Request
 from bench_action.gate.stopping import Stopping
 from bench_action.measure import git, health, rounds, selection
@@ -16,7 +17,7 @@ from bench_action.measure.side import Side, Source
 from bench_action.measure.suites import Suites, probe
 from bench_action.measure.worker import Fault
 from bench_action.results import baseline
-from bench_action.results.model import Device, Evidence, Measurement, Pinned
+from bench_action.results.model import Device, Evidence, Measurement
 from bench_action.units import plural
 from bench_action.verdict import verify
 from bench_action.verdict.sides import Sides, same_work
@@ -30,10 +31,12 @@ def gather(request: Request, observer: Observer | None = None) -> Evidence:
     observer.stage("Finding benchmarks")
     with sides.opened(request, observer, warnings) as (head, base):
         evidence = _Run(request, observer, head, base, stored).measure()
+        add_counts(request, observer, evidence, head, base)
     evidence.warnings += warnings
     policy = base or head
     if request.drift and evidence.mode != "none":
-        _add_drift(request, observer, evidence, (head if request.accept else policy).project.config)
+        config = (head if request.accept else policy).project.config
+        add_drift(request, observer, evidence, config.drift, gather)
     evidence.seconds = round(time.monotonic() - started, 2)
     return evidence
 
@@ -204,22 +207,3 @@ class _Run:
                 f"{ref} has commits that this branch lacks, and their effects count here too. "
                 f"Merge it, or compare with where the branch left it: --against {ref}..."
             )
-
-
-def _add_drift(request: Request, observer: Observer, evidence: Evidence, config: Config) -> None:
-    drift = config.drift
-    if drift is None or any(benchmark.is_broken for benchmark in evidence.head.benchmarks):
-        return
-    ref = git.nearest_tag(request.cwd, drift.ref)
-    try:
-        git.resolve(request.cwd, ref)
-    except UserError as error:
-        if drift.severity == "critical":
-            raise UserError(f"[drift] cannot gate: {error}") from None
-        evidence.warnings.append(f"Drift was not measured: {error}")
-        return
-    threshold = request.threshold if drift.threshold is None else drift.threshold
-    against = replace(request, against=ref, threshold=threshold, drift=False, for_baseline=False)
-    pinned = gather(against, observer)
-    pinned.history = []
-    evidence.pinned = Pinned(evidence=pinned, severity=drift.severity)

@@ -95,12 +95,15 @@ class DataBranch:
                     break
         raise UserError(f"{failure} Allow pushes to it: a workflow needs `contents: write`.")
 
-    def read(self, name: str, device: Device | None = None) -> list[HistoryEntry]:
-        """A job's runs, oldest first; none if there is no such branch yet."""
+    def read(
+        self, name: str, device: Device | None = None, newest: int | None = None
+    ) -> list[HistoryEntry]:
+        """A job's runs, or its `newest`, oldest first; none if there is no such branch yet."""
         folder = f"{_folder(name)}/{device.key}" if device else _folder(name)
         with self._scratch() as git:
             tip = self._fetch(git)
-            return merged(record.entry for record in _records(git, tip, folder)) if tip else []
+            records = _records(git, tip, folder, newest) if tip else ()
+            return merged(record.entry for record in records)
 
     @property
     def _ref(self) -> str:
@@ -140,13 +143,15 @@ def records_at(git_dir: Path, commit: str) -> list[Record]:
     return list(_records(_Git(git_dir, f"commit {commit[:7]}", {}), commit, FOLDER))
 
 
-def _records(git: "_Git", commit: str, folder: str) -> Iterator[Record]:
+def _records(git: "_Git", commit: str, folder: str, newest: int | None = None) -> Iterator[Record]:
     listing = git.text("ls-tree", "-rlz", "--full-tree", commit, "--", folder).split("\0")
     found = [
         (meta.split(), path)
         for meta, _, path in (line.partition("\t") for line in listing)
         if path.endswith(".json") and " blob " in meta
     ]
+    if newest:  # a file's name starts with its time
+        found = sorted(found, key=lambda item: item[1].rpartition("/")[2])[-newest:]
     if sum(int(meta[3]) for meta, _ in found) > limits.FILE_BYTES:
         raise UserError(
             f"{git.subject}: {folder} is over the limit of {limits.FILE_BYTES >> 20} MiB. "

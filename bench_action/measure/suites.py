@@ -17,7 +17,7 @@ from bench_action.measure.selection import Setting
 from bench_action.measure.side import Side, Wanted, record_fault
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault, Worker
-from bench_action.results.model import Device, Measurement, Tolerance
+from bench_action.results.model import Device, Measurement, Outline, Tolerance
 
 
 @dataclass
@@ -165,6 +165,8 @@ class Suites:
     def _describe(self, player: Player, description: dict[str, Any]) -> None:
         record = player.entry.record
         device = Device(**description.pop("device"))
+        for digest, outlines in description.pop("programs").items():
+            player.side.results.programs[digest] = {f: Outline(**o) for f, o in outlines.items()}
         if player.side.name == "head" and record.device is None and device not in self.devices:
             self.devices.append(device)
         try:

@@ -97,6 +97,32 @@ class Launch(Model):
     """Their total time in a run: the median of each round, in ns."""
 
 
+class Outline(Model):
+    """One file of a program, as far as is needed to tell where it changed."""
+
+    lines: str
+    """A digest of each line's code, empty where it has none, joined by commas."""
+    kernels: dict[str, list[tuple[int, int]]] = {}
+    """The first and last line of each kernel's definitions."""
+
+    def code(self) -> dict[int, str]:
+        return {number: line for number, line in enumerate(self.lines.split(","), 1) if line}
+
+    def owner(self, line: int) -> str | None:
+        spans = ((name, span) for name, spans in self.kernels.items() for span in spans)
+        return next((name for name, (first, last) in spans if first <= line <= last), None)
+
+
+class Counts(Model):
+    """What one run executes on Oclgrind. The same code always gives the same counts."""
+
+    size: dict[str, str] = {}
+    """The parameters that it was counted at."""
+    kernels: list[str] = []
+    values: dict[str, int]
+    """`instructions`, `global loads`, `local stores`, `barriers` and so on."""
+
+
 class Tolerance(Model):
     atol: FiniteFloat | None = None
     rtol: FiniteFloat | None = None
@@ -148,6 +174,10 @@ class Measurement(Model):
     better: Literal["lower", "higher"] = "lower"
     runs: list[list[FiniteFloat]] = []
     """One list of samples for each process."""
+    bounds: tuple[FiniteFloat, FiniteFloat] | None = None
+    """Another tool's own confidence interval, where it gave one number and no samples."""
+    exact: bool = False
+    """One number is enough to judge it by its own threshold, as for a size or a count."""
 
     status: Status = "unchecked"
     check_waived: bool = False
@@ -177,6 +207,7 @@ class Measurement(Model):
     cache: Literal["warm", "cold"] | None = None
     batch: int = 1
     launches: list[Launch] = []
+    counts: Counts | None = None
     reference_time: FiniteFloat | None = None
     cost: FiniteFloat | None = None
     """Seconds that one round of it takes, set-up included."""
@@ -220,9 +251,13 @@ class Results(Model):
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     commit: str | None = None
     dirty: bool = False
+    tool: str | None = None
+    """The format that it was imported from; `None` for what bench-action measured."""
     device: Device | None = None
     peak: Peak | None = None
     benchmarks: list[Measurement] = []
+    programs: dict[str, dict[str, Outline]] = {}
+    """By the digest that launches name, then by file."""
     deselected: list[str] = []
     """Ids that the selection or the shard leaves out on both sides."""
     dormant: list[str] = []

@@ -1,10 +1,11 @@
 """Evidence in, report out."""
 
 from bench_action.errors import UserError
-from bench_action.results.model import Evidence, Pinned
+from bench_action.results.model import Evidence
 from bench_action.verdict import policy, rows
 from bench_action.verdict.caveats import caveats
-from bench_action.verdict.model import Drift, Report
+from bench_action.verdict.drift import judge_drift
+from bench_action.verdict.model import Report
 from bench_action.verdict.reason import reason
 from bench_action.verdict.sides import Sides
 from bench_action.verdict.verify import Verifier
@@ -26,7 +27,6 @@ def judge(evidence: Evidence) -> Report:
         verify=verifier.checks(),
         derived=verifier.derived(),
         policy=policy.changes(sides),
-        drift=evidence.pinned and _drift(evidence.pinned),
         created=head.created,
         device=head.device,
         base_device=base and base.device,
@@ -39,6 +39,9 @@ def judge(evidence: Evidence) -> Report:
     )
     report.compared = any(row.outcome in _COMPARED for row in report.benchmarks)
     warnings = [*evidence.warnings, *head.warnings, *caveats(sides, report.benchmarks)]
+    if evidence.pinned:
+        report.drift, gaps = judge_drift(evidence.pinned, sides, report.benchmarks)
+        warnings += gaps
     report.warnings = list(dict.fromkeys(warnings))
     drifted = report.drift.benchmarks if report.drift else []
     for part in (report.benchmarks, report.verify, report.policy, drifted):
@@ -67,17 +70,3 @@ def _refuse_emptiness(sides: Sides, report: Report) -> None:
             f"nothing to compare: the base has '{base[0].id}' and the head has '{head[0].id}', and "
             "no id is on both sides. Check the names; if the renaming is intended, accept it."
         )
-
-
-def _drift(pinned: Pinned) -> Drift:
-    sides = Sides(pinned.evidence)
-    found = [rows.row(sides, pair) for pair in sides.pairs.values() if pair.is_comparable]
-    for row in found:
-        row.fails = row.fails and pinned.severity == "critical"
-    base = pinned.evidence.base
-    return Drift(
-        ref=pinned.evidence.base_name or "",
-        commit=base and base.commit,
-        severity=pinned.severity,
-        benchmarks=found,
-    )

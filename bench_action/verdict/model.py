@@ -5,6 +5,7 @@ from typing import Literal
 
 from bench_action.results.model import (
     FORMAT_VERSION,
+    Counts,
     Device,
     Label,
     Launch,
@@ -93,7 +94,9 @@ class Row(Model):
     causes: list[str] = []
     """What was seen to differ between the sides, a sentence each."""
     changed_sources: list[Location] = []
-    """The kernels whose program text differs between the sides."""
+    """The head's lines whose code differs from the base's."""
+    counts: Counts | None = None
+    base_counts: Counts | None = None
     history: list[float] = []
     """Its recent values on the main branch, oldest first."""
     change_points: list[int] = []

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from bench_action.compare.steps import change_points
 from bench_action.results import summary
 from bench_action.results.model import Measurement, Peak
-from bench_action.verdict import timing
+from bench_action.verdict import causes, timing
 from bench_action.verdict.model import Row, Summary
 from bench_action.verdict.sides import Pair, Sides
 
@@ -26,6 +27,7 @@ def row(sides: Sides, pair: Pair) -> Row:
     fields |= {"severity": pair.severity, "threshold": pair.threshold}
     result = Row(outcome="new", base=_summary(pair.base), head=_summary(pair.head), **fields)
     result.history = [e.values[shown.id] for e in sides.history[-30:] if shown.id in e.values]
+    result.change_points = change_points(result.history)
     result.of_peak = _of_peak(result, sides.evidence.head.peak)
     result.rounds = len(pair.head.runs) if pair.head else 0
 
@@ -38,6 +40,10 @@ def row(sides: Sides, pair: Pair) -> Row:
         result.note = "identical device work on both sides"
     elif pair.base is not None:
         _compare(result, sides, pair)
+    if pair.head:
+        base = pair.base if pair.is_comparable else None
+        result.causes += causes.counted(base, pair.head)
+        result.counts, result.base_counts = pair.head.counts, base and base.counts
     if result.fails and sides.evidence.accept:
         result.fails, result.accepted = False, True
     if pair.head and pair.head.is_broken:
@@ -62,8 +68,10 @@ def _compare(result: Row, sides: Sides, pair: Pair) -> None:
         result.note = result.note or ONE_PROCESS
     is_slower = estimate.decision == "regressed" or found.surely_slower
     result.fails = is_slower and pair.severity == "critical"
-    if pair.head and (is_slower or estimate.decision == "improved"):
+    base, head = sides.evidence.base, sides.evidence.head
+    if base and pair.base and pair.head and (is_slower or estimate.decision == "improved"):
         result.launches = pair.head.launches
+        result.causes, result.changed_sources = causes.explain(pair.base, pair.head, base, head)
 
 
 def _summary(benchmark: Measurement | None) -> Summary | None:

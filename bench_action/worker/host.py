@@ -5,6 +5,7 @@ import gc
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,8 @@ class Host:
     def __init__(self, selector: str, root: Path, scratch: Path, side: str) -> None:
         self.root = root
         self.opencl: OpenCL | None = None
+        self.posing_as: dict[str, Any] = {}
+        """Traits that Oclgrind shows in place of its own, so that it gets the measured kernel."""
         self._selector = selector
         self._scratch = scratch
         self._side = side
@@ -53,10 +56,10 @@ class Host:
         return [self.opencl or self._python]
 
     def device(self) -> DeviceInfo:
-        return self._open().info
+        return replace(self._open().info, **self.posing_as)
 
     def has_gpu(self) -> bool:
-        return bool(self.identify()["kind"] == "gpu")
+        return bool((self.posing_as or self.identify())["kind"] == "gpu")
 
     def program(self, path: Path, options: Sequence[str]) -> Any:
         if self.opencl is None:

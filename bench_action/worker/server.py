@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +98,25 @@ class Server:
             self._trial.keep_programs()
         self.release()
         return reply
+
+    def traits(self) -> dict[str, Any]:
+        """What a benchmark chooses its kernel by, as far as Oclgrind can follow."""
+        device = self._host.device()
+        return {name: getattr(device, name) for name in ("kind", "compute_units", "vector_width")}
+
+    def count(
+        self, file: str, suite: str, id: str, overrides: dict[str, str], traits: dict[str, Any]
+    ) -> dict[str, Any]:
+        from bench_action.worker.opencl import counts
+
+        counts.enable()
+        self.release()
+        if file not in self._files:
+            self.discover(file, suite)
+        self._host.posing_as = traits
+        # Under a name of its own, or it would find the full size's arrays and binaries.
+        definition = replace(self._files[file][id], id=f"{id} counted at {overrides}")
+        return Trial(self._host, definition, Path(file), overrides).count()
 
     def release(self) -> None:
         vars(self).pop("_trial", None)

@@ -68,6 +68,7 @@ class Trial:
             "cache": self._definition.cache,
             "fingerprint": opencl.fingerprint(self._cold) if opencl and by_device else None,
             "launches": opencl.launches() if opencl else [],
+            "programs": opencl.outlines() if opencl else {},
             "tolerance": asdict(self._rules[0]),
             "check_waived": not case.check,
             "workload": {
@@ -150,6 +151,23 @@ class Trial:
         self._before()
         self._run()
         return statistics.median(times)
+
+    def count(self) -> dict[str, Any]:
+        """On Oclgrind: the fields of `results.model.Counts`, for one run with a right result."""
+        from bench_action.worker.opencl import counts
+
+        opencl, finding = self._host.opencl, self._check()
+        if opencl is None or finding.status == "failed":
+            raise BenchmarkError(finding.message or "it launches no OpenCL kernel")
+        if self._case.reset:
+            self._case.reset()
+        opencl.restore()
+        opencl.synchronize()
+        values = counts.during(self._run, opencl.synchronize)
+        if not values:
+            raise BenchmarkError("Oclgrind printed no counts")
+        kernels = dict.fromkeys(launch["kernel"] for launch in opencl.launches())
+        return {"kernels": list(kernels), "values": values}
 
     def launch_times(self) -> list[float]:
         return self._host.opencl.launch_times() if self._host.opencl else []

@@ -17,6 +17,7 @@ from bench_action.worker.opencl.context import Context
 from bench_action.worker.opencl.flush import CacheFlush
 from bench_action.worker.opencl.gate import Gate
 from bench_action.worker.opencl.launch import Kernels, Launch
+from bench_action.worker.opencl.outline import outline
 from bench_action.worker.opencl.program import Program
 
 
@@ -103,7 +104,7 @@ class OpenCL:
                 {
                     "kernel": launch.kernel.name,
                     "source": {"file": file, "line": line},
-                    "program": hashlib.sha256(program.source.text.encode()).hexdigest()[:16],
+                    "program": _digest(program),
                     "options": program.options,
                     "global_size": launch.global_size,
                     "local_size": launch.local_size,
@@ -112,6 +113,11 @@ class OpenCL:
                 }
             )
         return described
+
+    def outlines(self) -> dict[str, dict[str, Any]]:
+        """The programs that `launches` names."""
+        programs = dict.fromkeys(launch.kernel.program for launch in self._first)
+        return {_digest(program): outline(program.source) for program in programs}
 
     def launch_times(self) -> list[float]:
         """The median time per run of each entry of `launches`."""
@@ -188,3 +194,7 @@ class OpenCL:
             self._events.append((launch, event))
         if self._log is not None:
             self._log.append(launch)
+
+
+def _digest(program: Program) -> str:
+    return hashlib.sha256(program.source.text.encode()).hexdigest()[:16]

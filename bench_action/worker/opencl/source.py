@@ -5,7 +5,7 @@ program depends on. `#line` keeps its messages pointing at the real files.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from bench_action.suite.runtime import BenchmarkError
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _INCLUDE = re.compile(r'\s*#\s*include\s*(?:["<]([^">]+)[">])?')
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+_GUARD = re.compile(r"#(ifndef|define) ONCE_\w+")
 _LINE = re.compile(r'#line (\d+) "(.*)"')
 
 
@@ -30,6 +31,16 @@ class Source:
         code = _without_comments(self.text)
         found = re.search(rf"\bvoid\s+{re.escape(kernel)}\s*\(", code)
         return self.origin(code.count("\n", 0, found.start()) + 1) if found else None
+
+    def lines(self) -> Iterator[tuple[str, int, str]]:
+        """Each line's file, number and code, without comments."""
+        file, number = None, 0
+        for code in _without_comments(self.text).split("\n"):
+            if mark := _LINE.fullmatch(code):
+                file, number = mark[2], int(mark[1])
+            elif file and not _GUARD.fullmatch(code):
+                yield file, number, code
+                number += 1
 
     def origin(self, line: int) -> tuple[str, int] | None:
         """The file and line that a line of `text` came from."""

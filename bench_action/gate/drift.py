@@ -1,0 +1,53 @@
+"""Compares the head with a pinned ref as well, to catch a slide that no single change shows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bench_action.config import Drift
+from bench_action.errors import UserError
+from bench_action.gate.request import Observer, Request
+from bench_action.measure import git
+from bench_action.results.model import Evidence, Pinned
+from bench_action.verdict.sides import Sides
+
+Gather = Callable[[Request, Observer], Evidence]
+
+
+def add_drift(
+    request: Request, observer: Observer, evidence: Evidence, drift: Drift | None, gather: Gather
+) -> None:
+    if drift is None or any(benchmark.is_broken for benchmark in evidence.head.benchmarks):
+        return
+    try:
+        pinned = _measure(request, observer, evidence, drift, gather)
+    except UserError as error:
+        if drift.severity == "critical":
+            raise UserError(f"[drift] cannot gate: {error}") from None
+        evidence.warnings.append(f"Drift was not measured: {error}")
+        return
+    evidence.pinned = Pinned(evidence=pinned, severity=drift.severity)
+
+
+def _measure(
+    request: Request, observer: Observer, evidence: Evidence, drift: Drift, gather: Gather
+) -> Evidence:
+    ref = git.nearest_tag(request.cwd, drift.ref)
+    commit = git.resolve(request.cwd, ref)
+    threshold = request.threshold if drift.threshold is None else drift.threshold
+    is_the_base = evidence.mode == "paired" and evidence.base and evidence.base.commit == commit
+    if is_the_base and threshold == request.threshold:
+        return evidence.model_copy(update={"base_name": ref, "history": [], "warnings": []})
+
+    observer.stage(f"Measuring drift since {ref}")
+    against = replace(
+        request, against=ref, threshold=threshold, drift=False, for_baseline=False, counts=False
+    )
+    pinned = gather(against, observer)
+    pinned.history = []
+    assert pinned.base
+    # Today's base sets the policy, not a release that may be years old.
+    today = Sides(evidence).pairs
+    for record in pinned.base.benchmarks:
+        if pair := today.get(record.id):
+            record.severity, record.threshold = pair.severity, pair.threshold
+    return pinned

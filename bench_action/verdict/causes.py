@@ -1,0 +1,206 @@
+"""What differs between the sides of a benchmark. Only what was observed, never a guess at why."""
+
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+
+from bench_action.results.model import Launch, Location, Measurement, Outline, Results
+from bench_action.units import format_change, format_value, plural, some_of
+
+Match = tuple[Launch | None, Launch | None]
+
+_MOST_PLACES = 3
+_MOST_SENTENCES = 8
+_RESOURCES = {
+    "registers": ("registers", ""),
+    "spill_bytes": ("register spills", " bytes"),
+    "local_bytes": ("local memory", " bytes"),
+    "private_bytes": ("private memory", " bytes"),
+}
+
+
+def explain(
+    base: Measurement, head: Measurement, base_side: Results, head_side: Results
+) -> tuple[list[str], list[Location]]:
+    """Sentences, the most telling first, and the head's lines that differ."""
+    if not (base.launches and head.launches):
+        return [], []
+    if head.fingerprint and head.fingerprint == base.fingerprint:
+        return ["The programs, launches and inputs are identical on both sides."], []
+    matches = sorted(_matched(base.launches, head.launches), key=lambda m: -abs(_extra(m)))
+    is_timed = all(launch.times for launch in (*base.launches, *head.launches))
+    sentences = list(_blame(matches)) if is_timed and len(matches) > 1 else []
+    places: list[Location] = []
+    for old, new in matches:
+        if old and new:
+            sentences += _differences(old, new)
+            sentence, found = _source(old, new, base_side, head_side)
+            sentences += filter(None, [sentence])
+            places += [place for place in found if place not in places]
+        elif new:
+            sentences.append(f"{new.kernel} is a new launch: {_geometry(new)}.")
+            places += [new.source] if new.source not in places else []
+        elif old:
+            sentences.append(f"{old.kernel} is no longer launched with {_geometry(old)}.")
+    if not any(not (old and new) or _differs(old, new) for old, new in matches):
+        differ = head.fingerprint and base.fingerprint
+        rest = "; their order, arguments or inputs differ" if differ else ""
+        sentences.append(f"The programs and launch sizes are the same on both sides{rest}.")
+    sentences = list(dict.fromkeys(sentences))
+    if (more := len(sentences) - _MOST_SENTENCES) > 1:
+        sentences[_MOST_SENTENCES:] = [f"{more:,} further differences are not listed."]
+    return sentences, places[:_MOST_PLACES]
+
+
+def counted(base: Measurement | None, head: Measurement) -> list[str]:
+    """A sentence on Oclgrind's counts, if there are any."""
+    new, old = head.counts, base and base.counts
+    if new is None:
+        return []
+    names = sorted({*new.values, *(old.values if old else ())}, key=_in_count_order)
+    if old and old.size == new.size:
+        moved = [(name, old.values.get(name, 0), new.values.get(name, 0)) for name in names]
+        figures = [
+            f"{name} {a:,} → {b:,}" + (f" ({format_change(b / a - 1)})" if a else "")
+            for name, a, b in moved
+            if a != b
+        ] or [f"the same on both sides, {plural(new.values['instructions'], 'instruction')}"]
+    else:
+        figures = [f"{name} {new.values[name]:,}" for name in names if name in new.values]
+    size = ", ".join(f"{name}={value}" for name, value in new.size.items())
+    is_same_code = set(new.kernels) == {launch.kernel for launch in head.launches}
+    others = "" if is_same_code else f", where it launches {some_of(new.kernels)}"
+    return [f"Oclgrind's counts at {size or 'full size'}{others}: {'; '.join(figures)}."]
+
+
+def _in_count_order(name: str) -> tuple[bool, bool, str]:
+    return name != "instructions", not name.startswith("global"), name
+
+
+def _matched(base: Sequence[Launch], head: Sequence[Launch]) -> list[Match]:
+    """Pair each kernel's launches: those of equal geometry first, the others in their order."""
+    left: list[Launch] = list(base)
+    partners: dict[int, Launch] = {}
+    for is_strict in (True, False):
+        for index, new in enumerate(head):
+            fits = (
+                at
+                for at, old in enumerate(left)
+                if old.kernel == new.kernel and (not is_strict or _geometry(old) == _geometry(new))
+            )
+            if index not in partners and (at := next(fits, None)) is not None:
+                partners[index] = left.pop(at)
+    kept: list[Match] = [(partners.get(index), new) for index, new in enumerate(head)]
+    return kept + [(old, None) for old in left]
+
+
+def _time(launch: Launch | None) -> float:
+    return statistics.median(launch.times) if launch and launch.times else 0.0
+
+
+def _extra(match: Match) -> float:
+    return _time(match[1]) - _time(match[0])
+
+
+def _blame(matches: Sequence[Match]) -> Iterator[str]:
+    total = sum(map(_extra, matches))
+    old, new = most = max(matches, key=lambda match: _extra(match) * total)
+    launch = new or old
+    if launch is None or not total:
+        return
+    namesakes = sum((b or a or launch).kernel == launch.kernel for a, b in matches)
+    name = launch.kernel + (f" ({_geometry(launch)})" if namesakes > 1 else "")
+    times = " → ".join(format_value(_time(side)) if side else "not launched" for side in (old, new))
+    share = _extra(most) / total
+    part = "all" if share > 0.995 else f"{share:.0%}"
+    whole = "extra time" if total > 0 else "time saved"
+    yield f"{name} accounts for {part} of the {whole}: {times}."
+
+
+def _differs(old: Launch, new: Launch) -> bool:
+    return old.program != new.program or any(_differences(old, new))
+
+
+def _differences(old: Launch, new: Launch) -> Iterator[str]:
+    changes = [
+        f"{name} {a:,} → {b:,}{unit}"
+        for field, (name, unit) in _RESOURCES.items()
+        if (a := getattr(old, field)) is not None
+        and (b := getattr(new, field)) is not None
+        and a != b
+    ]
+    for name, before, after in (
+        ("global size", _extents(old.global_size), _extents(new.global_size)),
+        ("local size", _extents(old.local_size), _extents(new.local_size)),
+        ("launches in a run", f"{old.count:,}", f"{new.count:,}"),
+    ):
+        changes += [f"{name} {before} → {after}"] if before != after else []
+    if changes:
+        yield f"{new.kernel}: {'; '.join(changes)}."
+    olds, news = _flags(old.options), _flags(new.options)
+    gone, added = [f for f in olds if f not in news], [f for f in news if f not in olds]
+    if gone and added:
+        yield f"Build options of {new.source.file}: {' '.join(gone)} → {' '.join(added)}."
+    elif gone or added:
+        verb = "added" if added else "removed"
+        yield f"Build options of {new.source.file}: {' '.join(added or gone)} {verb}."
+
+
+def _flags(options: Iterable[str]) -> list[str]:
+    """`-D NAME` as one word."""
+    return " ".join(options).replace("-D ", "-D").split()
+
+
+def _extents(size: Sequence[int] | None) -> str:
+    return "×".join(map(str, size)) if size else "automatic"
+
+
+def _geometry(launch: Launch) -> str:
+    local = f", local size {_extents(launch.local_size)}" if launch.local_size else ""
+    return f"global size {_extents(launch.global_size)}{local}"
+
+
+def _source(
+    old: Launch, new: Launch, base: Results, head: Results
+) -> tuple[str | None, list[Location]]:
+    if old.program == new.program:
+        return None, []
+    before, after = base.programs.get(old.program), head.programs.get(new.program)
+    if before is None or after is None:
+        return f"The source changed, in {new.source.file} or a header.", [new.source]
+    own: list[Location] = []
+    shared: list[Location] = []
+    others: list[Location] = []
+    for file, outline in after.items():
+        # A file that is new here may be the base's, renamed.
+        earlier = before.get(file) or next((o for o in before.values() if o == outline), None)
+        for line, owner in _changed_lines(earlier or Outline(lines=""), outline):
+            group = shared if owner is None else own if owner == new.kernel else others
+            if not (group and group[-1].file == file and line - group[-1].line < 5):
+                group.append(Location(file=file, line=line))
+    if places := own + shared:
+        listed = some_of([f"{place.file}:{place.line}" for place in places], _MOST_PLACES)
+        return f"The source changed at {listed}.", places
+    if others:
+        return f"In the program of {new.kernel}, only other kernels changed.", []
+    if before.keys() - after.keys():
+        gone = some_of(sorted(before.keys() - after.keys()))
+        return f"The program of {new.kernel} no longer comes from {gone}.", [new.source]
+    return f"In the program of {new.kernel}, only comments or layout changed.", []
+
+
+def _changed_lines(old: Outline, new: Outline) -> Iterator[tuple[int, str | None]]:
+    """Where each run of changed code starts on the head, and the kernel that it lies in."""
+    before, after = old.code(), new.code()
+    matcher = SequenceMatcher(None, list(before.values()), list(after.values()), autojunk=False)
+    olds, news = list(before), list(after)
+    for tag, old_start, old_end, start, end in matcher.get_opcodes():
+        if tag == "equal":
+            continue
+        owners: dict[str | None, int] = {}
+        for line in news[start:end]:
+            owners.setdefault(new.owner(line), line)
+        if start == end:  # only removed: point at the line that took its place
+            line = news[min(start, len(news) - 1)] if news else 1
+            owners = {old.owner(gone): line for gone in olds[old_start:old_end]}
+        yield from ((line, owner) for owner, line in owners.items())

@@ -1,0 +1,38 @@
+# bench-action with Debian's PoCL for the CPU, ready to be given a GPU (docs/runners.md).
+# The action's `image` input arrives as BASE: any image that has, or can apt-get, Python 3.11+.
+ARG BASE=docker.io/library/debian:bookworm-slim
+FROM ${BASE}
+USER root
+
+# What a GPU's runtime needs besides, such as intel-opencl-icd.
+ARG PACKAGES=""
+RUN if command -v apt-get >/dev/null; then \
+      apt-get update && \
+      DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+        ca-certificates git pocl-opencl-icd python3-venv ${PACKAGES} && \
+      rm -rf /var/lib/apt/lists/*; \
+    fi
+
+# These libraries are mounted when a container starts; the loader skips those that are absent.
+RUN mkdir -p /etc/OpenCL/vendors && cd /etc/OpenCL/vendors && \
+    { grep -qs nvidia ./*.icd || echo libnvidia-opencl.so.1 > nvidia.icd; } && \
+    { grep -qs amdocl ./*.icd || echo /opt/rocm/lib/libamdocl64.so > amdocl64.icd; }
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+# Benchmarks can import the base image's own packages; the locked ones come first.
+COPY requirements/action.txt /tmp/requirements.txt
+RUN python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed")' && \
+    python3 -m venv /opt/bench-action && \
+    /opt/bench-action/bin/pip install --no-cache-dir --require-hashes -r /tmp/requirements.txt && \
+    python3 -c 'import site; [print(f"import site; site.addsitedir({s!r})") for s in site.getsitepackages()]' \
+      > "$(echo /opt/bench-action/lib/python3*/site-packages)/base-image.pth"
+ENV PATH=/opt/bench-action/bin:${PATH}
+
+COPY pyproject.toml README.md LICENSE /tmp/source/
+COPY bench_action /tmp/source/bench_action
+COPY kernels /tmp/source/kernels
+RUN pip install --no-cache-dir --no-deps --no-build-isolation /tmp/source && rm -rf /tmp/source
+
+LABEL org.opencontainers.image.title=bench-action
+ENTRYPOINT ["bench-action"]
+CMD ["--help"]

@@ -1,0 +1,105 @@
+"""Images, named by a digest of all that goes into them, so that each is built once."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from launcher import log
+from launcher.job import SOURCE, digest
+from launcher.log import LaunchError
+
+PROXIES = [
+    spelling
+    for name in ("http_proxy", "https_proxy", "no_proxy")
+    for spelling in (name, name.upper())
+]
+
+_CONTENTS = ("Dockerfile", "pyproject.toml", "requirements/action.txt", "bench_action", "kernels")
+_WITH_REQUIREMENTS = """\
+FROM {image}
+COPY requirements.txt /tmp/requirements.txt
+RUN python -m pip install --no-cache-dir -r /tmp/requirements.txt
+"""
+
+
+def source_digest(source: Path = SOURCE) -> str:
+    """The tag under which a release publishes the default image."""
+    places = [source / name for name in _CONTENTS]
+    files = sorted(
+        path.relative_to(source)
+        for place in places
+        for path in (place, *place.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    )
+    return digest(*(part for f in files for part in (f.as_posix(), (source / f).read_bytes())))
+
+
+def provide(base: str, packages: Sequence[str], repository: str) -> str:
+    """An image with this version of bench-action: on Debian, or on top of the user's `base`."""
+    version = source_digest()
+    is_default = not (base or packages)
+    name = f"bench-action:{version if is_default else digest(version, _id_of(base), *packages)}"
+    if _exists(name) or (is_default and _pull_release(repository, version, name)):
+        return name
+    arguments = ["--build-arg", f"PACKAGES={' '.join(packages)}"]
+    arguments += ["--build-arg", f"BASE={base}"] if base else []
+    if not _build(name, SOURCE, arguments):
+        needs = f"{base} needs Python 3.11 or newer. " if base else ""
+        raise LaunchError(
+            f"The image could not be built; the log is above. {needs}Docker must reach the "
+            "package mirrors; to run without it, set `container: false`."
+        )
+    return name
+
+
+def with_requirements(image: str, requirements: str) -> str:
+    """A further image for `measure` alone: packages that a pull request names never see a token."""
+    if not requirements:
+        return image
+    name = f"bench-action:{digest(image, requirements)}"
+    if not _exists(name):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "Dockerfile").write_text(_WITH_REQUIREMENTS.format(image=image))
+            Path(folder, "requirements.txt").write_text(requirements, encoding="utf-8")
+            if not _build(name, Path(folder), []):
+                raise LaunchError("`requirements` could not be installed; pip's log is above.")
+    return name
+
+
+def _exists(name: str) -> str | None:
+    return log.attempt(["docker", "image", "inspect", "--format", "{{.Id}}", name])
+
+
+def _id_of(base: str) -> str:
+    if not base:
+        return ""
+    found = _exists(base) or (_pull(base) and _exists(base))
+    if not found:
+        raise LaunchError(
+            f"image: {base} could not be pulled. Check the name, or log in to its registry in "
+            "an earlier step."
+        )
+    return found
+
+
+def _pull_release(repository: str, version: str, name: str) -> bool:
+    # On Enterprise Server, the same owner's name on the public registry may be a stranger's.
+    if not repository or os.environ.get("GITHUB_SERVER_URL") != "https://github.com":
+        return False
+    published = f"ghcr.io/{repository.lower()}:{version}"
+    return _pull(published) and log.attempt(["docker", "tag", published, name]) is not None
+
+
+def _pull(name: str) -> bool:
+    return log.run_folded("Pull the image", ["docker", "pull", name])
+
+
+def _build(name: str, context: Path, arguments: list[str]) -> bool:
+    proxies = [word for v in PROXIES if v in os.environ for word in ("--build-arg", v)]
+    # An earlier step may have chosen a builder that neither sees nor keeps local images.
+    os.environ["BUILDX_BUILDER"] = log.attempt(["docker", "context", "show"]) or "default"
+    command = ["docker", "build", "--tag", name, *arguments, *proxies, str(context)]
+    return log.run_folded("Build the image, once for this runner", command)

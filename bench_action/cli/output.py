@@ -1,5 +1,6 @@
 """Delivers a command's result."""
 
+import io
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -8,17 +9,29 @@ import typer
 
 from bench_action import files
 from bench_action.cli.options import Format
-from bench_action.report import render
+from bench_action.report import grid, markdown, render
 from bench_action.verdict.model import Report
 
 
+def screen(output: Path | None) -> grid.Screen:
+    """A file gets no colour, and does not depend on the window's width."""
+    return grid.Screen() if output else grid.Screen.of(sys.stdout)
+
+
 def emit(text: str, output: Path | None) -> None:
-    if output is None:
-        sys.stdout.write(text)
-    else:
+    if output is not None:
         files.write_text(output, text)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe gets what a file would. A terminal that lacks a character shows a question mark.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="replace")
+    sys.stdout.write(text)
+    sys.stdout.flush()
 
 
 def conclude(report: Report, format: Format, output: Path | None, verbosity: int) -> NoReturn:
-    emit(render(report, format.value, verbosity), output)
+    emit(render(report, format.value, verbosity, screen(output)), output)
+    if output is not None:
+        print(markdown.title(report, most=400), file=sys.stderr)
     raise typer.Exit(0 if report.verdict == "pass" else 1)

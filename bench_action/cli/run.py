@@ -73,6 +73,7 @@ def run(
     """Measure a suite, check its results, and compare it with a ref or a baseline."""
     from bench_action import files
     from bench_action.cli.output import conclude
+    from bench_action.cli.progress import Progress
     from bench_action.gate.request import Request
     from bench_action.gate.run import gather
     from bench_action.results import baseline as baselines
@@ -102,7 +103,8 @@ def run(
     )
     if against == "":
         raise UserError("--against needs a ref, such as main.")
-    evidence = gather(request)
+    with Progress() as progress:
+        evidence = gather(request, progress)
     report = judge(evidence)
     if save_baseline:
         report.warnings += _save(evidence, save_baseline)

@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from bench_action.report import safe
 from bench_action.results.model import Location
-from bench_action.units import format_change, format_number, format_value
+from bench_action.units import format_change, format_number, format_value, plural
 from bench_action.verdict.model import Row, Summary
 
 Tone = Literal["bad", "warn", "good", "plain", "quiet"]
 
+MARKS: dict[Tone, str] = {"bad": "✗", "warn": "!", "good": "✓", "plain": " ", "quiet": " "}
+"""Colour is never the only sign."""
 NAME_LENGTH = 200
 SENTENCE_LENGTH = 600
 
@@ -166,6 +170,61 @@ class Line:
     @property
     def causes(self) -> list[str]:
         return [safe.line(cause, SENTENCE_LENGTH) for cause in self.row.causes]
+
+    @property
+    def is_explained(self) -> bool:
+        return bool(self.row.causes or self.row.changed_sources)
+
+    @property
+    def finding(self) -> str:
+        """The state, with the figures that decided it."""
+        if self.is_broken or self.row.change is None:
+            return self.standing
+        interval = f" ({self.interval})" if self.interval else ""
+        return f"{self.standing}, {self.change}{interval} against a threshold of {self.threshold}"
+
+    @property
+    def particulars(self) -> list[str]:
+        """How it was measured and checked, and every figure that a narrow table may drop."""
+        row = self.row
+        found = [
+            self.problem,
+            self.interval and f"interval {self.interval}",
+            self.threshold and f"threshold {self.threshold}",
+            "" if row.own_threshold is None else f"widened from {row.own_threshold:g}%",
+            row.severity,
+            "higher is better" if row.better == "higher" else "",
+            "" if row.p_value is None else f"p={row.p_value:.2g}",
+            plural(row.rounds, "round") if row.rounds else "",
+            *self.rates,
+            self.of_reference and f"{self.of_reference} of reference",
+            self.of_peak and f"{self.of_peak} of the device's limit",
+            row.clock and f"{row.clock} clock",
+            row.cache and f"{row.cache} cache",
+            row.device and f"on {safe.line(row.device, 60)}",
+            "" if row.max_error is None else f"largest error {row.max_error:.2g}",
+            "" if row.cosine is None else f"cosine {row.cosine:.6f}",
+            "result not checked" if row.check_waived else "",
+        ]
+        return [text for text in found if text]
+
+    def histograms(self, bins: int) -> tuple[float, float, dict[str, str]]:
+        """Both sides' samples as bars on one scale, and its ends. The slowest 5% are left off."""
+        sides = {"base": self.row.base, "head": self.row.head}
+        levels = {name: s.quantiles[:-1] for name, s in sides.items() if s and s.samples > 4}
+        values = [value for quantiles in levels.values() for value in quantiles]
+        low, high = min(values, default=0.0), max(values, default=0.0)
+        if not 0 < high - low < math.inf:
+            return low, high, {}
+        bars = {}
+        for name, quantiles in levels.items():
+            edges = np.linspace(low, high, bins + 1)
+            below = np.interp(edges, quantiles, np.linspace(0, 1, len(quantiles)))
+            below[0] = 0
+            shares = np.diff(below)
+            heights = np.ceil(shares / shares.max() * len(_BARS)).astype(int)
+            bars[name] = "".join(f" {_BARS}"[height] for height in heights)
+        return low, high, bars
 
     @property
     def distributions(self) -> list[tuple[str, str]]:

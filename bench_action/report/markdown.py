@@ -175,15 +175,14 @@ class _Body:
 
     def _changes(self) -> Iterator[Section]:
         lines = self.view.notable
-        if not lines:
-            return
         shown = lines if len(lines) <= _UNFOLDED_ROWS + 3 else lines[:_UNFOLDED_ROWS]
-        yield Section(*self._table(shown, is_roomy=True), priority=_PROBLEM)
+        if shown:
+            yield Section(*self._table(shown, is_roomy=True), priority=_PROBLEM)
         if rest := lines[len(shown) :]:
             summary = f"{len(rest):,} more that changed or are undecided"
             yield _folded(summary, *self._table(rest), priority=_DETAIL)
-        if why := [text for line in shown if (text := self._why(line))]:
-            yield Section("#### What differs", why, priority=_PROBLEM)
+        if why := [self._why(line) for line in self.view.lines if line.is_explained]:
+            yield Section("#### What differs", why, priority=_PROBLEM, most=_UNFOLDED_ROWS)
         if next_step := self.view.advice["timing"]:
             yield Section(_next(next_step), priority=_PROBLEM)
 
@@ -191,8 +190,6 @@ class _Body:
         facts = [safe.prose(cause) for cause in line.causes[:8]]
         if sources := line.row.changed_sources[:5]:
             facts.append(f"Changed source: {', '.join(map(self._source, sources))}")
-        if not facts:
-            return ""
         return "\n  - ".join([f"- {safe.code(line.name)}", *facts])
 
     def _listed(

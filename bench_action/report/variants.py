@@ -16,12 +16,16 @@ _TIE = 1.02
 class Entry:
     value: str
     """Its figure, or why it has none."""
-    behind: str = ""
+    ratio: float | None = None
     """How many times worse than the best it is."""
     wins: bool = False
 
     def __str__(self) -> str:
-        return f"{self.value} ({self.behind})" if self.behind else self.value
+        return (
+            self.value
+            if self.ratio in (None, 1)
+            else f"{self.value} ({format_number(self.ratio or 0)}×)"
+        )
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,5 @@ def _contest(problem: str, rivals: dict[str, Line]) -> Contest | None:
             continue
         ratio = costs[variant] / costs[best]
         wins = ratio <= _TIE or spreads[variant][0] <= spreads[best][1]
-        behind = "" if variant == best else f"{format_number(ratio)}×"
-        entries[variant] = Entry(texts[variant], behind, wins)
+        entries[variant] = Entry(texts[variant], ratio, wins)
     return Contest(problem, entries)

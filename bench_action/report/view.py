@@ -65,6 +65,10 @@ class View:
         return HEADINGS[self.status]
 
     @property
+    def tone(self) -> Tone:
+        return "bad" if self.status == "failed" else "good" if self.status == "passed" else "warn"
+
+    @property
     def reason(self) -> str:
         reason = self.report.reason
         if self.status == "neutral":

@@ -1,0 +1,37 @@
+"""The HTML report of one run, or of several jobs."""
+
+from collections.abc import Mapping
+
+from markupsafe import Markup
+
+from bench_action.report import advice, markdown, safe
+from bench_action.report.html import charts
+from bench_action.report.html.shell import page, templates
+from bench_action.report.lines import MARKS, place
+from bench_action.report.view import View
+from bench_action.verdict.model import Report
+
+_CHARTED = 500
+"""The worst this many get charts, and the rest their figures, so that the file stays small."""
+_OPENED = 3
+
+
+def render(reports: Report | Mapping[str, Report], label: str | None = None) -> str:
+    """`label` is the one that accepts a change, for the advice to name."""
+    named = {"": reports} if isinstance(reports, Report) else reports
+    body = (
+        templates()
+        .get_template("report.html.jinja")
+        .render(
+            jobs=[(safe.line(name, 100), View(report, label)) for name, report in named.items()],
+            charted=_CHARTED // max(1, len(named)),
+            opened=_OPENED,
+            charts=charts,
+            faults=advice.FAULTS,
+            marks=MARKS,
+            place=place,
+            safe=safe,
+        )
+    )
+    # A log's line can start with `::` here too, and this may be printed in a workflow.
+    return page(markdown.title(reports), Markup(safe.defuse(body)))

@@ -13,20 +13,34 @@ from pydantic import ValidationError
 from bench_action import limits
 from bench_action.errors import UserError
 
+_FIRST_READ = 1 << 20
+
 
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     """A text file as people save it: maybe gzipped, with a byte-order mark, in UTF-16, CRLF."""
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
-        if data.startswith(b"\x1f\x8b") and len(data) <= limit:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise UserError(f"{path}: the gzip data is damaged ({error}). Make it again.") from None
+            data = file.read(
+                min(limit, _FIRST_READ) + 1
+            )  # `read` reserves all that it is asked for
+            if len(data) > _FIRST_READ:
+                data += file.read(limit + 1 - len(data))
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    return unpack(data, str(path), limit)
+
+
+def unpack(data: bytes, name: str, limit: int = limits.FILE_BYTES) -> str:
+    """The text in a file's bytes. `name` is what an error calls it."""
+    if data.startswith(b"\x1f\x8b") and len(data) <= limit:
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise UserError(
+                f"{name}: the gzip data is truncated or damaged ({error}). Make it again."
+            ) from None
     if len(data) > limit:
-        raise UserError(f"{path}: is over the limit of {limit >> 20} MiB. Split it.")
+        raise UserError(f"{name}: is over the limit of {limit >> 20} MiB. Split it.")
     return decode(data)
 
 

@@ -6,6 +6,14 @@ CONFIG_BYTES = 4 << 20
 BENCHMARKS = 100_000
 SAMPLES = 20_000_000
 """In one file, over all benchmarks."""
+NESTING = 100
+"""Of lists and objects in a JSON file."""
+JSON_CONTAINERS = 10_000_000
+JSON_VALUES = 25_000_000
+MAGNITUDE = 1e100
+"""Of a sample. Past it, or under its inverse, ratios and variances overflow."""
+NAME_LENGTH = 2_000
+FOLDER_FILES = 200_000
 SAMPLES_PER_PROCESS = 100_000
 ROUNDS = 1_000
 EXPRESSION_LENGTH = 2_000

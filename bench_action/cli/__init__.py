@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from bench_action import __version__
-from bench_action.cli import inspect, run
+from bench_action.cli import compare, init, inspect, run
 from bench_action.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command("init")(init.init)
 app.command("run", cls=run.RunCommand)(run.run)
+app.command("compare")(compare.compare)
 app.command("list")(inspect.list_benchmarks)
 
 

@@ -73,11 +73,15 @@ def by_ratio(base: float, head: float, band: float, higher_is_better: bool = Fal
     change = head / base - 1
     worse = slowdown(change, higher_is_better)
     decision: Decision = "unchanged"
-    if exceeds(worse, band) or worse >= DOUBLING >= band:
+    if _is_beyond(worse, band):
         decision = "regressed"
-    elif exceeds(1 / (1 + worse) - 1, band):
+    elif _is_beyond(slowdown(base / head - 1, higher_is_better), band):
         decision = "improved"
     return Estimate(decision, change, tested=False, note="untested: one number a side")
+
+
+def _is_beyond(slowdown: float, band: float) -> bool:
+    return exceeds(slowdown, band) or (band <= DOUBLING and not exceeds(DOUBLING, slowdown))
 
 
 def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:

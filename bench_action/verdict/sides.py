@@ -66,7 +66,8 @@ class Sides:
 
     def noise_band(self, id: str) -> float:
         """How far a stored base may lie from the head by noise alone, as a fraction."""
-        device = self.evidence.head.device
+        # Another tool's file names its CPU only so that other hardware is noticed.
+        device = None if self.evidence.head.tool else self.evidence.head.device
         learned = self.learned_band(id)
         width = learned if learned is not None else band.CAUTIOUS[device.kind] if device else 0.0
         return min(band.WIDEST, (1 + width) * (1 + max(0.0, self.machine_change)) - 1)

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from bench_action import limits
 from bench_action.compare import looks, paired, unpaired
 from bench_action.compare.estimate import Estimate, exceeds, slowdown
 from bench_action.results.model import Measurement
 from bench_action.results.summary import medians, typical
 from bench_action.verdict.sides import Pair, Sides
+
+_TINY = 1 / limits.MAGNITUDE
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,10 @@ def assess(sides: Sides, pair: Pair) -> Timing | str:
             return f"the {name} has no usable samples" + (
                 f": {side.message}" if side.message else ""
             )
-    if min(min(run) for side in (base, head) for run in side.runs) <= 0:
-        return _without_ratios(base, head, pair.threshold)
+    if min(min(run) for side in (base, head) for run in side.runs) < _TINY:
+        if min(typical(base.runs), typical(head.runs)) < _TINY:
+            return _without_ratios(base, head, pair.threshold)
+        base, head = _above_zero(base, head)
     if sides.evidence.mode == "paired" and min(len(base.runs), len(head.runs)) > 1:
         timing = _paired(sides, base, head, pair.threshold)
     else:
@@ -66,13 +71,31 @@ def _unpaired(sides: Sides, base: Measurement, head: Measurement, threshold: flo
         learned = sides.learned_band(head.id)
         if learned is not None:
             threshold = max(threshold, 100 * learned)
-        elif sides.evidence.threshold is None:
+        elif sides.evidence.threshold is None and not (base.exact or head.exact):
             threshold = max(threshold, 100 * unpaired.DOUBLING)
         ratio = unpaired.by_ratio(typical(base.runs), typical(head.runs), threshold / 100, higher)
+        if ratio.decision != "unchanged" and _overlap(base, head):
+            note = "untested: one number a side, and the tool's own intervals overlap"
+            ratio = replace(ratio, decision="inconclusive", note=note)
         return Timing(ratio, threshold, len(head.runs))
     threshold = max(threshold, 100 * sides.noise_band(head.id))
     estimate = unpaired.compare(old, new, sides.family, threshold / 100, higher)
     return Timing(estimate, threshold, len(head.runs), one_process)
+
+
+def _overlap(base: Measurement, head: Measurement) -> bool:
+    if not (base.bounds and head.bounds):
+        return False
+    return max(base.bounds[0], head.bounds[0]) < min(base.bounds[1], head.bounds[1])
+
+
+def _above_zero(*sides: Measurement) -> list[Measurement]:
+    """A coarse clock reads 0 now and then. Such a sample keeps its rank, and gets a logarithm."""
+    floor = min(v for side in sides for run in side.runs for v in run if v >= _TINY) / 2
+    return [
+        side.model_copy(update={"runs": [[max(v, floor) for v in run] for run in side.runs]})
+        for side in sides
+    ]
 
 
 def _without_ratios(base: Measurement, head: Measurement, threshold: float) -> Timing | str:

@@ -1,0 +1,88 @@
+"""`bench-action compare`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench_action.cli import options
+
+
+class Better(StrEnum):
+    LOWER = "lower"
+    HIGHER = "higher"
+
+
+def compare(
+    base: Annotated[Path, typer.Argument(help="The earlier results: a file or a folder.")],
+    head: Annotated[Path, typer.Argument(help="The results to judge.")],
+    paired: Annotated[
+        bool, typer.Option("--paired", help="Run i of each side was taken in the same round.")
+    ] = False,
+    better: Annotated[
+        Better | None,
+        typer.Option(help="For CSV and custom JSON, which do not say. By default, by the unit."),
+    ] = None,
+    history: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Earlier runs, to learn the run-to-run band from."),
+    ] = None,
+    filters: options.Filters = None,
+    groups: options.Groups = None,
+    tags: options.Tags = None,
+    skip_tags: options.SkipTags = None,
+    config: options.ConfigFile = None,
+    threshold: options.Threshold = None,
+    measure_all: options.MeasureAll = False,
+    accept: options.Accept = False,
+    format: options.OutputFormat = options.Format.TERMINAL,
+    output: options.Output = None,
+    verbosity: options.Verbosity = 0,
+) -> None:
+    """Compare two result files, bench-action's or another tool's."""
+    from bench_action import config as settings
+    from bench_action import files
+    from bench_action.cli.output import conclude
+    from bench_action.errors import UserError
+    from bench_action.gate import imported
+    from bench_action.results import importers
+    from bench_action.verdict.judge import judge
+
+    if output:
+        files.check_writable(output)
+        if output.is_file() and any(p.exists() and output.samefile(p) for p in (base, head)):
+            raise UserError(f"{output}: is one of the files compared. Name another --output.")
+    old, new = (importers.load(path, better and better.value) for path in (base, head))
+    if not new.benchmarks:
+        raise UserError(f"{head}: holds no benchmarks. Check what the tool was asked to run.")
+    path = config or _nearest_config()
+    rules = settings.load(path) if path else settings.Config()
+    has_suite = rules.suite or rules.command or (path and path.with_name("kernels").is_dir())
+    evidence = imported.evidence(
+        old,
+        new,
+        rules,
+        str(path or settings.FILE_NAME),
+        is_shared=config is None and bool(has_suite),
+        selection=options.selection(filters, groups, tags, skip_tags),
+        paired=paired,
+        threshold=threshold,
+        accept=accept,
+    )
+    if history:
+        evidence.history = importers.load_history(history)
+    evidence.base_name, evidence.command = base.name or str(base), options.command_line()
+    evidence.measure_all = measure_all
+    conclude(judge(evidence), format, output, verbosity)
+
+
+def _nearest_config() -> Path | None:
+    """The bench.toml of this folder, or of one above it in the same repository."""
+    from bench_action.config import FILE_NAME
+
+    here = Path.cwd()
+    folders = [here, *here.parents]
+    root = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    found = (Path(*[".."] * up, FILE_NAME) for up in range(root + 1))
+    return next((path for path in found if path.is_file()), None)

@@ -1,0 +1,27 @@
+"""Benchmark.js: the line that `String(event.target)` gives for each benchmark."""
+
+import re
+
+from bench_action.results.importers.quantities import NUMBER, number
+from bench_action.results.importers.sheet import Sheet, Truncated
+
+NAME = "Benchmark.js"
+
+_RESULT = re.compile(
+    rf" x ({NUMBER}) ops/sec (?:±|\+/-|\S{{0,2}}?)({NUMBER})% \(\d++ runs? sampled\)"
+)
+_CUT = re.compile(rf" x {NUMBER}(?: o.{{0,40}})?$")
+
+
+def recognises(text: str) -> bool:
+    return "ops/sec" in text and bool(_RESULT.search(text))
+
+
+def read(text: str, sheet: Sheet) -> None:
+    for match in _RESULT.finditer(text):
+        name = text[max(0, match.start() - 2001) : match.start()].rpartition("\n")[2].strip()
+        rate, margin = number(match[1]), number(match[2]) / 100
+        sheet.add(name, [[rate]], "ops/sec", bounds=(rate * (1 - margin), rate * (1 + margin)))
+    last = text[text.rfind("\n") + 1 :]
+    if _CUT.search(last) and not _RESULT.search(last):
+        raise Truncated("its last line stops short")

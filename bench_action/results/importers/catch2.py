@@ -1,0 +1,45 @@
+"""Catch2's console output, versions 2 and 3."""
+
+import re
+
+from bench_action.results.importers.quantities import NUMBER, number, quantity
+from bench_action.results.importers.sheet import Sheet, Truncated
+
+NAME = "Catch2"
+
+_HEADER = re.compile(r"^benchmark name ++samples ++iterations", re.MULTILINE)
+_TIME = rf"({NUMBER}) ([num]?s|m)"
+_CASE = re.compile(
+    r"^-{60,}+\n(?!-)((?:.++\n){1,20}?)-{60,}+\n.*\n(?:.++\n)??\.{60,}+$", re.MULTILINE
+)
+# Three lines: counts, the mean with its interval, the deviation. A long name wraps down them.
+_RESULT = re.compile(
+    rf"^(\S.{{0,200}}?)(?<! ) ++\d++ ++\d++ ++{NUMBER} (?:[num]?s|m) *+\n"
+    rf"(.{{0,200}}?)(?<! ) ++{_TIME} ++{_TIME} ++{_TIME} *+\n"
+    rf"(.{{0,200}}?)(?<! )(?: ++{NUMBER} (?:[num]?s|m)){{3}} *+$",
+    re.MULTILINE,
+)
+_FAILURE = re.compile(r": FAILED:|Benchmark failed \(")
+_SUMMARY = re.compile(r"^={60,}+\n(?:All tests passed|test cases:)", re.MULTILINE)
+
+
+def recognises(text: str) -> bool:
+    return "benchmark name" in text and bool(_HEADER.search(text))
+
+
+def read(text: str, sheet: Sheet) -> None:
+    if not _SUMMARY.search(text):
+        raise Truncated("Catch2 never printed its closing summary")
+    parts = ["", *_CASE.split(text)]
+    for title, body in zip(parts[::2], parts[1::2], strict=True):
+        case = " ".join(title.split())
+        for match in _RESULT.finditer(body):
+            start, more, *words, end = match.groups()
+            mean, low, high = (
+                number(value) * quantity("min" if unit == "m" else unit).factor
+                for value, unit in zip(words[::2], words[1::2], strict=True)
+            )
+            name = " ".join(filter(None, (start, more.strip(), end.strip())))
+            sheet.add(name, [[mean]], "ns", scope=case, bounds=(low, high))
+        if _FAILURE.search(body):
+            sheet.fail(case or "Catch2", "an assertion or a benchmark in this test case failed")

@@ -1,0 +1,43 @@
+"""`cargo bench` with Rust's own harness, and Criterion's `--output-format bencher`."""
+
+import re
+
+from bench_action.results.importers.quantities import NUMBER, number
+from bench_action.results.importers.sheet import Sheet, Truncated
+
+NAME = "Rust libtest"
+
+_MARK = re.compile(r"^(?:test .{1,2000}? \.\.\. bench:|running \d++ tests?$)", re.MULTILINE)
+_LINE = re.compile(
+    r"^(?: *+Running (?:unittests )?(\S++)|(running \d++ tests?$|test result:)"
+    r"|test (.{1,2000}?) \.\.\. (?:(FAILED)|bench: *+"
+    rf"(?:({NUMBER}) (\S++) \(\+/- *+{NUMBER}\)(?: = ({NUMBER}) MB/s)?)?))",
+    re.MULTILINE,
+)
+
+
+def recognises(text: str) -> bool:
+    return ("bench:" in text or "test result:" in text) and bool(_MARK.search(text))
+
+
+def read(text: str, sheet: Sheet) -> None:
+    target = ""
+    is_open = False
+    for match in _LINE.finditer(text):
+        started, boundary, name, failed, value, unit, throughput = match.groups()
+        if started:
+            target = re.sub(r"^\(?.*[/\\]deps[/\\]|-[0-9a-f]{16}\S*$", "", started[:500])
+        elif boundary:
+            is_open = boundary.startswith("running")
+        elif failed:
+            sheet.fail(name.strip(), "it failed or panicked", target)
+        elif value is None:
+            raise Truncated(f"the line of {name.strip()} stops short")
+        else:
+            sheet.add(name.strip(), [[number(value)]], unit, scope=target)
+            if throughput:
+                sheet.add(name.strip(), [[number(throughput)]], "MB/s", metric="MB/s", scope=target)
+    if is_open:
+        raise Truncated("the harness never printed its `test result:` line")
+    if "error: bench failed" in text and "... FAILED" not in text:
+        sheet.fail("cargo bench", "it ended with `error: bench failed`")

@@ -25,8 +25,7 @@ def choose(
     # What the base would run counts too, or dropping a tag would slip a benchmark past the gate.
     chosen = on_head | {b.id for b in others if request.selection.takes(b)}
     if request.shard:
-        costs = {b.id: b.cost for b in stored if b.cost}
-        own = selection.shard(chosen, costs, *request.shard) | unloaded
+        own = selection.shard(chosen, request.costs, *request.shard) | unloaded
         index, count = request.shard
         evidence.shard = Shard(index=index, count=count, elsewhere=sorted(chosen - own))
         evidence.family = len(chosen)

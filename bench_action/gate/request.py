@@ -1,6 +1,6 @@
 """What a run is asked to do, and who is told how it goes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,8 @@ class Request:
     config: Path | None = None
     selection: Selection = field(default_factory=Selection)
     shard: tuple[int, int] | None = None
+    costs: Mapping[str, float] = field(default_factory=dict)
+    """Seconds a round, by id. Every shard must be given the same, whatever its device."""
     settings: Sequence[str] = ()
     """`--set` flags."""
     device: str | None = None

@@ -108,6 +108,10 @@ class Config(Table):
     command: list[Command] = []
     drift: Drift | None = None
 
+    @property
+    def is_built(self) -> bool:
+        return bool(self.setup or any(command.build for command in self.command))
+
     def overrides_for(self, id: str) -> Overrides:
         """Patterns apply in the file's order, and the exact id last."""
         tables = [t for pattern, t in self.benchmarks.items() if fnmatchcase(id, pattern)]

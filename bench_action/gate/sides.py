@@ -10,6 +10,7 @@ from bench_action.config import Config
 from bench_action.errors import UserError
 from bench_action.gate.request import Observer, Request
 from bench_action.measure import git, shell
+from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Address, Project
 from bench_action.measure.side import Side
 from bench_action.measure.worker import Fault
@@ -44,18 +45,25 @@ def opened(
                 tempfile.TemporaryDirectory(prefix="bench-action-", ignore_cleanup_errors=True)
             )
         ).resolve()
-        sides = {"head": Side("head", project, _results(project), scratch, device)}
-        sides["head"].results.commit, sides["head"].results.dirty = git.state(address.root)
-        for name, commit in commits.items():
-            other = _checked_out(address, commit, scratch / name, warnings)
-            results = _results(other)
-            results.commit = commit
-            sides[name] = Side(name, other, results, scratch, device, foreign_root=address.root)
-        for side in sides.values():
+        projects = {"head": project} | {
+            name: _checked_out(address, commit, scratch / name, warnings)
+            for name, commit in commits.items()
+        }
+        roots = dict.fromkeys([address.root, *(p.root for p in projects.values())])
+        is_built = any(p.config.is_built for p in projects.values())
+        sides = {}
+        for name, own in projects.items():
+            others = tuple(root for root in roots if root != own.root)
+            isolation = Isolation(own, scratch / f"{name}-own", others, own is project, is_built)
+            sides[name] = Side(name, own, _results(own), scratch, device, isolation)
+            state = (commits[name], False) if name in commits else git.state(address.root)
+            sides[name].results.commit, sides[name].results.dirty = state
+        # The head last: a set-up that installs the project must not leave the base installed.
+        for side in reversed(sides.values()):
             stack.callback(side.end_round)
             if command := side.project.config.setup:
                 observer.stage(f"Setting up the {side.name}")
-                if failure := shell.build(command, side.project.folder, side.project.config.env):
+                if failure := shell.build(command, side.project.folder, side.isolation.variables()):
                     side.setup_fault = Fault(
                         "error", f"the set-up command {failure[0]}", failure[1]
                     )

@@ -64,7 +64,7 @@ def discover(side: Side) -> dict[str, Entry]:
             if twin := entries.get(entry.record.id):
                 other = shown(twin.file, side.project.root)
                 message = f"{name} and {other} both define '{twin.record.id}'. Rename one."
-                if side.foreign_root is None:
+                if side.isolation.is_working_tree:
                     raise UserError(message)
                 record_fault(entry.record, Fault("error", message))
             entries[entry.record.id] = entry

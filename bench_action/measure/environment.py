@@ -12,6 +12,7 @@ from bench_action.worker.machine import allowed_cpus
 _ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "TMPDIR", "XDG_*", "CI"),
     *("LD_*", "DYLD_*", "PYTHONPATH", "PYTHONHOME", "PYENV_*", "VIRTUAL_ENV", "CONDA_*", "BENCH_*"),
+    *("PYTHONPYCACHEPREFIX", "PYTHONHASHSEED", "NUMBA_*"),
     *("OCL_*", "OPENCL_*", "PYOPENCL_*", "POCL_*", "OCLGRIND_*", "CL_*", "RUSTICL_*", "ZE_*"),
     *("CUDA_*", "NVIDIA_*", "ROC*", "HIP_*", "HSA_*", "GPU_*", "AMD_*"),
     *(

@@ -8,21 +8,19 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from bench_action.measure.environment import child_environment
-
 BUILD_TIMEOUT_S = 3600
 
 _LOG_TAIL = 4_000
 
 
-def build(command: str, folder: Path, env: list[str]) -> tuple[str, str] | None:
+def build(command: str, folder: Path, variables: dict[str, str]) -> tuple[str, str] | None:
     """Run a set-up or build command. If it fails: what happened, and the end of its output."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             command,
             shell=True,
             cwd=folder,
-            env=child_environment(env),
+            env=variables,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

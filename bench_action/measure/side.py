@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Project
 from bench_action.measure.worker import Fault, Worker
 from bench_action.results.model import Measurement, Results
@@ -17,8 +18,7 @@ class Side:
     results: Results
     scratch: Path
     device: str
-    foreign_root: Path | None = None
-    """The working tree, which a checkout of another commit must not import from."""
+    isolation: Isolation
     setup_fault: Fault | None = None
     _workers: dict[str, Worker] = field(default_factory=dict)
 
@@ -26,9 +26,7 @@ class Side:
         """This round's worker for a device; a new one if it has died."""
         selector = device or self.device
         if selector not in self._workers or not self._workers[selector].is_alive:
-            self._workers[selector] = Worker(
-                self.project, selector, self.scratch, self.name, self.foreign_root
-            )
+            self._workers[selector] = Worker(self.isolation, selector, self.scratch, self.name)
         return self._workers[selector]
 
     def end_round(self) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import random
 import select
 import subprocess
 import sys
@@ -15,8 +14,8 @@ from typing import Any
 import bench_action
 from bench_action.errors import UserError
 from bench_action.measure import shell
-from bench_action.measure.environment import child_environment, cpu_allowance
-from bench_action.measure.project import Project
+from bench_action.measure.environment import cpu_allowance
+from bench_action.measure.isolation import Isolation
 from bench_action.results.model import Location, Status
 
 # The worker must run this very package, installed or not, without exposing its neighbours.
@@ -41,23 +40,19 @@ class Fault(Exception):
 class Worker:
     """Replies come on a private pipe, so nothing that a kernel prints can corrupt them."""
 
-    def __init__(
-        self, project: Project, device: str, scratch: Path, side: str, foreign_root: Path | None
-    ) -> None:
+    def __init__(self, isolation: Isolation, device: str, scratch: Path, side: str) -> None:
+        project = isolation.project
         self.timeout = project.config.timeout
         self._log = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - closed by `close`
         self._log_start = 0
         self._unread = b""
         child_in, self._requests = os.pipe()
         self._replies, child_out = os.pipe()
-        variables = child_environment(project.config.env)
-        # The environment's size shifts the stack, and the sides' paths differ in length.
-        variables["BENCH_PADDING"] = "x" * random.randrange(4096)
         package_home = str(Path(bench_action.__file__).resolve().parent.parent)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, package_home, str(child_in), str(child_out)],
             cwd=project.root,
-            env=variables,
+            env=isolation.variables(),
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
@@ -74,8 +69,7 @@ class Worker:
             device=device,
             scratch=str(scratch),
             side=side,
-            python_path=project.config.python_path,
-            foreign_root=foreign_root and str(foreign_root),
+            checkout=isolation.imports(),
         )
         self._is_starting = True
 

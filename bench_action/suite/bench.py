@@ -99,14 +99,24 @@ class Bench:
         flags += [_define(name, value) for name, value in (defines or {}).items()]
         return self._runtime.program((folder / path).resolve(), flags)
 
+    def torch(self, array: Array) -> Any:
+        """`array` as a torch tensor on the GPU: restored if an input, poisoned if an output."""
+        return self._runtime.on_gpu(array, "torch")
+
+    def cupy(self, array: Array) -> Any:
+        """`array` as a CuPy array, like `torch`. CuPy gets bf16 as its bits, in uint16."""
+        return self._runtime.on_gpu(array, "cupy")
+
     def require(self, *features: str) -> None:
-        """Be `unavailable` unless the device has each: `gpu`, `fp64`, `fp16` or an extension."""
+        """Be `unavailable` without each: `gpu`, `cuda`, `fp64`, `fp16` or an OpenCL extension."""
         for feature in features:
             if feature == "gpu":
                 if not self._runtime.has_gpu():
                     self.skip("needs a GPU")
+            elif feature == "cuda":
+                self._runtime.use_cuda()
             elif not re.fullmatch(r"cl_\w+", extension := _FEATURES.get(feature, feature)):
-                raise ValueError(f"{feature!r} is not gpu, fp64, fp16 or an OpenCL extension")
+                raise ValueError(f"{feature!r} is not gpu, cuda, fp64, fp16 or an OpenCL extension")
             elif extension not in self.device.extensions:
                 self.skip(f"needs {extension}, which {self.device.name} lacks")
 

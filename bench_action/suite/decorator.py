@@ -83,7 +83,7 @@ def benchmark(
     params:    Fixed arguments. They, swept values and the function's defaults obey `--set`.
     timer:     The device's timestamps, or the wall clock around the whole of `run`.
     cache:     `cold` flushes the device's cache before every run.
-    needs:     `gpu`, `fp64`, `fp16` or OpenCL extensions; without them it is `unavailable`.
+    needs:     `gpu`, `cuda`, `fp64`, `fp16` or OpenCL extensions; without them it is `unavailable`.
     device:    Runs on this device, such as `oclgrind`, whatever the rest of the suite uses.
     """
     _one_of("severity", severity, "critical", "warning", "info")

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from bench_action.suite.arrays import Array
+
 
 class Unavailable(Exception):
     """This benchmark cannot run here, through no fault of the code under test."""
@@ -54,6 +56,11 @@ class Runtime(Protocol):
     def device(self) -> DeviceInfo: ...
 
     def has_gpu(self) -> bool: ...
+
+    def use_cuda(self) -> int:
+        """Time this benchmark by CUDA events. Returns its GPU, or raises `Unavailable`."""
+
+    def on_gpu(self, array: Array, framework: str) -> Any: ...
 
     def program(self, path: Path, options: Sequence[str]) -> Any: ...
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from bench_action.worker.machine import last_level_cache
 
 Work = Callable[[], object]
 
+_RESETS_S = 0.005  # a batch is sized by its runs alone, and their resets may take far longer
+
 
 class Backend(Protocol):
     def synchronize(self) -> None:
         """Wait until the device is idle."""
 
-    def device_time(self, run: Work, before: Work, batch: int) -> float | None:
+    def device_time(self, run: Work, before: Work | None, batch: int) -> float | None:
         """Nanoseconds per run by the device's clock, or `None` where it has no clock.
 
         `before` precedes each of the `batch` runs and is not timed.
@@ -28,10 +30,21 @@ class Backend(Protocol):
         """The fields of `results.model.Device`."""
 
 
+@runtime_checkable
+class Launcher(Protocol):
+    """A backend whose clock sees only what is launched on its device."""
+
+    def launches_anything(self, work: Work) -> bool: ...
+
+
 def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Backend]) -> float:
     """Nanoseconds per run by the host's clock, waiting for the device at both ends."""
     if before is not None and batch > 1:
-        return sum(wall_time(run, before, 1, backends) for _ in range(batch)) / batch
+        deadline = time.perf_counter() + _RESETS_S
+        times = [wall_time(run, before, 1, backends)]
+        while len(times) < batch and time.perf_counter() < deadline:
+            times.append(wall_time(run, before, 1, backends))
+        return sum(times) / len(times)
     if before is not None:
         before()
     for backend in backends:
@@ -54,7 +67,7 @@ class Python:
     def synchronize(self) -> None:
         pass
 
-    def device_time(self, run: Work, before: Work, batch: int) -> None:
+    def device_time(self, run: Work, before: Work | None, batch: int) -> None:
         return None
 
     def flush_cache(self) -> None:

@@ -13,9 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_action.errors import UserError
-from bench_action.suite.runtime import DeviceInfo
-from bench_action.worker import machine
+from bench_action.suite import Array
+from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
+from bench_action.worker import machine, tensors
 from bench_action.worker.backend import Backend, Python
+from bench_action.worker.cuda import driver
+from bench_action.worker.cuda.backend import Cuda
+from bench_action.worker.cuda.context import Context as CudaContext
+from bench_action.worker.keeper import Keeper
 
 if TYPE_CHECKING:
     from bench_action.worker.opencl.backend import OpenCL
@@ -39,6 +44,11 @@ class Host:
         self._context: Context | None = None
         self._python = Python(machine.identity())
         self._held = 0
+        self._cuda_contexts: dict[int, CudaContext] = {}
+        self._gpu: int | None = None
+        self._uploads: dict[Array, tuple[str, Any]] = {}
+        self._needs_gpu = False
+        self.keeper = Keeper()
 
     def begin_benchmark(self, id: str) -> None:
         self._benchmark = f"{self._side}/{id}"
@@ -47,23 +57,67 @@ class Host:
         if self.opencl is not None:
             self._held += self.opencl.close()
             self.opencl = None
+        used_cuda = self._gpu is not None
+        self._gpu, self._uploads, self._needs_gpu, self.keeper = None, {}, False, Keeper()
         if self._held > _WORTH_COLLECTING:
             gc.collect()
             self._held = 0
+        if used_cuda:
+            tensors.free_cached_memory()
 
-    def backends(self) -> list[Backend]:
-        """Those that the benchmark in hand uses. The first one's clock times it."""
-        return [self.opencl or self._python]
+    def backends(self, results: Sequence[object]) -> list[Backend]:
+        """Those that the benchmark in hand uses. The first one's clock times it.
+
+        A CUDA context outlives the benchmark that opened it, and events would time work on the
+        host as nothing. So they are used only on request, or for `results` that lie on a GPU.
+        Other work on a GPU is waited for and timed by the wall clock.
+        """
+        gpus = (gpu for gpu in (*map(tensors.gpu_of, results), self._gpu) if gpu is not None)
+        self._gpu = next(gpus, None)
+        if self.opencl is not None:
+            return [self.opencl]
+        if self._gpu is not None:
+            return [self._cuda(self._gpu)]
+        gpu = driver.in_use()
+        return [self._python] if gpu is None else [self._python, self._cuda(gpu)]
+
+    def use_cuda(self) -> int:
+        self._gpu = driver.choose(self._selector)
+        if self._gpu is None:
+            is_ruled_out = self._selector != "auto" and driver.count()
+            why = f", and the device is '{self._selector}'" if is_ruled_out else ""
+            raise Unavailable(f"needs a CUDA GPU{why}")
+        if self._gpu:
+            self._cuda(self._gpu)  # makes it the one that frameworks take for the current GPU
+        return self._gpu
+
+    def on_gpu(self, array: Array, framework: str) -> Any:
+        if not isinstance(array, Array):
+            raise BenchmarkError(
+                f"b.{framework} takes an array from b.random, b.array, b.zeros, b.output or "
+                f"b.scratch, not {type(array).__name__}"
+            )
+        if array not in self._uploads:
+            self._uploads[array] = framework, tensors.upload(array, framework, self.use_cuda())
+            self.keeper.add(self._uploads[array][1], array._role)
+            self._held += array.nbytes
+        first, value = self._uploads[array]
+        if first != framework:
+            raise BenchmarkError(f"b.{first} has this array already: share that with from_dlpack")
+        return value
 
     def device(self) -> DeviceInfo:
         return replace(self._open().info, **self.posing_as)
 
     def has_gpu(self) -> bool:
+        self._needs_gpu = True
         return bool((self.posing_as or self.identify())["kind"] == "gpu")
 
     def program(self, path: Path, options: Sequence[str]) -> Any:
         if self.opencl is None:
             context = self._open()
+            if self._needs_gpu and not self.device().is_gpu:
+                raise Unavailable("needs a GPU with an OpenCL driver")
             from bench_action.worker.opencl.backend import OpenCL
 
             self.opencl = OpenCL(context, self.root, self._path(self._benchmark))
@@ -81,10 +135,12 @@ class Host:
         return values
 
     def identify(self) -> dict[str, Any]:
-        """The device that the selector picks; the host, where OpenCL has none and none is named."""
+        """The device that the selector picks: OpenCL's, else CUDA's, else the host."""
         try:
             return self._open().identity
         except UserError:
+            if (gpu := driver.choose(self._selector)) is not None:
+                return driver.identity(gpu)
             if self._selector not in ("auto", "cpu"):
                 raise
             return self._python.identity()
@@ -93,9 +149,20 @@ class Host:
         from bench_action.worker.opencl import drivers
 
         drivers.register(self._selector)
-        from bench_action.worker.opencl.context import inventory
+        found = []
+        with contextlib.suppress(ImportError):
+            from bench_action.worker.opencl.context import inventory
 
-        return inventory()
+            found = inventory()
+        for gpu in range(driver.count()):
+            device = driver.identity(gpu)
+            twin = next((f for f in found if f["device"]["slot"] == device["slot"]), None)
+            if twin is None:
+                found.append(
+                    twin := {"device": device, "memory": driver.memory(gpu), "features": []}
+                )
+            twin["features"].append("cuda")
+        return found
 
     def control(self) -> float | None:
         if self._context is None:
@@ -116,10 +183,17 @@ class Host:
             from bench_action.worker.opencl import drivers
 
             drivers.register(self._selector)
-            from bench_action.worker.opencl.context import Context
-
+            try:
+                from bench_action.worker.opencl.context import Context
+            except ImportError as error:
+                raise UserError(f"OpenCL cannot be used ({error}). Install pyopencl.") from None
             self._context = Context(self._selector)
         return self._context
+
+    def _cuda(self, gpu: int) -> Cuda:
+        if gpu not in self._cuda_contexts:
+            self._cuda_contexts[gpu] = CudaContext(gpu)
+        return Cuda(self._cuda_contexts[gpu])
 
     def _path(self, key: str) -> Path:
         return self._scratch / hashlib.sha256(key.encode()).hexdigest()[:32]

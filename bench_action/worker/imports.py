@@ -1,92 +1,214 @@
 """Makes each side import its own checkout's code.
 
-An editable install points at the working tree. Left alone, the base would import the head's code
-and every comparison would say "unchanged".
+An install of the project, editable or not, leads to one version of it. Left alone, both sides
+would import that one, and every comparison would say "unchanged".
+
+Commands load a copy of this file into whichever Python they start. So it stands alone, suits
+Python 3.8, and avoids imports that would slow a start, such as pathlib.
 """
+# ruff: noqa: PTH110, PTH112, PTH117, PTH118, PTH123, PTH206, PTH208
 
+from __future__ import annotations
+
+import os
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
-from types import ModuleType
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 
-from bench_action.suite.runtime import BenchmarkError
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+    from types import ModuleType
 
 _OURS = "bench_action"
+_SOURCE_FOLDERS = ("", "src", "python", "lib")
+_REMEDY = (
+    "Build it for each side, with a line in bench.toml such as "
+    "setup = 'pip install --no-deps --target \"$BENCH_SITE\" .'"
+)
+
+
+class WrongCheckout(Exception):
+    """No ImportError: a project's fallback to pure Python would swallow that, and be timed."""
 
 
 class _Redirect:
-    """Sends imports that would land in the other checkout to the same place in this one."""
+    """Sends imports that would land in another checkout, or in a shared copy, to this checkout."""
 
-    def __init__(self, root: Path, foreign: Path) -> None:
-        self.root = root
-        self.foreign = foreign
+    def __init__(self, root: str, others: Sequence[str], site: str, is_built: bool) -> None:
+        self._root = root
+        self._others = others
+        self._site = site
+        self._is_built = is_built
+        self._packages: set[str] = set()
+        self._copies = dict(self._installed_copies())
 
     def is_foreign(self, place: str) -> bool:
-        path = Path(place)
-        return (
-            path.is_relative_to(self.foreign)
-            and not path.is_relative_to(self.root)
-            and not is_installed(place)
-        )
+        return self._checkout_of(place) in self._others and not is_installed(place)
 
     def moved(self, place: str) -> str:
+        """The same place in this checkout, where it exists."""
         if not self.is_foreign(place):
             return place
-        return str(self.root / Path(place).relative_to(self.foreign))
+        own = self._root + place[len(self._checkout_of(place)) :]
+        return own if os.path.exists(own) else place
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         if name.partition(".")[0] == _OURS:
             return None
-        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
-        if spec is None:
-            return None
-        places = list(spec.submodule_search_locations or filter(None, [spec.origin]))
-        if not any(map(self.is_foreign, places)):
+        spec = self._find(name, path, target)
+        if not (self._is_built or _is_compiled(spec)):
+            self._refuse_if_compiled_elsewhere(name, spec, path)
+        return spec
+
+    def _find(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None
+    ) -> ModuleSpec | None:
+        # Build tools' finders go by the name alone, and would leave a package that is already ours.
+        nearby = path if name.rpartition(".")[0] in self._packages else None
+        spec = PathFinder.find_spec(name, nearby) if nearby else _look_in([self._site], name)
+        if spec is not None and not self.is_foreign(spec.origin or ""):
+            self._packages.add(name)
             return spec
-        own = PathFinder.find_spec(name, [str(Path(self.moved(p)).parent) for p in places])
-        if own is None:
-            raise ModuleNotFoundError(
-                f"'{name}' exists only in the working tree, not in the base's checkout. If it is "
-                "built, name the build command as `setup` in bench.toml",
-                name=name,
-            )
-        return own
+        finders = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
+        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        if spec is None or not (spec.origin and os.path.isabs(spec.origin)):
+            folders = list((spec and spec.submodule_search_locations) or ())
+            if spec is not None and any(map(self.is_foreign, folders)):  # a namespace package
+                spec.submodule_search_locations = [self.moved(folder) for folder in folders]
+            return spec
+        file = os.path.realpath(spec.origin)  # some editable installs are links
+        if not (file in self._copies or self.is_foreign(file)):
+            return spec
+        own = self._counterpart(name, file)
+        if own is not None:
+            self._packages.add(name)
+            return own
+        if self._copies.get(file, "") is None and name.rpartition(".")[0] not in self._packages:
+            return spec  # from a wheel that the repository merely holds
+        if file in self._copies or _is_compiled(spec):
+            raise WrongCheckout(f"both sides would load '{name}' from {file}. {_REMEDY}")
+        raise ModuleNotFoundError(
+            f"'{name}' exists only in the other side's checkout. If it is generated, name the "
+            "command as `setup` in bench.toml",
+            name=name,
+        )
+
+    def _counterpart(self, name: str, file: str) -> ModuleSpec | None:
+        if self.moved(file) != file:
+            from importlib.util import spec_from_file_location
+
+            return spec_from_file_location(name, self.moved(file))
+        project = self._copies.get(file) or self._root
+        return _look_in([os.path.join(project, folder) for folder in _SOURCE_FOLDERS], name)
+
+    def _refuse_if_compiled_elsewhere(
+        self, name: str, spec: ModuleSpec | None, path: Sequence[str] | None
+    ) -> None:
+        """An extension built in place is ignored by git, so a fresh checkout lacks it."""
+        if spec is not None and self._checkout_of(spec.origin or "") != self._root:
+            return
+        own = [p for p in path or sys.path if self._checkout_of(p) == self._root]
+        twins = [other + place[len(self._root) :] for other in self._others for place in own]
+        twins = [place for place in twins if not is_installed(place)]
+        if _is_compiled(PathFinder.find_spec(name, twins)):
+            raise WrongCheckout(f"'{name}' is compiled only in the other checkout. {_REMEDY}")
+
+    def _checkout_of(self, place: str) -> str:
+        holders = (f for f in (self._root, self._site, *self._others) if _is_within(place, f))
+        return max(holders, key=len, default="")
+
+    def _installed_copies(self) -> Iterator[tuple[str, str | None]]:
+        """The files that were installed from a checkout, each with its project's folder here."""
+        for folder in filter(is_installed, sys.path):
+            for entry in os.listdir(folder) if os.path.isdir(folder) else ():
+                record = os.path.join(folder, entry, "RECORD")
+                source, is_editable = _source_of(os.path.join(folder, entry))
+                checkout = self._checkout_of(source)
+                is_own_build = is_editable and checkout == self._root
+                if not checkout or is_own_build or not os.path.exists(record):
+                    continue
+                project = self._root + source[len(checkout) :] if os.path.isdir(source) else None
+                with open(record, encoding="utf-8") as lines:
+                    for line in lines:
+                        file = line.rsplit(",", 2)[0].strip('"')
+                        # An editable install's own Python files are its import hooks.
+                        if not (is_editable and os.sep not in file and file.endswith(".py")):
+                            yield os.path.join(os.path.realpath(folder), file), project
 
 
 def is_installed(place: str) -> bool:
     """Whether a file belongs to Python or its packages, which may sit inside a checkout."""
-    path = Path(place)
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or any(
-        path.is_relative_to(Path(prefix, "lib")) for prefix in (sys.prefix, sys.base_prefix)
+    return bool({"site-packages", "dist-packages"} & set(place.split(os.sep))) or any(
+        _is_within(place, os.path.join(prefix, "lib")) for prefix in (sys.prefix, sys.base_prefix)
     )
 
 
-def use_checkout(root: Path, python_path: Sequence[str], foreign: Path | None) -> None:
-    """Import from `root`, and never from `foreign`, the other side's checkout."""
-    if foreign is not None:
-        redirect = _Redirect(root, foreign)
+def use_checkout(
+    root: str, others: Sequence[str], site: str, python_path: Sequence[str], is_built: bool
+) -> None:
+    """Import from `root` and from `site`, where its set-up installs, and never from `others`."""
+    redirect = _Redirect(root, others, site, is_built) if others else None
+    if redirect is not None:
         sys.path[:] = [redirect.moved(entry) for entry in sys.path]
-        sys.meta_path.insert(0, redirect)
-    sys.path[:0] = [str(root / entry) for entry in python_path]
+    sys.path[:0] = [site, *(os.path.join(root, entry) for entry in python_path)]
     # Last, so that unbuilt sources at the top of a repository do not hide an installed build.
-    sys.path.append(str(root))
+    sys.path.append(root)
+    if redirect is not None or os.path.isdir(site):
+        sys.meta_path.insert(0, redirect or _Redirect(root, others, site, is_built))
 
 
 def refuse_foreign_modules() -> None:
     """Catch what got past the redirect, such as a module loaded by its absolute path."""
     for redirect in (finder for finder in sys.meta_path if isinstance(finder, _Redirect)):
-        prefix = str(redirect.foreign)
+        prefixes = tuple(redirect._others)
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            suspect = isinstance(file, str) and file.startswith(prefix)
-            if suspect and name.partition(".")[0] not in (_OURS, "__main__"):
-                assert file is not None
-                if redirect.is_foreign(file):
-                    raise BenchmarkError(
-                        f"the base loaded '{name}' from the working tree, so both sides would "
-                        "time the same code. Import it by name, or by a path relative to the suite"
-                    )
+            if not (isinstance(file, str) and file.startswith(prefixes)):
+                continue
+            if name.partition(".")[0] not in (_OURS, "__main__") and redirect.is_foreign(file):
+                raise WrongCheckout(
+                    f"'{name}' was loaded from the other side's checkout, so both sides would "
+                    "time the same code. Import it by name, or by a path relative to the suite"
+                )
+
+
+def _look_in(folders: Sequence[str], name: str) -> ModuleSpec | None:
+    """The module or regular package `name`, where `folders` hold top-level packages."""
+    parents = name.split(".")[:-1]
+    places = [os.path.join(folder, *parents) for folder in folders]
+    places = [place for place in places if os.path.isdir(place)]
+    spec = PathFinder.find_spec(name, places) if places and not _has_parent(name) else None
+    return spec if spec is not None and spec.has_location else None
+
+
+def _has_parent(name: str) -> bool:
+    """Whether a regular package holds it, and so decides where it is."""
+    return bool(getattr(sys.modules.get(name.rpartition(".")[0]), "__file__", None))
+
+
+def _source_of(dist_info: str) -> tuple[str, bool]:
+    """The local folder or wheel that pip installed from, or "", and whether it is editable."""
+    origin = os.path.join(dist_info, "direct_url.json")
+    if not (dist_info.endswith(".dist-info") and os.path.exists(origin)):
+        return "", False
+    import json
+    from urllib.parse import unquote, urlsplit
+
+    try:
+        with open(origin, encoding="utf-8") as file:
+            facts = json.load(file)
+        url = urlsplit(facts["url"])
+    except (OSError, ValueError, KeyError):
+        return "", False
+    source = os.path.realpath(unquote(url.path)) if url.scheme == "file" else ""
+    return source, bool(facts.get("dir_info", {}).get("editable"))
+
+
+def _is_compiled(spec: ModuleSpec | None) -> bool:
+    return spec is not None and (spec.origin or "").endswith(tuple(EXTENSION_SUFFIXES))
+
+
+def _is_within(place: str, folder: str) -> bool:
+    return place == folder or place.startswith(folder + os.sep)

@@ -39,11 +39,9 @@ class Server:
         except (Exception, SystemExit) as error:
             return {"error": self._describe(error)}
 
-    def start(
-        self, device: str, scratch: str, side: str, python_path: list[str], foreign_root: str | None
-    ) -> None:
+    def start(self, device: str, scratch: str, side: str, checkout: dict[str, Any]) -> None:
         sys.dont_write_bytecode = True
-        imports.use_checkout(self._root, python_path, Path(foreign_root) if foreign_root else None)
+        imports.use_checkout(**checkout)
         self._host = Host(device, self._root, Path(scratch), side)
 
     def identify(self) -> dict[str, Any]:
@@ -141,6 +139,8 @@ class Server:
         where = (shown(Path(own[-1].filename), self._root), own[-1].lineno) if own else None
         if isinstance(error, BenchmarkError):
             return {"message": str(error), "log": error.log, "where": error.where or where}
+        if isinstance(error, imports.WrongCheckout):
+            return {"message": str(error), "log": "", "where": where}
         if isinstance(error, SyntaxError) and error.filename:
             where = (shown(Path(error.filename), self._root), error.lineno)
         log = "".join(traceback.format_list(frames) + traceback.format_exception_only(error))

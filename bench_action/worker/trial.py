@@ -6,19 +6,21 @@ import statistics
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
+from types import CoroutineType, GeneratorType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.suite import Array, Bench, Case
+from bench_action.suite import Bench, Case
 from bench_action.suite.decorator import Definition, label
-from bench_action.suite.dtypes import DType
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker import overrides
-from bench_action.worker.backend import Work, wall_time
+from bench_action.worker.backend import Launcher, Work, wall_time
 from bench_action.worker.check import Finding, Tolerance, combine, compare
 from bench_action.worker.host import Host
+from bench_action.worker.keeper import poison_free_memory
+from bench_action.worker.tensors import several, to_numpy
 
 _WARM_UP_S = 0.003
 _REFERENCE_S = 0.1
@@ -47,10 +49,17 @@ class Trial:
         # The first run compiles, uploads, and shows which inputs the kernels overwrite.
         if case.reset:
             case.reset()
+        self._keep_outputs()
+        host.keeper.before_first_run()
         self._returned = host.opencl.first_run(self._run) if host.opencl else self._run()
-        self._backends = host.backends()
+        _refuse_lazy(self._returned)
+        self._backends = host.backends([*several(case.output), *several(self._returned)])
+        self._synchronize()
+        host.keeper.after_first_run()
+        self._keep_outputs()
         self._cold = definition.cache == "cold"
-        self._needs_reset = bool(case.reset or self._cold or (host.opencl and host.opencl.restores))
+        restores = host.keeper.restores or (host.opencl and host.opencl.restores)
+        self._reset = self._before if case.reset or self._cold or restores else None
         self._clock = definition.timer
 
     def describe(self) -> dict[str, Any]:
@@ -93,7 +102,7 @@ class Trial:
         if also is not None and also not in self._rules:
             self._rules.append(also)
         self._passed = known_good
-        return self._check()
+        return self._check_leftovers()
 
     def recheck(self) -> Finding:
         """Check what the timed loop left, then one more run into freshly poisoned arrays.
@@ -103,12 +112,9 @@ class Trial:
         if not (self._case.check and self._case.reference):
             return self._check()
         has_output = self._case.output is not None
-        finding = self._check() if has_output else Finding("passed")
+        finding = self._check_leftovers() if has_output else Finding("passed")
         if finding.status == "passed":
-            self._poison()
-            self._before()
-            self._returned = self._run()
-            finding = self._check()
+            finding = self._check_afresh()
         if finding.status == "passed":
             return finding
         return replace(finding, message=f"after the timed loop, {finding.message}")
@@ -142,8 +148,8 @@ class Trial:
         work = self._case.timed_reference
         if work is None:
             return None
-        opencl = self._host.opencl
-        on_host = opencl is not None and not opencl.launches_anything(work)
+        device = self._backends[0]
+        on_host = isinstance(device, Launcher) and not device.launches_anything(work)
         deadline = time.perf_counter() + _REFERENCE_S
         times: list[float] = []
         while len(times) < 30 and (not times or time.perf_counter() < deadline):
@@ -178,26 +184,54 @@ class Trial:
 
     def _time(self, work: Work, batch: int) -> float:
         if self._clock == "device":
-            elapsed = self._backends[0].device_time(work, self._before, batch)
+            elapsed = self._backends[0].device_time(work, self._reset, batch)
             if elapsed is not None:
                 return elapsed
             self._clock = "wall"
-        return wall_time(work, self._before if self._needs_reset else None, batch, self._backends)
+        return wall_time(work, self._reset, batch, self._backends)
 
     def _before(self) -> None:
         if self._host.opencl:
             self._host.opencl.restore()
+        self._host.keeper.restore()
         if self._case.reset:
             self._case.reset()
         if self._cold:
             self._backends[0].flush_cache()
 
     def _poison(self) -> None:
-        for array in self._bench._arrays:
-            if array._role != "input" and array._stored is not None:
-                array._stored[...] = array._dtype.poison()[0]
+        self._host.keeper.poison()
         if self._host.opencl:
             self._host.opencl.poison()
+        poison_free_memory(several(self._returned))
+
+    def _keep_outputs(self) -> None:
+        """Tell the keeper of the arrays that `run` writes on the host, and of the case's own."""
+        for array in self._bench._arrays:
+            if array._role != "input" and array._download is None:
+                self._host.keeper.add(array._stored, array._role)
+        for value in several(self._case.output) if self._case.check else ():
+            self._host.keeper.add(value)
+
+    def _synchronize(self) -> None:
+        for backend in self._backends:
+            backend.synchronize()
+
+    def _check_leftovers(self) -> Finding:
+        """Check what the runs so far have left, and tell a wrong result from a missing reset."""
+        finding, case = self._check(), self._case
+        may_need_reset = case.output is not None and not (case.reset or self._host.opencl)
+        if finding.status == "failed" and may_need_reset and self._check_afresh().digest:
+            hint = "One run alone is right: if it works in place, give the Case a reset"
+            return replace(finding, message=f"{finding.message}. {hint}")
+        return finding
+
+    def _check_afresh(self) -> Finding:
+        self._poison()
+        self._before()
+        self._synchronize()
+        self._returned = self._run()
+        return self._check()
 
     def _check(self) -> Finding:
         case = self._case
@@ -207,9 +241,10 @@ class Trial:
             return Finding("unchecked", "it has no reference: add one, or opt out with check=False")
         outputs = self._outputs()
         digest = _digest([values for values, _ in outputs])
-        if digest == self._passed:
+        # Python objects have no bytes to digest.
+        if digest == self._passed and not any(values.dtype.hasobject for values, _ in outputs):
             return Finding("passed", digest=digest)
-        references = [_to_numpy(value)[0] for value in _several(case.reference())]
+        references = [to_numpy(value)[0] for value in several(case.reference())]
         if len(references) != len(outputs):
             raise BenchmarkError(
                 f"the case has {len(outputs)} outputs and its reference returns "
@@ -225,36 +260,30 @@ class Trial:
         return finding
 
     def _outputs(self) -> list[tuple[NDArray[Any], str]]:
-        for backend in self._backends:
-            backend.synchronize()
+        self._synchronize()
         output = self._returned if self._case.output is None else self._case.output
         if callable(output):
             output = output()
         if output is None:
             raise BenchmarkError("the case has a reference and no output: add output=... to it")
-        return [_to_numpy(value) for value in _several(output)]
+        return [to_numpy(value) for value in several(output)]
 
 
-def _several(value: Any) -> list[Any]:
-    holds_arrays = (
-        isinstance(value, list) and value and all(np.ndim(v) or isinstance(v, Array) for v in value)
-    )
-    return list(value) if isinstance(value, tuple) or holds_arrays else [value]
-
-
-def _to_numpy(value: Any) -> tuple[NDArray[Any], str]:
-    """A result as a NumPy array, with the name of the dtype that it was computed in."""
-    if isinstance(value, Array):
-        return value.read(), value.dtype
-    values = np.asarray(value)
-    return values, DType.of(values.dtype).name
+def _refuse_lazy(returned: object) -> None:
+    if isinstance(returned, GeneratorType | CoroutineType):
+        returned.close()
+        remedy = "list(...)" if isinstance(returned, GeneratorType) else "asyncio.run(...)"
+        raise BenchmarkError(
+            f"run returned a {type(returned).__name__}, so its work was never done. "
+            f"Wrap the call in {remedy}"
+        )
 
 
 def _digest(outputs: list[NDArray[Any]]) -> str:
     digest = hashlib.sha256()
     for values in outputs:
-        plain = values.astype(str) if values.dtype.hasobject else values
-        digest.update(np.ascontiguousarray(plain).reshape(-1).view(np.uint8).data)
+        if not values.dtype.hasobject:
+            digest.update(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 

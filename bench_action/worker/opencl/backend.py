@@ -130,12 +130,13 @@ class OpenCL:
         self._times.clear()
         self._log = None
 
-    def device_time(self, run: Work, before: Work, batch: int) -> float:
+    def device_time(self, run: Work, before: Work | None, batch: int) -> float:
         events: list[tuple[Launch, Any]] = []
         self._gate.close(batch * (max(1, len(self._first)) + self.restores))
         try:
             for _ in range(batch):
-                before()
+                if before:
+                    before()
                 self._events = events
                 run()
                 self._events = None

@@ -1,0 +1,1 @@
+"""Times CUDA work through the driver alone, so that any framework may launch it."""

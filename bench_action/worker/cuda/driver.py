@@ -1,0 +1,115 @@
+"""The CUDA driver's library, and the GPUs that it offers."""
+
+import ctypes
+import os
+import re
+from ctypes import byref, c_int, c_size_t, c_uint, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bench_action.suite.runtime import BenchmarkError
+
+_LIBRARY = "libcuda.so.1"
+_MULTIPROCESSORS, _PCI_BUS, _L2_BYTES = 16, 33, 38  # CUdevice_attribute
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(_LIBRARY)
+
+
+def has(function: str) -> bool:
+    return hasattr(_library(), function)
+
+
+def call(function: str, *arguments: object) -> None:
+    """A plain `int` is passed as a C int; anything wider must be a ctypes value."""
+    if status := getattr(_library(), function)(*arguments):
+        text = ctypes.c_char_p()
+        _library().cuGetErrorString(status, byref(text))
+        raise BenchmarkError(f"CUDA: {(text.value or b'error').decode()} ({function}: {status})")
+
+
+def make(function: str, *arguments: object) -> c_void_p:
+    """Call a function whose first argument receives a handle or an address."""
+    handle = c_void_p()
+    call(function, byref(handle), *arguments)
+    return handle
+
+
+@cache
+def count() -> int:
+    """The GPUs here; 0 where there is no driver."""
+    try:
+        call("cuInit", 0)
+    except (OSError, BenchmarkError):
+        return 0
+    return _number("cuDeviceGetCount")
+
+
+def in_use() -> int | None:
+    """The GPU that this process works on, if any. Never loads or starts the driver."""
+    try:
+        ctypes.CDLL(_LIBRARY, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return None
+    gpu, is_active = c_int(), c_int()
+    if _library().cuCtxGetDevice(byref(gpu)):
+        return None
+    # NVIDIA's OpenCL driver loads this library too, and keeps to a context of its own.
+    call("cuDevicePrimaryCtxGetState", gpu, byref(c_uint()), byref(is_active))
+    return gpu.value if is_active else None
+
+
+def choose(selector: str) -> int | None:
+    """The GPU that `--device` picks: `auto`, `gpu` or part of a name, with an optional `:index`."""
+    wanted, _, index = selector.lower().rpartition(":")
+    if not (wanted and index.isdigit()):
+        wanted, index = selector.lower(), "0"
+    if wanted == "cpu":
+        return None
+    matches = [
+        gpu
+        for gpu in range(count())
+        if wanted in ("auto", "gpu", "cuda") or wanted in identity(gpu)["name"].lower()
+    ]
+    return matches[int(index)] if int(index) < len(matches) else None
+
+
+def identity(gpu: int) -> dict[str, Any]:
+    """Spelt as NVIDIA's OpenCL driver does, so that one baseline holds both kinds of work."""
+    name = ctypes.create_string_buffer(256)
+    call("cuDeviceGetName", name, len(name), gpu)
+    return {
+        "name": name.value.decode().strip(),
+        "kind": "gpu",
+        "runtime": "NVIDIA CUDA",
+        "driver": _version(),
+        "compute_units": _number("cuDeviceGetAttribute", _MULTIPROCESSORS, gpu),
+        "slot": f"{_number('cuDeviceGetAttribute', _PCI_BUS, gpu):02x}",
+    }
+
+
+def memory(gpu: int) -> int:
+    size = c_size_t()
+    call("cuDeviceTotalMem_v2", byref(size), gpu)
+    return size.value
+
+
+def l2_cache(gpu: int) -> int:
+    return _number("cuDeviceGetAttribute", _L2_BYTES, gpu)
+
+
+def _version() -> str:
+    """The driver's release is in its library's file name; the API tells only CUDA's version."""
+    if release := re.search(r"libcuda\.so\.(\d+\.[\d.]+)", Path("/proc/self/maps").read_text()):
+        return release[1]
+    version = _number("cuDriverGetVersion")
+    return f"{version // 1000}.{version % 1000 // 10}"
+
+
+def _number(function: str, *arguments: object) -> int:
+    value = c_int()
+    call(function, byref(value), *arguments)
+    return value.value

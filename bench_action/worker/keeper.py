@@ -1,0 +1,77 @@
+"""Restores the inputs that a callable overwrites, and poisons its outputs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bench_action.suite.arrays import Role
+from bench_action.worker import tensors
+
+_STALE_BLOCKS = 3
+
+
+@dataclass
+class _Kept:
+    live: Any
+    role: Role | None
+    """`None` for an output that the benchmark made itself: it may be an input too."""
+    original: Any = None
+
+
+class Keeper:
+    """For NumPy, torch and CuPy arrays; OpenCL has its `Buffers`."""
+
+    def __init__(self) -> None:
+        self._kept: list[_Kept] = []
+        self._overwritten: list[_Kept] = []
+
+    @property
+    def restores(self) -> bool:
+        return bool(self._overwritten)
+
+    def add(self, value: Any, role: Role | None = None) -> None:
+        if tensors.is_writable(value) and not any(kept.live is value for kept in self._kept):
+            self._kept.append(_Kept(value, role))
+
+    def before_first_run(self) -> None:
+        for kept in self._kept:
+            if kept.role == "output":
+                _poison(kept.live)  # the set-up may have run the kernel, to compile or tune it
+            else:
+                kept.original = tensors.copy(kept.live)
+
+    def after_first_run(self) -> None:
+        for kept in self._kept:
+            if kept.original is not None and tensors.same_bits(kept.live, kept.original):
+                kept.original = None
+        self._overwritten = [k for k in self._kept if k.role == "input" and k.original is not None]
+
+    def restore(self) -> None:
+        for kept in self._overwritten:
+            tensors.assign(kept.live, kept.original)
+
+    def poison(self) -> None:
+        """Put everything back as the first run found it, and poison the outputs.
+
+        A benchmark's own output is poisoned only where the first run left it as it was: then it
+        was right already, as memory from `empty` can be, and the check proved nothing.
+        """
+        for kept in self._kept:
+            if kept.original is not None:
+                tensors.assign(kept.live, kept.original)
+            elif kept.role in ("output", None):
+                _poison(kept.live)
+
+
+def poison_free_memory(results: list[Any]) -> None:
+    """Allocators hand a run the memory of earlier runs' results, which hides a skipped write."""
+    blocks = [
+        tensors.poisoned_like(value)
+        for value in results
+        if tensors.is_writable(value)
+        for _ in range(_STALE_BLOCKS)
+    ]
+    blocks.clear()
+
+
+def _poison(value: Any) -> None:
+    tensors.assign(value, tensors.poisoned_like(value))

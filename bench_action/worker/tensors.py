@@ -1,0 +1,138 @@
+"""NumPy arrays, torch tensors and CuPy arrays behind one set of functions.
+
+Neither framework is imported until a benchmark asks for it: a value cannot be a tensor before then.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench_action.suite import Array
+from bench_action.suite.dtypes import DType
+from bench_action.suite.runtime import BenchmarkError
+
+
+def is_torch(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_cupy(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def is_writable(value: Any) -> bool:
+    """Whether it is an array of numbers that can be copied, restored and poisoned."""
+    if isinstance(value, np.ndarray):
+        return bool(value.flags.writeable and value.dtype.kind in "biufc")
+    return is_cupy(value) or (is_torch(value) and value.layout == sys.modules["torch"].strided)
+
+
+def gpu_of(value: Any) -> int | None:
+    if is_torch(value) and value.is_cuda:
+        return int(value.device.index)
+    return int(value.device.id) if is_cupy(value) else None
+
+
+def current_stream() -> int:
+    """The stream that the frameworks launch on; 0 is the default one."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    of_torch = torch and torch.cuda.is_initialized() and torch.cuda.current_stream().cuda_stream
+    return int(of_torch or (cupy and cupy.cuda.get_current_stream().ptr) or 0)
+
+
+def free_cached_memory() -> None:
+    """Give the GPU's memory back, for the other side's process and the next benchmark."""
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
+
+
+def several(value: Any) -> list[Any]:
+    """A tuple, or a list of arrays, is several results. Anything else is one."""
+    holds_arrays = isinstance(value, list) and value and all(getattr(v, "shape", ()) for v in value)
+    return list(value) if isinstance(value, tuple) or holds_arrays else [value]
+
+
+def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
+    """A result as a NumPy array, with the name of the dtype that it was computed in."""
+    if isinstance(value, Array):
+        return value.read(), value.dtype
+    if is_torch(value):
+        value = value.detach().to_dense().cpu()
+        if value.dtype == sys.modules["torch"].bfloat16:
+            return value.float().numpy(), "bf16"
+        is_fp8 = value.is_floating_point() and value.element_size() == 1
+        value = (value.float() if is_fp8 else value).numpy(force=True)
+    values = value.get() if is_cupy(value) else _as_array(value)
+    if values.dtype.name == "bfloat16":  # JAX's, from ml_dtypes
+        return values.astype(np.float32), "bf16"
+    return values, DType.of(values.dtype).name
+
+
+def upload(array: Array, framework: str, gpu: int) -> Any:
+    """A copy of `array` on the GPU, which `array.read()` fetches from now on."""
+    _ = array.host  # gives an output its poison
+    stored = np.array(array._stored)
+    if framework == "torch":
+        import torch
+
+        torch.cuda.set_device(gpu)
+        bits = torch.from_numpy(stored.view(np.int16) if array.dtype == "bf16" else stored).cuda()
+        array._download = lambda: bits.detach().cpu().numpy().view(array._dtype.storage)
+        return bits.view(torch.bfloat16) if array.dtype == "bf16" else bits
+    import cupy
+
+    cupy.cuda.Device(gpu).use()
+    values = cupy.asarray(stored)
+    array._download = values.get
+    return values
+
+
+def copy(value: Any) -> Any:
+    return value.detach().clone() if is_torch(value) else value.copy()
+
+
+def assign(target: Any, source: Any) -> None:
+    # `.data` also takes writes where autograd or inference mode guards the tensor itself.
+    (target.data if is_torch(target) else target)[...] = source
+
+
+def same_bits(one: Any, other: Any) -> bool:
+    return bool((_bytes(one) == _bytes(other)).all())
+
+
+def poisoned_like(value: Any) -> Any:
+    """A new array like `value`, of NaN or, for integers, of 0xA5 bytes."""
+    if is_torch(value):
+        result, is_float = value.new_empty(value.shape), value.is_floating_point()
+        is_float |= value.is_complex()
+    else:
+        result, is_float = value.copy(), value.dtype.kind in "fc"
+    _bytes(result)[...] = 0xFF if is_float else 1 if "bool" in str(value.dtype) else 0xA5
+    return result
+
+
+def _bytes(value: Any) -> Any:
+    if is_torch(value):
+        return value.detach().contiguous().reshape(-1).view(sys.modules["torch"].uint8)
+    return value.ravel().view(np.uint8)
+
+
+def _as_array(value: Any) -> NDArray[Any]:
+    """Text, ragged lists and the like become one object, to be compared with `==`."""
+    try:
+        values = np.asarray(value)
+    except ValueError:
+        values = None
+    except TypeError as error:
+        raise BenchmarkError(
+            f"a {type(value).__name__} cannot be checked ({error}): make `output` a function that "
+            "returns a NumPy array"
+        ) from None
+    if values is None or (values.dtype.kind in "US" and not isinstance(value, np.ndarray)):
+        values = np.empty((), object)
+        values[()] = value
+    return values

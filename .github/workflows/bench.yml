@@ -1,0 +1,31 @@
+name: Benchmarks
+
+on:
+  push:
+    branches: [main] # stores the baseline
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled] # a label can accept a slowdown
+  merge_group:
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: true
+
+permissions: {}
+
+jobs:
+  bench:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      actions: read # the baseline
+      checks: write # the check
+      contents: read # the base commit
+      pull-requests: write # the comment
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know $/ yet
+        with:
+          container: true

@@ -1,0 +1,30 @@
+# The gate on GitHub's own runners. Make the `bench` job a required check.
+name: Benchmarks
+
+on:
+  push:
+    branches: [main] # stores the baseline
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled] # a label can accept a slowdown
+  merge_group:
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: true
+
+permissions: {}
+
+jobs:
+  bench:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      actions: read # the baseline
+      checks: write # the check
+      contents: read # the base commit
+      pull-requests: write # the comment
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: org/bench-action@v1

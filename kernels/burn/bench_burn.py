@@ -1,4 +1,4 @@
-"""Sustained arithmetic, for qualifying a runner or a driver: is it fast, and still right when hot?"""
+"""Sustained arithmetic, to qualify a runner or a driver: is it fast, and still right when hot?"""
 
 from bench_action import Bench, Case, benchmark
 

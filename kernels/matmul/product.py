@@ -1,46 +1,54 @@
 """Builds the matrix product that suits the device. The matmul and burn families share it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from bench_action import Array, Bench
 
 from ..common import ceil_div, require_32_bit, round_up
-from . import tilings
+from .tilings import Blocks, Fragments, Tiles, Tiling, choose, has_f64_tensor_cores
 
 
-def product(b: Bench, left: Array, right: Array, out: Array) -> Callable[[], None]:
-    """A function that launches `out = left @ right`: f32 matrices, or batches of c128 ones."""
+def product(
+    b: Bench, left: Array, right: Array, out: Array, tiling: Tiling | None = None
+) -> Callable[[], None]:
+    """A function that launches `out = left @ right`: f32 matrices, or batches of c128 ones.
+
+    The tiling picks the kernel; by default it is the best one known for this device and shape.
+    """
     require_32_bit(b, max(left.nbytes, right.nbytes, out.nbytes) // 4)
-    if not b.device.is_gpu:
-        return _on_cpu(b, left, right, out)
-    return (_complex_on_gpu if out.dtype == "c128" else _on_gpu)(b, left, right, out)
+    match tiling or choose(b, out.dtype, *left.shape[-2:], right.shape[-1]):
+        case Tiles() as tiles:
+            return _on_gpu(b, left, right, out, tiles)
+        case Fragments() as fragments:
+            return _complex_on_gpu(b, left, right, out, fragments)
+        case blocks:
+            return _on_cpu(b, left, right, out, blocks)
 
 
-def _on_gpu(b: Bench, left: Array, right: Array, out: Array) -> Callable[[], None]:
+def _on_gpu(b: Bench, left: Array, right: Array, out: Array, t: Tiles) -> Callable[[], None]:
     (m, k), n = left.shape, right.shape[1]
-    t = tilings.tiles(b, m, n, k)
     program = b.opencl("matmul_gpu.cl", {"M": m, "N": n, "K": k} | _defines(t))
     launch = program.matmul[(ceil_div(m, t.tile_m) * t.items, ceil_div(n, t.tile_n)), (t.items, 1)]
     return lambda: launch(left, right, out)
 
 
-def _complex_on_gpu(b: Bench, left: Array, right: Array, out: Array) -> Callable[[], None]:
+def _complex_on_gpu(
+    b: Bench, left: Array, right: Array, out: Array, f: Fragments
+) -> Callable[[], None]:
     (batch, m, k), n = left.shape, right.shape[2]
-    f = tilings.fragments(b)
-    defines = {"M": m, "N": n, "K": k, "PTX": tilings.has_f64_tensor_cores(b)} | _defines(f)
+    defines = {"M": m, "N": n, "K": k, "PTX": has_f64_tensor_cores(b)} | _defines(f)
     size = (ceil_div(m, f.warp_m) * f.items, ceil_div(n, f.warps * f.warp_n), batch)
     launch = b.opencl("complex_gpu.cl", defines).matmul[size, (f.items, 1, 1)]
     return lambda: launch(left, right, out)
 
 
-def _on_cpu(b: Bench, left: Array, right: Array, out: Array) -> Callable[[], None]:
+def _on_cpu(b: Bench, left: Array, right: Array, out: Array, most: Blocks) -> Callable[[], None]:
     is_complex = out.dtype == "c128"
     scale = 2 if is_complex else 1  # real numbers in an element, and floats' room in each
     batch = left.shape[0] if is_complex else 1
     m, k, n = left.shape[-2], scale * left.shape[-1], scale * right.shape[-1]
     lanes = min(max(b.device.vector_width, 4), 16) // scale
-    most, cores = tilings.blocks(b), b.device.compute_units
+    cores = b.device.compute_units
 
     # Blocks of equal size, and enough of them for every core: by columns, then by rows.
     depth = round_up(ceil_div(k, ceil_div(k, most.depth)), scale)
@@ -58,5 +66,5 @@ def _on_cpu(b: Bench, left: Array, right: Array, out: Array) -> Callable[[], Non
     return lambda: launch(left, right, out, scratch)
 
 
-def _defines(tiling: NamedTuple) -> dict[str, int]:
+def _defines(tiling: Tiling) -> dict[str, int]:
     return {name.upper(): value for name, value in tiling._asdict().items()}

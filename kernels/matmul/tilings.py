@@ -50,21 +50,27 @@ class Fragments(NamedTuple):
         return WARP * self.warps * self.slices
 
 
+Tiling = Blocks | Tiles | Fragments
+
 # Each with its speed on a full device, relative to the best.
 GPU_TILES = {
-    Tiles(128, 128, 16, 8, 8, 1): 1.0,
-    Tiles(128, 64, 16, 8, 8, 2): 0.9,
-    Tiles(64, 32, 32, 8, 4, 4): 0.6,
+    Tiles(96, 192, 16, 12, 8, 2): 1.0,
+    Tiles(64, 128, 16, 8, 8, 2): 0.88,
+    Tiles(32, 64, 32, 8, 4, 4): 0.6,
     Tiles(32, 32, 16, 4, 4, 1): 0.3,
 }
 
 
-def blocks(b: Bench) -> Blocks:
-    has_32_registers = b.device.vector_width >= 16
-    return Blocks(6, 4, 512, 256) if has_32_registers else Blocks(6, 2, 256, 128)
+def choose(b: Bench, dtype: str, m: int, k: int, n: int) -> Tiling:
+    if not b.device.is_gpu:
+        has_32_registers = b.device.vector_width >= 16
+        return Blocks(6, 4, 512, 256) if has_32_registers else Blocks(6, 2, 256, 128)
+    if dtype == "c128":
+        return Fragments(48, 24, 2, 4, 2) if has_f64_tensor_cores(b) else Fragments(32, 16, 2, 1, 2)
+    return _tiles(b, m, k, n)
 
 
-def tiles(b: Bench, m: int, n: int, k: int) -> Tiles:
+def _tiles(b: Bench, m: int, k: int, n: int) -> Tiles:
     """The tiling with which the busiest compute unit finishes first."""
     device = b.device
 
@@ -84,7 +90,3 @@ def tiles(b: Bench, m: int, n: int, k: int) -> Tiles:
 
 def has_f64_tensor_cores(b: Bench) -> bool:
     return (b.device.compute_capability or (0, 0)) >= (9, 0)
-
-
-def fragments(b: Bench) -> Fragments:
-    return Fragments(48, 24, 2, 4, 2) if has_f64_tensor_cores(b) else Fragments(32, 16, 2, 1, 2)

@@ -1,0 +1,49 @@
+"""Sets benchmarks up in this process, for the scripts that time and tune the built-in kernels."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench_action import Array, Bench, Case
+from bench_action.suite.decorator import Definition
+from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker.host import Host
+from bench_action.worker.trial import Trial
+
+ROOT = Path(__file__).resolve().parent.parent
+KERNELS = ROOT / "kernels"
+
+
+@dataclass(frozen=True)
+class Ready:
+    trial: Trial
+    case: Case
+    inputs: list[Array]
+
+
+@contextmanager
+def open_host(device: str) -> Iterator[Host]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Host(device, ROOT, Path(scratch), "head")
+
+
+@contextmanager
+def checked(host: Host, definition: Definition) -> Iterator[Ready]:
+    """The benchmark, run once and found right. A wrong kernel's speed is of no interest."""
+    made = []
+
+    def set_up(b: Bench, **params: object) -> Case:
+        case = definition.function(b, **params)
+        made.extend([case, [array for array in b._arrays if array._role == "input"]])
+        return case
+
+    try:
+        trial = Trial(host, replace(definition, function=set_up), KERNELS / "script", {})
+        finding = trial.check(None, None)
+        if finding.status != "passed":
+            raise BenchmarkError(f"{definition.id} is wrong: {finding.message}")
+        yield Ready(trial, *made)
+    finally:
+        host.end_benchmark()

@@ -1,0 +1,205 @@
+#!/usr/bin/env python3
+"""Times each built-in kernel beside its peer: NumPy on a CPU, torch on an NVIDIA GPU.
+
+Both get the same inputs and take turns, timed by the same clock (see stopwatch.py). Launches are
+queued ahead: the gap between two launches on the device counts, and the host's work does not.
+The ratio is the peer's time over ours, so above 1 is faster than the peer.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+# Idle OpenBLAS threads would otherwise spin on the cores during our turn.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
+
+import clblast
+import numpy as np
+import peers
+import stopwatch
+from in_process import KERNELS, checked, open_host
+
+from bench_action import Array
+from bench_action.errors import UserError
+from bench_action.suite import discovery
+from bench_action.suite.decorator import Definition
+from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker.host import Host
+
+MOST_RUNS = 100  # a driver's queue is finite
+COPY_BYTES = 1 << 28
+
+Entrants = dict[str, tuple[stopwatch.Stopwatch, stopwatch.Work]]
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    group: str | None
+    bytes: float | None
+    seconds: dict[str, float]
+    """Of one run: `ours`, then `peer`, and `graph` and `clblast` where they apply."""
+
+    def ratio(self, other: str) -> float | None:
+        return self.seconds[other] / self.seconds["ours"] if other in self.seconds else None
+
+
+class Race:
+    def __init__(self, host: Host, turns: int, with_clblast: bool) -> None:
+        self._host, self._turns, self._with_clblast = host, turns, with_clblast
+        self._context = host._open()
+        self._ours = stopwatch.OpenCL(self._context)
+        self.lib = "torch" if host.device().is_gpu else "numpy"
+        if self.lib == "torch":
+            self._torch = _torch()
+            self._theirs = {"peer": stopwatch.Cuda(), "graph": stopwatch.CudaGraph()}
+        else:
+            self._theirs = {"peer": stopwatch.NumPy()}
+
+    def launch_costs(self) -> dict[str, float]:
+        """Seconds for each of a queue of empty kernels."""
+        watches = {"ours": self._ours} | (self._theirs if self.lib == "torch" else {})
+        return self._take_turns({name: (watch, watch.empty) for name, watch in watches.items()})
+
+    def copy_bandwidth(self) -> float | None:
+        """Bytes read and written each second by torch's copy of a large array."""
+        if self.lib != "torch":
+            return None
+        source, target = self._torch.rand(2, COPY_BYTES // 4, device="cuda")
+        seconds = self._take_turns({"copy": (self._theirs["peer"], lambda: target.copy_(source))})
+        return 2 * COPY_BYTES / seconds["copy"]
+
+    def run(self, definition: Definition) -> Row:
+        with checked(self._host, definition) as ready:
+            inputs = [self._for_peer(array) for array in ready.inputs]
+            work = peers.find(definition.id)(self.lib, inputs, **definition.params)
+            if work is None:
+                raise Unavailable(f"{self.lib} has no counterpart")
+            entrants: Entrants = {"ours": (self._ours, ready.case.run)}
+            entrants |= {name: (watch, work) for name, watch in self._theirs.items()}
+            if self._with_clblast and peers.find(definition.id) is peers.find("matmul_512"):
+                entrants |= self._clblast(ready.inputs, definition.params.get("iterations", 1))
+            seconds = self._take_turns(entrants)
+            return Row(definition.id, definition.group, ready.case.bytes, seconds)
+
+    def _clblast(self, inputs: list[Array], iterations: int) -> Entrants:
+        if inputs[0].dtype != "f32":
+            return {}
+        once = clblast.matmul(self._context, inputs[0].host, inputs[1].host)
+        if once is None:
+            raise UserError("libclblast.so.1 was not found. Install it, or leave --clblast out.")
+        return {"clblast": (self._ours, lambda: [once() for _ in range(iterations)])}
+
+    def _take_turns(self, entrants: Entrants) -> dict[str, float]:
+        turn = 0.002 if self.lib == "torch" else 0.02  # seconds
+        runs, times = {}, {name: [] for name in entrants}
+        for name, (watch, work) in entrants.items():
+            work()
+            watch.time(work, 1)
+            runs[name] = min(max(round(turn / watch.time(work, 1)), 1), MOST_RUNS)
+            if self.lib == "torch":
+                runs[name] = max(runs[name], 4)
+        for _ in range(self._turns):
+            for name, (watch, work) in entrants.items():
+                times[name].append(watch.time(work, runs[name]))
+        return {name: statistics.median(values) for name, values in times.items()}
+
+    def _for_peer(self, array: Array) -> Any:
+        if self.lib == "numpy":
+            return np.array(array.host)
+        values = array.host.view(np.int32) if array.dtype == "u32" else array.host
+        tensor = self._torch.tensor(values, device="cuda")
+        return tensor.bfloat16() if array.dtype == "bf16" else tensor
+
+
+def _torch() -> Any:
+    try:
+        import torch
+    except ImportError:
+        raise UserError("a GPU's peer is torch: install it, or give --device cpu.") from None
+    if not torch.cuda.is_available():
+        raise UserError("torch finds no CUDA device. Give --device cpu to race NumPy instead.")
+    torch.backends.cuda.matmul.allow_tf32 = False
+    return torch
+
+
+def selected(patterns: list[str]) -> Iterator[Definition]:
+    for file in sorted(KERNELS.rglob("bench_*.py")):
+        for definition in discovery.load(file, KERNELS):
+            if any(fnmatchcase(definition.id, p) for p in patterns) and peers.find(definition.id):
+                yield definition
+
+
+def line(row: Row, copy: float | None) -> str:
+    ours, peer = row.seconds["ours"], row.seconds["peer"]
+    text = f"{row.id:44} {ours * 1e6:11.1f} {peer * 1e6:11.1f} {peer / ours:7.2f}"
+    for other in ("graph", "clblast"):
+        text += f"  {other} {row.ratio(other):.2f}" if other in row.seconds else ""
+    if row.bytes:
+        text += f"  {row.bytes / ours / 1e9:.0f} GB/s"
+        text += f", {row.bytes / ours / copy:.0%} of copy" if copy else ""
+    return text
+
+
+def means(rows: list[Row]) -> Iterator[str]:
+    groups = {group: [r for r in rows if r.group == group] for group in (r.group for r in rows)}
+    for name, members in (groups | {"all": rows}).items():
+        ratios = [row.ratio("peer") for row in members]
+        text = f"{name}: geometric mean {statistics.geometric_mean(ratios):.2f} of {len(ratios)}"
+        text += f", least {min(ratios):.2f}"
+        if all(graphs := [row.ratio("graph") for row in members]):
+            text += f"; against graphs {statistics.geometric_mean(graphs):.2f}"
+        yield text
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], metavar="GLOB", help="benchmark ids")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--turns", type=int, choices=range(1, 100), default=5, metavar="N")
+    parser.add_argument("--clblast", action="store_true", help="race f32 matmul against it too")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the times here as well")
+    arguments = parser.parse_args()
+    definitions = list(selected(arguments.patterns))
+    if not definitions:
+        raise UserError(f"no benchmark that has a peer matches {' '.join(arguments.patterns)}.")
+
+    rows, status = [], 0
+    with open_host(arguments.device) as host:
+        race = Race(host, arguments.turns, arguments.clblast)
+        device, launch, copy = host.identify(), race.launch_costs(), race.copy_bandwidth()
+        print(f"{device['name']} ({device['runtime']}) against {race.lib}, launches queued ahead")
+        print("An empty launch:", ", ".join(f"{k} {v * 1e6:.2f} µs" for k, v in launch.items()))
+        if copy:
+            print(f"A copy: {copy / 1e9:.0f} GB/s. `graph` is the ratio to torch in a CUDA graph.")
+        print(f"{'benchmark':44} {'ours, µs':>11} {'peer, µs':>11} {'ratio':>7}")
+        for definition in definitions:
+            try:
+                rows.append(race.run(definition))
+                print(line(rows[-1], copy), flush=True)
+            except (Unavailable, BenchmarkError, RuntimeError) as reason:
+                print(f"{definition.id:44} {reason}")
+                status |= not isinstance(reason, Unavailable)
+            if arguments.json:
+                found = {"device": device, "peer": race.lib, "launch": launch, "copy": copy}
+                found |= {"format_version": 1, "rows": [asdict(row) for row in rows]}
+                arguments.json.write_text(json.dumps(found, indent=1))
+    if rows:
+        print(*means(rows), sep="\n")
+    return status
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

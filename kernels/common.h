@@ -15,12 +15,35 @@ INLINE uint share_end(uint count)
     return (ulong)count * (get_global_id(0) + 1) / get_global_size(0);
 }
 
+// Vectors of LANES elements, which may be 1.
+#ifdef LANES
+#if LANES == 1
+#define VECTOR_OF(name) name
+#else
+#define VECTOR_OF(name) PASTE(name, LANES)
+#endif
+typedef VECTOR_OF(float) floats;
+typedef VECTOR_OF(int) ints;
+typedef VECTOR_OF(uint) uints;
+#define as_floats(v) VECTOR_OF(as_float)(v)
+#define as_ints(v) VECTOR_OF(as_int)(v)
+#define as_uints(v) VECTOR_OF(as_uint)(v)
+#endif
+
+// Asks a CPU for the cache line at any address, valid or not. Its own prefetcher stops at the end
+// of each page, and PoCL's prefetch() does nothing.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define FETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#else
+#define FETCH(address)
+#endif
+
 // Sixteen floats at any float's address. PoCL splits vload16 and vstore16 into narrow pieces.
 typedef float16 __attribute__((aligned(4))) loose_float16;
 INLINE float16 load16(const __global float *p) { return *(const __global loose_float16 *)p; }
 INLINE void store16(__global float *p, float16 v) { *(__global loose_float16 *)p = v; }
 
-INLINE void copy_floats(__global float *restrict to, const __global float *restrict from, uint n)
+INLINE void copy_floats(__global float *to, const __global float *from, uint n)
 {
     uint i = 0;
     for (; i + 16 <= n; i += 16)
@@ -75,6 +98,8 @@ INLINE uint exchange(uint word, uint distance)
 INLINE float across_group(float value, bool maximum, __local float *room)
 {
 #define COMBINE(a, b) (maximum ? fmax(a, b) : (a) + (b))
+    if (GROUP == 1)
+        return value;
     const uint item = get_local_id(0);
 #if PTX && GROUP >= WARP
 #pragma unroll

@@ -1,5 +1,7 @@
 """What the memory-bound families share on the host; `common.h` is its other half."""
 
+from collections.abc import Collection
+
 from bench_action import Bench
 
 WARP = 32
@@ -15,6 +17,11 @@ def round_up(amount: int, step: int) -> int:
 
 def power_of_two(at_most: int) -> int:
     return 1 << max(at_most, 1).bit_length() - 1
+
+
+def lanes_for(count: int, widest: int) -> int:
+    """The longest vector, up to `widest`, of which `count` elements are a whole number."""
+    return next(lanes for lanes in (16, 8, 4, 1) if lanes <= widest and count % lanes == 0)
 
 
 def group_size(b: Bench, wanted: int) -> int:
@@ -39,3 +46,10 @@ def cpu_tasks(b: Bench, nbytes: int) -> int:
 def require_32_bit(b: Bench, elements: int) -> None:
     if elements >= 1 << 31:
         b.skip(f"its kernel indexes with 32 bits, too few for {elements:,} elements")
+
+
+def require_among(**choices: tuple[str, Collection[str]]) -> None:
+    """Each keyword is a parameter that `--set` may have changed: its value, and those allowed."""
+    for name, (value, allowed) in choices.items():
+        if value not in allowed:
+            raise ValueError(f"{name} must be one of {', '.join(allowed)}, not '{value}'")

@@ -1,0 +1,117 @@
+// A reduction along the middle axis of [outer, length, inner], shaped for GPUs; see state.h.
+//
+// A work-group serves WIDE slots, each with a TEAM of work-items that take turns along the axis.
+// The grid's second dimension cuts the axis into parts of `span` steps. So the strategies are:
+//   item    TEAM = 1
+//   group   TEAM > 1; the team merges through local memory, then by shuffles within a warp
+//   split   SPLIT: each part publishes its state, and the last to finish merges them all
+// A step is one load of 16 bytes where sizes allow: LANES outputs side by side, or else RUN
+// elements along the axis. Each work-item keeps UNROLL loads in flight.
+#include "state.h"
+
+#define ITEMS (WIDE * TEAM)
+// How many neighbouring work-items can merge without local memory.
+#define NEAR (PTX && ITEMS >= WARP && LANES == 1 ? WARP : 1)
+
+#if RUN == 4
+typedef float4 loaded;
+INLINE void take_step(state *s, float4 x, uint step)
+{
+    take(s, x.x, 4 * step);
+    take(s, x.y, 4 * step + 1);
+    take(s, x.z, 4 * step + 2);
+    take(s, x.w, 4 * step + 3);
+}
+#else
+typedef floats loaded;
+INLINE void take_step(state *s, floats x, uint step) { take(s, x, (int)step); }
+#endif
+
+// Leaves each team's state with its first member. `room` holds WORDS * ITEMS vectors.
+INLINE void merge_team(state *s, __local ints *room)
+{
+    const uint item = get_local_id(0);
+    state other;
+#pragma unroll
+    for (uint distance = ITEMS / 2; distance >= WIDE && distance >= NEAR; distance /= 2) {
+        if (item >= distance && item < 2 * distance)
+            EACH(w, WORDS) room[w * ITEMS + item] = s->word[w];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item < distance) {
+            EACH(w, WORDS) other.word[w] = room[w * ITEMS + item + distance];
+            merge(s, &other);
+        }
+    }
+#if NEAR > 1
+    if (item < WARP) {
+#pragma unroll
+        for (uint distance = WARP / 2; distance >= WIDE; distance /= 2) {
+            EACH(w, WORDS) other.word[w] = exchange(s->word[w], distance);
+            merge(s, &other);
+        }
+    }
+#endif
+}
+
+__kernel GROUP_OF(ITEMS)
+void reduce(const __global loaded *restrict x, uint slots, uint length, uint columns, uint span,
+            __global uint *partials, __global uint *arrived, __global floats *restrict values,
+            __global uints *restrict indices)
+{
+    __local ints room[TEAM > 1 ? WORDS * ITEMS : 1];
+    const uint item = get_local_id(0), member = item / WIDE, part = get_group_id(1);
+    const uint slot = get_group_id(0) * WIDE + item % WIDE, steps = length / RUN;
+    if (RUN > 1)
+        columns = 1; // as it is anyway, but now the compiler knows
+    const uint end = slot < slots ? min(steps, (part + 1) * span) : 0;
+    x += slot / columns * steps * columns + slot % columns;
+
+    state s = empty();
+    uint step = part * span + member;
+#pragma unroll 1
+    for (; step + (UNROLL - 1) * TEAM < end; step += UNROLL * TEAM) {
+        const __global loaded *from = x + step * columns;
+        loaded batch[UNROLL];
+        EACH(u, UNROLL) batch[u] = from[u * TEAM * columns];
+        EACH(u, UNROLL) take_step(&s, batch[u], step + u * TEAM);
+    }
+    for (; step < end; step += TEAM)
+        take_step(&s, x[step * columns], step);
+    merge_team(&s, room);
+
+#if SPLIT
+    __local int is_last;
+    const uint parts = get_num_groups(1);
+    union {
+        state whole;
+        uint word[WORDS * LANES];
+    } parcel = {s};
+    partials += get_group_id(0) * parts * WORDS * LANES * WIDE + item % WIDE;
+    if (member == 0)
+        EACH(w, WORDS * LANES) publish(partials + (w * parts + part) * WIDE, parcel.word[w]);
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    if (item == 0)
+        is_last = arrives_last(arrived + get_group_id(0), parts);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (!is_last)
+        return;
+
+    s = empty();
+    for (uint other = member; other < parts; other += TEAM) {
+        EACH(w, WORDS * LANES) parcel.word[w] = collect(partials + (w * parts + other) * WIDE);
+        merge(&s, &parcel.whole);
+    }
+    merge_team(&s, room);
+#endif
+
+    if (member == 0 && slot < slots) {
+        EACH(rank, K) {
+#if VALUES
+            values[place(slot, rank, columns)] = value_of(&s, rank, length);
+#endif
+#if INDICES
+            indices[place(slot, rank, columns)] = as_uints(index_of(&s, rank));
+#endif
+        }
+    }
+}

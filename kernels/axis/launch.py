@@ -1,0 +1,150 @@
+"""Fits a reduction's kernel to the device, the problem and the strategy."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench_action import Array, Bench
+
+from ..common import (
+    WARP,
+    ceil_div,
+    cpu_tasks,
+    group_size,
+    has_ptx,
+    lanes_for,
+    power_of_two,
+    round_up,
+)
+
+STRATEGIES = ("item", "group", "split")
+MOST_RANKS = 16
+
+# Found with script/tune_memory.py on an H100.
+GPU = {"group": 256, "row_team": 64, "wide": 32, "unroll": 8, "groups_per_unit": 4}
+CPU = {"item_tile": 4, "group_tile": 64}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Any array and axis, seen as the middle axis of [outer, length, inner]."""
+
+    outer: int
+    length: int
+    inner: int
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], axis: int) -> "Problem":
+        return cls(math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]))
+
+    @property
+    def outputs(self) -> int:
+        return self.outer * self.inner
+
+    def objection(self, strategy: str) -> str | None:
+        """Why this strategy makes no sense here, if it does not."""
+        if strategy == "item" and self.length > 65_536:
+            return f"one work-item would walk {self.length:,} elements alone: use group or split"
+        if strategy == "group" and self.length < 2 * WARP:
+            return f"an axis of {self.length} leaves most of a work-group idle: use item"
+        if strategy == "split" and self.length < 8 * WARP:
+            return f"an axis of {self.length} is too short to split across work-groups"
+        return None
+
+    def suited_strategy(self) -> str:
+        if self.objection("group"):
+            return "item"
+        return "split" if self.outputs < 1024 and self.length >= 16_384 else "group"
+
+
+def prepare(
+    b: Bench,
+    x: Array,
+    problem: Problem,
+    strategy: str,
+    op: str,
+    ranks: int,
+    values: Array | None,
+    indices: Array | None,
+) -> Callable[[], None]:
+    """One pass over `x` that writes `values`, `indices` or both. `op` is as in `state.h`."""
+    defines = {
+        "OP": op,
+        "K": ranks,
+        "VALUES": values is not None,
+        "INDICES": indices is not None,
+        "SPLIT": strategy == "split",
+        "PTX": has_ptx(b),
+    }
+    outputs = values or b.scratch(1), indices or b.scratch(1, "u32")
+    words = ranks * (1 if indices is None else 2)
+    fit = _for_gpu if b.device.is_gpu else _for_cpu
+    return fit(b, x, problem, strategy, defines, words, outputs)
+
+
+def _for_gpu(
+    b: Bench,
+    x: Array,
+    problem: Problem,
+    strategy: str,
+    defines: dict[str, object],
+    words: int,
+    outputs: tuple[Array, Array],
+) -> Callable[[], None]:
+    length, is_contiguous = problem.length, problem.inner == 1
+    run = lanes_for(length, 4) if is_contiguous else 1
+    lanes = lanes_for(problem.inner, 4 if words <= 8 else 1)  # more would spill registers
+    steps, slots, columns = length // run, problem.outputs // lanes, problem.inner // lanes
+
+    fitting = b.device.local_memory // (4 * words * lanes) - 1
+    items = group_size(b, min(GPU["group"], fitting))
+    if strategy == "item":
+        wide = items
+    elif is_contiguous:
+        wide, items = 1, min(items, GPU["row_team"]) if steps <= 4096 else items
+    else:
+        wide = min(GPU["wide"], power_of_two(columns), max(1, items // 2))
+    team, groups = items // wide, ceil_div(slots, wide)
+    unroll = min(GPU["unroll"], power_of_two(steps // team))
+
+    span = steps
+    if strategy == "split":
+        wanted = max(2, GPU["groups_per_unit"] * b.device.compute_units // groups)
+        span = round_up(ceil_div(steps, wanted), team * unroll)
+    parts = ceil_div(steps, span)
+    partials = b.scratch(groups * wide * lanes * words * parts if parts > 1 else 1, "u32")
+    arrived = b.zeros(groups if parts > 1 else 1, "u32")
+
+    sizes = {"LANES": lanes, "RUN": run, "WIDE": wide, "TEAM": team, "UNROLL": unroll}
+    k = b.opencl("axis_gpu.cl", defines | sizes | {"SPLIT": parts > 1})
+    launch = k.reduce[(groups * items, parts), (items, 1)]
+    return lambda: launch(x, slots, length, columns, span, partials, arrived, *outputs)
+
+
+def _for_cpu(
+    b: Bench,
+    x: Array,
+    problem: Problem,
+    strategy: str,
+    defines: dict[str, object],
+    words: int,
+    outputs: tuple[Array, Array],
+) -> Callable[[], None]:
+    is_along = problem.inner == 1 and strategy != "item"
+    lanes = lanes_for(problem.length if is_along else problem.inner, 16)
+    columns = 1 if is_along else problem.inner // lanes
+    tile = min(columns, CPU["item_tile" if strategy == "item" else "group_tile"])
+    slots, cores = problem.outer * columns, cpu_tasks(b, x.nbytes)
+    parts = max(2, cores // math.gcd(cores, problem.outer)) if strategy == "split" else 1
+    partials = b.scratch(slots * parts * words * lanes if parts > 1 else 1, "i32")
+
+    sizes = {"LANES": lanes, "ALONG": is_along and lanes > 1, "TILE": tile}
+    k = b.opencl("axis_cpu.cl", defines | sizes)
+    layout = slots, problem.length, columns, parts
+
+    def run() -> None:
+        k.reduce[cores, 1](x, *layout, partials, *outputs)
+        if parts > 1:
+            k.join[cpu_tasks(b, partials.nbytes), 1](partials, *layout, *outputs)
+
+    return run

@@ -71,6 +71,10 @@ class Progress(Observer):
         line = Line.of(row, has_base=False)
         self._print(self._screen.paint(terminal.one_line(line), line.tone))
 
+    def say(self, text: str) -> None:
+        """A line that stays."""
+        self._print(safe.line(text, 400))
+
     def _print(self, text: str) -> None:
         text = safe.defuse(text)
         if self._has_bar:

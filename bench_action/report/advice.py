@@ -35,13 +35,12 @@ def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str
 
 
 def verify(checks: Sequence[Check], label: str | None) -> str:
-    if all("base." in check.expr and check.terms for check in checks):
-        return (
-            f"Bring the values back within the limit or, if this is intended, {accepting(label)}."
-        )
+    if any(not check.terms for check in checks):
+        return "Correct the expression in `bench.toml`, or the benchmark that it names."
+    if all("base." in check.expr for check in checks):
+        return f"Get back within the limit or, if this is intended, {accepting(label)}."
     return (
-        "Bring the values back within the limit, or change the expression in `bench.toml`. "
-        f"Where the base's expression applies, also {accepting(label)}."
+        f"Get back within the limit. To move the limit, edit `bench.toml` and {accepting(label)}."
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 _FIRST_SHARE = 5
 """Every section gets this many items before any gets more."""
@@ -27,24 +28,35 @@ def fit(sections: Sequence[Section], limit: int, elsewhere: str) -> str:
     room = limit - note
     shown: dict[int, int] = {}
     order = sorted(range(len(sections)), key=lambda index: sections[index].priority)
+    tiers: list[list[int]] = []
 
-    def extend(index: int, most: int | None) -> None:
+    def extend(index: int, count: int) -> None:
         nonlocal room
-        for item in sections[index].items[shown[index] : most]:
+        for item in sections[index].items[shown[index] : min(count, sections[index].most or count)]:
             if size(item) + 1 > room:
                 break
             room -= size(item) + 1
             shown[index] += 1
 
-    for index in order:
-        section = sections[index]
-        frame = size(section.start) + size(section.end) + 4 + (note if section.items else 0)
-        if frame + sum(size(item) + 1 for item in section.items[:1]) <= room:
-            room -= frame
-            shown[index] = 0
-            extend(index, _FIRST_SHARE)
+    for _, tier in groupby(order, key=lambda index: sections[index].priority):
+        indexes = list(tier)
+        for index in indexes:
+            section = sections[index]
+            frame = size(section.start) + size(section.end) + 4 + (note if section.items else 0)
+            if frame + sum(size(item) + 1 for item in section.items[:1]) <= room:
+                room -= frame
+                shown[index] = 0
+                extend(index, 1)
+        tiers.append([index for index in indexes if index in shown])
+        if tiers[-1] != indexes:
+            break
     for index in shown:
-        extend(index, sections[index].most)
+        extend(index, _FIRST_SHARE)
+    # Sections of one priority grow in step, so that the first job does not crowd out the second.
+    for indexes in tiers:
+        for power in range(3, 18):
+            for index in indexes:
+                extend(index, 2**power)
 
     parts = []
     for index, count in sorted(shown.items()):

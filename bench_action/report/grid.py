@@ -84,6 +84,7 @@ def layout(columns: Sequence[Column], screen: Screen, indent: int = 0) -> list[l
     while wanted + need() > room and any(column.spare for column in rest):
         rest.remove(max(rest, key=lambda column: column.spare))
     lead = min(widths[id(first)], room - need())
+    is_tabular = lead >= 0  # otherwise not even the figures fit side by side
 
     def lines(index: int | None) -> list[str]:
         def cell(column: Column) -> tuple[str, str]:
@@ -93,13 +94,13 @@ def layout(columns: Sequence[Column], screen: Screen, indent: int = 0) -> list[l
 
         name, tone = cell(first)
         above = []
-        if cell_len(name) > lead:
-            above, name = list(screen.wrap(name, tone, indent=indent, hang=2)), ""
-        if lead < 0:  # not even the figures fit side by side
+        if cell_len(name) > lead or not is_tabular:
+            margin = indent + len(name) - len(name.lstrip())
+            above, name = list(screen.wrap(name, tone, indent=margin, hang=2)), ""
+        if not is_tabular:
             named = (f"{c.title} {cell(c)[0]}".strip() for c in rest if cell(c)[0])
-            return (
-                [] if index is None else [*above, *screen.wrap(", ".join(named), indent=indent + 2)]
-            )
+            below = () if index is None else screen.wrap(", ".join(named), indent=indent + 4)
+            return [*above, *below]
         parts = [" " * indent + screen.paint(name, tone) + " " * (lead - cell_len(name))]
         for column in rest:
             text, tone = cell(column)

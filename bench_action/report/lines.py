@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -56,7 +57,7 @@ class Line:
             state = "measured"
         return cls(row, state)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return safe.line(self.row.id, NAME_LENGTH)
 
@@ -68,7 +69,7 @@ class Line:
     def tone(self) -> Tone:
         return "bad" if self.row.fails else _TONES.get(self.state, "plain")
 
-    @property
+    @cached_property
     def slowdown(self) -> float | None:
         """The change, turned so that above 0 is worse."""
         change = 0.0 if self.row.identical else self.row.change
@@ -87,10 +88,11 @@ class Line:
     def standing(self) -> str:
         """The state, and why it does not fail the gate where one might expect it to."""
         if self.state == "regressed" and not self.row.fails:
-            return f"regressed ({self.row.severity})"
+            severity = self.row.severity
+            return f"regressed ({'not gating' if severity == 'critical' else severity})"
         return self.state
 
-    @property
+    @cached_property
     def operation(self) -> str:
         """`op (sub-op)`."""
         label = self.row.label
@@ -98,32 +100,32 @@ class Line:
             return ""
         return safe.line(label.op + (f" ({label.variant})" if label.variant else ""), NAME_LENGTH)
 
-    @property
+    @cached_property
     def problem(self) -> str:
         """Shape and dtype."""
         label = self.row.label
         parts = (label.shape, label.dtype) if label else ()
         return safe.line(" ".join(filter(None, parts)), NAME_LENGTH)
 
-    @property
+    @cached_property
     def base(self) -> str:
         return self.value(self.row.base.median) if self.row.base else ""
 
-    @property
+    @cached_property
     def head(self) -> str:
         return self.value(self.row.head.median) if self.row.head else ""
 
-    @property
+    @cached_property
     def change(self) -> str:
         if self.row.identical:
             return "same work"
         return "" if self.row.change is None else format_change(self.row.change)
 
-    @property
+    @cached_property
     def interval(self) -> str:
         return " to ".join(map(format_change, self.row.interval or ()))
 
-    @property
+    @cached_property
     def threshold(self) -> str:
         if self.row.change is None:
             return ""
@@ -135,7 +137,7 @@ class Line:
         """The one rate that says most."""
         return next(iter(self.rates), "")
 
-    @property
+    @cached_property
     def rates(self) -> list[str]:
         return _rates(self.row.head)
 
@@ -151,7 +153,7 @@ class Line:
     def of_peak(self) -> str:
         return percent(self.row.of_peak)
 
-    @property
+    @cached_property
     def spark(self) -> str:
         """The main branch's recent values, then the head's."""
         row = self.row
@@ -226,7 +228,7 @@ class Line:
             bars[name] = "".join(f" {_BARS}"[height] for height in heights)
         return low, high, bars
 
-    @property
+    @cached_property
     def distributions(self) -> list[tuple[str, str]]:
         """Each side's spread, in words."""
         found = []
@@ -245,7 +247,7 @@ class Line:
 
 
 def quantity(value: float, unit: str) -> str:
-    return format_value(value, safe.line(unit, 40))
+    return format_value(value, unit if unit == "ns" else safe.line(unit, 40))
 
 
 def percent(value: float | None) -> str:

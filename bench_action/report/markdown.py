@@ -1,7 +1,7 @@
 """The pull request comment, the job summary and the check's text."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
@@ -20,6 +20,7 @@ SUMMARY_LIMIT = 1_000_000
 _STATUS_MARKS: dict[Status, str] = {"failed": "❌", "warned": "⚠️", "neutral": "⚪", "passed": "✅"}
 _MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "", "quiet": ""}
 _LOGIN = re.compile(r"[A-Za-z0-9][\w-]*(/[\w.-]+)?", re.ASCII)
+_UNCOMPARED = ("incomparable", "removed", "new", "unavailable")
 _UNFOLDED_ROWS = 15
 _LOG_LINES = 24
 
@@ -57,8 +58,8 @@ def render(reports: Reports, context: Context | None = None, limit: int = COMMEN
     views = _views(reports, context)
     status, reason = _verdict(views, context)
     name = f": {safe.prose(safe.line(context.name, 100))}" if context.name else ""
-    heading = f"### {_STATUS_MARKS[status]} {HEADINGS[status]}{name}\n**{safe.prose(reason)}**"
-    sections = [Section(heading, priority=_VERDICT)]
+    heading = f"### {_STATUS_MARKS[status]} {HEADINGS[status]}{name}"
+    sections = [Section(f"{heading}\n{_bold(safe.prose(reason))}", priority=_VERDICT)]
     notes = [
         safe.prose(safe.line(n, SENTENCE_LENGTH)) for n in (*context.failures[1:], *context.notes)
     ]
@@ -98,8 +99,8 @@ def _verdict(views: dict[str, View], context: Context) -> tuple[Status, str]:
     if worst.status == "passed":
         return "passed", f"All {len(views):,} jobs passed"
     alike = sum(view.status == worst.status for view in views.values())
-    share = f"{alike:,} of {len(views):,} jobs"
-    return worst.status, f"In {share}. {safe.line(name, 100)}: {worst.reason}"
+    more = f"; see also {plural(alike - 1, 'other job')}" if alike > 1 else ""
+    return worst.status, f"{safe.line(name, 100)}: {worst.reason}{more}"
 
 
 def _jobs(views: dict[str, View], context: Context) -> Iterator[Section]:
@@ -149,8 +150,8 @@ class _Body:
         yield from self._listed("Policy changes", view.policy, view.advice["policy"])
         yield from self._drift()
         if view.warnings:
-            items = [f"> - {safe.prose(warning)}" for warning in view.warnings]
-            yield Section("> **Good to know**", items, priority=_DETAIL, most=20)
+            items = [f"> {safe.prose(warning)}\n>" for warning in view.warnings]
+            yield Section("> [!NOTE]", items, priority=_PROBLEM, most=20)
         yield from self._folds()
         facts = " · ".join(map(safe.prose, view.facts))
         command = view.command and safe.fenced(view.command, "sh")
@@ -177,7 +178,9 @@ class _Body:
         lines = self.view.notable
         shown = lines if len(lines) <= _UNFOLDED_ROWS + 3 else lines[:_UNFOLDED_ROWS]
         if shown:
-            yield Section(*self._table(shown, is_roomy=True), priority=_PROBLEM)
+            header, rows = self._table(shown, is_roomy=True)
+            heading = "#### Timings\n" if self.view.broken else ""
+            yield Section(heading + header, rows, priority=_PROBLEM)
         if rest := lines[len(shown) :]:
             summary = f"{len(rest):,} more that changed or are undecided"
             yield _folded(summary, *self._table(rest), priority=_DETAIL)
@@ -213,20 +216,27 @@ class _Body:
 
     def _folds(self) -> Iterator[Section]:
         view = self.view
-        for state in ("measured", "new", "removed", "incomparable", "unavailable", "unchanged"):
-            if lines := view.having(state):
-                summary = f"{len(lines):,} {state}"
-                if same := sum(line.row.identical for line in lines):
-                    summary += (
-                        f", {'all' if same == len(lines) else f'{same:,}'} doing identical work"
-                    )
-                # With nothing to compare, the times are the news.
-                is_open = state == "measured" and self.is_alone and len(lines) <= _UNFOLDED_ROWS
-                yield _folded(summary, *self._table(lines), _BULK, is_open)
+        if lines := view.having("measured"):
+            # With nothing to compare, the times are the news.
+            is_open = self.is_alone and len(lines) <= _UNFOLDED_ROWS
+            yield _folded(f"{len(lines):,} measured", *self._table(lines), _BULK, is_open)
+        if lines := view.having(*_UNCOMPARED):
+            counts = (f"{n:,} {state}" for state, n in view.tally.items() if state in _UNCOMPARED)
+            yield _folded(f"Not compared: {', '.join(counts)}", *self._table(lines))
+        if lines := view.having("unchanged"):
+            summary = f"{len(lines):,} unchanged"
+            if same := sum(line.row.identical for line in lines):
+                share = "all" if same == len(lines) else f"{same:,}"
+                summary += f" ({share} doing the same work as the base)"
+            yield _folded(summary, *self._table(lines), _BULK)
+        yield from self._summaries()
+
+    def _summaries(self) -> Iterator[Section]:
+        view = self.view
         if view.groups:
             columns = {
                 "Group": [safe.code(group.name, in_table=True) for group in view.groups],
-                "Slowdown": [group.change for group in view.groups],
+                "Change": [group.change for group in view.groups],
                 "Of reference": [group.of_reference for group in view.groups],
                 "Benchmarks": [f"{group.count:,}" for group in view.groups],
             }
@@ -258,29 +268,36 @@ class _Body:
     ) -> tuple[str, list[str]]:
         """The name and the change come first: on a phone, the rest is a swipe away."""
 
-        def column(cell: Callable[[Line], str]) -> list[str]:
-            return [cell(line) for line in lines]
+        def name(line: Line) -> str:
+            about = f"{line.operation} {line.problem}".strip() if line.operation else ""
+            state = "" if line.state in ("unchanged", "measured") else line.standing
+            sense = "higher is better" if line.row.better == "higher" else ""
+            below = " · ".join(map(_cell, filter(None, (state, sense, about, line.note))))
+            return _stacked(_marked(_MARKS[line.tone], self._name(line)), below)
 
         def change(line: Line) -> str:
             text = _bold(_figure(line.change), is_roomy and line.state != "inconclusive")
             return _stacked(text, _figure(line.interval))
 
-        def name(line: Line) -> str:
-            about = f"{line.operation} {line.problem}".strip() if line.operation else ""
-            state = line.standing if line.tone in ("bad", "warn", "good") else ""
-            below = " · ".join(map(_cell, filter(None, (state, about, line.note))))
-            return _stacked(_marked(_MARKS[line.tone], self._name(line)), below)
+        def before(line: Line) -> str:
+            return _stacked(_figure(line.base), _figure(line.base_rate) if is_roomy else "")
+
+        def after(line: Line) -> str:
+            shares = (
+                line.of_reference and f"{line.of_reference} of reference",
+                line.of_peak and f"{line.of_peak} of limit",
+            )
+            below = " · ".join(map(_figure, filter(None, (line.rate, *shares))))
+            return _stacked(_figure(line.head), below)
 
         return _columns(
             {
-                "Benchmark": column(name),
-                "Change": column(change),
-                base: column(lambda x: _stacked(_figure(x.base), _figure(x.base_rate * is_roomy))),
-                "Head": column(lambda x: _stacked(_figure(x.head), _figure(x.rate))),
-                "Threshold": column(lambda x: x.threshold),
-                "Of reference": column(lambda x: x.of_reference),
-                "Of limit": column(lambda x: x.of_peak),
-                "History": column(lambda x: x.spark and f"`{x.spark}`"),
+                "Benchmark": list(map(name, lines)),
+                "Change": list(map(change, lines)),
+                base: list(map(before, lines)),
+                "Head": list(map(after, lines)),
+                "Threshold": [line.threshold for line in lines],
+                "History": [line.spark and f"`{line.spark}`" for line in lines],
             }
         )
 
@@ -340,8 +357,8 @@ def _cell(text: str) -> str:
 
 
 def _figure(text: str) -> str:
-    """A number never wraps away from its unit."""
-    return text and re.sub(r"(?<=\d) ", "\u00a0", _cell(text))
+    """A figure never wraps."""
+    return text and _cell(text).replace(" ", "\u00a0")
 
 
 def _stacked(text: str, below: str) -> str:

@@ -15,6 +15,8 @@ _UNPRINTABLE = re.compile(
 _COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 # GitHub's parser does not pair up code delimiters of more than 80 backticks.
 _BACKTICKS = re.compile(r"`{17,}")
+# Most names need no work, and a report can hold tens of thousands.
+_PLAIN = re.compile(r"[\w.%+/()-]*", re.ASCII)
 
 _WORD = re.compile(r"(\(?)`([^`]+)`([.,;:)]*)(?= |$)|\S+")
 # GitHub finds mentions, references, emoji, links and maths in the rendered text, where a
@@ -31,6 +33,8 @@ def defuse(text: str) -> str:
 
 def line(text: str, most: int | None = None) -> str:
     """One printable line, of at most `most` characters."""
+    if len(text) <= (most or len(text)) and _PLAIN.fullmatch(text):
+        return text
     return shorten(defuse(" ".join(_printable(text).split())), most)
 
 

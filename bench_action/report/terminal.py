@@ -129,7 +129,7 @@ class _Page:
         if groups := self.view.groups:
             columns = [
                 Column("Geometric means", [f"  {group.name}" for group in groups], False),
-                Column("slowdown", [group.change for group in groups]),
+                Column("change", [group.change for group in groups]),
                 Column("of ref", [group.of_reference for group in groups]),
                 Column("benchmarks", [f"{group.count:,}" for group in groups], spare=1),
             ]

@@ -29,7 +29,7 @@ class Group:
     name: str
     count: int
     change: str
-    """The geometric mean of head over base; above 0 is worse."""
+    """The geometric mean of head over base."""
     of_reference: str
 
 
@@ -74,7 +74,7 @@ class View:
         if self.status == "neutral":
             reason = reason.removeprefix("not compared: ")
         # A benchmark's name keeps its case.
-        if reason.startswith(("no ", "the ")) and self.status != "failed":
+        if reason.startswith(("no regressions ", "no baseline ", "no benchmark ", "the ")):
             reason = reason[0].upper() + reason[1:]
         return safe.line(reason, SENTENCE_LENGTH)
 
@@ -183,7 +183,8 @@ class View:
         """What to do next, for each of `timing`, `verify`, `policy`, `drift` and `baseline`."""
         report, label = self.report, self.label
         false = [check for check in report.verify if check.fails]
-        lacks_base = self.status == "neutral" and report.mode == "baseline" and not report.warnings
+        is_first = all(row.outcome == "new" for row in report.benchmarks)
+        lacks_base = report.mode == "baseline" and is_first
         return {
             "timing": " ".join(advice.timing(report, self.notable, label)),
             "verify": advice.verify(false, label) if false else "",
@@ -235,7 +236,11 @@ def _group(name: str, lines: Sequence[Line]) -> Group:
         if line.row.head and not line.is_broken
     ]
     change, share = _geometric_mean(ratios), _geometric_mean(shares)
-    return Group(name, len(lines), format_change(change - 1) if change else "", percent(share))
+    text = format_change(change - 1) if change else ""
+    if change and any(line.row.better == "higher" for line in lines):
+        # With both directions among them, a sign could be read either way.
+        text = f"{text[1:]} {'worse' if change > 1 else 'better'}"
+    return Group(name, len(lines), text, percent(share))
 
 
 def _geometric_mean(values: Sequence[float]) -> float | None:

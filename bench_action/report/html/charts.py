@@ -132,12 +132,13 @@ def roofline(lines: Sequence[Line], peak: Peak | None) -> Markup:
     x = Axis.logarithmic([peak.gflops / peak.gbps, *(p[0] for p in points)], lambda v: f"{v:,g}")
     y = Axis.logarithmic([peak.gflops, *(p[1] for p in points)], lambda v: f"{v:,g}")
     plot = Plot(x, y, width=720, height=340)
+    taken: list[tuple[float, float]] = []
     start = max(x.low, y.low / peak.gbps)
     for name, top, style in (("f32", peak.gflops, "roof"), ("f64", peak.gflops_f64, "roof dashed")):
         if top:
             plot.line([(start, start * peak.gbps), (top / peak.gbps, top), (x.high, top)], style)
             plot.label(x.high, top, f"{name} {format_number(top)} GFLOPS", "end", dx=-4, dy=-4)
-    taken: list[tuple[float, float]] = []
+            taken.append((0.92, y.share(top) + 0.03))
     for intensity, speed, line in points:
         title = ", ".join(filter(None, (line.name, *line.rates, line.of_peak)))
         plot.dot(

@@ -7,6 +7,7 @@
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 #define WARP 32
+#define FOR(index, count) _Pragma("unroll") for (uint index = 0; index < (count); index++)
 
 // This work-item's share of `count` things: a range as long as every other's, to within one.
 INLINE uint share_begin(uint count) { return (ulong)count * get_global_id(0) / get_global_size(0); }

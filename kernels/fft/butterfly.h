@@ -1,7 +1,6 @@
 // Complex arithmetic and small transforms in registers, on `real`: a double or a vector of them.
 #pragma once
-
-#define FOR(index, count) _Pragma("unroll") for (uint index = 0; index < (count); index++)
+#include "../common.h"
 
 typedef struct { real re, im; } Complex;
 

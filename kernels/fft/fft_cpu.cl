@@ -40,8 +40,8 @@ INLINE void store(__global real *rows, uint row, Complex z)
 }
 
 // From transforms of length `done` to transforms `radix` times as long.
-INLINE void pass(const __global real *restrict from, __global real *restrict to,
-                 const __global double2 *restrict roots, const uint radix, const uint done)
+INLINE void pass(const __global real *from, __global real *to,
+                 const __global double2 *roots, const uint radix, const uint done)
 {
     for (uint start = 0; start < ROWS / radix; start += done)
         for (uint k = 0; k < done; k++) {

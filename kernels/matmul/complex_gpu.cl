@@ -14,7 +14,6 @@
 #define ACROSS (WARP_N / 8)
 #define STEP (PTX ? 4 : 1)
 #define WHOLE_TILES (M % WARP_M == 0 && N % (WARPS * WARP_N) == 0 && K % (STEP * SLICES) == 0)
-#define FOR(index, count) _Pragma("unroll") for (uint index = 0; index < (count); index++)
 
 // Lane 4 r + c holds rows r and r + 8, columns 2 c and 2 c + 1, of each fragment of C.
 typedef struct { double4 re, im; } Fragment;

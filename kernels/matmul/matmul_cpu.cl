@@ -22,76 +22,65 @@ typedef vector __attribute__((aligned(sizeof(REAL)))) loose_vector;
 #define ACROSS ((N + WIDTH - 1) / WIDTH)
 #define DOWN ((M + HEIGHT - 1) / HEIGHT)
 
-// A vector of which only the first `count` elements need exist.
-INLINE vector load(const __global REAL *from, int count)
+// For the ragged right-hand edge. Inlined into every row, these would take seconds to build.
+static __attribute__((noinline)) void copy(REAL *to, const __global REAL *from, int count)
 {
-    if (N % PANEL == 0 || count >= LANES)
-        return *(const __global loose_vector *)from;
-    REAL part[LANES];
-    for (int i = 0; i < LANES; i++)
-        part[i] = i < count ? from[i] : 0;
-    return PASTE(vload, LANES)(0, part);
+    for (int i = 0; i < PANEL; i++)
+        to[i] = i < count ? from[i] : 0;
 }
 
-INLINE void store(__global REAL *to, int count, vector value)
+static __attribute__((noinline)) void finish(__global REAL *to, const REAL *from, int count,
+                                             bool adds)
 {
-    if (N % PANEL == 0 || count >= LANES) {
-        *(__global loose_vector *)to = value;
-        return;
-    }
-    REAL part[LANES];
-    PASTE(vstore, LANES)(value, 0, part);
     for (int i = 0; i < count; i++)
-        to[i] = part[i];
+        to[i] = adds ? to[i] + from[i] : from[i];
 }
 
-INLINE void pack(__global vector *restrict panels, const __global REAL *restrict b, int depth,
-                 int width)
+INLINE void pack(__global vector *panels, const __global REAL *b, int depth, int width)
 {
     for (int k = 0; k < depth; k += 1 + COMPLEX, b += N)
-        for (int column = 0; column < width; column += PANEL)
-#pragma unroll
-            for (int v = 0; v < VECTORS; v++) {
-                __global vector *to = panels + column / LANES * depth + k * VECTORS + v;
-                const vector value = load(b + column + v * LANES, width - column - v * LANES);
-                to[0] = value;
+        for (int column = 0; column < width; column += PANEL) {
+            const bool is_whole = N % PANEL == 0 || column + PANEL <= width;
+            __global vector *to = panels + column / LANES * depth + k * VECTORS;
+            vector edge[VECTORS];
+            if (!is_whole)
+                copy((REAL *)edge, b + column, width - column);
+            FOR(v, VECTORS) {
+                const vector value =
+                    is_whole ? ((const __global loose_vector *)(b + column))[v] : edge[v];
+                to[v] = value;
 #if COMPLEX
                 vector turned;
                 turned.even = -value.odd;
                 turned.odd = value.even;
-                to[VECTORS] = turned;
+                to[VECTORS + v] = turned;
 #endif
             }
+        }
 }
 
 // `rows` is a constant wherever this is called, so that `sum` lives in registers.
-INLINE void multiply(const int rows, const __global REAL *restrict a,
-                     const __global vector *restrict panel, __global REAL *restrict c, int depth,
-                     int width, bool adds)
+INLINE void multiply(const int rows, const __global REAL *a, const __global vector *panel,
+                     __global REAL *c, int depth, int width, bool adds)
 {
     vector sum[ROWS][VECTORS];
-#pragma unroll
-    for (int r = 0; r < ROWS; r++)
-#pragma unroll
-        for (int v = 0; v < VECTORS; v++)
-            sum[r][v] = 0;
+    FOR(r, ROWS) FOR(v, VECTORS) sum[r][v] = 0;
 #pragma unroll 4
     for (long k = 0; k < depth; k++)
-#pragma unroll
-        for (int r = 0; r < ROWS; r++)
-#pragma unroll
-            for (int v = 0; v < VECTORS; v++)
-                if (r < rows)
-                    sum[r][v] += a[r * K + k] * panel[k * VECTORS + v];
-#pragma unroll
-    for (int r = 0; r < ROWS; r++)
-#pragma unroll
-        for (int v = 0; v < VECTORS; v++)
-            if (r < rows) {
-                __global REAL *to = c + r * N + v * LANES;
-                const int count = width - v * LANES;
-                store(to, count, adds ? sum[r][v] + load(to, count) : sum[r][v]);
-            }
+        FOR(r, ROWS) FOR(v, VECTORS) if (r < rows)
+            sum[r][v] += a[r * K + k] * panel[k * VECTORS + v];
+
+    if (N % PANEL == 0 || width >= PANEL) {
+        FOR(r, ROWS) FOR(v, VECTORS) if (r < rows) {
+            __global loose_vector *to = (__global loose_vector *)(c + r * N) + v;
+            *to = adds ? *to + sum[r][v] : sum[r][v];
+        }
+        return;
+    }
+    vector edge[ROWS][VECTORS];
+    FOR(r, ROWS) FOR(v, VECTORS) edge[r][v] = sum[r][v];
+    for (int r = 0; r < rows; r++)
+        finish(c + r * N, (REAL *)edge[r], width, adds);
 }
 
 __kernel GROUP_OF(1) void matmul(const __global REAL *restrict as, const __global REAL *restrict bs,

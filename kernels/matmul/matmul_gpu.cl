@@ -22,9 +22,9 @@
 #define SUMS (SLICES > 1 ? 2 * ITEMS * ITEM_N / 4 : 0)
 #define A_QUADS (TILE_M * TILE_K / 4)
 #define B_QUADS (TILE_N * TILE_K / 4)
-#define EACH(quads) (((quads) + ITEMS - 1) / ITEMS)
+#define OWN(quads) (((quads) + ITEMS - 1) / ITEMS)
 #define FOR_OWN(quads) \
-    _Pragma("unroll") for (uint i = 0, q = item; i < EACH(quads); i++, q += ITEMS) \
+    _Pragma("unroll") for (uint i = 0, q = item; i < OWN(quads); i++, q += ITEMS) \
         if ((quads) % ITEMS == 0 || q < (quads))
 
 #define WHOLE_TILES (M % TILE_M == 0 && N % TILE_N == 0 && K % TILE_K == 0)
@@ -51,10 +51,7 @@ INLINE void store4(__global float *c, uint row, uint column, float4 value)
         return;
     }
     const float parts[] = {value.x, value.y, value.z, value.w};
-#pragma unroll
-    for (uint i = 0; i < 4; i++)
-        if (column + i < N)
-            to[i] = parts[i];
+    FOR(i, 4) if (column + i < N) to[i] = parts[i];
 }
 
 // Which row of A's tile, and which depth, a float4 belongs to. A pair fills a 32-byte sector.
@@ -70,10 +67,8 @@ __kernel GROUP_OF(ITEMS) void matmul(const __global float *restrict a,
     const uint x = member % 8 + member / (8 * ITEMS_M) * 8, y = member / 8 % ITEMS_M;
     const uint left = get_group_id(1) * TILE_N, top = get_group_id(0) * TILE_M;
 
-    float4 sum[ITEM_M][ITEM_N / 4], next_a[EACH(A_QUADS)], next_b[EACH(B_QUADS)];
-#pragma unroll
-    for (uint i = 0; i < ITEM_M * ITEM_N / 4; i++)
-        sum[i % ITEM_M][i / ITEM_M] = 0;
+    float4 sum[ITEM_M][ITEM_N / 4], next_a[OWN(A_QUADS)], next_b[OWN(B_QUADS)];
+    FOR(i, ITEM_M) FOR(j, ITEM_N / 4) sum[i][j] = 0;
 
 #define FETCH(k) \
     FOR_OWN(A_QUADS) next_a[i] = load4(a, M, K, top + a_row(q), (k) + a_depth(q)); \
@@ -98,19 +93,14 @@ __kernel GROUP_OF(ITEMS) void matmul(const __global float *restrict a,
         }
         tile_a += slice * SLICE_K * A_PITCH + y;
         tile_b += slice * SLICE_K * B_PITCH + x;
-#pragma unroll
-        for (uint depth = 0; depth < SLICE_K; depth++)
-#pragma unroll
-            for (uint i = 0; i < ITEM_M / 4; i++)
-#pragma unroll
-                for (uint j = 0; j < ITEM_N / 4; j++) {
-                    const float4 down = tile_a[depth * A_PITCH + i * ITEMS_M];
-                    const float4 across = tile_b[depth * B_PITCH + j * ITEMS_N];
-                    sum[4 * i][j] += down.x * across;
-                    sum[4 * i + 1][j] += down.y * across;
-                    sum[4 * i + 2][j] += down.z * across;
-                    sum[4 * i + 3][j] += down.w * across;
-                }
+        FOR(depth, SLICE_K) FOR(i, ITEM_M / 4) FOR(j, ITEM_N / 4) {
+            const float4 down = tile_a[depth * A_PITCH + i * ITEMS_M];
+            const float4 across = tile_b[depth * B_PITCH + j * ITEMS_N];
+            sum[4 * i][j] += down.x * across;
+            sum[4 * i + 1][j] += down.y * across;
+            sum[4 * i + 2][j] += down.z * across;
+            sum[4 * i + 3][j] += down.w * across;
+        }
     }
 
     // Two of each work-item's rows at a time, which is what fits in local memory.
@@ -118,22 +108,18 @@ __kernel GROUP_OF(ITEMS) void matmul(const __global float *restrict a,
     for (uint pair = 0; pair < ITEM_M; pair += 2) {
         const uint first = top + pair / 4 * 4 * ITEMS_M + pair % 4;
 #if SLICES == 1
-#pragma unroll
-        for (uint i = 0; i < ITEM_N / 2; i++)
+        FOR(i, ITEM_N / 2)
             store4(c, first + 4 * y + i % 2, left + 4 * (i / 2 * ITEMS_N + x),
                    sum[pair + i % 2][i / 2]);
 #else
         barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
-        for (uint i = 0; i < ITEM_N / 2; i++)
+        FOR(i, ITEM_N / 2)
             room[(2 * (slice * ITEMS_M + y) + i % 2) * B_PITCH + i / 2 * ITEMS_N + x] =
                 sum[pair + i % 2][i / 2];
         barrier(CLK_LOCAL_MEM_FENCE);
         FOR_OWN(SUMS / SLICES) {
             float4 total = room[q];
-#pragma unroll
-            for (uint other = 1; other < SLICES; other++)
-                total += room[other * (SUMS / SLICES) + q];
+            FOR(other, SLICES - 1) total += room[(other + 1) * (SUMS / SLICES) + q];
             const uint row = q / B_PITCH;
             store4(c, first + row / 2 * 4 + row % 2, left + q % B_PITCH * 4, total);
         }

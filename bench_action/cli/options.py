@@ -23,7 +23,7 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-def _percent(text: str) -> float:
+def percent(text: str) -> float:
     try:
         return parse_percent(text)
     except ValueError as error:
@@ -41,7 +41,7 @@ Output = Annotated[
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="In place of bench.toml.")]
 Threshold = Annotated[
     float | None,
-    typer.Option(metavar="PERCENT", parser=_percent, help="In place of every benchmark's own."),
+    typer.Option(metavar="PERCENT", parser=percent, help="In place of every benchmark's own."),
 ]
 Device = Annotated[
     str | None, typer.Option(metavar="cpu|gpu|NAME", help="By default a GPU, if there is one.")

@@ -11,7 +11,7 @@ def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
     entries: list[HistoryEntry] = []
     latest: dict[tuple[str | None, str | None], int] = {}
     for entry in sorted((entry for history in histories for entry in history), key=moment):
-        key = (entry.commit, entry.device and entry.device.key)
+        key = (entry.commit, entry.device.key if entry.device else None)
         earlier = entries[latest[key]] if key in latest else None
         is_same_run = earlier and (entry.commit or moment(entry) == moment(earlier))
         if earlier and is_same_run and entry.values.items() <= earlier.values.items():
@@ -25,9 +25,12 @@ def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
 
 
 def moment(entry: HistoryEntry) -> datetime:
-    """When it ran; a time with no zone is taken as UTC."""
-    created = entry.created
-    return created.astimezone(UTC) if created.tzinfo else created.replace(tzinfo=UTC)
+    return utc(entry.created)
+
+
+def utc(time: datetime) -> datetime:
+    """A time with no zone is taken as UTC."""
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _joined(one: HistoryEntry, other: HistoryEntry) -> HistoryEntry:

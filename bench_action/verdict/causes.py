@@ -9,7 +9,7 @@ from bench_action.units import format_change, format_value, plural, some_of
 
 Match = tuple[Launch | None, Launch | None]
 
-_MOST_PLACES = 3
+_MOST_PLACES = 5
 _MOST_SENTENCES = 8
 _RESOURCES = {
     "registers": ("registers", ""),
@@ -179,8 +179,7 @@ def _source(
             if not (group and group[-1].file == file and line - group[-1].line < 5):
                 group.append(Location(file=file, line=line))
     if places := own + shared:
-        listed = some_of([f"{place.file}:{place.line}" for place in places], _MOST_PLACES)
-        return f"The source changed at {listed}.", places
+        return None, places
     if others:
         return f"In the program of {new.kernel}, only other kernels changed.", []
     if before.keys() - after.keys():

@@ -43,7 +43,7 @@ def row(sides: Sides, pair: Pair) -> Row:
     if pair.head:
         base = pair.base if pair.is_comparable else None
         result.causes += causes.counted(base, pair.head)
-        result.counts, result.base_counts = pair.head.counts, base and base.counts
+        result.counts, result.base_counts = pair.head.counts, base.counts if base else None
     if result.fails and sides.evidence.accept:
         result.fails, result.accepted = False, True
     if pair.head and pair.head.is_broken:

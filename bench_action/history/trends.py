@@ -1,0 +1,211 @@
+"""From runs to each benchmark's trend and change points."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from bench_action.compare import steps
+from bench_action.compare.estimate import slowdown
+from bench_action.compare.exact import Floats
+from bench_action.history import attribution
+from bench_action.history.model import Change, Direction, Run, Timeline, Trend
+from bench_action.results.model import Device, HistoryEntry
+from bench_action.units import format_change
+
+_END_RUNS = 15  # that give the level at either end
+_SUDDEN = 8  # times the noise: the newest run stands out before it can be a change point
+_WORTH_A_NOTE = 0.05
+
+
+def timelines(
+    jobs: Mapping[str, Sequence[HistoryEntry]],
+    wanted: Callable[[str], bool] = lambda id: True,
+    smallest: float = steps.SMALLEST_STEP,
+) -> list[Timeline]:
+    """From each job's runs, oldest first. `smallest` is the least change that counts."""
+    found = (
+        _timeline(name, lane, wanted, smallest)
+        for name, entries in jobs.items()
+        for lane in _lanes(entries)
+    )
+    return [timeline for timeline in found if timeline.benchmarks]
+
+
+def _lanes(entries: Sequence[HistoryEntry]) -> list[list[HistoryEntry]]:
+    """Devices in use side by side get a lane each; one that replaces another continues its lane."""
+    keys = [entry.device.key if entry.device else None for entry in entries]
+    places: dict[str | None, list[int]] = defaultdict(list)
+    for index, key in enumerate(keys):
+        places[key].append(index)
+    lanes: list[list[int]] = []
+    for own in places.values():
+        first = entries[own[0]]
+        ended = [
+            lane for lane in lanes if lane[-1] < own[0] and _may_replace(first, entries[lane[-1]])
+        ]
+        if ended:
+            max(ended, key=len).extend(own)
+        else:
+            lanes.append(own)
+    return [[entries[index] for index in lane] for lane in sorted(lanes, key=len, reverse=True)]
+
+
+def _may_replace(new: HistoryEntry, old: HistoryEntry) -> bool:
+    is_same_kind = not (new.device and old.device) or new.device.kind == old.device.kind
+    return is_same_kind and (new.commit is None or new.commit != old.commit)
+
+
+def _timeline(
+    name: str, entries: Sequence[HistoryEntry], wanted: Callable[[str], bool], smallest: float
+) -> Timeline:
+    devices: list[Device] = []
+    runs = []
+    for entry in entries:
+        if entry.device and entry.device not in devices:
+            devices.append(entry.device)
+        number = devices.index(entry.device) if entry.device else None
+        runs.append(Run(commit=entry.commit, created=entry.created, device=number))
+    keys = [entry.device.key if entry.device else "" for entry in entries]
+    hardware = np.cumsum([0, *(old != new for old, new in itertools.pairwise(keys))])
+    latest = {id: entry for entry in entries for id in entry.values}
+    benchmarks = [
+        _Series(id, last, entries).trend(hardware, smallest)
+        for id, last in latest.items()
+        if wanted(id)
+    ]
+    return Timeline(name=name, devices=devices, runs=runs, benchmarks=benchmarks)
+
+
+class _Series:
+    """One benchmark's runs. Those in another unit than its last cannot be compared with it."""
+
+    def __init__(self, id: str, last: HistoryEntry, entries: Sequence[HistoryEntry]) -> None:
+        self._id = id
+        unit = last.units.get(id)
+        self._unit = "ns" if unit is None else unit
+        self._higher = id in last.higher
+        self._all = [e.values.get(id) if e.units.get(id) == unit else None for e in entries]
+        self._runs = [run for run, value in enumerate(self._all) if value is not None]
+        self._entries = [entries[run] for run in self._runs]
+        self._values: Floats = np.array([v for v in self._all if v is not None], np.float64)
+
+    def trend(self, hardware: Floats, smallest: float) -> Trend:
+        values = self._values
+        starts = self._starts(hardware[self._runs], smallest)
+        parts = np.split(values, starts)
+        levels = [float(np.median(part)) for part in parts]
+        edges = [0, *starts, len(values)]
+        changes = [
+            self._change(*edges[index : index + 3], *levels[index : index + 2])
+            for index in range(len(starts))
+        ]
+        is_short = len(values) < 2 * steps.SHORTEST_LEVEL
+        slides = not is_short and steps.slides(values)
+        # A sliding series has no level: only the runs at its very ends say how far it went.
+        ends = max(1, min(_END_RUNS, len(values) // (10 if slides or is_short else 2)))
+        first, level = float(np.median(parts[0][:ends])), float(np.median(parts[-1][-ends:]))
+        total = _ratio(first, level)
+        noise = None
+        if not is_short and min(levels) > 0:
+            spread = np.concatenate([p / middle for p, middle in zip(parts, levels, strict=True)])
+            noise = float(np.median(np.abs(spread - 1)))
+        direction: Direction = "too few runs" if is_short else "steady"
+        if (changes or slides) and not is_short and _counts(first, level, smallest):
+            direction = "worse" if (level < first) == self._higher else "better"
+        note = self._note(level, noise, smallest)
+        if direction in ("worse", "better") and not changes:
+            note = note or "a gradual slide, with no single step"
+        return Trend(
+            id=self._id,
+            unit=self._unit,
+            better="higher" if self._higher else "lower",
+            direction=direction,
+            first=first,
+            level=level,
+            change=total,
+            noise=noise,
+            note=note,
+            changes=changes,
+            values=self._all,
+        )
+
+    def _starts(self, hardware: Floats, smallest: float) -> list[int]:
+        """Each device has its own noise, so each is searched alone; a seam counts if it shows."""
+        seams = [int(index) + 1 for index in np.flatnonzero(np.diff(hardware))]
+        starts: list[int] = []
+        for start, end in itertools.pairwise([0, *seams, len(self._values)]):
+            points = [start + at for at in steps.change_points(self._values[start:end], smallest)]
+            edges = [start, *points, end]
+            for index in range(1, len(edges) - 1):
+                edges[index] = self._snapped(*edges[index - 1 : index + 2])
+            if start:
+                old, new = (
+                    self._values[starts[-1] if starts else 0 : start],
+                    self._values[start : edges[1]],
+                )
+                if _counts(float(np.median(old)), float(np.median(new)), smallest):
+                    starts.append(start)
+            starts += edges[1:-1]
+        return starts
+
+    def _snapped(self, start: int, point: int, end: int) -> int:
+        """Move a change point onto a nearby new driver or kernel, if the values allow it."""
+        near = range(
+            max(start + 1, point - attribution.NEAR), min(end, point + attribution.NEAR + 1)
+        )
+        events = [
+            at for at in near if attribution.is_event(self._id, *self._entries[at - 1 : at + 1])
+        ]
+        if not events or point in events:
+            return point
+        event = min(events, key=lambda at: abs(at - point))
+        old, new = self._values[start:point], self._values[point:end]
+        claimed = old if event > point else new
+        moved = self._values[min(event, point) : max(event, point)]
+        middle = np.median(claimed)
+        return (
+            event
+            if np.abs(moved - middle).min() <= 6 * np.median(np.abs(claimed - middle))
+            else point
+        )
+
+    def _change(self, start: int, point: int, end: int, before: float, after: float) -> Change:
+        change = _ratio(before, after)
+        worse = None if change is None else slowdown(change, self._higher)
+        cause, evidence = attribution.attribute(
+            self._id, self._entries[start:point], self._entries[point:end], worse
+        )
+        return Change(
+            run=self._runs[point],
+            previous=self._runs[point - 1],
+            before=before,
+            after=after,
+            change=change,
+            worse=(after < before) == self._higher,
+            cause=cause,
+            evidence=evidence,
+        )
+
+    def _note(self, level: float, noise: float | None, smallest: float) -> str | None:
+        if self._all[-1] is None:
+            return "not in the newest run"
+        jump = _ratio(level, float(self._values[-1]))
+        if (
+            noise is None
+            or jump is None
+            or abs(jump) < max(_SUDDEN * noise, smallest, _WORTH_A_NOTE)
+        ):
+            return None
+        return f"the newest run is {format_change(jump)}: too recent to tell from an outlier"
+
+
+def _ratio(before: float, after: float) -> float | None:
+    return after / before - 1 if min(before, after) > 0 and math.isfinite(after / before) else None
+
+
+def _counts(before: float, after: float, smallest: float) -> bool:
+    change = _ratio(*sorted((before, after)))
+    return before != after and (change is None or change >= smallest)

@@ -8,14 +8,20 @@ from typing import Annotated
 import typer
 
 from bench_action import __version__
-from bench_action.cli import compare, init, inspect, run
+from bench_action.cli import bisect, calibrate, ci, compare, history, init, inspect, run
 from bench_action.errors import UserError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("init")(init.init)
 app.command("run", cls=run.RunCommand)(run.run)
 app.command("compare")(compare.compare)
+app.command("history")(history.history)
+app.command("bisect")(bisect.bisect)
 app.command("list")(inspect.list_benchmarks)
+app.command("devices")(inspect.devices)
+app.command("calibrate")(calibrate.calibrate)
+app.command("ci")(ci.ci)
+app.command("report")(ci.report)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -38,7 +44,7 @@ def _about(
 
 
 def main() -> None:
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)  # unwind, so that nothing is left behind
     try:
         app(prog_name="bench-action")

@@ -1,6 +1,10 @@
 """`bench-action list` and `bench-action devices`."""
 
 from bench_action.cli import options
+from bench_action.errors import UserError
+from bench_action.units import plural
+
+_LISTED = {"id", "group", "tags", "severity", "threshold", "source"}
 
 
 def list_benchmarks(
@@ -10,11 +14,58 @@ def list_benchmarks(
     tags: options.Tags = None,
     skip_tags: options.SkipTags = None,
     config: options.ConfigFile = None,
+    format: options.OutputFormat = options.Format.TERMINAL,
+    output: options.Output = None,
 ) -> None:
     """Show what would run."""
+    from bench_action.cli.output import emit, screen
     from bench_action.gate.request import Request
     from bench_action.gate.run import listing
+    from bench_action.report import safe
+    from bench_action.report.sheet import Sheet
 
     selection = options.selection(filters, groups, tags, skip_tags)
-    for record in listing(Request(suites=suites or (), config=config, selection=selection)):
-        print(record.id, record.message or "")
+    found = listing(Request(suites=suites or (), config=config, selection=selection))
+    if broken := next((record for record in found if record.message), None):
+        cause = safe.line(f"{broken.id}: cannot be loaded: {broken.message}")
+        raise UserError(f"{cause}. Mend it, then list again.\n{safe.block(broken.log or '')}")
+    columns = {
+        "id": [b.id for b in found],
+        "group": [b.group or "" for b in found],
+        "severity": [b.severity for b in found],
+        "threshold": [f"{b.threshold:g}%" for b in found],
+        "tags": [" ".join(b.tags) for b in found],
+        "source": [f"{b.source.file}:{b.source.line}" if b.source else "" for b in found],
+    }
+    data = {"benchmarks": [b.model_dump(include=_LISTED) for b in found]}
+    sheet = Sheet(plural(len(found), "benchmark"), columns, data)
+    emit(sheet.render(format.value, screen(output)), output)
+
+
+def devices(
+    device: options.Device = None,
+    format: options.OutputFormat = options.Format.TERMINAL,
+    output: options.Output = None,
+) -> None:
+    """Show where benchmarks can run, and what is amiss with this runner."""
+    from bench_action.cli.output import emit, screen
+    from bench_action.measure.diagnosis import diagnose
+    from bench_action.measure.worker import Fault
+    from bench_action.report.sheet import Sheet
+
+    try:
+        diagnosis = diagnose(device or "auto")
+    except Fault as fault:
+        raise UserError(f"a driver failed: {fault}. Check it with `clinfo`.") from None
+    found = diagnosis.devices
+    columns = {
+        "name": [d.name for d in found],
+        "--device": [d.selector for d in found],
+        "runtime": [f"{d.runtime} {d.driver or ''}".strip() for d in found],
+        "units": [str(d.compute_units or "") for d in found],
+        "memory": [f"{d.memory / 2**30:.1f} GiB" for d in found],
+        "features": [" ".join(d.features) for d in found],
+        "state": ["broken" if d.fault else "chosen" if d.is_chosen else "ready" for d in found],
+    }
+    sheet = Sheet(plural(len(found), "device"), columns, diagnosis.model_dump(), diagnosis.warnings)
+    emit(sheet.render(format.value, screen(output)), output)

@@ -25,6 +25,10 @@ class Request:
     """The ref to pair with."""
     head: str | None = None
     """A ref to measure in place of the working tree."""
+    mirror: bool = False
+    """Pair the working tree with itself."""
+    extra_work: bool = False
+    """Make the head run each benchmark a known share more often than it is credited with."""
     baselines: Sequence[Path] | None = None
     """Files and folders, in order of preference: the base where no ref is given, and the history.
 

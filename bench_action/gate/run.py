@@ -5,12 +5,13 @@ import time
 from dataclasses import replace
 
 from bench_action.errors import UserError
-from bench_action.gate import lineup, sides
+from bench_action.gate import lineup, sides, unfolding
 from bench_action.gate.counts import add_counts
 from bench_action.gate.drift import add_drift
 from bench_action.gate.request import Observer, Request
 from bench_action.gate.stopping import Stopping
 from bench_action.measure import git, health, rounds, selection
+from bench_action.measure.commands import Commands
 from bench_action.measure.lock import device_lock
 from bench_action.measure.peak import peak_of
 from bench_action.measure.side import Side, Source
@@ -21,6 +22,7 @@ from bench_action.results.model import Device, Evidence, Measurement
 from bench_action.units import plural
 from bench_action.verdict import verify
 from bench_action.verdict.sides import Sides, same_work
+from bench_action.worker import machine
 
 
 def gather(request: Request, observer: Observer | None = None) -> Evidence:
@@ -64,9 +66,14 @@ class _Run:
         self._base = base
         self._baselines = stored
         self._stored: list[Measurement] = []
+        self._knows_all_ids = False
         self._suites = Suites(request.samples, selection.settings(request.settings), request.accept)
         self._suites.on_benchmark = observer.advance
-        self._sources: list[Source] = [self._suites]
+        self._suites.extra_work = request.extra_work
+        self._commands = Commands(request.samples)
+        self._commands.on_benchmark = observer.advance
+        # A suite named on the command line is all that runs.
+        self._sources: list[Source] = [self._suites, *([] if request.suites else [self._commands])]
         self._evidence = Evidence(
             head=head.results,
             base=base and base.results,
@@ -87,10 +94,12 @@ class _Run:
         self.line_up(*offers)
         self._watch = health.GpuWatch(device)
         with device_lock(device, self._observer.stage) as waited:
+            waited += self._commands.build(self._observer.stage)
             self._survey()
             # Benchmarks that use no OpenCL device ran on another one than the selector picked.
             used = sorted(self._suites.devices, key=lambda d: (d.kind != "gpu", d.runtime is None))
             self._adopt(used[0] if used else device)
+            self._unfold()
             self._rounds(started + waited)
             if device in used and device.runtime:
                 is_worth_it = (
@@ -106,15 +115,29 @@ class _Run:
         return [record for source in self._sources for record in source.discover(side)]
 
     def line_up(self, head: list[Measurement], base: list[Measurement] | None) -> None:
-        lineup.choose(self._request, self._evidence, head, base, self._stored)
-        project, results = self._head.project, self._head.results
+        project = self._head.project
+        lineup.refuse_twins(project, head)
+        lineup.choose(self._request, self._evidence, head, base, unfolding.folded(self._stored))
         if self._request.head or any(record.message for record in head):
             return  # some ids may be unknown only because their file did not load
-        if self._request.suites and project.config.suite is not None:
+        if self._request.suites and (project.config.suite is not None or project.config.command):
             self._excuse_other_suites()
             return
-        lineup.refuse_unknown_tables(project, head)
-        verify.validate(results, project.config_name, [record.id for record in head])
+        self._knows_all_ids = True
+        within = unfolding.named_within(project.config, [b.id for b in head if b.command])
+        self._refuse_unknown([*(record.id for record in head), *within])
+
+    def _refuse_unknown(self, ids: list[str]) -> None:
+        lineup.refuse_unknown_tables(self._head.project, ids)
+        verify.validate(self._head.results, self._head.project.config_name, ids)
+
+    def _unfold(self) -> None:
+        request, config = self._request, self._head.project.config
+        ids = unfolding.unfold(self._evidence, request.selection, config)
+        if config.command and self._knows_all_ids:
+            self._refuse_unknown(ids)
+        if config.command and request.suites:
+            self._evidence.warnings.append("A suite was named, so no [[command]] was run.")
 
     def _excuse_other_suites(self) -> None:
         """A suite named on the command line leaves out the config's others, as a filter would."""
@@ -133,6 +156,8 @@ class _Run:
             results.deselected += [record.id for record in whole if record.id not in known]
 
     def _identify(self) -> Device:
+        if not self._head.project.suites and self._head.device in ("auto", "cpu"):
+            return Device(**machine.identity())  # commands use no OpenCL device
         try:
             return Device(**self._head.worker().call("identify"))
         except Fault as fault:
@@ -153,6 +178,7 @@ class _Run:
                 evidence.base = results.model_copy(update={"history": []})
                 evidence.base_name = path.name
                 self._suites.stored = results.by_id()
+                self._commands.stored = results.benchmarks
 
     def _survey(self) -> None:
         evidence = self._evidence
@@ -187,7 +213,7 @@ class _Run:
     def _round(self, ids: set[str]) -> None:
         for source in self._sources:
             source.measure(ids)
-        if self._head.project.suites and (elapsed := probe(self._head, "control")):
+        if self._suites.devices and (elapsed := probe(self._head, "control")):
             self._head.results.control.append(elapsed)
         self._end_round()
 

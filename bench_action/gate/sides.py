@@ -67,6 +67,9 @@ def opened(
                     side.setup_fault = Fault(
                         "error", f"the set-up command {failure[0]}", failure[1]
                     )
+        if request.mirror:
+            sides["base"] = sides["head"].twin("base")
+            stack.callback(sides["base"].end_round)
         for side in sides.values():
             if side.project.suites:
                 side.worker()  # both start at once

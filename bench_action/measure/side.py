@@ -1,7 +1,7 @@
 """One side of a comparison while it is being measured."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -28,6 +28,10 @@ class Side:
         if selector not in self._workers or not self._workers[selector].is_alive:
             self._workers[selector] = Worker(self.isolation, selector, self.scratch, self.name)
         return self._workers[selector]
+
+    def twin(self, name: str) -> "Side":
+        """The same checkout as another side, with workers and results of its own."""
+        return replace(self, name=name, results=self.results.model_copy(deep=True), _workers={})
 
     def end_round(self) -> None:
         while self._workers:

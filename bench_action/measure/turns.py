@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 Player = TypeVar("Player")
@@ -12,6 +12,7 @@ _SAMPLE_NS = 200_000  # a shorter run is batched, to rise above the clock's grai
 _ROUND_NS = 40_000_000  # of samples a side, where the count is left to us
 _BLOCK_NS = 1_000_000
 _REFILL_NS = 5_000_000  # a longer sample hardly notices what the other side left in the cache
+_LONGEST_GROUP_NS = 100_000_000
 _MOST_BLOCKS = 15
 _MOST_BATCH = {"device": 16, "wall": 100_000}
 
@@ -24,6 +25,8 @@ class Pace:
     samples: int
     block: int
     lead_in: bool
+    extra: int = 0
+    """Runs that the head adds to each batch, to calibrate with."""
 
     @classmethod
     def of(cls, run_ns: float, samples: int | None, clock: str, cold: bool) -> "Pace":
@@ -33,6 +36,16 @@ class Pace:
         count = samples or max(fewest, min(30, round(_ROUND_NS / sample_ns)))
         block = max(math.ceil(count / _MOST_BLOCKS), min(3, round(_BLOCK_NS / sample_ns)))
         return cls(batch, count, block, lead_in=not cold and sample_ns < _REFILL_NS)
+
+    def with_extra_work(self, run_ns: float, least: float) -> "Pace":
+        """One more run in ten; in fewer where that is under the share `least`, or runs are long."""
+        group = max(1, int(min(1 / max(least, 0.1), _LONGEST_GROUP_NS / max(run_ns, 1))))
+        groups = max(1, round(self.batch / group))
+        samples = max(min(5, self.samples), self.samples * self.batch // (group * groups))
+        return replace(self, batch=group * groups, samples=samples, extra=groups)
+
+    def runs(self, side: str) -> int:
+        return self.batch + self.extra * (side == "head")
 
 
 def turns(

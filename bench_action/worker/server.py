@@ -50,6 +50,9 @@ class Server:
     def devices(self) -> list[dict[str, Any]]:
         return self._host.inventory()
 
+    def require_opencl(self) -> None:
+        self._host.device()
+
     def discover(self, file: str, suite: str) -> list[dict[str, Any]]:
         definitions = discovery.load(Path(file), Path(suite))
         self._files[file] = {definition.id: definition for definition in definitions}

@@ -1,0 +1,65 @@
+"""A titled table with notes, in any format: what `list`, `devices` and `calibrate` print."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from bench_action.report import Format, dump_json, grid, safe, spreadsheet
+
+_PAGE = """\
+<h1>{{ sheet.title }}</h1>
+<div class="scroll"><table class="sortable" id="sheet">
+<thead><tr>{% for title in sheet.columns %}<th>{{ title }}</th>{% endfor %}</tr></thead>
+<tbody>{% for row in rows %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>
+{% endfor %}</tbody></table></div>
+{% for note in sheet.notes %}<p>{{ note }}</p>{% endfor %}
+{% if sheet.snippet %}<pre>{{ sheet.snippet }}</pre>{% endif %}
+"""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    columns: Mapping[str, Sequence[str]]
+    data: object
+    """What JSON prints."""
+    notes: Sequence[str] = ()
+    snippet: str = ""
+    """TOML, ready to paste."""
+
+    def render(self, format: Format, screen: grid.Screen) -> str:
+        rows = list(zip(*self.columns.values(), strict=True))
+        if format == "json":
+            return dump_json(self.data)
+        if format == "csv":
+            return spreadsheet.table(list(self.columns), rows)
+        if format == "html":
+            from markupsafe import Markup
+
+            from bench_action.report import html
+
+            template = html.templates(html.__name__).from_string(_PAGE)
+            return html.page(self.title, Markup(template.render(sheet=self, rows=rows)))
+        lines = self._terminal(screen) if format == "terminal" else self._markdown(rows)
+        return "\n".join(lines) + "\n"
+
+    def _terminal(self, screen: grid.Screen) -> Iterator[str]:
+        yield from screen.wrap(safe.line(self.title), "bold")
+        yield ""
+        columns = [
+            grid.Column(title, [safe.line(cell) for cell in cells], is_figure=False)
+            for title, cells in self.columns.items()
+        ]
+        yield from (line for lines in grid.layout(columns, screen) for line in lines)
+        for note in self.notes:
+            yield from ("", *screen.wrap(safe.line(note)))
+        if self.snippet:
+            yield from ("", safe.block(self.snippet))
+
+    def _markdown(self, rows: Sequence[Sequence[str]]) -> Iterator[str]:
+        yield f"### {safe.prose(self.title)}\n"
+        yield f"| {' | '.join(self.columns)} |\n{'|---' * len(self.columns)}|"
+        for row in rows:
+            yield f"| {' | '.join(safe.prose(cell, in_table=True) for cell in row)} |"
+        yield from (f"\n{safe.prose(note)}" for note in self.notes)
+        if self.snippet:
+            yield f"\n{safe.fenced(self.snippet, 'toml')}"

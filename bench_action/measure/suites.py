@@ -75,6 +75,7 @@ class Suites:
         self.devices: list[Device] = []
         """Those that the head's benchmarks ran on."""
         self.rounds_follow = True
+        self.extra_work = False
         self._samples = samples
         self._settings = settings
         self._accept = accept
@@ -127,13 +128,7 @@ class Suites:
         self._prepare(players, is_first)
         records = {player.side.name: player.entry.record for player in players}
         base, head = records.get("base", self.stored.get(id)), records.get("head")
-        for player in players:
-            also = self._base_tolerance(base, head) if player.side.name == "head" else None
-            player.send(
-                "check", also=also and also.model_dump(), known_good=player.entry.known_good
-            )
-        for player in players:
-            player.note_check(player.receive())
+        self._check(players, base, head)
 
         if head is not None and head.is_sound and (wanted is None or wanted(base, head)):
             self._time(id, [player for player in players if player.is_in], is_first)
@@ -177,6 +172,20 @@ class Suites:
         for name in description:
             setattr(record, name, getattr(described, name))
 
+    def _check(
+        self, players: Sequence[Player], base: Measurement | None, head: Measurement | None
+    ) -> None:
+        # The base's tolerance binds the head only if the base meets it, so that is learnt first.
+        in_turn = base and head and base.tolerance != head.tolerance
+        ordered = sorted(players, key=lambda player: player.side.name)
+        for group in [[player] for player in ordered] if in_turn else [ordered]:
+            for player in group:
+                also = self._base_tolerance(base, head) if player.side.name == "head" else None
+                known_good = player.entry.known_good
+                player.send("check", also=also and also.model_dump(), known_good=known_good)
+            for player in group:
+                player.note_check(player.receive())
+
     def _base_tolerance(
         self, base: Measurement | None, head: Measurement | None
     ) -> Tolerance | None:
@@ -193,9 +202,9 @@ class Suites:
             self._paces[id] = self._pace(id, players, max(durations))
         pace = self._paces[id]
         for player, count in turns(players, pace, self._rng):
-            player.samples += (
-                player.call("sample", count=count, batch=pace.batch, lead_in=pace.lead_in) or []
-            )
+            runs = pace.runs(player.side.name)
+            means = player.call("sample", count=count, batch=runs, lead_in=pace.lead_in) or []
+            player.samples += [mean * runs / pace.batch for mean in means]
         for player in players:
             if is_first and player.side.name == "head":
                 player.entry.record.reference_time = player.call("time_reference")
@@ -206,7 +215,7 @@ class Suites:
             player.note_check(reply and reply["check"])
             if player.is_in:
                 record = player.entry.record
-                record.batch = pace.batch
+                record.batch = pace.runs(player.side.name)
                 record.runs.append([float(f"{sample:.7g}") for sample in player.samples])
                 for launch, elapsed in zip(record.launches, reply["launch_times"], strict=False):
                     launch.times.append(round(elapsed, 1))
@@ -218,6 +227,8 @@ class Suites:
         pace = Pace.of(
             run_ns, self._samples or entry.samples, record.clock or "wall", record.cache == "cold"
         )
+        if self.extra_work:
+            return pace.with_extra_work(run_ns, least=1.5 * record.threshold / 100)
         stored = self.stored.get(id)
         if stored is not None and stored.runs and stored.clock == record.clock == "device":
             # A batch's first launch is the slowest, so only like batches can be compared.

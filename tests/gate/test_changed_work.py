@@ -1,0 +1,69 @@
+"""Only work that changed is timed, and any doubt counts as a change."""
+
+import pytest
+
+from tests.support import Repo
+
+KERNEL = """\
+#include "{name}.h"
+__kernel void scale(__global const float *x, __global float *out, float a)
+{{
+    out[get_global_id(0)] = a * x[get_global_id(0)] + ZERO;
+}}
+"""
+SUITE = """\
+from bench_action import Case, benchmark
+
+CHANGED = False
+
+
+@benchmark(id="{what}", samples=3, sweep={"what": %r})
+def scale(b, what):
+    def changed(part):
+        return CHANGED and what == part
+
+    x = b.array([3.0 if changed("values") else 1.0] * 256, "f32")
+    if what == "range":
+        x = b.random(256, high=2 if CHANGED else 1)
+    out, a = b.output(256), 3.0 if changed("argument") else 2.0
+    file = f"{what}.cl" if what in ("header", "macro_include") else "plain.cl"
+    k = b.opencl(file, options="-cl-mad-enable" if changed("option") else [])
+    launch = k.scale[256, 8 if changed("launch_size") else 4]
+
+    def run():
+        for _ in range(2 if changed("launch_count") else 1):
+            launch(x, out, a)
+
+    return Case(run=run, output=out, reference=lambda: a * x.exact)
+
+
+benchmark(id="wall_clock", timer="wall", samples=3, params={"what": "nothing"})(scale)
+"""
+CHANGES = ["header", "option", "launch_size", "launch_count", "argument", "values", "range"]
+DOUBTS = ["macro_include"]
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory):
+    repo = Repo.create(tmp_path_factory.mktemp("changed") / "repo")
+    repo.write("kernels/bench_scale.py", SUITE % ["nothing", *CHANGES, *DOUBTS])
+    for name in ("plain", "header"):
+        repo.write(f"kernels/{name}.cl", KERNEL.format(name=name))
+        repo.write(f"kernels/{name}.h", "#define ZERO 0.0f\n")
+    by_macro = KERNEL.format(name="x").replace('#include "x.h"', '#define H "plain.h"\n#include H')
+    repo.write("kernels/macro_include.cl", by_macro)
+    repo.commit()
+    repo.edit("kernels/bench_scale.py", "CHANGED = False", "CHANGED = True")
+    repo.edit("kernels/header.h", "0.0f", "-0.0f")
+    return repo.run("--against", "main", "--rounds", 2)[2]
+
+
+def test_identical_work_is_checked_and_not_timed(rows):
+    row = rows["nothing"]
+    assert (row["outcome"], row["status"], row["rounds"]) == ("unchanged", "passed", 0)
+    assert "identical" in row["note"]
+
+
+@pytest.mark.parametrize("id", [*CHANGES, *DOUBTS, "wall_clock"])
+def test_anything_else_is_timed(rows, id):
+    assert (rows[id]["status"], rows[id]["identical"], rows[id]["rounds"]) == ("passed", False, 2)

@@ -1,0 +1,62 @@
+"""The scheduler, on a scripted clock."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from bench_action.measure import rounds
+from bench_action.measure.rounds import Open, Plan
+from bench_action.measure.turns import Pace, turns
+
+LOOKS = [8, 13, 18, 25, 35, 49, 69, 97]
+
+
+def play(decided_at, suspects=(), budget=None, cost=1.0):
+    """How many rounds each benchmark gets, given the round at which each would be decided."""
+    taken, now = Counter(dict.fromkeys(decided_at, 1)), [0.0]
+
+    def measure(ids):
+        taken.update(ids)
+        now[0] += cost * len(ids)
+
+    def look():
+        undecided = {id for id, count in decided_at.items() if taken[id] < count}
+        return Open(undecided, undecided & set(suspects), dict.fromkeys(decided_at, cost))
+
+    rounds.run(Plan(LOOKS, 13, budget), measure, look, lambda *_: None, 0.0, lambda: now[0])
+    return dict(taken), now[0]
+
+
+def test_each_benchmark_stops_when_decided_and_the_rest_get_the_time():
+    taken, seconds = play({"quick": 8, "slower": 13, "never": 999}, budget=60)
+    assert taken == {"quick": 8, "slower": 13, "never": 35}
+    assert seconds <= 60
+
+
+def test_no_budget_is_too_small_for_the_rounds_that_can_convict():
+    assert play({"never": 999}, budget=0.001)[0] == {"never": 13}
+
+
+def test_a_suspect_gets_overtime_and_still_ends():
+    taken, seconds = play({"suspect": 999, "other": 999}, suspects=["suspect"], budget=25)
+    assert taken == {"suspect": 49, "other": 13}
+    assert seconds <= 75
+
+
+def test_a_large_suites_default_budget_grows_with_it():
+    taken, _ = play({**{str(i): 8 for i in range(499)}, "hard": 25}, cost=0.1)
+    assert taken["hard"] == 25
+
+
+@pytest.mark.parametrize("run_ns", [100, 5e4, 3e6, 2e9])
+def test_both_sides_get_equal_turns_and_neither_always_leads(run_ns):
+    pace, rng = Pace.of(run_ns, None, "device", cold=False), random.Random(0)
+    orders = [list(turns("ab", pace, rng)) for _ in range(200)]
+    for side in "ab":
+        assert {sum(n for who, n in order if who == side) for order in orders} == {pace.samples}
+    assert 70 < sum(order[0][0] == "a" for order in orders) < 130
+
+
+def test_short_runs_are_batched_unless_the_cache_must_be_cold():
+    assert [Pace.of(5e4, None, "device", cold).batch for cold in (False, True)] == [4, 1]

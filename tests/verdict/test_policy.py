@@ -1,0 +1,61 @@
+"""A pull request does not judge itself."""
+
+import pytest
+
+from bench_action.results.model import Verify, Workload
+from bench_action.verdict.judge import judge
+from tests.support import evidence_of, measured, noisy_runs
+
+KEPT = measured("kept", noisy_runs(100))
+BASE = measured("k", noisy_runs(100), workload=Workload(params={"n": "64"}), cache="cold")
+
+ESCAPES = {
+    "was deleted": None,
+    "was resized": {"workload": Workload(params={"n": "8"})},
+    "became unavailable": {"status": "unavailable", "runs": []},
+    "opted out": {"status": "unchecked", "check_waived": True},
+    "cache changed": {"cache": "warm"},
+}
+
+
+@pytest.mark.parametrize("words", ESCAPES)
+def test_escaping_the_gate_fails_until_it_is_accepted(words):
+    head = [KEPT] + ([BASE.model_copy(update=ESCAPES[words])] if ESCAPES[words] else [])
+    report = judge(evidence_of([KEPT, BASE], head))
+    assert report.verdict == "fail"
+    assert words in report.policy[0].text
+    assert judge(evidence_of([KEPT, BASE], head, accept=True)).verdict == "pass"
+
+
+def test_deleting_a_minor_benchmark_is_only_listed():
+    report = judge(evidence_of([KEPT, BASE.model_copy(update={"severity": "info"})], [KEPT]))
+    assert (report.verdict, report.policy[0].text) == ("pass", "was deleted")
+
+
+@pytest.mark.parametrize("loosened", [{"threshold": 90.0}, {"severity": "info"}])
+def test_loosening_its_own_setting_does_not_excuse_a_slowdown(loosened):
+    report = judge(
+        evidence_of([BASE], [BASE.model_copy(update={"runs": noisy_runs(150), **loosened})])
+    )
+    assert report.verdict == "fail"
+    assert "the base's applies" in report.policy[0].text
+
+
+def test_an_accepted_slowdown_passes_and_is_recorded():
+    report = judge(evidence_of([KEPT], [measured("kept", noisy_runs(150))], accept=True))
+    assert (report.verdict, report.benchmarks[0].accepted) == ("pass", True)
+    assert "accepted" in report.reason
+
+
+def test_a_dropped_expression_still_applies():
+    evidence = evidence_of([KEPT], [KEPT])
+    evidence.base.verify = [Verify(expr="kept < 50")]
+    report = judge(evidence)
+    assert (report.verdict, report.policy[0].subject) == ("fail", "kept < 50")
+
+
+def test_redefining_a_derived_value_does_not_get_round_an_expression():
+    evidence = evidence_of([KEPT], [KEPT])
+    evidence.base.verify = evidence.head.verify = [Verify(expr="cost < 50")]
+    evidence.base.derived, evidence.head.derived = {"cost": "kept"}, {"cost": "kept / 10"}
+    assert judge(evidence).verdict == "fail"

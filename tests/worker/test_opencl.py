@@ -1,0 +1,41 @@
+import subprocess
+import sys
+
+from bench_action.worker.opencl import source
+from tests.support import ROOT
+
+
+def test_a_log_that_counts_the_joined_text_is_pointed_at_the_real_files(tmp_path):
+    (tmp_path / "a.h").write_text("#pragma once\nint in_header;\n")
+    (tmp_path / "k.cl").write_bytes(b'\xef\xbb\xbf#include "a.h"\r\n\r\nint in_kernel;\r\n')
+    read = source.read(tmp_path / "k.cl", tmp_path)
+    lines = read.text.split("\n")
+    log = "".join(
+        f"<kernel>:{lines.index(f'int in_{n};') + 1}:5: x\n" for n in ("header", "kernel")
+    )
+    assert read.relocate(log) == "a.h:2:5: x\nk.cl:3:5: x\n"
+
+
+def test_a_gate_holds_work_until_it_opens():
+    # In a process of its own, as a worker would be. Calling the device a GPU makes it linger too.
+    script = """if True:
+        import dataclasses, time
+        from bench_action.worker.opencl import drivers
+        drivers.register("auto")
+        import pyopencl as cl
+        from bench_action.worker.opencl.context import Context
+        from bench_action.worker.opencl.gate import Gate
+
+        context = Context("auto")
+        context.info = dataclasses.replace(context.info, kind="gpu")
+        gate = Gate(context)
+        gate.close(1)
+        held = cl.enqueue_marker(context.queue)
+        context.queue.flush()
+        time.sleep(0.2)
+        assert held.command_execution_status != cl.command_execution_status.COMPLETE
+        gate.open()
+        held.wait()
+    """
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

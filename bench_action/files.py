@@ -87,9 +87,24 @@ def check_writable(path: Path) -> None:
         )
 
 
+def json_excess(text: str) -> str | None:
+    """Which limit some JSON passes. Parsed, it takes many times its size, so count beforehand."""
+    counted = {
+        "objects": ("{", limits.JSON_OBJECTS),
+        "lists": ("[", limits.JSON_LISTS),
+        "values": (",", limits.JSON_VALUES),
+    }
+    for things, (sign, most) in counted.items():
+        if len(text) > most and text.count(sign) > most:
+            return f"is over the limit of {most:,} JSON {things}"
+    return None
+
+
 def explain(error: ValidationError) -> str:
     """The first thing wrong with a file, as `where: what`."""
     first = error.errors(include_url=False, include_input=False)[0]
     where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"]).lstrip(".")
     what = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "too_long" and first["ctx"]["field_type"] == "List":
+        what = f"is over the limit of {first['ctx']['max_length']:,} items"
     return f"{where}: {what}" if where else what

@@ -6,9 +6,10 @@ CONFIG_BYTES = 4 << 20
 BENCHMARKS = 100_000
 SAMPLES = 20_000_000
 """In one file, over all benchmarks."""
-NESTING = 100
-"""Of lists and objects in a JSON file."""
-JSON_CONTAINERS = 10_000_000
+NESTING = 200
+"""Of lists and objects in a JSON file; pydantic's parser stops there too."""
+JSON_OBJECTS = 2_500_000
+JSON_LISTS = 10_000_000
 JSON_VALUES = 25_000_000
 MAGNITUDE = 1e100
 """Of a sample. Past it, or under its inverse, ratios and variances overflow."""

@@ -2,9 +2,11 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+from bench_action import limits
 
 FORMAT_VERSION = 1
 DEFAULT_THRESHOLD = 5.0
@@ -12,6 +14,11 @@ DEFAULT_THRESHOLD = 5.0
 Severity = Literal["critical", "warning", "info"]
 Status = Literal["passed", "failed", "unchecked", "unavailable", "error"]
 Percent = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Sample = Annotated[FiniteFloat, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
+
+_Item = TypeVar("_Item")
+Many = Annotated[list[_Item], Field(fail_fast=True)]
+"""A list that stops at its first bad item: millions of errors would exhaust memory."""
 
 
 class Model(BaseModel):
@@ -172,7 +179,7 @@ class Measurement(Model):
     id: Annotated[str, Field(min_length=1)]
     unit: str = "ns"
     better: Literal["lower", "higher"] = "lower"
-    runs: list[list[FiniteFloat]] = []
+    runs: Many[Many[Sample]] = []
     """One list of samples for each process."""
     bounds: tuple[FiniteFloat, FiniteFloat] | None = None
     """Another tool's own confidence interval, where it gave one number and no samples."""
@@ -200,6 +207,8 @@ class Measurement(Model):
     source: Location | None = None
     device: str | None = None
     """Set where the benchmark names a device of its own."""
+    command: str | None = None
+    """The id of the `[[command]]` that it comes from."""
     workload: Workload | None = None
     fingerprint: str | None = None
     """Equal only for identical device work; `None` where that cannot be known."""
@@ -255,7 +264,7 @@ class Results(Model):
     """The format that it was imported from; `None` for what bench-action measured."""
     device: Device | None = None
     peak: Peak | None = None
-    benchmarks: list[Measurement] = []
+    benchmarks: Annotated[Many[Measurement], Field(max_length=limits.BENCHMARKS)] = []
     programs: dict[str, dict[str, Outline]] = {}
     """By the digest that launches name, then by file."""
     deselected: list[str] = []
@@ -268,7 +277,7 @@ class Results(Model):
     """The control kernel's time in each round."""
     gpu: GpuHealth | None = None
     warnings: list[str] = []
-    history: list[HistoryEntry] = []
+    history: Many[HistoryEntry] = []
     """Earlier runs, oldest first, without this one."""
 
     def by_id(self) -> dict[str, Measurement]:

@@ -31,6 +31,8 @@ def parse(model: type[Stored], text: str, name: str) -> Stored:
             f"{name}: has format version {version[1]}, and this bench-action reads up to "
             f"{FORMAT_VERSION}. Upgrade bench-action."
         )
+    if excess := files.json_excess(text):
+        raise UserError(f"{name}: {excess}. Split the suite, or take fewer samples.")
     try:
         stored = model.model_validate_json(text)
         cause = None if version else "it has no format_version"

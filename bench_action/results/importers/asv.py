@@ -68,7 +68,7 @@ def read(document: Any, sheet: Sheet) -> None:
     if file.version > 2:
         raise Malformed(f"asv's format {file.version} is newer than this bench-action reads")
     sheet.commits.add(file.commit_hash)
-    sheet.ran_on(file.params and file.params.cpu)
+    sheet.ran_on(file.params.cpu if file.params else None)
     if file.date is not None:
         sheet.created = datetime.fromtimestamp(file.date / 1000, UTC)
     for name, stored in file.results.items():

@@ -4,12 +4,14 @@ import re
 
 from bench_action.results.importers.quantities import NUMBER, number
 from bench_action.results.importers.sheet import Sheet, Truncated
+from bench_action.units import some_of
 
 NAME = "Benchmark.js"
 
 _RESULT = re.compile(
-    rf" x ({NUMBER}) ops/sec (?:±|\+/-|\S{{0,2}}?)({NUMBER})% \(\d++ runs? sampled\)"
+    rf" x ({NUMBER}) ops/sec (?:±|\+/?-|\S{{0,2}}?)({NUMBER})% \(\d++ runs? sampled\)"
 )
+_THROWN = re.compile(r"(?<=sampled\)\n)(.{1,200}): $", re.MULTILINE)
 _CUT = re.compile(rf" x {NUMBER}(?: o.{{0,40}})?$")
 
 
@@ -22,6 +24,9 @@ def read(text: str, sheet: Sheet) -> None:
         name = text[max(0, match.start() - 2001) : match.start()].rpartition("\n")[2].strip()
         rate, margin = number(match[1]), number(match[2]) / 100
         sheet.add(name, [[rate]], "ops/sec", bounds=(rate * (1 - margin), rate * (1 + margin)))
+    # All that one which throws prints is its name and a colon, too little to fail a gate on.
+    if silent := _THROWN.findall(text):
+        sheet.warnings.append(f"No result, perhaps after an exception: {some_of(silent)}.")
     last = text[text.rfind("\n") + 1 :]
     if _CUT.search(last) and not _RESULT.search(last):
         raise Truncated("its last line stops short")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from bench_action.results.importers.numerals import Numerals
 from bench_action.results.importers.quantities import Better, quantity
-from bench_action.results.importers.sheet import Malformed, Sheet, check_count
+from bench_action.results.importers.sheet import Malformed, Sheet, check_count, tidy
+from bench_action.units import some_of
 
 NAME = "CSV"
 
@@ -34,7 +35,9 @@ def recognises(text: str) -> bool:
 def read(text: str, sheet: Sheet) -> None:
     layout = _layout(text)
     assert layout is not None
-    cells = _cells(text, layout)
+    cells = _cells(text, layout, sheet)
+    if len(cells) > 1 and _is_total(next(reversed(cells)), next(iter(cells))):
+        cells.popitem()
     numerals = Numerals((v for values in cells.values() for v in values), layout.delimiter)
     series: dict[tuple[str, str, str], dict[str, list[float | None]]] = {}
     for (name, unit, run, better), values in cells.items():
@@ -45,13 +48,18 @@ def read(text: str, sheet: Sheet) -> None:
         dimension, factor, _ = quantity(unit)
         if dimension == "ns":  # so that 900 ns and 1.1 us in one run stay one run
             unit, samples = "ns", [value and value * factor for value in samples]
-        runs = series.setdefault((name.strip(), unit.strip(), better.strip().lower()), {})
+        runs = series.setdefault((tidy(name), unit.strip(), better.strip().lower()), {})
         runs.setdefault(run.strip(), []).extend(samples)
     for (name, unit, better), runs in series.items():
         if better not in _DIRECTIONS:
             raise Malformed(f"`better` is '{better[:40]}' for '{name[:200]}', not lower or higher")
         in_order = [runs[run] for run in sorted(runs, key=lambda run: (len(run), run))]
         sheet.add(name, in_order, unit, better=_DIRECTIONS[better] or sheet.better)
+
+
+def _is_total(last: tuple[str, ...], first: tuple[str, ...]) -> bool:
+    """A spreadsheet's closing sum: unlike the other rows, it has no unit."""
+    return last[0].strip().lower() in ("total", "sum") and bool(first[1]) and not last[1].strip()
 
 
 def _layout(text: str) -> _Layout | None:
@@ -73,7 +81,7 @@ def _column(cell: str) -> str:
     return _SYNONYMS.get(word, word)
 
 
-def _cells(text: str, layout: _Layout) -> dict[tuple[str, ...], list[str]]:
+def _cells(text: str, layout: _Layout, sheet: Sheet) -> dict[tuple[str, ...], list[str]]:
     """The values as text, by name, unit, run and direction."""
     columns, width = layout.columns, len(layout.columns)
     for column in _COLUMNS:
@@ -84,11 +92,12 @@ def _cells(text: str, layout: _Layout) -> dict[tuple[str, ...], list[str]]:
     key_of = operator.itemgetter(name, *others)
     needed = max(name, value, others[0]) + 1
     cells: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    blank = []
     for line, row in _rows(text, layout):
         if len(row) != width or not row[name] or not row[value][:1].isdigit():
             if not "".join(row).strip() or [_column(cell) for cell in row] == columns:
                 continue  # a blank row, or the header of a second file
-            if row[0].startswith("#") and len(row) < needed:
+            if row[0].startswith(("#", "```")) and len(row) < needed:
                 continue
             if len(row) < needed or "".join(row[width:]).strip():
                 raise Malformed(
@@ -97,11 +106,17 @@ def _cells(text: str, layout: _Layout) -> dict[tuple[str, ...], list[str]]:
                 )
             if not row[name].strip():
                 raise Malformed(f"line {line} has no name")
+            if not row[value].strip():
+                blank.append(f"line {line}")
+                cells.setdefault(key_of([*row, *[""] * width]), [])
+                continue
             row += [""] * (width - len(row))
         row.append("")
         cells[key_of(row)].append(row[value])
         if not line % 100_000:
             check_count(len(cells) // 20)  # a benchmark has a key for each run
+    if blank:
+        sheet.warnings.append(f"Rows with no value were left out: {some_of(blank)}.")
     return cells
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bench_action.results import baseline
-from bench_action.results.importers import custom, jmh
+from bench_action.results.importers import custom, google, jmh
 from bench_action.results.importers.asv import Milliseconds
 from bench_action.results.importers.quantities import Better
 from bench_action.results.importers.shapes import Many, Shape, has
@@ -53,7 +53,7 @@ def read(document: Any, sheet: Sheet) -> None:
 
 
 def history(document: Any, suite: str | None) -> list[HistoryEntry]:
-    runs = [run for name, runs in _runs(document, suite).items() for run in runs]
+    runs = [run for runs in _runs(document, suite).values() for run in runs]
     return [baseline.entry(run) for run in sorted(runs, key=lambda run: run.created)]
 
 
@@ -93,15 +93,24 @@ def _results(run: _Run) -> Results:
     sheet.commits.update(filter(None, [run.commit.id]))
     if run.tool == "go":
         _add_go(run.benches, sheet)
-        return sheet.results(NAME)
-    for entry in run.benches:
-        name, value, unit = entry.name, entry.value, entry.unit
-        if run.tool == "pytest" and unit == "iter/sec":
-            value, unit = 1 / value if value else None, "s"
-        elif run.tool == "jmh":
-            name = _jmh_name(name)
-        sheet.add(name, [[value]], unit, better=_DIRECTIONS.get(run.tool))
+    elif run.tool == "googlecpp":  # it stores repetitions and aggregates alike
+        rows = [google.Row(name=e.name, real_time=e.value, time_unit=e.unit) for e in run.benches]
+        google.read_rows(rows, sheet)
+    else:
+        for entry in run.benches:
+            _add(entry, run.tool, sheet)
     return sheet.results(NAME)
+
+
+def _add(entry: custom.Entry, tool: str, sheet: Sheet) -> None:
+    name, value, unit = entry.name, entry.value, entry.unit
+    if tool == "pytest" and unit == "iter/sec":
+        value, unit = 1 / value if value else None, "s"
+    elif tool == "jmh":
+        name = _jmh_name(name)
+    elif tool == "benchmarkluau":
+        unit = unit.lstrip("0123456789")  # it takes the unit of 5.041ms to be 5ms
+    sheet.add(name, [[value]], unit, better=_DIRECTIONS.get(tool))
 
 
 def _add_go(entries: list[custom.Entry], sheet: Sheet) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from bench_action.results.importers.quantities import Better, quantity
-from bench_action.results.importers.sheet import Malformed, Sheet, Truncated, check_count
+from bench_action.results.importers.sheet import Malformed, Runs, Sheet, Truncated, check_count
 
 NAME = "Go"
 
@@ -47,7 +47,7 @@ def read(text: str, sheet: Sheet) -> None:
         if failed:
             log.note("--- FAIL:", failed)
         elif log.pending and (figures or late_figures):
-            log.result((figures or late_figures).split())
+            log.result(figures or late_figures)
     last = text[text.rfind("\n") + 1 :]
     if last.startswith("Benchmark") and not _is_whole(last.split()):
         raise Truncated("its last line stops short")
@@ -59,6 +59,17 @@ def _is_whole(words: list[str]) -> bool:
     return len(words) >= 4 and len(words) % 2 == 0 and not cut
 
 
+def _by_unit(lines: list[str], name: str) -> dict[str, list[float]]:
+    words = " ".join(lines).split()
+    samples: dict[str, list[float]] = defaultdict(list)
+    try:
+        for value, unit in zip(map(float, words[::2]), words[1::2], strict=True):
+            samples[unit].append(value)
+    except ValueError:
+        raise Malformed(f"a line of {name[:200]} is not pairs of value and unit") from None
+    return samples
+
+
 class _Log:
     def __init__(self, sheet: Sheet) -> None:
         self.pending = ""
@@ -66,24 +77,18 @@ class _Log:
         self._package = self._label = ""
         self._process = 0
         self._is_failure_named = False
-        self._values: dict[_Key, dict[str, dict[int, list[float | None]]]] = {}
+        self._lines: dict[_Key, dict[int, list[str]]] = {}
+        """The figures of each line, by process."""
         self._has_failed: dict[_Key, bool] = {}
         """Of those that failed or were skipped."""
         self._traits: dict[str, set[str]] = defaultdict(set)
 
-    def result(self, words: list[str]) -> None:
+    def result(self, figures: str) -> None:
         key = (self._package, self.pending, self._label)
-        if key not in self._values:
-            self._values[key] = defaultdict(lambda: defaultdict(list))
-            check_count(len(self._values))
-        metrics = self._values[key]
-        try:
-            for value, unit in zip(words[::2], words[1::2], strict=True):
-                metrics[unit][self._process].append(float(value))
-        except ValueError:
-            name = self.pending[:200]
-            raise Malformed(f"a line of {name} is not pairs of value and unit") from None
-        check_count(len(metrics))
+        if key not in self._lines:
+            self._lines[key] = defaultdict(list)
+            check_count(len(self._lines))
+        self._lines[key][self._process].append(figures)
         self.pending = ""
 
     def note(self, keyword: str, rest: str) -> None:
@@ -109,17 +114,18 @@ class _Log:
 
     def finish(self) -> None:
         # Go appends GOMAXPROCS. Where it is the same throughout, it says nothing about the work.
-        endings = {m[0] if (m := _THREADS.search(name)) else "" for _, name, _ in self._values}
+        endings = {m[0] if (m := _THREADS.search(name)) else "" for _, name, _ in self._lines}
         ending = endings.pop() if len(endings) == 1 else ""
-        has_labels = len({label for _, _, label in self._values}) > 1
+        has_labels = len({label for _, _, label in self._lines}) > 1
 
         def identity(package: str, name: str, label: str) -> tuple[str, str]:
             scope = f"{package} {label}".strip() if has_labels else package
             return name.removesuffix(ending), scope
 
-        for key, metrics in self._values.items():
-            for unit, processes in metrics.items():
-                self._add(*identity(*key), unit, list(processes.values()))
+        for key, processes in self._lines.items():
+            for lines in processes.values():
+                for unit, samples in _by_unit(lines, key[1]).items():
+                    self._add(*identity(*key), unit, [samples])
         for key, has_failed in self._has_failed.items():
             name, scope = identity(*key)
             if has_failed:
@@ -127,7 +133,7 @@ class _Log:
             else:
                 self._sheet.skip(name, "it was skipped", scope)
 
-    def _add(self, name: str, scope: str, unit: str, runs: list[list[float | None]]) -> None:
+    def _add(self, name: str, scope: str, unit: str, runs: Runs) -> None:
         traits = self._traits[unit]
         better: Better | None = quantity(unit).better
         if traits & {"better=higher", "better=lower"}:

@@ -1,43 +1,46 @@
 """Google Benchmark: `--benchmark_format=json`, or `--benchmark_out=FILE`."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, TypeAdapter, with_config
+from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs these on 3.11)
 
 from bench_action.results.importers.quantities import quantity
-from bench_action.results.importers.shapes import Many, Sample, Shape, first, has
+from bench_action.results.importers.shapes import Many, Sample, as_sample, first, has
 from bench_action.results.importers.sheet import Malformed, Sheet
 
 NAME = "Google Benchmark"
 
 _AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
-_RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
-_COSTS = {"allocs_per_iter": "allocs/op", "max_bytes_used": "B"}
-_BOOKKEEPING = (
+_UNITS = {
+    "bytes_per_second": "B/s", "items_per_second": "items/s",
+    "allocs_per_iter": "allocs/op", "max_bytes_used": "B",
+}
+_NOT_COUNTERS = (
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
-    *("iterations", "complexity_n"),
+    *("iterations", "complexity_n", "real_time", "cpu_time"),
 )
 
 
-class Row(Shape):
-    model_config = ConfigDict(extra="allow")  # the counters
+@with_config(ConfigDict(extra="allow"))  # the counters
+class Row(TypedDict, total=False):
+    """Not a model, which would treble the time: each repetition is a row."""
 
-    name: str
-    run_name: str | None = None
-    run_type: str | None = None
-    aggregate_name: str | None = None
-    aggregate_unit: str = "time"
-    real_time: Sample = None
-    cpu_time: Sample = None
-    time_unit: str = "ns"
-    error_occurred: bool = False
-    error_message: str = "it reported an error"
-    skipped: bool = False
-    skip_message: str = "it was skipped"
+    name: Required[str]
+    run_name: str
+    run_type: str
+    aggregate_name: str
+    aggregate_unit: str
+    real_time: Sample
+    cpu_time: Sample
+    time_unit: str
+    error_occurred: bool
+    error_message: str
+    skipped: bool
+    skip_message: str
 
 
-class _File(Shape):
+class _File(TypedDict):
     benchmarks: Many[Row]
 
 
@@ -48,30 +51,25 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: Any, sheet: Sheet) -> None:
-    read_rows(_File.model_validate(document).benchmarks, sheet)
+    read_rows(TypeAdapter(_File).validate_python(document)["benchmarks"], sheet)
 
 
 def read_rows(rows: list[Row], sheet: Sheet) -> None:
     """The rows of one process."""
-    names = {row.name for row in rows}
+    names = {row["name"] for row in rows}
     found: dict[str, dict[str, list[Row]]] = {}
     for row in rows:
         name, aggregate = _identity(row, names)
-        if row.error_occurred:
-            sheet.fail(name, row.error_message)
-        elif row.skipped:
-            sheet.skip(name, row.skip_message)
+        if row.get("error_occurred"):
+            sheet.fail(name, row.get("error_message", "it reported an error"))
+        elif row.get("skipped"):
+            sheet.skip(name, row.get("skip_message", "it was skipped"))
         elif aggregate not in ("BigO", "RMS"):
             found.setdefault(name, {}).setdefault(aggregate, []).append(row)
     for name, kinds in found.items():
         # With --benchmark_report_aggregates_only there are no repetitions, only a number.
         samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
-        shown = samples or next(iter(kinds.values()))
-        metrics: dict[tuple[str, str], list[float | None]] = {}
-        for row in shown:
-            for metric, unit, value in _figures(row):
-                metrics.setdefault((metric, unit), []).append(value)
-        for (metric, unit), values in metrics.items():
+        for metric, unit, values in _metrics(samples or next(iter(kinds.values()))):
             series = sheet.add(name, [values], unit, metric=metric)
             if not samples or quantity(unit).better is None:
                 series.report_only()
@@ -79,26 +77,40 @@ def read_rows(rows: list[Row], sheet: Sheet) -> None:
 
 def _identity(row: Row, names: set[str]) -> tuple[str, str]:
     """The benchmark that a row belongs to, and the aggregate that it is, if any."""
-    if row.aggregate_name:
-        stem = row.name.removesuffix(f"_{row.aggregate_name}")
-        return row.run_name or stem, row.aggregate_name
+    name, kind = row["name"], row.get("run_type")
+    if aggregate := row.get("aggregate_name"):
+        return row.get("run_name") or name.removesuffix(f"_{aggregate}"), aggregate
     # Old versions and the console mark an aggregate by its name alone.
-    stem, _, suffix = row.name.rpartition("_")
-    if stem and suffix in _AGGREGATES and row.run_type != "iteration":
-        is_marked = row.run_type == "aggregate" or suffix in ("BigO", "RMS")
+    stem, _, suffix = name.rpartition("_")
+    if stem and suffix in _AGGREGATES and kind != "iteration":
+        is_marked = kind == "aggregate" or suffix in ("BigO", "RMS")
         if is_marked or f"{stem}_stddev" in names:
             return stem, suffix
-    return row.name, ""
+    return name, ""
 
 
-def _figures(row: Row) -> Iterator[tuple[str, str, float | None]]:
-    dimension, factor, _ = quantity(row.time_unit)
-    if dimension != "ns":
-        raise Malformed(f"'{row.name}' has the unknown time_unit '{row.time_unit}'")
-    unit, factor = ("%", 100) if row.aggregate_unit == "percentage" else ("ns", factor)
-    yield "", unit, None if row.real_time is None else row.real_time * factor
-    if row.cpu_time is not None:
-        yield "cpu_time", unit, row.cpu_time * factor
-    for counter, value in (row.model_extra or {}).items():
-        if type(value) in (int, float) and counter not in _BOOKKEEPING:
-            yield counter, _RATES.get(counter) or _COSTS.get(counter, ""), float(str(value))
+def _metrics(rows: list[Any]) -> list[tuple[str, str, list[float | None]]]:
+    """Each metric's suffix, unit and samples."""
+    is_share = rows[0].get("aggregate_unit") == "percentage"
+    factors = [100 if is_share else _nanoseconds(row) for row in rows]
+
+    def times(key: str) -> list[float | None]:
+        return [row.get(key) and row[key] * by for row, by in zip(rows, factors, strict=True)]
+
+    unit = "%" if is_share else "ns"
+    found = [("", unit, times("real_time"))]
+    if "cpu_time" in rows[0]:
+        found.append(("cpu_time", unit, times("cpu_time")))
+    for key, value in rows[0].items():
+        if type(value) in (int, float) and key not in _NOT_COUNTERS:
+            found.append(
+                (key or "counter", _UNITS.get(key, ""), [as_sample(r.get(key)) for r in rows])
+            )
+    return found
+
+
+def _nanoseconds(row: Row) -> float:
+    unit = quantity(row.get("time_unit", "ns"))
+    if unit.dimension != "ns":
+        raise Malformed(f"'{row['name'][:200]}' has a time_unit that is not one of time")
+    return unit.factor

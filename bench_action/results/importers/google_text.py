@@ -1,6 +1,7 @@
 """Google Benchmark's console table. Its JSON keeps more digits."""
 
 import re
+from typing import Any
 
 from bench_action.results.importers import google
 from bench_action.results.importers.quantities import NUMBER, number, quantity
@@ -26,7 +27,7 @@ def read(text: str, sheet: Sheet) -> None:
     if last.strip() and not _ROW.match(last):
         raise Truncated("its last row stops short")
     for table in _HEADER.split(text)[1:]:
-        rows = []
+        rows: list[Any] = []
         for match in _ROW.finditer(table):
             name, real, unit, cpu, counters, fault, message = match.groups()
             if fault:
@@ -38,6 +39,6 @@ def read(text: str, sheet: Sheet) -> None:
                 for counter, value, prefix in _RATE.findall(counters)
             }
             times = {"real_time": number(real), "cpu_time": number(cpu), "time_unit": unit}
-            rows.append(google.Row.model_validate({"name": name, **times, **rates}))
+            rows.append({"name": name, **times, **rates})
             check_count(len(rows) // 10)
         google.read_rows(rows, sheet)

@@ -35,7 +35,7 @@ def read(document: Any, sheet: Sheet) -> None:
             sheet.fail(name, f"it {ending} in {len(failures)} of {len(result.exit_codes)} runs")
             continue
         times = result.times or [result.mean if result.median is None else result.median]
-        sheet.add(name, [[time] for time in times], "s")
+        sheet.add(name, [[time and time * 1e9] for time in times], "ns")
         # CPU times are means of coarse ticks. The peak is over all commands so far, not this one.
         for metric, mean in (("user", result.user), ("system", result.system)):
             if mean is not None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 _SPACES = str.maketrans({"−": "-", "'": " ", "\u2019": " ", "\u00a0": " ", "\u202f": " "})
-_MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
+_MISSING = ("na", "n/a", "#n/a", "null", "none", "-")
 _PATTERNS = {
     mark: re.compile(
         rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}]\d\d(?!\d))*+(?:[ {group}]\d{{3}})++|\d*+)"

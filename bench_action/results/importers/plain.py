@@ -1,12 +1,13 @@
 """The plain result file, which any script can write."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
+from bench_action import limits
 from bench_action.errors import did_you_mean
 from bench_action.results.importers.quantities import Better, quantity
-from bench_action.results.importers.shapes import Many, Sample, Shape, has
+from bench_action.results.importers.shapes import Many, Shape, has
 from bench_action.results.importers.sheet import Malformed, Sheet
 
 NAME = "plain"
@@ -18,7 +19,8 @@ class _Benchmark(Shape):
     name: str
     unit: str = "ns"
     better: Better | None = None
-    runs: Many[Many[Sample]]
+    runs: Many[Many[float | None]]
+    """Numbers in quotes, as shell scripts tend to write them, are numbers."""
 
     @model_validator(mode="before")
     @classmethod
@@ -32,11 +34,15 @@ class _Benchmark(Shape):
         runs = given.get("runs")
         if isinstance(runs, list) and runs and not isinstance(runs[0], list):
             raise ValueError("`runs` takes one list of samples for each process: [[1, 2], [3, 4]]")
-        return given
+        for run in runs if isinstance(runs, list) else ():
+            if isinstance(run, list) and bool in map(type, run):
+                raise ValueError("a sample is true or false, not a number")
+        better = given.get("better")
+        return given | {"better": better.strip().lower()} if isinstance(better, str) else given
 
 
 class _File(Shape):
-    benchmarks: Many[_Benchmark]
+    benchmarks: Annotated[Many[_Benchmark], Field(max_length=limits.BENCHMARKS)]
 
 
 def recognises(document: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import field_validator
 
-from bench_action.results.importers.shapes import Many, Sample, Shape, first, has
+from bench_action.results.importers.shapes import Many, Sample, Shape, as_sample, first, has
 from bench_action.results.importers.sheet import Sheet
 
 NAME = "pytest-benchmark"
@@ -72,4 +72,4 @@ def read(document: Any, sheet: Sheet) -> None:
         sheet.add(name, [samples], "s").fields["group"] = benchmark.group
         for key, value in (benchmark.extra_info or {}).items():
             if key and type(value) in (int, float):
-                sheet.add(name, [[float(str(value))]], "", metric=key).report_only()
+                sheet.add(name, [[as_sample(value)]], "", metric=key).report_only()

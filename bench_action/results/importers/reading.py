@@ -15,13 +15,14 @@ from bench_action.errors import UserError
 from bench_action.results import storage
 from bench_action.results.importers import criterion, data_js, formats, go, scan
 from bench_action.results.importers.quantities import Better
-from bench_action.results.importers.sheet import Malformed, Sheet, Truncated
+from bench_action.results.importers.sheet import Malformed, Sheet, Truncated, check_samples
 from bench_action.results.model import Results
 from bench_action.units import some_of
 
 OURS = "bench-action"
 
 _OUR_MARK = re.compile(r'"format"\s*+:\s*+"bench-action/(\w{1,20})"')
+_OUR_START = re.compile(r'^\{\s*+"format"', re.MULTILINE)
 
 
 class UnknownFormat(UserError):
@@ -88,7 +89,7 @@ def _parse(text: str, name: str, better: Better | None, path: Path | None) -> Re
                     f"{name}: is a bench-action {mark[1]} file, and results are needed here. "
                     "Write them with `bench-action run --save-baseline FILE`."
                 )
-            return storage.parse(Results, text, name)
+            return _ours(text, name)
         sheet = Sheet(better)
         sheet.path = path
         tools: dict[str, None] = {}
@@ -100,6 +101,15 @@ def _parse(text: str, name: str, better: Better | None, path: Path | None) -> Re
         if not tools:
             raise UnknownFormat(f"{name}: {_why_unknown(text)}")
         return sheet.results(", ".join(tools))
+
+
+def _ours(text: str, name: str) -> Results:
+    # Log lines may stand before and after it, as when it was taken from standard output.
+    start = _OUR_START.search(text)
+    body = start and text[start.start() : text.rfind("}") + 1]
+    results = storage.parse(Results, body or text, name)
+    check_samples(sum(len(run) for benchmark in results.benchmarks for run in benchmark.runs))
+    return results
 
 
 def _parts(text: str) -> Iterator[tuple[formats.Format, Any]]:

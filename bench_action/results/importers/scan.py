@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from bench_action import limits
+from pydantic_core import from_json
+
+from bench_action import files, limits
 from bench_action.results.importers.sheet import Malformed, Truncated
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,40}+[ -/]?[@-~]|\(B)")
@@ -19,6 +21,7 @@ _NEXT = re.compile(rf"\s*+{_OPENING}")
 _ODD_NUMBER = re.compile(r"[-+]?(?:(inf)(?:inity)?|nan(?:\(ind\))?)(?!\w)", re.IGNORECASE)
 _STRING_OR_ODD = re.compile(rf'"(?:[^"\\\n]++|\\.)*+"?|{_ODD_NUMBER.pattern}', re.IGNORECASE)
 _DECODER = json.JSONDecoder(strict=False)
+_TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels"
 
 
 def clean(text: str) -> str:
@@ -36,8 +39,20 @@ def clean(text: str) -> str:
 def documents(text: str) -> Iterator[Any]:
     """Each JSON document that begins a line. Raises `Malformed` at a damaged one."""
     start = _START.search(text)
-    if start:
-        check_size(text)
+    if start is None:
+        return
+    if excess := files.json_excess(text):
+        raise Malformed(f"it {excess}")
+    try:
+        only = from_json(text[start.end() :])
+    except ValueError:
+        yield from _documents_among_text(text, start)
+    else:
+        yield only
+
+
+def _documents_among_text(text: str, start: re.Match[str] | None) -> Iterator[Any]:
+    """Python's parser is slower, but can stop where a document ends."""
     is_respelt = False
     while start:
         try:
@@ -52,20 +67,10 @@ def documents(text: str) -> Iterator[Any]:
             raise Malformed(_TOO_DEEP) from None
         except ValueError:
             raise Malformed("a number in it has thousands of digits") from None
-        _check_nesting(document)
+        if end - start.end() > 2 * limits.NESTING:
+            _check_nesting(document)
         yield document
         start = _NEXT.match(text, end) or _START.search(text, end)
-
-
-def check_size(text: str) -> None:
-    """Parsed JSON takes many times its size in memory, so count before parsing."""
-    if text.count("[") + text.count("{") > limits.JSON_CONTAINERS:
-        raise Malformed(f"it is over the limit of {limits.JSON_CONTAINERS:,} lists and objects")
-    if text.count(",") > limits.JSON_VALUES:
-        raise Malformed(f"it is over the limit of {limits.JSON_VALUES:,} values")
-
-
-_TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels"
 
 
 def _check_nesting(document: Any) -> None:

@@ -1,13 +1,12 @@
 """Building blocks for declaring the part of a JSON format that an importer reads."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, Strict
+from pydantic import BaseModel, ConfigDict, Strict
 
-_Item = TypeVar("_Item")
+from bench_action.results.model import Many
 
-Many = Annotated[list[_Item], Field(fail_fast=True)]
-"""A list that stops at its first bad item: millions of errors would exhaust memory."""
+__all__ = ["Many", "Sample", "Shape", "as_sample", "first", "has"]
 
 Sample = Annotated[float, Strict()] | None
 """`null` is how JavaScript and Rust write a number that is not finite."""
@@ -15,6 +14,11 @@ Sample = Annotated[float, Strict()] | None
 
 class Shape(BaseModel):
     model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
+
+
+def as_sample(value: Any) -> float | None:
+    """For values that a format leaves to the user. An integer too large for a float is infinite."""
+    return value if type(value) is float else float(str(value)) if type(value) is int else None
 
 
 def has(value: Any, *keys: str) -> bool:

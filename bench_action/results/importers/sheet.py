@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +17,9 @@ from bench_action.results.model import Device, Measurement, Results, Status, Wor
 from bench_action.units import some_of
 
 Runs = Sequence[Sequence[float | None]]
+"""Lists of floats, with `None` for a number that is not finite."""
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]{0,40}m|[\0\u200b\ufeff]")
 
 
 class Malformed(Exception):
@@ -76,6 +81,7 @@ class Sheet:
         `scope` tells apart benchmarks of one name, such as a Go package. It joins the id only
         where it is needed.
         """
+        name = tidy(name)
         dimension, factor, implied = quantity(unit)
         kinds = self._series.setdefault((name, scope, metric), {})
         series = kinds.get(dimension)
@@ -85,21 +91,22 @@ class Sheet:
             series.fields["better"] = better or implied or "lower"
         factor /= quantity(series.unit).factor
         self._samples += sum(map(len, runs))
-        if self._samples > limits.SAMPLES:
-            raise Malformed(f"it is over the limit of {limits.SAMPLES:,} samples")
-        is_first = not series.runs
-        series.runs += (run if factor == 1 else _scaled(run, factor) for run in runs if run)
-        ends = _scaled(bounds or (), factor)
-        series.fields["bounds"] = ends if is_first and ends and _is_usable([ends]) else None
+        check_samples(self._samples)
+        if series.runs:
+            series.fields.pop("bounds", None)
+        elif bounds and _is_usable([ends := _scaled(bounds, factor)]):
+            series.fields["bounds"] = ends
+        filled = filter(None, runs)
+        series.runs += filled if factor == 1 else (_scaled(run, factor) for run in filled)
         return series
 
     def fail(self, name: str, message: str, scope: str = "") -> None:
         self._admit(name)
-        self._faults[name, scope] = ("error", message)
+        self._faults[tidy(name), scope] = ("error", message)
 
     def skip(self, name: str, message: str, scope: str = "") -> None:
         self._admit(name)
-        self._faults.setdefault((name, scope), ("unavailable", message))
+        self._faults.setdefault((tidy(name), scope), ("unavailable", message))
 
     def ran_on(self, name: str | None, is_gpu: bool = False) -> None:
         if name and (name := _text(" ".join(name.split())[:200])):
@@ -135,10 +142,17 @@ class Sheet:
     def _admit(self, name: str) -> None:
         self._count += 1
         check_count(self._count)
-        if not name.strip():
+        if not tidy(name):
             raise Malformed("a benchmark has no name")
         if len(name) > limits.NAME_LENGTH:
             raise Malformed(f"a name is over the limit of {limits.NAME_LENGTH:,} characters")
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that differ only in ways that nobody can see."""
+    if not (name.isascii() and name.isprintable()):
+        name = unicodedata.normalize("NFC", _INVISIBLE.sub("", name).replace("\u00a0", " "))
+    return name.strip()
 
 
 def check_count(benchmarks: int) -> None:
@@ -146,17 +160,25 @@ def check_count(benchmarks: int) -> None:
         raise Malformed(f"it is over the limit of {limits.BENCHMARKS:,} benchmarks")
 
 
+def check_samples(samples: int) -> None:
+    if samples > limits.SAMPLES:
+        raise Malformed(f"it is over the limit of {limits.SAMPLES:,} samples")
+
+
 def _measurement(id: str, series: Series, fault: tuple[Status, str] | None) -> Measurement:
     fields = series.fields
+    runs: Any = []
     if fault and (fault[0] == "error" or not series.runs):
         fields |= {"status": fault[0], "message": _text(fault[1][:500]), "bounds": None}
     elif not series.runs:
         fields["message"] = "the file holds no value for it"
     elif _is_usable(series.runs):
-        fields["runs"] = series.runs
+        runs = series.runs
     else:
         fields["message"] = "a value is not a finite number"
-    return Measurement(id=id, unit=_text(series.unit[:100]), check_waived=True, **fields)
+    found = Measurement(id=id, unit=_text(series.unit[:100]), check_waived=True, **fields)
+    found.runs = runs  # checked above; validating would copy them all
+    return found
 
 
 def _scaled(run: Sequence[float | None], factor: float) -> list[float | None]:

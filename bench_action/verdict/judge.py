@@ -37,17 +37,21 @@ def judge(evidence: Evidence) -> Report:
         command=evidence.command,
         seconds=evidence.seconds,
     )
-    report.compared = any(row.outcome in _COMPARED for row in report.benchmarks)
     warnings = [*evidence.warnings, *head.warnings, *caveats(sides, report.benchmarks)]
     if evidence.pinned:
         report.drift, gaps = judge_drift(evidence.pinned, sides, report.benchmarks)
         warnings += gaps
     report.warnings = list(dict.fromkeys(warnings))
+    _refuse_emptiness(sides, conclude(report))
+    return report
+
+
+def conclude(report: Report) -> Report:
+    """Sets the verdict and its reason from the report's parts."""
     drifted = report.drift.benchmarks if report.drift else []
-    for part in (report.benchmarks, report.verify, report.policy, drifted):
-        if any(item.fails for item in part):
-            report.verdict = "fail"
-    _refuse_emptiness(sides, report)
+    parts = (report.benchmarks, report.verify, report.policy, drifted)
+    report.verdict = "fail" if any(item.fails for part in parts for item in part) else "pass"
+    report.compared = any(row.outcome in _COMPARED for row in report.benchmarks)
     report.reason = reason(report)
     return report
 

@@ -1,0 +1,1 @@
+"""The action: its inputs, and the stages fetch, measure and publish."""

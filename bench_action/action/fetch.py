@@ -1,0 +1,224 @@
+"""The first stage: gets from GitHub all that measuring needs. It runs none of the user's code."""
+
+import contextlib
+from datetime import datetime
+from pathlib import Path
+
+from bench_action import config, files, limits
+from bench_action.action import base, migration, names
+from bench_action.action.job import Job
+from bench_action.action.stored import Folder, Plan
+from bench_action.errors import UserError
+from bench_action.github import artifacts, baselines, event, pulls, runner
+from bench_action.github.api import GitHubError
+from bench_action.github.checkout import Checkout
+from bench_action.github.model import Run
+from bench_action.measure import git
+from bench_action.results import baseline, storage
+from bench_action.results.model import Results
+
+COMMITTED = "baselines"
+
+
+def fetch(job: Job, folder: Folder) -> None:
+    folder.clear()
+    outputs = {"verdict-artifact": job.names.verdict, "report-artifact": job.names.report}
+    runner.set_outputs(outputs)
+    try:
+        plan = _Fetch(job, folder).plan()
+    except UserError as error:
+        storage.save(job.failed(str(error)), folder.verdict)
+        raise
+    storage.save(plan, folder.plan)
+    uploads = plan.stores and not job.inputs.shard
+    runner.set_outputs(
+        {
+            "baseline-artifact": job.names.baseline if uploads else "",
+            "measures": str(plan.task == "suite").lower(),
+        }
+    )
+
+
+class _Fetch:
+    def __init__(self, job: Job, folder: Folder) -> None:
+        self._job = job
+        self._folder = folder
+        inputs, duty = job.inputs, job.duty
+        self._plan = Plan(
+            task="suite",
+            key=job.names.key,
+            label=job.names.label,
+            commit=job.context.sha,
+            pull=duty.pull,
+            base_name=duty.target,
+            stores=duty.kind == "baseline",
+        )
+        if duty.kind == "relay" or inputs.report:
+            self._plan.task = "relay" if duty.kind == "relay" else "merge"
+        elif inputs.output_file_path:
+            self._plan.task = "file"
+
+    def plan(self) -> Plan:
+        job, plan = self._job, self._plan
+        if plan.task == "merge":
+            plan.failures = download_parts(job, self._folder.parts)
+        if plan.task in ("merge", "relay"):
+            return plan
+
+        root = git.root_of(job.inputs.cwd)
+        checkout = Checkout(root, job.credential) if root else None
+        if checkout and plan.task == "suite":
+            if checkout.keeps_credentials:
+                runner.warn(
+                    "The checkout holds a token that benchmarks can read. Give actions/checkout "
+                    "`persist-credentials: false`."
+                )
+            # The workflow checked out some other ref, whose times are not this branch's.
+            plan.stores &= checkout.head()[0] == job.context.sha
+        obstacle = self._base(checkout)
+        plan.accept = self._is_accepted()
+        found = self._baselines()
+        self._choose_mode(found, obstacle)
+        if checkout:
+            self._configs(checkout)
+        if checkout and plan.base and not obstacle:
+            self._committed(checkout, plan.base)
+        if not found.by_device:
+            self._other_history(checkout)
+        return plan
+
+    def _base(self, checkout: Checkout | None) -> str | None:
+        """Finds and fetches the base. Returns why it cannot be paired with, if so."""
+        plan = self._plan
+        try:
+            plan.base = base.find(self._job, checkout)
+            if checkout is None:
+                return "the workspace is not a git repository. Run actions/checkout first"
+            if plan.base is None:
+                return "this is the first commit"
+            checkout.obtain(plan.base)
+        except UserError as error:
+            if isinstance(error, base.WrongCheckout) and plan.task == "suite":
+                raise
+            return str(error).rstrip(".")
+        return None
+
+    def _choose_mode(self, found: baselines.Found, obstacle: str | None) -> None:
+        plan, mode = self._plan, self._job.inputs.mode
+        is_change = self._job.duty.kind != "baseline"
+        if plan.task != "suite":
+            return
+        if obstacle is None:
+            # An outage must not let a change through uncompared.
+            must_pair = is_change and not found.by_device and not found.is_complete
+            plan.pairs = mode == "paired" or (mode == "auto" and is_change) or must_pair
+            if must_pair and mode == "baseline":
+                plan.warnings.append("The baseline is out of reach, so the base was run instead.")
+        elif is_change and mode == "paired":
+            raise UserError(f"`mode: paired` needs the base commit, but {obstacle}.")
+        elif is_change and mode == "auto":
+            plan.warnings.append(f"The base could not be run: {obstacle}.")
+
+    def _is_accepted(self) -> bool:
+        job, label = self._job, self._job.inputs.accept_label
+        try:
+            if job.duty.pull:
+                return pulls.current(job.api, job.duty.pull).has_label(label)
+            if job.duty.kind == "baseline":
+                return any(p.has_label(label) for p in pulls.merged_as(job.api, job.context.sha))
+        except GitHubError as error:
+            if pull := job.context.payload.pull_request:
+                return pull.has_label(label)
+            if job.duty.pull:
+                advice = error.advice("pull-requests: read")
+                self._plan.warnings.append(f"The label `{label}` could not be read: {advice}")
+        return False
+
+    def _baselines(self) -> baselines.Found:
+        job, plan = self._job, self._plan
+        try:
+            found = baselines.find(job.api, self._query())
+        except GitHubError as error:
+            warning = f"No baseline could be looked for: {error.advice('actions: read')}"
+            found = baselines.Found(warnings=[warning], is_complete=False)
+        for results in found.by_device.values():
+            storage.save(results, baseline.path_for(self._folder.previous, results.device))
+        plan.warnings += found.warnings
+        plan.knows_costs = found.is_complete
+        return found
+
+    def _query(self) -> baselines.Query:
+        job, plan = self._job, self._plan
+        workflow = job.inputs.baseline_workflow or job.context.workflow
+        before: datetime | None = None
+        if job.inputs.shard or not workflow:
+            run = job.api.get(Run, f"actions/runs/{job.context.run_id}")
+            workflow = workflow or run.path.partition("@")[0]
+            before = run.created_at if job.inputs.shard else None
+        is_own_line = job.duty.kind == "baseline"
+        return baselines.Query(
+            commit=job.context.sha if is_own_line else plan.base or job.context.sha,
+            branches=event.baseline_sources(job.duty.target, job.baseline_branches),
+            workflow=Path(workflow).name,
+            artifact=job.names.baseline,
+            relatives=job.names.baseline_relatives,
+            prefix=names.file_prefix(job.inputs.name),
+            own_run=job.context.run_id,
+            before=before,
+            whole_history=plan.stores,
+        )
+
+    def _committed(self, checkout: Checkout, commit: str) -> None:
+        """`baselines/` as the base has it: a pull request's own copy would judge itself."""
+        folder = (self._job.inputs.cwd / COMMITTED).relative_to(checkout.root).as_posix()
+        for name, text in checkout.files(commit, folder).items():
+            if "bench-action/" not in text[:200]:
+                continue  # the folder's name is a common one
+            try:
+                results = storage.parse(Results, text, f"{folder}/{name}")
+                storage.save(results, self._folder.committed / name)
+            except UserError as error:  # the change that repairs it must be able to land
+                self._plan.warnings.append(f"A committed baseline was passed over: {error}")
+
+    def _configs(self, checkout: Checkout) -> None:
+        """Keeps the base's config, and fetches the ref that either side pins for drift."""
+        paths, root = self._job.inputs.config_paths, checkout.root
+        for path in paths if self._plan.base else ():
+            inside = path.is_relative_to(root) and path.relative_to(root).as_posix()
+            if inside and (text := checkout.read(self._plan.base or "", inside)) is not None:
+                files.write_text(self._folder.base_config, text)
+                break
+        own = next((path for path in paths if path.is_file()), paths[0])
+        for path in (self._folder.base_config, own):
+            with contextlib.suppress(UserError):  # measure says what is wrong, and what it costs
+                if drift := config.load(path).drift:
+                    checkout.obtain_ref(drift.ref)
+
+    def _other_history(self, checkout: Checkout | None) -> None:
+        """With no artifact: what the data branch, or github-action-benchmark, has kept."""
+        job, plan = self._job, self._plan
+        try:
+            if job.data_branch:
+                plan.history = job.data_branch.read(job.inputs.name, newest=limits.HISTORY_ENTRIES)
+            if job.inputs.tool and not plan.history:
+                plan.history = migration.history(job.inputs, checkout)
+        except UserError as error:
+            plan.warnings.append(f"Earlier history was not read: {error}")
+
+
+def download_parts(job: Job, target: Path) -> list[str]:
+    """Saves the verdicts of this run's other jobs. Returns why any could not be read."""
+    try:
+        uploads = artifacts.of_run(job.api, job.context.run_id)
+    except GitHubError as error:
+        advice = error.advice("actions: read")
+        raise UserError(f"the other jobs' verdicts cannot be listed: {advice}") from None
+    failures = []
+    for upload in uploads:
+        if upload.name.startswith((names.PART, names.VERDICT)) and upload.name != job.names.verdict:
+            try:
+                for index, text in enumerate(artifacts.read(job.api, upload).values()):
+                    files.write_text(target / f"{upload.id}-{index}.json", text)
+            except GitHubError as error:
+                failures.append(f"A job's verdict could not be read: {error}. Re-run all jobs.")
+    return failures

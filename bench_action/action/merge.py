@@ -1,0 +1,124 @@
+"""Merges the verdicts of a matrix: shards into suites, and suites into one verdict."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench_action import files
+from bench_action.action import gating, shards
+from bench_action.action.stored import Verdict
+from bench_action.action.succession import succeed
+from bench_action.errors import UserError
+from bench_action.results import storage
+from bench_action.units import some_of
+from bench_action.verdict.model import Report
+
+
+def read(places: Sequence[Path]) -> list[Verdict]:
+    """The verdicts and JSON reports in these files, and the verdicts below these folders."""
+    found: list[Verdict] = []
+    for place in places:
+        for path in sorted(place.rglob("*.json")) if place.is_dir() else [place]:
+            text = files.read_text(path)
+            format = _format(text)
+            if format == "bench-action/report" and path == place:
+                report = storage.parse(Report, text, str(path))
+                label = path.parent.name if path.stem == "report" else path.stem
+                found.append(
+                    Verdict(key=f"file-{len(found)}", label=label, reports={label: report})
+                )
+            elif path == place or format in ("bench-action/verdict", None):
+                found.append(storage.parse(Verdict, text, str(path)))
+    return found
+
+
+def into(
+    verdict: Verdict, parts: Sequence[Verdict], expect: Sequence[str], baselines: Path | None
+) -> None:
+    """Adds the parts to `verdict`. Sharded suites' baselines go to `baselines`, if given."""
+    jobs: dict[str, list[Verdict]] = defaultdict(list)
+    for part in sorted(parts, key=lambda part: (part.label, part.key, part.shard or (0, 0))):
+        jobs[part.key].append(part)
+    if not parts:
+        verdict.failures.append(
+            "No job left a verdict. Check that the jobs ran, and that this one `needs` them."
+        )
+    present = {word for part in parts for word in (part.name, part.label)}
+    if missing := [name for name in expect if name not in present]:
+        verdict.failures.append(f"No verdict came from {some_of(missing)}. See that job's log.")
+
+    for group in jobs.values():
+        job = group[0].label or "benchmarks"
+        verdict.failures += dict.fromkeys(f"{job}: {f}" for part in group for f in part.failures)
+        try:
+            reports = _suite(group, verdict, baselines) if group[0].shard else group[0].reports
+        except UserError as error:
+            verdict.failures.append(f"{job}: {error}")
+            reports = {
+                f"{job} {p.shard[0]}/{p.shard[1]}": r
+                for p in group
+                if p.shard
+                for r in p.reports.values()
+            }
+        for name, report in reports.items():
+            unique = _unused(name or job, verdict)
+            verdict.reports[unique] = report
+            if all(part.advisory for part in group) and (
+                group[0].shard or name in group[0].advisory
+            ):
+                verdict.advisory.append(unique)
+
+
+def as_one(verdict: Verdict) -> Report:
+    """For the `report` output. With several jobs, each row's `device` is its job."""
+    reports = verdict.reports
+    if len(reports) == 1 and not verdict.failures:
+        return next(iter(reports.values()))
+    failed = {job: report for job, report in reports.items() if report.verdict == "fail"}
+    reasons = [f"{job}: {report.reason}" for job, report in (failed or reports).items()]
+    return Report(
+        verdict="pass" if verdict.passed else "fail",
+        reason="; ".join(verdict.failures or reasons),
+        mode=next((report.mode for report in reports.values()), "none"),
+        compared=any(report.compared for report in reports.values()),
+        benchmarks=[
+            row.model_copy(update={"device": job})
+            for job, report in reports.items()
+            for row in report.benchmarks
+        ],
+        verify=[check for report in reports.values() for check in report.verify],
+        policy=[change for report in reports.values() for change in report.policy],
+        warnings=[f"{job}: {text}" for job, report in reports.items() for text in report.warnings],
+    )
+
+
+def _suite(group: Sequence[Verdict], verdict: Verdict, baselines: Path | None) -> dict[str, Report]:
+    places = Counter(part.shard for part in group if part.shard)
+    count = max(count for _, count in places)
+    if max(places.values()) > 1 or any(total != count for _, total in places):
+        raise UserError("the shards do not fit together. Give each suite a `name`, and one n.")
+    pieces = {part.shard[0]: part.piece for part in group if part.shard and part.piece}
+    if missing := [f"{i}/{count}" for i in range(1, min(count, 1000) + 1) if i not in pieces]:
+        raise UserError(f"shard {some_of(missing)} left no results. See its log, and re-run it.")
+    evidence = [piece.evidence for piece in pieces.values()]
+    whole, first = shards.joined(evidence), pieces[1]
+    if baselines and shards.is_uniform(evidence):
+        whole.warnings += succeed(
+            whole, first.previous, group[0].name, first.is_filtered, verdict, baselines
+        )
+    return {group[0].label: gating.tighten(shards.judge_together(whole, evidence), first.fail_on)}
+
+
+def _unused(name: str, verdict: Verdict) -> str:
+    candidates = [name, *(f"{name} ({n})" for n in range(2, len(verdict.reports) + 2))]
+    return next(candidate for candidate in candidates if candidate not in verdict.reports)
+
+
+def _format(text: str) -> str | None:
+    """What a file says that it is; `None` if it is damaged."""
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return str(data.get("format")) if isinstance(data, dict) else ""

@@ -1,0 +1,150 @@
+"""What the stages hand to each other, and where they keep it."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from bench_action import config
+from bench_action.action.inputs import FailOn
+from bench_action.errors import UserError
+from bench_action.results.model import FORMAT_VERSION, Evidence, HistoryEntry, Model, Results
+from bench_action.verdict.model import Report
+
+Key = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,64}$")]
+
+
+class Plan(Model):
+    """What fetch found out, for measure."""
+
+    format: Literal["bench-action/plan"] = "bench-action/plan"
+    format_version: int = FORMAT_VERSION
+    task: Literal["suite", "file", "merge", "relay"]
+    key: Key
+    label: str
+    commit: str
+    """What the workflow runs on."""
+    pull: int | None = None
+    base: str | None = None
+    base_name: str | None = None
+    pairs: bool = False
+    stores: bool = False
+    """The results are to become the baseline."""
+    accept: bool = False
+    knows_costs: bool = True
+    """It saw the same baseline as the other shards, and so splits the suite as they do."""
+    history: list[HistoryEntry] = []
+    """From the data branch, where no artifact had any."""
+    failures: list[str] = []
+    warnings: list[str] = []
+
+
+class Piece(Model):
+    """What the final job needs of a shard."""
+
+    evidence: Evidence
+    fail_on: FailOn = "critical"
+    is_filtered: bool = False
+    previous: list[Results] = []
+    """The baselines that the merged results would follow. Only the first shard carries them."""
+
+
+class Verdict(Model):
+    """A job's outcome, as it is uploaded and published."""
+
+    format: Literal["bench-action/verdict"] = "bench-action/verdict"
+    format_version: int = FORMAT_VERSION
+    key: Key
+    name: Annotated[str, Field(max_length=100)] = ""
+    label: str = ""
+    pull: int | None = None
+    reports: dict[str, Report] = {}
+    """By job: one, or those that were merged."""
+    advisory: list[str] = []
+    """The jobs whose failure does not gate."""
+    failures: list[str] = []
+    """Why something could not run."""
+    shard: tuple[int, int] | None = None
+    piece: Piece | None = None
+    entries: dict[str, HistoryEntry] = {}
+    """For the data branch, by name: the runs that became a baseline."""
+
+    @property
+    def passed(self) -> bool:
+        reports = self.reports.values()
+        return bool(reports) and not self.failures and all(r.verdict == "pass" for r in reports)
+
+    @property
+    def exit_status(self) -> int:
+        if any(r.verdict == "fail" for job, r in self.reports.items() if job not in self.advisory):
+            return 1
+        return 2 if self.failures or not self.reports else 0
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @classmethod
+    def from_environment(cls) -> "Folder":
+        temporary = Path(os.environ.get("RUNNER_TEMP") or tempfile.gettempdir())
+        # Taken out, because benchmarks are shown BENCH_* variables.
+        return cls(
+            Path(os.environ.pop("BENCH_ACTION_DIR", "") or temporary / "bench-action").resolve()
+        )
+
+    def clear(self) -> None:
+        """An earlier use's verdict must never be published as this one's."""
+        for name in ("fetched", "baseline", "verdict", "report"):
+            if (self.root / name).exists():
+                shutil.rmtree(self.root / name)
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "fetched/plan.json"
+
+    @property
+    def base_config(self) -> Path:
+        return self.root / "fetched/base.toml"
+
+    def base_settings(self) -> config.Config | None:
+        """`None` where the base has no config, or a broken one, whose repair must land."""
+        try:
+            return config.load(self.base_config)
+        except UserError:
+            return None
+
+    @property
+    def previous(self) -> Path:
+        """The baselines from artifacts."""
+        return self.root / "fetched/previous"
+
+    @property
+    def committed(self) -> Path:
+        """The baselines that the base commit holds."""
+        return self.root / "fetched/committed"
+
+    @property
+    def parts(self) -> Path:
+        """The verdicts to merge."""
+        return self.root / "fetched/parts"
+
+    @property
+    def baseline(self) -> Path:
+        return self.root / "baseline"
+
+    @property
+    def verdict(self) -> Path:
+        return self.root / "verdict/verdict.json"
+
+    @property
+    def json(self) -> Path:
+        return self.root / "report/report.json"
+
+    @property
+    def html(self) -> Path:
+        return self.root / "report/report.html"

@@ -1,0 +1,1 @@
+"""Events, artifacts, comments and checks: the only code that sees the token."""

@@ -1,0 +1,178 @@
+"""Requests to GitHub, with retries that are bounded and never repeat a creation."""
+
+import itertools
+import json
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import requests
+from github import Auth, Github
+from pydantic import BaseModel, ValidationError
+
+from bench_action import __version__, files
+from bench_action.errors import UserError
+from bench_action.github.token import Token
+
+PAGE = 100
+
+Result = TypeVar("Result")
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class GitHubError(UserError):
+    def __init__(self, text: str, status: int | None = None) -> None:
+        super().__init__(text)
+        self.status = status
+
+    def advice(self, permission: str) -> str:
+        """The message, with the remedy where it is a refusal."""
+        is_refusal = self.status in (401, 403, 404) and not isinstance(self, Transient)
+        return f"{self}." + (f" Give the job `{permission}`." if is_refusal else "")
+
+
+class Transient(GitHubError):
+    """Worth another try. The request may or may not have taken effect."""
+
+    def __init__(self, text: str, status: int | None = None, wait: float = 0.0) -> None:
+        super().__init__(text, status)
+        self.wait = wait
+
+
+@dataclass(frozen=True)
+class Patience:
+    attempts: int = 5
+    first_wait_s: float = 0.5
+    timeout_s: int = 15
+    total_s: float = 90
+    """Lost to failures and waits in one stage, after which each request gets a single try."""
+
+
+PATIENCE = Patience()
+
+
+class Api:
+    """One repository's REST API. Paths are relative to it, unless they begin with a slash."""
+
+    def __init__(self, url: str, repository: str, token: Token) -> None:
+        self.patience = PATIENCE
+        self._repository = repository
+        self._lost_s = 0.0
+        # PyGithub's own retries repeat a POST, and sleep for as long as a rate limit lasts.
+        try:
+            self._requester = Github(
+                base_url=url,
+                auth=Auth.Token(token.value) if token.value else None,
+                user_agent=f"bench-action/{__version__}",
+                timeout=self.patience.timeout_s,
+                retry=None,
+                seconds_between_requests=None,
+                seconds_between_writes=None,
+            ).requester
+        except (AssertionError, ValueError):
+            raise UserError(f"GITHUB_API_URL is '{url}'. It must be an http(s) address.") from None
+
+    def get(self, shape: type[Shape], path: str, **query: str | int) -> Shape:
+        return self.persist(lambda: _shaped(shape, self._json("GET", path, query), path))
+
+    def page(self, shape: type[Shape], path: str, key: str = "", **query: str | int) -> list[Shape]:
+        """One page of a list, which some replies wrap in an object under `key`."""
+
+        def read() -> list[Shape]:
+            reply = self._json("GET", path, {"per_page": PAGE, **query})
+            items = reply.get(key) if key and isinstance(reply, dict) else reply
+            if not isinstance(items, list):
+                raise Transient(f"GitHub's answer to GET {path} is not a list")
+            return [_shaped(shape, item, path) for item in items]
+
+        return self.persist(read)
+
+    def each(
+        self, shape: type[Shape], path: str, key: str = "", *, pages: int, **query: str | int
+    ) -> Iterator[Shape]:
+        for number in range(1, pages + 1):
+            items = self.page(shape, path, key, page=number, **query)
+            yield from items
+            if len(items) < PAGE:
+                return
+
+    def change(self, verb: str, path: str, body: Mapping[str, Any] | None = None) -> None:
+        """A PATCH or DELETE, which does no harm when repeated."""
+        self.persist(lambda: self.send(verb, path, body=body))
+
+    def create(self, path: str, body: Mapping[str, Any], exists: Callable[[], bool]) -> None:
+        """A POST. Its reply can be lost, so `exists` is asked before each further try."""
+        tries = itertools.count()
+        self.persist(lambda: (next(tries) and exists()) or self.send("POST", path, body=body))
+
+    def persist(self, attempt: Callable[[], Result]) -> Result:
+        number = 0
+        while True:
+            started = time.monotonic()
+            try:
+                return attempt()
+            except Transient as error:
+                backoff = self.patience.first_wait_s * 2**number * random.uniform(0.75, 1.25)
+                wait = max(error.wait, backoff)
+                number += 1
+                self._lost_s += time.monotonic() - started
+                if number >= self.patience.attempts or self._lost_s + wait > self.patience.total_s:
+                    raise
+                self._lost_s += wait
+                time.sleep(wait)
+
+    def send(
+        self,
+        verb: str,
+        path: str,
+        query: Mapping[str, str | int] | None = None,
+        body: Mapping[str, Any] | None = None,
+    ) -> tuple[Mapping[str, str], str]:
+        """One try: the reply's headers and text."""
+        url = path if path.startswith("/") else f"/repos/{self._repository}/{path}".rstrip("/")
+        request = f"{verb} {path or url}"
+        try:
+            status, headers, text = self._requester.requestJson(
+                verb, url, dict(query or {}), input=body
+            )
+        except (requests.RequestException, RuntimeError) as error:
+            raise Transient(f"GitHub did not answer {request} ({type(error).__name__})") from None
+        if status < 400:
+            return headers, text
+        message = f"GitHub answered {request} with {status}{_explanation(text)}"
+        if status >= 500 or status in (408, 429) or (status == 403 and "rate limit" in text):
+            raise Transient(message, status, _wait_asked(headers))
+        raise GitHubError(message, status)
+
+    def _json(self, verb: str, path: str, query: Mapping[str, str | int]) -> Any:
+        try:
+            return json.loads(self.send(verb, path, query)[1])
+        except ValueError:
+            raise Transient(f"GitHub's answer to {verb} {path} is not JSON") from None
+
+
+def _shaped(shape: type[Shape], value: Any, path: str) -> Shape:
+    try:
+        return shape.model_validate(value)
+    except ValidationError as error:
+        raise GitHubError(f"GitHub's answer to GET {path} is odd: {files.explain(error)}") from None
+
+
+def _explanation(text: str) -> str:
+    try:
+        return f" ({str(json.loads(text)['message'])[:200]})"
+    except (ValueError, KeyError, TypeError):
+        return ""
+
+
+def _wait_asked(headers: Mapping[str, str]) -> float:
+    try:
+        if "retry-after" in headers:
+            return float(headers["retry-after"])
+        if headers.get("x-ratelimit-remaining") == "0":
+            return float(headers["x-ratelimit-reset"]) - time.time() + 1
+    except (KeyError, ValueError):
+        pass
+    return 0.0

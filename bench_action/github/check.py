@@ -1,0 +1,89 @@
+"""The check run on the head commit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bench_action.github.api import Api
+from bench_action.github.context import Stamp
+from bench_action.github.model import CheckRun
+
+SUMMARY_LIMIT = 65_535
+"""Bytes."""
+ANNOTATIONS = 50
+"""What one request takes. Further requests append, so a retry would duplicate them."""
+
+_EXTERNAL_ID = re.compile(r"bench-action (\S+) run (\d{1,19})\.(\d{1,9})")
+
+Conclusion = Literal["success", "failure", "neutral"]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    path: str
+    line: int
+    level: Literal["failure", "warning"]
+    title: str
+    message: str
+    details: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    conclusion: Conclusion
+    title: str
+    summary: str
+    url: str
+    annotations: Sequence[Annotation] = ()
+
+
+def post(api: Api, check: Check, commit: str, key: str, stamp: Stamp) -> None:
+    """Adds the check, unless this run or a later one already has: GitHub shows the last."""
+    name = check.name
+    posted = _posted(api, commit, name)
+    if any(other != key and run == stamp[0] for other, (run, _) in posted):
+        # Another job of this run has the name, and a pass here would hide its failure.
+        name = f"{name} ({key})"
+        posted = _posted(api, commit, name)
+    if any(other == key and later >= stamp for other, later in posted):
+        return
+    body = {
+        "name": name,
+        "head_sha": commit,
+        "external_id": f"bench-action {key} run {stamp[0]}.{stamp[1]}",
+        "status": "completed",
+        "conclusion": check.conclusion,
+        "details_url": check.url,
+        "output": {
+            "title": _cut(check.title, 255),
+            "summary": _cut(check.summary, SUMMARY_LIMIT),
+            "annotations": [_annotation(a) for a in check.annotations[:ANNOTATIONS]],
+        },
+    }
+    api.create("check-runs", body, lambda: (key, stamp) in _posted(api, commit, name))
+
+
+def _posted(api: Api, commit: str, name: str) -> list[tuple[str, Stamp]]:
+    path = f"commits/{commit}/check-runs"
+    runs = api.page(CheckRun, path, "check_runs", check_name=name, filter="all")
+    matches = (_EXTERNAL_ID.fullmatch(run.external_id or "") for run in runs)
+    return [(match[1], (int(match[2]), int(match[3]))) for match in matches if match]
+
+
+def _annotation(annotation: Annotation) -> dict[str, str | int]:
+    details = {"raw_details": _cut(annotation.details, 8_000)} if annotation.details else {}
+    return {
+        "path": annotation.path,
+        "start_line": annotation.line,
+        "end_line": annotation.line,
+        "annotation_level": annotation.level,
+        "title": _cut(annotation.title, 255),
+        "message": _cut(annotation.message, 4_000),
+        **details,
+    }
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")

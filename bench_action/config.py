@@ -1,6 +1,7 @@
 """bench.toml."""
 
 import tomllib
+from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
@@ -60,17 +61,27 @@ class Overrides(Table):
 
 class Command(Table):
     id: Annotated[str, Field(min_length=1)]
-    run: str
+    run: Annotated[str, Field(min_length=1)]
     """A shell command. Output in a known format is read; otherwise the command is timed."""
     build: str | None = None
     """Runs once in each side's checkout."""
     output: str | None = None
     """The file or folder that `run` writes its results to, if not standard output."""
+    timed: bool = False
+    """Time the command as a whole, whatever it prints."""
     group: str | None = None
     tags: Words = []
     severity: Severity = "critical"
     threshold: Threshold | None = None
     timeout: Seconds | None = None
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_run(self) -> "Command":
+        if self.timed and self.output:
+            raise ValueError("a timed command has no results to read. Drop `timed` or `output`")
+        if not self.run.strip() or "\0" in f"{self.run}{self.build}{self.output}":
+            raise ValueError("`run` is blank, or a setting holds a NUL character. Correct it")
+        return self
 
 
 class Drift(Table):
@@ -107,6 +118,13 @@ class Config(Table):
     """By id or pattern; these override the decorator."""
     command: list[Command] = []
     drift: Drift | None = None
+
+    @model_validator(mode="after")
+    def _refuse_twin_commands(self) -> "Config":
+        for id, count in Counter(command.id for command in self.command).items():
+            if count > 1:
+                raise ValueError(f"{count} commands have the id '{id}'. Give each its own")
+        return self
 
     @property
     def is_built(self) -> bool:

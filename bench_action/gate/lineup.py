@@ -39,9 +39,16 @@ def choose(
         evidence.base.benchmarks = [b for b in others if b.id in chosen]
 
 
-def refuse_unknown_tables(project: Project, offered: Sequence[Measurement]) -> None:
+def refuse_twins(project: Project, offered: Sequence[Measurement]) -> None:
+    commands = {record.id for record in offered if record.command}
+    if twin := next((b for b in offered if b.id in commands and not b.command), None):
+        raise UserError(
+            f"{project.config_name} and {_file(twin)} both define '{twin.id}'. Rename one."
+        )
+
+
+def refuse_unknown_tables(project: Project, ids: Sequence[str]) -> None:
     """A misspelt `[benchmarks.ID]` would silently leave the decorator's threshold in force."""
-    ids = [record.id for record in offered]
     for pattern in project.config.benchmarks:
         if not any(selection.matches(id, pattern) for id in ids):
             hint = did_you_mean(pattern, ids) or " Correct it, or remove the table."

@@ -162,7 +162,8 @@ class _Run:
             return Device(**self._head.worker().call("identify"))
         except Fault as fault:
             raise UserError(
-                f"the device cannot be opened: {fault}. Check its driver with `clinfo`.\n{fault.log or ''}"
+                f"the device cannot be opened: {fault}. Check its driver with `clinfo`.\n"
+                + (fault.log or "")
             ) from None
 
     def _adopt(self, device: Device) -> None:

@@ -1,5 +1,7 @@
 """How many rounds a run may take, and what those so far leave open."""
 
+from collections import Counter
+
 from bench_action.compare import looks, unpaired
 from bench_action.compare.estimate import slowdown
 from bench_action.gate.request import Observer, Request
@@ -70,7 +72,10 @@ class Stopping:
         if not self._is_fixed:
             undecided |= Verifier(sides).undecided()
         self._finish(sides, undecided)
-        return Open(undecided, suspects, {id: b.cost or 0.0 for id, b in sides.head.items()})
+        # One run of a command serves all its benchmarks.
+        sharing = Counter(b.command for id, b in sides.head.items() if b.command and id in undecided)
+        costs = {id: (b.cost or 0.0) / (sharing[b.command or ""] or 1) for id, b in sides.head.items()}
+        return Open(undecided, suspects, costs)
 
     def end(self) -> None:
         self._finish(Sides(self._evidence), set())

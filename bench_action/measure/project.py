@@ -104,7 +104,7 @@ class Address:
             if not (path or places[0].exists()):
                 # Never in a repository: a misplaced suite must not leave a gate green for ever.
                 places = [locate("kernels" if self.in_repository else BUILTIN, self.root)]
-            elif settings.command and not places[0].exists():
+            elif settings.command and not Suite(places[0], None).files():
                 places = []
 
         # A suite's own bench.toml gives its default tag, and all else if the project has none.

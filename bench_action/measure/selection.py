@@ -29,7 +29,7 @@ class Selection:
         if not (self.filters or self.groups or self.tags):
             return not benchmark.opt_in
         return (
-            (not self.filters or any(matches(benchmark.id, f) for f in self.filters))
+            (not self.filters or any(_is_named(benchmark, f) for f in self.filters))
             and (not self.groups or benchmark.group in self.groups)
             and (not self.tags or bool(set(self.tags) & set(benchmark.tags)))
         )
@@ -52,6 +52,18 @@ class Selection:
 
 def matches(id: str, pattern: str) -> bool:
     return id == pattern or fnmatchcase(id, pattern)
+
+
+def reaches_into(command: str, pattern: str) -> bool:
+    """Whether a pattern is about a command's benchmarks: `parser/BM_*`, `*/small`, `gzip:memory`."""
+    return any(matches(command, pattern[: mark.start()]) for mark in re.finditer("[/:]", pattern))
+
+
+def _is_named(benchmark: Measurement, pattern: str) -> bool:
+    id, command = benchmark.id, benchmark.command
+    if command is None or matches(id, pattern):
+        return matches(id, pattern)
+    return matches(command, pattern) or (id == command and reaches_into(command, pattern))
 
 
 def shard(ids: Iterable[str], costs: Mapping[str, float], index: int, count: int) -> set[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -17,8 +18,7 @@ def build(command: str, folder: Path, variables: dict[str, str]) -> tuple[str, s
     """Run a set-up or build command. If it fails: what happened, and the end of its output."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            command,
-            shell=True,
+            words(command),
             cwd=folder,
             env=variables,
             stdin=subprocess.DEVNULL,
@@ -34,6 +34,12 @@ def build(command: str, folder: Path, variables: dict[str, str]) -> tuple[str, s
         finally:
             kill_group(process)
         return (f"`{command}` {ending}", tail(log)) if ending else None
+
+
+def words(command: str) -> list[str]:
+    """As GitHub Actions runs a step: a failure on any line, or inside a pipeline, is a failure."""
+    bash = shutil.which("bash")
+    return [bash, "-eo", "pipefail", "-c", command] if bash else ["/bin/sh", "-ec", command]
 
 
 def kill_group(process: "subprocess.Popen[bytes]") -> None:

@@ -1,0 +1,26 @@
+"""Runs a program once; writes its exit status, time and peak memory to a pipe.
+
+A script of its own, since a child's peak memory starts from its parent's: this parent is small.
+"""
+
+import os
+import signal
+import sys
+import time
+
+
+def main(report_fd: int, program: list[str]) -> None:
+    os.set_inheritable(report_fd, False)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and children would too
+    started = time.perf_counter_ns()
+    child = os.fork()
+    if child == 0:
+        os.execv(program[0], program)
+    _, status, usage = os.wait4(child, 0)
+    elapsed = time.perf_counter_ns() - started
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    os.write(report_fd, f"{os.waitstatus_to_exitcode(status)} {elapsed} {peak}".encode())
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2:])

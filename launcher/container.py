@@ -34,13 +34,7 @@ def is_rootless() -> bool:
 def gpus_for(job: Job) -> list[gpus.Gpu]:
     if job.device_kind == "cpu" or not job.measures:
         return []
-    found = gpus.detect(has_own_image=bool(job.input("image")))
-    if job.device_kind == "gpu" and not found:
-        raise LaunchError(
-            "`device: gpu` was asked for, but this runner has no NVIDIA, AMD or Intel GPU with a "
-            "loaded driver (/dev/nvidiactl, /dev/kfd, /dev/dri). Check `runs-on` and the driver."
-        )
-    return found
+    return gpus.detect(has_own_image=bool(job.input("image")))
 
 
 def talk(job: Job, stage: str) -> int:
@@ -58,7 +52,7 @@ def talk(job: Job, stage: str) -> int:
 
 def measure(job: Job, requirements: str) -> int:
     gpu_flags = _pass_in(job, gpus_for(job))
-    name = image.with_requirements(job.image, requirements)
+    measuring = image.with_requirements(job.image, requirements)
     locks = _lock_dir()
     variables = {**job.variables("measure"), "BENCH_ACTION_LOCK_DIR": str(locks)}
     names = [
@@ -73,7 +67,7 @@ def measure(job: Job, requirements: str) -> int:
     for folder in (job.project, *job.project.parents):
         if folder.is_relative_to(job.workspace) and (folder / ".git").exists():
             flags += _mount(folder / ".git", False)
-    return _run_stage(job, "measure", name, flags, variables, names)
+    return _run_stage(job, "measure", measuring, flags, variables, names)
 
 
 def remove(job: Job) -> None:
@@ -85,6 +79,11 @@ def remove(job: Job) -> None:
 
 def _pass_in(job: Job, found: list[gpus.Gpu]) -> list[str]:
     """The flags of the GPUs that Docker can pass in. Each that it cannot is reported."""
+    if job.device_kind == "gpu" and job.measures and not found:
+        raise LaunchError(
+            "`device: gpu` was asked for, but this runner has no NVIDIA, AMD or Intel GPU with a "
+            "loaded driver (/dev/nvidiactl, /dev/kfd, /dev/dri). Check `runs-on` and the driver."
+        )
     flags, kinds, passed, troubles = [], "", [], []
     for gpu in found:
         try:

@@ -39,7 +39,7 @@ def source_digest(source: Path = SOURCE) -> str:
 
 def provide(base: str, packages: Sequence[str], repository: str) -> str:
     """An image with this version of bench-action: on Debian, or on top of the user's `base`."""
-    version = source_digest()
+    version = source_digest(SOURCE)
     is_default = not (base or packages)
     name = f"bench-action:{version if is_default else digest(version, _id_of(base), *packages)}"
     if _exists(name) or (is_default and _pull_release(repository, version, name)):

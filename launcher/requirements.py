@@ -20,7 +20,7 @@ def gather(text: str, folder: Path, workspace: Path) -> str:
 
     def expand(text: str, folder: Path, origin: str) -> list[str]:
         lines = []
-        for raw in text.splitlines():
+        for raw in text.replace("\0", "").splitlines():
             line = re.sub(r"(^|\s)#.*", "", raw).strip()
             include = _INCLUDE.fullmatch(line)
             if include or (_FILE.fullmatch(line) and not line.startswith("-")):

@@ -1,0 +1,77 @@
+"""action.yml, the workflows and the scripts, held to the field's linters."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from bench_action.action.inputs import Inputs
+from tests.support import ROOT, Repo
+
+WORKFLOWS = [*sorted(ROOT.glob("examples/*.yml")), *sorted(ROOT.glob(".github/workflows/*.yml"))]
+PATH = os.pathsep.join(
+    [str(Path(sys.executable).parent), f"{ROOT}/.tools/conda/bin", os.environ["PATH"]]
+)
+
+
+def passes(program, *arguments):
+    if not shutil.which(program, path=PATH):
+        pytest.skip(f"needs {program}; see .ci/run")
+    done = subprocess.run([program, *arguments], cwd=ROOT, env={**os.environ, "PATH": PATH})
+    return done.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def workflows(tmp_path_factory):
+    """With one that `init` wrote, every optional part included."""
+    repo = Repo.create(tmp_path_factory.mktemp("init") / "repo")
+    repo.write(".gitmodules", "")
+    repo.write("test_speed.py", "def test_speed(benchmark): ...")
+    assert repo.cli("init", "--gpu").returncode == 0
+    return [*WORKFLOWS, repo.path / ".github/workflows/bench.yml"]
+
+
+def test_actionlint_is_clean(workflows):
+    assert passes("actionlint", "-config-file", ".github/actionlint.yaml", *workflows)
+
+
+def test_zizmor_is_clean(workflows):
+    flags = ("--offline", "--strict-collection", "--config", ".github/zizmor.yml")
+    assert passes("zizmor", *flags, "action.yml", *workflows)
+
+
+def test_action_yml_fits_githubs_schema():
+    assert passes("check-jsonschema", "--builtin-schema", "github-actions", "action.yml")
+
+
+def test_shellcheck_is_clean(tmp_path):
+    files = (path for path in (*ROOT.glob("script/*"), *ROOT.glob(".ci/*")) if path.is_file())
+    scripts = [path for path in files if path.read_bytes().startswith(b"#!/usr/bin/env bash")]
+    for index, step in enumerate(action()["runs"]["steps"]):
+        scripts.append(tmp_path / f"step-{index}")
+        scripts[-1].write_text(step.get("run", ""))
+    assert passes("shellcheck", "--shell=bash", *scripts)
+
+
+def action():
+    return yaml.safe_load((ROOT / "action.yml").read_text())
+
+
+def test_every_input_is_declared_and_none_reaches_a_script_as_text():
+    declared = {name.replace("-", "_") for name in action()["inputs"]}
+    assert set(Inputs.model_fields) - declared == {"job_index", "report_url"}
+    assert not any("${{" in step.get("run", "") for step in action()["runs"]["steps"])
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+def test_workflows_use_real_inputs_and_keep_no_credentials(path):
+    for job in yaml.safe_load(path.read_text())["jobs"].values():
+        for step in job.get("steps", ()):
+            if step.get("uses", "").startswith("actions/checkout"):
+                assert step["with"]["persist-credentials"] is False
+            elif "uses" in step:
+                assert set(step.get("with", ())) <= set(action()["inputs"])

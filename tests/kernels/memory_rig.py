@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import shutil
 import tempfile
+import uuid
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -112,7 +113,7 @@ def _run(shape, build, arguments, keywords):
     host, cases = _hosts[0], []
     host.shape = shape
 
-    @benchmark
+    @benchmark(id=uuid.uuid4().hex)  # a worker remembers computed inputs by id
     def case(b):
         cases.append(build(b, *arguments, **keywords))
         return cases[0]
@@ -134,7 +135,7 @@ def _run(shape, build, arguments, keywords):
 
 def _rejects(trial, array, scale):
     """Whether the benchmark's own check fails when this output comes back scaled."""
-    download, scaled = array._download, array.read().astype(np.float64) * scale
+    download, scaled = array._download, array.read() * np.full(1, scale)
     with np.errstate(all="ignore"):
         off = array._dtype.encode(scaled.astype(np.int64) if array._dtype.is_integer else scaled)
     array._download = lambda: off

@@ -80,9 +80,11 @@ def _rig(device, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def oclgrind(tmp_path_factory):
-    if not shutil.which("oclgrind"):
+    """BENCH_TEST_DEVICE=gpu sends these cases to a real GPU instead, where inline PTX runs."""
+    device = os.environ.get("BENCH_TEST_DEVICE", "oclgrind")
+    if device == "oclgrind" and not shutil.which("oclgrind"):
         pytest.skip("needs Oclgrind")
-    yield from _rig("oclgrind", tmp_path_factory)
+    yield from _rig(device, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,13 @@ typedef VECTOR_OF(uint) uints;
 #define as_floats(v) VECTOR_OF(as_float)(v)
 #define as_ints(v) VECTOR_OF(as_int)(v)
 #define as_uints(v) VECTOR_OF(as_uint)(v)
+// One number from a vector's lanes, by an associative f(a, b).
+#define FOLD(f, v) PASTE(FOLD_, LANES)(f, v)
+#define FOLD_1(f, v) (v)
+#define FOLD_2(f, v) f((v).x, (v).y)
+#define FOLD_4(f, v) FOLD_2(f, f((v).lo, (v).hi))
+#define FOLD_8(f, v) FOLD_4(f, f((v).lo, (v).hi))
+#define FOLD_16(f, v) FOLD_8(f, f((v).lo, (v).hi))
 #endif
 
 // Asks a CPU for the cache line at any address, valid or not. Its own prefetcher stops at the end

@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
 """Searches for the sizes in the GPU and CPU tables of the memory-bound families.
 
-    script/tune_memory.py 'axis_sum_rows_group row_team=32,64,128 unroll=4,8' 'add_f32 group=128,256'
+    script/tune_memory.py 'axis_sum_rows_group row_team=32,64,128 unroll=4,8'
 
 Each argument is a glob of ids, then values to try for keys of that family's table. Every
-combination is built, timed by the device's clock and checked against NumPy.
+combination is timed by the device's clock. A check takes far longer than that, so results are
+checked only on request: run the suite after adopting a size.
 """
 
 import argparse
 import itertools
 import multiprocessing
+import os
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +22,7 @@ from pathlib import Path
 from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the pool's processes already fill the cores
 
 from in_process import KERNELS, open_host
 
@@ -57,9 +60,14 @@ class Worker:
     def start(cls, device: str, device_lock: object) -> None:
         cls.host = cls.lifetime.enter_context(open_host(device))
         cls.device_lock = device_lock
+        # Inputs stay in memory: the whole pool writing them to disk would take longer than the rest.
+        inputs = {}
+        cls.host.remember = lambda key, make: (
+            inputs[key] if key in inputs else inputs.setdefault(key, make())
+        )
 
     @classmethod
-    def time(cls, id: str, sizes: dict[str, int]) -> tuple[float, str]:
+    def time(cls, id: str, sizes: dict[str, int], check: bool) -> tuple[float, str]:
         """Nanoseconds, and what to say about them."""
         definition, turn, cases = BENCHMARKS[id], ExitStack(), []
 
@@ -73,7 +81,7 @@ class Worker:
             with turn:
                 trial = Trial(cls.host, replace(definition, function=set_up), KERNELS / id, {})
                 ns = statistics.median(trial.sample(SAMPLES, 2, lead_in=True))
-            if (finding := trial.check(None, None)).status != "passed":
+            if check and (finding := trial.check(None, None)).status != "passed":
                 raise BenchmarkError(f"wrong: {finding.message}")
             return ns, f"{ns / 1e3:9.1f} µs {cases[0].bytes / ns:7.1f} GB/s"
         except (BenchmarkError, Unavailable) as error:
@@ -107,6 +115,7 @@ def main() -> None:
     )
     parser.add_argument("searches", nargs="+", metavar="SEARCH")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--check", action="store_true", help="check each result against NumPy")
     parser.add_argument("--top", type=int, default=4, help="how many to print for each id")
     arguments = parser.parse_args()
     with open_host(arguments.device) as host:
@@ -114,10 +123,13 @@ def main() -> None:
     searches = [item for s in arguments.searches for item in candidates(s, is_gpu).items()]
     processes = multiprocessing.get_context("spawn")
     # A compiler at work would disturb the timing of a CPU.
-    workers = min(14, max(1, processes.cpu_count() - 2)) if is_gpu else 1
+    workers = min(8, max(1, processes.cpu_count() - 2)) if is_gpu else 1
     start = (arguments.device, processes.Lock())
     with ProcessPoolExecutor(workers, processes, Worker.start, start) as pool:
-        jobs = [[pool.submit(Worker.time, id, s) for s in points] for id, points in searches]
+        jobs = [
+            [pool.submit(Worker.time, id, s, arguments.check) for s in points]
+            for id, points in searches
+        ]
         for (id, points), futures in zip(searches, jobs, strict=True):
             ranking = sorted((*future.result(), n) for n, future in enumerate(futures))
             for place, (ns, remark, n) in enumerate(ranking):

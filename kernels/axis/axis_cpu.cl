@@ -1,6 +1,7 @@
 // A reduction along the middle axis of [outer, length, inner], shaped for CPUs; see state.h.
 //
-// Each work-item is a core with a range of tasks. A task walks the axis for TILE slots at once.
+// Each work-item is a core with a range of tasks. A task walks the axis for TILE slots at once,
+// DEPTH steps at a time: several streams draw more from memory than one does.
 // With ALONG, a vector's lanes lie along the axis and are merged at the end; otherwise they are
 // neighbouring outputs. So the strategies are:
 //   item    each output has one accumulator, in a register
@@ -14,9 +15,10 @@
 typedef float value;
 typedef uint position;
 #define RESULT(v) (v).s0
-#define LANE_NUMBERS vload_lanes(0, NUMBERS)
-#define vload_lanes VECTOR_OF(vload)
-__constant int NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#define LANE_NUMBERS PASTE(NUMBERS_, LANES)
+#define NUMBERS_4 (int4)(0, 1, 2, 3)
+#define NUMBERS_8 (int8)(NUMBERS_4, NUMBERS_4 + 4)
+#define NUMBERS_16 (int16)(NUMBERS_8, NUMBERS_8 + 8)
 #else
 #define RUN 1
 typedef floats value;
@@ -32,11 +34,11 @@ INLINE void finish(state s, uint slot, uint length, uint columns, __global value
 #pragma unroll
     for (int distance = LANES / 2; distance; distance /= 2) {
         state other;
-        EACH(w, WORDS) other.word[w] = shuffle(s.word[w], as_uints(LANE_NUMBERS ^ distance));
+        FOR(w, WORDS) other.word[w] = shuffle(s.word[w], as_uints(LANE_NUMBERS ^ distance));
         merge(&s, &other);
     }
 #endif
-    EACH(rank, K) {
+    FOR(rank, K) {
 #if VALUES
         values[place(slot, rank, columns)] = RESULT(value_of(&s, rank, length));
 #endif
@@ -46,39 +48,51 @@ INLINE void finish(state s, uint slot, uint length, uint columns, __global value
     }
 }
 
+// `depth` steps for a whole tile, whose slots' lines begin at `starts`.
+INLINE void advance(state *tile, const uint *starts, const __global floats *x, uint step,
+                    uint depth, uint columns, uint ahead)
+{
+    for (uint t = 0; t < TILE; t++) {
+        FOR(d, depth) {
+            const __global floats *from = x + starts[t] + (size_t)(step + d) * columns;
+            if (LANES > 1)
+                FETCH(from + ahead);
+            take(&tile[t], *from, (int)((step + d) * RUN) + LANE_NUMBERS);
+        }
+    }
+}
+
+// `ahead` is how far past each vector read to prefetch, in vectors.
 __kernel GROUP_OF(1)
 void reduce(const __global floats *restrict x, uint slots, uint length, uint columns, uint parts,
-            __global ints *restrict partials, __global value *restrict values,
+            uint ahead, __global ints *restrict partials, __global value *restrict values,
             __global position *restrict indices)
 {
     const uint steps = length / RUN, span = (steps + parts - 1) / parts;
-    const uint tiles = (columns + TILE - 1) / TILE, tasks = slots / columns * tiles * parts;
-    // About a page ahead of the walk, in vectors.
-    const size_t ahead = (size_t)columns * max(1, 1024 / (TILE * LANES));
+    const uint tasks = (slots + TILE - 1) / TILE * parts;
 
     for (uint task = share_begin(tasks), last = share_end(tasks); task < last; task++) {
-        const uint part = task % parts, outer = task / parts / tiles;
-        const uint first = task / parts % tiles * TILE, width = min((uint)TILE, columns - first);
+        const uint part = task % parts, first = task / parts * TILE;
         state tile[TILE];
-        for (uint t = 0; t < TILE; t++)
+        uint starts[TILE];
+        for (uint t = 0; t < TILE; t++) {
+            const uint slot = min(first + t, slots - 1); // a ragged tile repeats its last slot
+            starts[t] = slot / columns * steps * columns + slot % columns;
             tile[t] = empty();
-
-        for (uint step = part * span, end = min(steps, step + span); step < end; step++) {
-            const __global floats *from = x + (outer * steps + step) * columns + first;
-            const ints index = (int)(step * RUN) + LANE_NUMBERS;
-            // A ragged tile repeats its last column, so that the loop's length is a constant.
-            for (uint t = 0; t < TILE; t++) {
-                if (LANES > 1)
-                    FETCH(from + ahead + t);
-                take(&tile[t], from[TILE > 1 ? min(t, width - 1) : 0], index);
-            }
         }
 
-        for (uint t = 0; t < TILE && t < width; t++) {
-            const uint slot = outer * columns + first + t;
+        const uint end = min(steps, (part + 1) * span);
+        uint step = part * span;
+        for (; step + DEPTH <= end; step += DEPTH)
+            advance(tile, starts, x, step, DEPTH, columns, ahead);
+        for (; DEPTH > 1 && step < end; step++)
+            advance(tile, starts, x, step, 1, columns, ahead);
+
+#pragma unroll 1
+        for (uint t = 0, slot = first; t < TILE && slot < slots; t++, slot++) {
 #if SPLIT
             __global ints *to = partials + (slot * parts + part) * WORDS;
-            EACH(w, WORDS) to[w] = tile[t].word[w];
+            FOR(w, WORDS) to[w] = tile[t].word[w];
 #else
             finish(tile[t], slot, length, columns, values, indices);
 #endif
@@ -94,7 +108,7 @@ void join(const __global ints *restrict partials, uint slots, uint length, uint 
     for (uint slot = share_begin(slots), last = share_end(slots); slot < last; slot++) {
         state s = empty(), other;
         for (uint part = 0; part < parts; part++) {
-            EACH(w, WORDS) other.word[w] = partials[(slot * parts + part) * WORDS + w];
+            FOR(w, WORDS) other.word[w] = partials[(slot * parts + part) * WORDS + w];
             merge(&s, &other);
         }
         finish(s, slot, length, columns, values, indices);

@@ -35,10 +35,10 @@ INLINE void merge_team(state *s, __local ints *room)
 #pragma unroll
     for (uint distance = ITEMS / 2; distance >= WIDE && distance >= NEAR; distance /= 2) {
         if (item >= distance && item < 2 * distance)
-            EACH(w, WORDS) room[w * ITEMS + item] = s->word[w];
+            FOR(w, WORDS) room[w * ITEMS + item] = s->word[w];
         barrier(CLK_LOCAL_MEM_FENCE);
         if (item < distance) {
-            EACH(w, WORDS) other.word[w] = room[w * ITEMS + item + distance];
+            FOR(w, WORDS) other.word[w] = room[w * ITEMS + item + distance];
             merge(s, &other);
         }
     }
@@ -46,7 +46,7 @@ INLINE void merge_team(state *s, __local ints *room)
     if (item < WARP) {
 #pragma unroll
         for (uint distance = WARP / 2; distance >= WIDE; distance /= 2) {
-            EACH(w, WORDS) other.word[w] = exchange(s->word[w], distance);
+            FOR(w, WORDS) other.word[w] = exchange(s->word[w], distance);
             merge(s, &other);
         }
     }
@@ -72,8 +72,8 @@ void reduce(const __global loaded *restrict x, uint slots, uint length, uint col
     for (; step + (UNROLL - 1) * TEAM < end; step += UNROLL * TEAM) {
         const __global loaded *from = x + step * columns;
         loaded batch[UNROLL];
-        EACH(u, UNROLL) batch[u] = from[u * TEAM * columns];
-        EACH(u, UNROLL) take_step(&s, batch[u], step + u * TEAM);
+        FOR(u, UNROLL) batch[u] = from[u * TEAM * columns];
+        FOR(u, UNROLL) take_step(&s, batch[u], step + u * TEAM);
     }
     for (; step < end; step += TEAM)
         take_step(&s, x[step * columns], step);
@@ -88,7 +88,7 @@ void reduce(const __global loaded *restrict x, uint slots, uint length, uint col
     } parcel = {s};
     partials += get_group_id(0) * parts * WORDS * LANES * WIDE + item % WIDE;
     if (member == 0)
-        EACH(w, WORDS * LANES) publish(partials + (w * parts + part) * WIDE, parcel.word[w]);
+        FOR(w, WORDS * LANES) publish(partials + (w * parts + part) * WIDE, parcel.word[w]);
     barrier(CLK_GLOBAL_MEM_FENCE);
     if (item == 0)
         is_last = arrives_last(arrived + get_group_id(0), parts);
@@ -98,14 +98,14 @@ void reduce(const __global loaded *restrict x, uint slots, uint length, uint col
 
     s = empty();
     for (uint other = member; other < parts; other += TEAM) {
-        EACH(w, WORDS * LANES) parcel.word[w] = collect(partials + (w * parts + other) * WIDE);
+        FOR(w, WORDS * LANES) parcel.word[w] = collect(partials + (w * parts + other) * WIDE);
         merge(&s, &parcel.whole);
     }
     merge_team(&s, room);
 #endif
 
     if (member == 0 && slot < slots) {
-        EACH(rank, K) {
+        FOR(rank, K) {
 #if VALUES
             values[place(slot, rank, columns)] = value_of(&s, rank, length);
 #endif

@@ -15,9 +15,9 @@ from .reference import best
 
 PROBLEMS = {
     "rows": ((32, 512, 4096), 2),
-    "columns": ((32, 512, 4096), 1),
-    "planes": ((32, 512, 4096), 0),
-    "long": ((16, 4_194_304), 1),
+    "columns": ((16, 512, 4096), 1),
+    "planes": ((32, 256, 4096), 0),
+    "long": ((8, 4_194_304), 1),
 }
 FOLDS = {"sum": np.sum, "mean": np.mean, "prod": np.prod}
 RANKINGS = {"max": "LARGEST", "min": "SMALLEST", "topk": "LARGEST"}

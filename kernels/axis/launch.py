@@ -21,8 +21,8 @@ STRATEGIES = ("item", "group", "split")
 MOST_RANKS = 16
 
 # Found with script/tune_memory.py on an H100.
-GPU = {"group": 256, "row_team": 64, "wide": 32, "unroll": 8, "groups_per_unit": 4}
-CPU = {"item_tile": 4, "group_tile": 64}
+GPU = {"group": 256, "steps_per_word": 4, "wide": 32, "unroll": 8, "groups_per_unit": 4}
+CPU = {"register_tile": 4, "cache_tile": 64, "depth": 4, "ahead": 16}
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,9 @@ def _for_gpu(
     if strategy == "item":
         wide = items
     elif is_contiguous:
-        wide, items = 1, min(items, GPU["row_team"]) if steps <= 4096 else items
+        # The more a state holds, the dearer a merge, and the fewer work-items should share a row.
+        worthwhile = power_of_two(steps // (GPU["steps_per_word"] * words))
+        wide, items = 1, min(items, max(WARP, worthwhile))
     else:
         wide = min(GPU["wide"], power_of_two(columns), max(1, items // 2))
     team, groups = items // wide, ceil_div(slots, wide)
@@ -133,17 +135,24 @@ def _for_cpu(
     is_along = problem.inner == 1 and strategy != "item"
     lanes = lanes_for(problem.length if is_along else problem.inner, 16)
     columns = 1 if is_along else problem.inner // lanes
-    tile = min(columns, CPU["item_tile" if strategy == "item" else "group_tile"])
     slots, cores = problem.outer * columns, cpu_tasks(b, x.nbytes)
-    parts = max(2, cores // math.gcd(cores, problem.outer)) if strategy == "split" else 1
+    is_wide = columns > 1 and strategy != "item"
+    tile, depth = (CPU["cache_tile"], CPU["depth"]) if is_wide else (CPU["register_tile"], 1)
+    tile = min(tile, slots if strategy == "split" else ceil_div(slots, cores))
+    parts = max(2, cores // math.gcd(cores, ceil_div(slots, tile))) if strategy == "split" else 1
+    # What is read next lies further along a line, beside a short strided one, or down a long one.
+    if columns == 1 or problem.length < 2 * WARP:
+        ahead = CPU["ahead"]
+    else:
+        ahead = columns * (depth if is_wide else CPU["ahead"])
     partials = b.scratch(slots * parts * words * lanes if parts > 1 else 1, "i32")
 
-    sizes = {"LANES": lanes, "ALONG": is_along and lanes > 1, "TILE": tile}
+    sizes = {"LANES": lanes, "ALONG": is_along and lanes > 1, "TILE": tile, "DEPTH": depth}
     k = b.opencl("axis_cpu.cl", defines | sizes)
     layout = slots, problem.length, columns, parts
 
     def run() -> None:
-        k.reduce[cores, 1](x, *layout, partials, *outputs)
+        k.reduce[cores, 1](x, *layout, ahead, partials, *outputs)
         if parts > 1:
             k.join[cpu_tasks(b, partials.nbytes), 1](partials, *layout, *outputs)
 

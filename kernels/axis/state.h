@@ -17,7 +17,6 @@
 #define SMALLEST 5
 
 #define WORDS (K * (1 + INDICES))
-#define EACH(i, count) _Pragma("unroll") for (uint i = 0; i < (count); i++)
 
 // Plain words, so that a state travels between work-items without regard to what it holds.
 typedef struct {
@@ -60,7 +59,7 @@ INLINE ints key_of(floats x)
 INLINE state empty(void)
 {
     state s;
-    EACH(w, WORDS) s.word[w] = INT_MIN; // below the key of any float
+    FOR(w, WORDS) s.word[w] = INT_MIN; // below the key of any float
     return s;
 }
 
@@ -72,7 +71,7 @@ INLINE void insert(state *s, ints key, ints index, bool is_in_order)
     ints *indices = s->word + K;
 #define BEATS(r) \
     (is_in_order ? key > keys[r] : (key > keys[r]) | ((key == keys[r]) & (index < indices[r])))
-    EACH(i, K) {
+    FOR(i, K) {
         const uint r = K - 1 - i, above = r ? r - 1 : 0;
         const ints enters = BEATS(r), pushes = r ? BEATS(above) : (ints)0;
         keys[r] = pushes ? keys[above] : enters ? key : keys[r];
@@ -80,7 +79,7 @@ INLINE void insert(state *s, ints key, ints index, bool is_in_order)
     }
 #undef BEATS
 #else
-    EACH(r, K) {
+    FOR(r, K) {
         const ints held = keys[r];
         keys[r] = max(held, key);
         key = min(held, key);
@@ -94,7 +93,7 @@ INLINE ints index_of(const state *s, uint rank) { return s->word[INDICES * K + r
 
 INLINE void merge(state *s, const state *other)
 {
-    EACH(r, K) insert(s, other->word[r], index_of(other, r), false);
+    FOR(r, K) insert(s, other->word[r], index_of(other, r), false);
 }
 
 INLINE floats value_of(const state *s, uint rank, uint n)

@@ -25,7 +25,8 @@ LARGEST = 20.1
 # The error allowed at LARGEST. It shrinks with the result, so small results are checked too.
 CEILINGS = {"f32": 1e-4, "f16": 1.5e-2, "bf16": 1.3e-1}
 
-GPU = {"group": 256}
+# Found with script/tune_memory.py on an H100.
+GPU = {"group": 512}
 
 
 @benchmark(id="{op}_{dtype}", sweep={"op": [*OPS], "dtype": FLOATS}, **DECLARATION)

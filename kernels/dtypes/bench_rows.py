@@ -14,7 +14,7 @@ EPSILON = 1e-5
 LONGEST_HELD_ROW = 32_768
 
 # Found with script/tune_memory.py on an H100: vectors for each work-item.
-GPU = {"held": 4, "batch": 8}
+GPU = {"held": 2, "batch": 8}
 
 
 def softmax(x: NDArray[Any]) -> NDArray[Any]:

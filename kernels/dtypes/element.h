@@ -1,7 +1,6 @@
 // How each dtype lies in memory, and how LANES elements become numbers and go back.
 //
-//   stored   one element in memory;  packed  LANES of them;  numbers  what arithmetic works on
-//
+// `packed` is LANES elements in memory, and `numbers` is what arithmetic on them works with.
 // DTYPE is F32, F16, BF16, or INTEGER with TYPE naming the type. The narrow floats are computed in
 // f32 and rounded to nearest even once, so no device needs cl_khr_fp16.
 #pragma once
@@ -73,7 +72,10 @@ INLINE floats load(const __global packed *p)
     return VECTOR_OF(vload_half)(0, (const __global half *)p);
 }
 
-INLINE void store(__global packed *p, floats v) { VECTOR_OF(vstore_half)(v, 0, (__global half *)p); }
+INLINE void store(__global packed *p, floats v)
+{
+    VECTOR_OF(vstore_half)(v, 0, (__global half *)p);
+}
 
 #else
 

@@ -5,12 +5,6 @@
 #pragma once
 #include "../common.h"
 
-#if LANES == 1
-#define ALL(condition) (condition)
-#else
-#define ALL(condition) all(condition)
-#endif
-
 #if PTX
 
 #define two_to_the native_exp2
@@ -64,8 +58,10 @@ INLINE floats logarithm(floats x) { return log_two(x) * M_LN2_F; }
 INLINE floats power(floats x, floats y)
 {
     const floats size = as_floats(as_ints(x) & INT_MAX);
-    const floats result = (y == 0.0f) | (size == 1.0f) ? (floats)1.0f : two_to_the(y * log_two(size));
-    if (ALL(as_ints(x) >= 0))
+    const ints is_one = (y == 0.0f) | (size == 1.0f);
+    const floats result = is_one ? (floats)1.0f : two_to_the(y * log_two(size));
+#define EITHER(a, b) ((a) | (b))
+    if (FOLD(EITHER, as_ints(x)) >= 0) // no lane is negative; PoCL's any() is slow
         return result;
     const ints is_whole = trunc(y) == y, is_odd = is_whole & (trunc(0.5f * y) != 0.5f * y);
     const ints has_no_root = !is_whole & (x < 0.0f) & (x > -INFINITY);

@@ -19,20 +19,15 @@
 
 #define PLUS(a, b) ((a) + (b))
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
-#define FOLD_1(f, v) (v)
-#define FOLD_2(f, v) f((v).x, (v).y)
-#define FOLD_4(f, v) FOLD_2(f, f((v).lo, (v).hi))
-#define FOLD_8(f, v) FOLD_4(f, f((v).lo, (v).hi))
-#define FOLD_16(f, v) FOLD_8(f, f((v).lo, (v).hi))
 
 INLINE float total(floats v, __local float *room)
 {
-    return across_group(PASTE(FOLD_, LANES)(PLUS, v), false, room);
+    return across_group(FOLD(PLUS, v), false, room);
 }
 
 INLINE float largest(floats v, __local float *room)
 {
-    return across_group(PASTE(FOLD_, LANES)(LARGER, v), true, room);
+    return across_group(FOLD(LARGER, v), true, room);
 }
 
 // While a CPU works on one row, it fetches the next, and the place for its result.

@@ -6,7 +6,8 @@ from bench_action import Bench, Case, benchmark
 
 from ..common import ceil_div, cpu_tasks, group_size, has_ptx, require_32_bit
 
-GPU = {"group": 512, "unroll": 4, "groups_per_unit": 4}
+# Found with script/tune_memory.py on an H100.
+GPU = {"group": 256, "unroll": 4, "groups_per_unit": 4}
 
 
 @benchmark(id="reduce_sum_1m", group="reduce", tags="ci", threshold=5, params={"n": 1_000_000})

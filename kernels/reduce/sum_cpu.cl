@@ -1,37 +1,37 @@
 // The sum of n floats in one launch, shaped for CPUs.
 //
-// Each work-item is a core that streams through one range, in blocks of BLOCK floats. Four vector
-// accumulators hide the latency of an addition; starting them afresh in each block keeps the
-// rounding error small at any n. The last core to finish adds up the cores' sums.
+// Each work-item is a core with one range of the input, which it reads as STREAMS interleaved
+// streams: the hardware prefetches each by itself, so more lines are in flight than one stream
+// allows. The accumulators begin afresh every BLOCK steps, which keeps the rounding error small
+// at any n. The last core to finish adds up the cores' sums.
 #include "../common.h"
 
-#define BLOCK 4096
+#define STREAMS 8
+#define BLOCK 256
 
-INLINE float16 sum_block(const __global float *x)
+INLINE float16 sum_block(const __global float16 *x, size_t count, size_t spacing)
 {
-    float16 a = 0, b = 0, c = 0, d = 0;
-    for (uint i = 0; i < BLOCK; i += 64) {
-        a += load16(x + i);
-        b += load16(x + i + 16);
-        c += load16(x + i + 32);
-        d += load16(x + i + 48);
-    }
-    return (a + b) + (c + d);
+    float16 sums[STREAMS / 2] = {0};
+    for (size_t i = 0; i < count; i++)
+        FOR(s, STREAMS) sums[s / 2] += x[s * spacing + i];
+    FOR(s, STREAMS / 2 - 1) sums[0] += sums[s + 1];
+    return sums[0];
 }
 
 __kernel GROUP_OF(1)
 void sum(const __global float *restrict x, uint n, __global uint *partials, __global uint *arrived,
          __global float *total)
 {
-    const uint core = get_global_id(0), cores = get_global_size(0), blocks = n / BLOCK;
+    const uint core = get_global_id(0), cores = get_global_size(0);
+    const uint length = n / (16 * STREAMS * cores); // of each stream, in vectors
+    const __global float16 *own = (const __global float16 *)x + core * STREAMS * length;
 
     float16 sums = 0;
-    for (uint block = share_begin(blocks), end = share_end(blocks); block < end; block++)
-        sums += sum_block(x + block * BLOCK);
+    for (uint i = 0; i < length; i += BLOCK)
+        sums += sum_block(own + i, min((uint)BLOCK, length - i), length);
     float rest = 0;
-    if (core == 0)
-        for (uint i = blocks * BLOCK; i < n; i++)
-            rest += x[i];
+    for (uint i = 16 * STREAMS * cores * length + core; i < n; i += cores)
+        rest += x[i];
 
     publish(partials + core, as_uint(sum16(sums) + rest));
     if (!arrives_last(arrived, cores))

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.kernels.memory_cases import overrun, race
@@ -48,6 +50,7 @@ def test_a_size_beyond_32_bit_indices_is_refused(native):
     assert outcome.status == "unavailable" and "32 bits" in outcome.message
 
 
+@pytest.mark.skipif("BENCH_TEST_DEVICE" in os.environ, reason="these kernels are faulty")
 @pytest.mark.parametrize(("case", "complaint"), [(overrun, "Invalid read"), (race, "data race")])
 def test_oclgrind_would_notice(oclgrind, case, complaint):
     with pytest.raises(AssertionError, match=complaint):

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Searches for the sizes in the GPU and CPU tables of the memory-bound families.
 
-    script/tune_memory.py 'axis_sum_rows_group row_team=32,64,128 unroll=4,8'
+    script/tune_memory.py 'axis_sum_rows_group steps_per_word=2,4,8 unroll=4,8'
 
 Each argument is a glob of ids, then values to try for keys of that family's table. Every
 combination is timed by the device's clock. A check takes far longer than that, so results are
@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import statistics
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -55,16 +56,20 @@ class Worker:
     """The state of one process of the pool."""
 
     lifetime = ExitStack()
+    inputs: dict[str, object] = {}
 
     @classmethod
     def start(cls, device: str, device_lock: object) -> None:
         cls.host = cls.lifetime.enter_context(open_host(device))
         cls.device_lock = device_lock
-        # Inputs stay in memory: the whole pool writing them to disk would take longer than the rest.
-        inputs = {}
-        cls.host.remember = lambda key, make: (
-            inputs[key] if key in inputs else inputs.setdefault(key, make())
-        )
+        cls.host.remember = cls.remember
+
+    @classmethod
+    def remember(cls, key: str, make: Callable[[], object]) -> object:
+        """Inputs stay in memory: a whole pool writing them to disk takes longer than the rest."""
+        if key not in cls.inputs:
+            cls.inputs[key] = make()
+        return cls.inputs[key]
 
     @classmethod
     def time(cls, id: str, sizes: dict[str, int], check: bool) -> tuple[float, str]:

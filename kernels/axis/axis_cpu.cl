@@ -4,9 +4,9 @@
 // DEPTH steps at a time: several streams draw more from memory than one does.
 // With ALONG, a vector's lanes lie along the axis and are merged at the end; otherwise they are
 // neighbouring outputs. So the strategies are:
-//   item    each output has one accumulator, in a register
-//   group   a core stands in for the work-group: its lanes share a contiguous axis, or it streams
-//           whole pages of a strided one into a wide tile of states in its first-level cache
+//   item    one line at a time, or a few strided columns, with the state in registers
+//   group   a core stands in for the work-group and walks many outputs together: several lines, or
+//           whole pages of columns with their states in its first-level cache
 //   split   as group, on `parts` pieces of the axis; `join` then merges their states
 #include "state.h"
 
@@ -27,8 +27,8 @@ typedef uints position;
 #define LANE_NUMBERS 0
 #endif
 
-INLINE void finish(state s, uint slot, uint length, uint columns, __global value *values,
-                   __global position *indices)
+INLINE void finish(state s, uint slot, uint length, uint columns, int with_values,
+                   __global value *values, __global position *indices)
 {
 #if ALONG
 #pragma unroll
@@ -39,9 +39,8 @@ INLINE void finish(state s, uint slot, uint length, uint columns, __global value
     }
 #endif
     FOR(rank, K) {
-#if VALUES
-        values[place(slot, rank, columns)] = RESULT(value_of(&s, rank, length));
-#endif
+        if (with_values)
+            values[place(slot, rank, columns)] = RESULT(value_of(&s, rank, length));
 #if INDICES
         indices[place(slot, rank, columns)] = RESULT(as_uints(index_of(&s, rank)));
 #endif
@@ -65,8 +64,8 @@ INLINE void advance(state *tile, const uint *starts, const __global floats *x, u
 // `ahead` is how far past each vector read to prefetch, in vectors.
 __kernel GROUP_OF(1)
 void reduce(const __global floats *restrict x, uint slots, uint length, uint columns, uint parts,
-            uint ahead, __global ints *restrict partials, __global value *restrict values,
-            __global position *restrict indices)
+            uint ahead, __global ints *restrict partials, int with_values,
+            __global value *restrict values, __global position *restrict indices)
 {
     const uint steps = length / RUN, span = (steps + parts - 1) / parts;
     const uint tasks = (slots + TILE - 1) / TILE * parts;
@@ -94,7 +93,7 @@ void reduce(const __global floats *restrict x, uint slots, uint length, uint col
             __global ints *to = partials + (slot * parts + part) * WORDS;
             FOR(w, WORDS) to[w] = tile[t].word[w];
 #else
-            finish(tile[t], slot, length, columns, values, indices);
+            finish(tile[t], slot, length, columns, with_values, values, indices);
 #endif
         }
     }
@@ -103,7 +102,7 @@ void reduce(const __global floats *restrict x, uint slots, uint length, uint col
 #if SPLIT
 __kernel GROUP_OF(1)
 void join(const __global ints *restrict partials, uint slots, uint length, uint columns, uint parts,
-          __global value *restrict values, __global position *restrict indices)
+          int with_values, __global value *restrict values, __global position *restrict indices)
 {
     for (uint slot = share_begin(slots), last = share_end(slots); slot < last; slot++) {
         state s = empty(), other;
@@ -111,7 +110,7 @@ void join(const __global ints *restrict partials, uint slots, uint length, uint 
             FOR(w, WORDS) other.word[w] = partials[(slot * parts + part) * WORDS + w];
             merge(&s, &other);
         }
-        finish(s, slot, length, columns, values, indices);
+        finish(s, slot, length, columns, with_values, values, indices);
     }
 }
 #endif

@@ -55,8 +55,8 @@ INLINE void merge_team(state *s, __local ints *room)
 
 __kernel GROUP_OF(ITEMS)
 void reduce(const __global loaded *restrict x, uint slots, uint length, uint columns, uint span,
-            __global uint *partials, __global uint *arrived, __global floats *restrict values,
-            __global uints *restrict indices)
+            __global uint *partials, __global uint *arrived, int with_values,
+            __global floats *restrict values, __global uints *restrict indices)
 {
     __local ints room[TEAM > 1 ? WORDS * ITEMS : 1];
     const uint item = get_local_id(0), member = item / WIDE, part = get_group_id(1);
@@ -106,9 +106,8 @@ void reduce(const __global loaded *restrict x, uint slots, uint length, uint col
 
     if (member == 0 && slot < slots) {
         FOR(rank, K) {
-#if VALUES
-            values[place(slot, rank, columns)] = value_of(&s, rank, length);
-#endif
+            if (with_values)
+                values[place(slot, rank, columns)] = value_of(&s, rank, length);
 #if INDICES
             indices[place(slot, rank, columns)] = as_uints(index_of(&s, rank));
 #endif

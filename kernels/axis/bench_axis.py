@@ -24,7 +24,8 @@ RANKINGS = {"max": "LARGEST", "min": "SMALLEST", "topk": "LARGEST"}
 OPS = (*FOLDS, "max", "min", "argmax", "argmin", "topk", "argtopk")
 KINDS = ("single", "two_launch", "fused")
 
-_last_ranking: dict[object, NDArray[np.uint32]] = {}
+# The matrix ranks a few seeded inputs many times over, and that is most of what a check costs.
+_rankings: dict[object, NDArray[np.uint32]] = {}
 
 
 def declare(id: str, problems: list[str], **sweep: Any) -> Callable[[Any], Any]:
@@ -112,12 +113,10 @@ def reduction(
     def reference() -> tuple[NDArray[Any], ...]:
         if op in FOLDS:
             return (FOLDS[op](x.host, axis, np.float64, keepdims=True),)
-        # Neighbours in the matrix share a seeded input, and ranking it is most of their cost.
-        key = (problem, ranks, code) if is_seeded else x
-        if key not in _last_ranking:
-            _last_ranking.clear()
-            _last_ranking[key] = best(x.host, problem, ranks, code == "LARGEST")
-        where = _last_ranking[key].reshape(shape)
+        known, key = _rankings if is_seeded else {}, (problem, ranks, code)
+        if key not in known:
+            known[key] = best(x.host, problem, ranks, code == "LARGEST")
+        where = known[key].reshape(shape)
         return tuple(
             np.take_along_axis(x.host, where, axis) if o is values else where for o in outputs
         )

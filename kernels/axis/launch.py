@@ -22,7 +22,7 @@ MOST_RANKS = 16
 
 # Found with script/tune_memory.py on an H100.
 GPU = {"group": 256, "steps_per_word": 4, "wide": 32, "unroll": 8, "groups_per_unit": 4}
-CPU = {"register_tile": 4, "cache_tile": 64, "depth": 4, "ahead": 16}
+CPU = {"register_tile": 4, "cache_tile": 64, "line_registers": 12, "depth": 4, "ahead": 16}
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,11 @@ def prepare(
     defines = {
         "OP": op,
         "K": ranks,
-        "VALUES": values is not None,
         "INDICES": indices is not None,
         "SPLIT": strategy == "split",
         "PTX": has_ptx(b),
     }
-    outputs = values or b.scratch(1), indices or b.scratch(1, "u32")
+    outputs = int(values is not None), values or b.scratch(1), indices or b.scratch(1, "u32")
     words = ranks * (1 if indices is None else 2)
     fit = _for_gpu if b.device.is_gpu else _for_cpu
     return fit(b, x, problem, strategy, defines, words, outputs)
@@ -89,7 +88,7 @@ def _for_gpu(
     strategy: str,
     defines: dict[str, object],
     words: int,
-    outputs: tuple[Array, Array],
+    outputs: tuple[int, Array, Array],
 ) -> Callable[[], None]:
     length, is_contiguous = problem.length, problem.inner == 1
     run = lanes_for(length, 4) if is_contiguous else 1
@@ -130,14 +129,16 @@ def _for_cpu(
     strategy: str,
     defines: dict[str, object],
     words: int,
-    outputs: tuple[Array, Array],
+    outputs: tuple[int, Array, Array],
 ) -> Callable[[], None]:
-    is_along = problem.inner == 1 and strategy != "item"
+    is_along = problem.inner == 1
     lanes = lanes_for(problem.length if is_along else problem.inner, 16)
     columns = 1 if is_along else problem.inner // lanes
     slots, cores = problem.outer * columns, cpu_tasks(b, x.nbytes)
     is_wide = columns > 1 and strategy != "item"
     tile, depth = (CPU["cache_tile"], CPU["depth"]) if is_wide else (CPU["register_tile"], 1)
+    if is_along:
+        tile = 1 if strategy == "item" else max(2, CPU["line_registers"] // (words + 1))
     tile = min(tile, slots if strategy == "split" else ceil_div(slots, cores))
     parts = max(2, cores // math.gcd(cores, ceil_div(slots, tile))) if strategy == "split" else 1
     # What is read next lies further along a line, beside a short strided one, or down a long one.

@@ -6,7 +6,7 @@
 //   value_of(s, rank, n)  a result, after all n elements; index_of(s, rank) is where it was
 //
 // OP is SUM, MEAN, PROD, LARGEST or SMALLEST. The last two keep the best K elements, with their
-// indices if INDICES is set: max and argmax are K = 1. VALUES and INDICES say what is written.
+// indices if INDICES is set: max and argmax are K = 1.
 #pragma once
 #include "../common.h"
 

@@ -11,9 +11,9 @@ DECLARATION = {"group": "dtypes", "tags": "dtypes", "severity": "warning", "thre
 
 
 def shape_for(b: Bench, rows: int | None, columns: int) -> tuple[int, int]:
-    """By default 64 Mi elements on a GPU, to outgrow its cache, and 4 Mi on a CPU, to be quick."""
+    """By default 64 Mi elements on a GPU, to outgrow its cache, and 2 Mi on a CPU, to be quick."""
     if rows is None:
-        rows = max(1, (1 << (26 if b.device.is_gpu else 22)) // max(columns, 1))
+        rows = max(1, (1 << (26 if b.device.is_gpu else 21)) // max(columns, 1))
     require_32_bit(b, rows * columns)
     return rows, columns
 

@@ -9,14 +9,14 @@ import subprocess
 from pathlib import Path
 
 from launcher import gpus, image, log
-from launcher.job import Job
+from launcher.job import Job, walk
 from launcher.log import LaunchError
 
 _PYTHON = "/opt/bench-action/bin/python"
 _GRACE_S = "5"  # the runner sends SIGINT, then kills this process after 10 s
 _TUNING = ("BENCH_", "POCL_", "OMP_", "CUDA_VISIBLE_", "HIP_VISIBLE_", "ROCR_VISIBLE_", "HSA_")
 # A workflow's set-up steps point these at folders that the container does not have.
-_HOST_ONLY = ("PATH", "HOME", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME", "VIRTUAL_ENV")
+_HOST_ONLY = ("PATH", "HOME", "LD_", "XDG_", "PYTHONHOME", "VIRTUAL_ENV", "POCL_CACHE_DIR")
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO")
 
 
@@ -59,7 +59,8 @@ def measure(job: Job, requirements: str) -> int:
         name
         for name in variables
         if name.startswith((*_TUNING, "INPUT_", "GITHUB_WORKSPACE", "TMPDIR"))
-        or (name in job.workflow_variables and name not in (*_HOST_ONLY, *_CERTIFICATES))
+        or name in job.workflow_variables
+        if not name.startswith((*_HOST_ONLY, *_CERTIFICATES))
     ]
     flags = [*gpu_flags, "--shm-size", "1g", "--env", f"HOME={job.scratch}"]
     flags += _mount(job.scratch, True) + _mount(locks, True)
@@ -67,7 +68,13 @@ def measure(job: Job, requirements: str) -> int:
     for folder in (job.project, *job.project.parents):
         if folder.is_relative_to(job.workspace) and (folder / ".git").exists():
             flags += _mount(folder / ".git", False)
-    return _run_stage(job, "measure", measuring, flags, variables, names)
+    try:
+        return _run_stage(job, "measure", measuring, flags, variables, names)
+    finally:
+        # The upload steps run on the host and follow links, which could name any of its files.
+        for path in walk(job.shared):
+            if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                path.unlink()
 
 
 def remove(job: Job) -> None:

@@ -63,11 +63,11 @@ def _assemble(job: Job, python: Python, stage: str, sites: Sequence[str | Path])
 
 def _uses_opencl(job: Job) -> bool:
     """The CPU runtime is a large download, which a suite of commands or callables is spared."""
-    search = ["git", "-C", str(job.project), "grep", "-qE", "--untracked"]
+    search = ["git", "-C", str(job.workspace), "grep", "-qE", "--no-index", "--exclude-standard"]
     return (
         "builtin" in job.input("suite")
-        or log.attempt([*search, r"\.opencl\(", "--", ":/*.py"]) is not None
-        or log.attempt([*search, "[\"']builtin[\"']", "--", ":/*.toml"]) is not None
+        or log.attempt([*search, r"\.opencl\(", "--", "*.py"]) is not None
+        or log.attempt([*search, "[\"']builtin[\"']", "--", "*.toml"]) is not None
     )
 
 

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -88,6 +88,15 @@ class Job:
             return {**os.environ, **own}
         kept = {name: v for name, v in os.environ.items() if not name.startswith(_PRIVILEGED)}
         return {**kept, **own, "TMPDIR": str(self.scratch)}
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """All that is under `folder`, opening up the folders that benchmarks left closed."""
+    folder.chmod(0o700)
+    for path in list(folder.iterdir()):
+        if not path.is_symlink() and path.is_dir():
+            yield from walk(path)
+        yield path
 
 
 def digest(*parts: str | bytes) -> str:

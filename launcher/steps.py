@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-import shutil
 import signal
-from pathlib import Path
 
 from launcher import container, direct, environments, image, log, requirements
-from launcher.job import Job
+from launcher.job import Job, walk
 from launcher.log import LaunchError
 
 _CANCELLED = 130
@@ -89,6 +88,7 @@ def _clean(job: Job) -> int:
     """Also runs after a cancellation, when a stage may have been killed before it could unwind."""
     if job.image:
         container.remove(job)
-    for folder in (job.scratch, Path(job.folder, "environments")):
-        shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError):  # what is left must not turn a green job red
+        for path in walk(job.scratch):
+            path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
     return 0

@@ -128,7 +128,7 @@ def _go(module: Path) -> Tool:
     command = Command(
         id=_id("go", module),
         build=f"{test} ./...",
-        run=f"{test} -bench . -benchtime 100ms -benchmem ./...",
+        run=f"{test} -bench . -benchtime 100ms -count 3 -benchmem ./...",
     )
     return Tool("Go", module.as_posix(), command)
 

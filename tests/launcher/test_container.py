@@ -216,6 +216,20 @@ def test_cancelling_leaves_no_container_and_no_checkout(docker, ending):
     assert not checkout.exists() and not [*docker.folder.glob("container-*")]
 
 
+def test_a_benchmark_cannot_point_an_upload_at_the_runners_files(docker, tmp_path):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private/key").touch()
+    assert fetch() == 0
+    docker.configure(
+        program="import os; os.chdir(os.environ['BENCH_ACTION_DIR']); os.mkdir('report'); "
+        f"open('report/report.json', 'w'); os.symlink({str(tmp_path / 'private')!r}, 'report/x')"
+    )
+    assert steps.main("measure") == 0
+    report = Path(os.environ["BENCH_ACTION_JOB"], "stages/report")
+    assert [path.name for path in report.iterdir()] == ["report.json"]
+    assert (tmp_path / "private/key").exists()
+
+
 def test_containers_lock_devices_where_the_command_line_does():
     assert container._lock_dir() == lock_dir()
     del os.environ["BENCH_ACTION_LOCK_DIR"]

@@ -9,7 +9,7 @@ from bench_action.gate import lineup, sides, unfolding
 from bench_action.gate.counts import add_counts
 from bench_action.gate.drift import add_drift
 from bench_action.gate.request import Observer, Request
-from bench_action.gate.stopping import Stopping
+from bench_action.gate.stopping import Stopping, rounds_may_follow
 from bench_action.measure import git, health, rounds, selection
 from bench_action.measure.commands import Commands
 from bench_action.measure.lock import device_lock
@@ -69,7 +69,7 @@ class _Run:
         self._knows_all_ids = False
         self._suites = Suites(request.samples, selection.settings(request.settings), request.accept)
         self._suites.on_benchmark = observer.advance
-        self._suites.extra_work = request.extra_work
+        self._suites.extra_work, self._suites.threshold = request.extra_work, request.threshold
         self._commands = Commands(request.samples)
         self._commands.on_benchmark = observer.advance
         # A suite named on the command line is all that runs.
@@ -194,7 +194,10 @@ class _Run:
             b.id for side in filter(None, (self._head, self._base)) for b in side.results.benchmarks
         }
         self._observer.stage(f"Checking {plural(len(ids), 'benchmark')}", len(ids))
-        self._suites.rounds_follow = self._request.rounds != 1
+        began = time.monotonic()
+        self._suites.rounds_follow = lambda: rounds_may_follow(
+            self._request, evidence, time.monotonic() - began
+        )
         for source in self._sources:
             source.survey(wanted)
         self._end_round()

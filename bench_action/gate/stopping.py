@@ -15,6 +15,13 @@ _PLAIN_ROUNDS = 3
 _QUICK_ROUND_S = 15
 
 
+def rounds_may_follow(request: Request, evidence: Evidence, elapsed_s: float) -> bool:
+    """While the first round is under way: whether its programs are worth keeping for a second."""
+    if request.rounds is not None:
+        return request.rounds > 1
+    return evidence.mode != "none" or request.for_baseline or elapsed_s < _QUICK_ROUND_S
+
+
 class Stopping:
     def __init__(
         self, request: Request, evidence: Evidence, observer: Observer, first_round_s: float

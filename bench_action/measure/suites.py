@@ -4,7 +4,7 @@ import contextlib
 import random
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -74,8 +74,10 @@ class Suites:
         self.on_benchmark: Callable[[str], None] = lambda id: None
         self.devices: list[Device] = []
         """Those that the head's benchmarks ran on."""
-        self.rounds_follow = True
+        self.rounds_follow: Callable[[], bool] = lambda: True
         self.extra_work = False
+        self.threshold: float | None = None
+        """From the command line."""
         self._samples = samples
         self._settings = settings
         self._accept = accept
@@ -200,16 +202,19 @@ class Suites:
         durations = [player.call("warm_up") or 0.0 for player in players]
         if is_first:
             self._paces[id] = self._pace(id, players, max(durations))
-        pace = self._paces[id]
+        pace, started = self._paces[id], time.monotonic()
         for player, count in turns(players, pace, self._rng):
             runs = pace.runs(player.side.name)
             means = player.call("sample", count=count, batch=runs, lead_in=pace.lead_in) or []
             player.samples += [mean * runs / pace.batch for mean in means]
+        threshold = self.threshold or min((p.entry.record.threshold for p in players), default=0)
+        taken = [player.samples for player in players if player.samples]
+        self._paces[id] = pace.refined(taken, threshold / 100, time.monotonic() - started)
         for player in players:
             if is_first and player.side.name == "head":
                 player.entry.record.reference_time = player.call("time_reference")
         for player in players:
-            player.send("finish", keep_programs=is_first and self.rounds_follow)
+            player.send("finish", keep_programs=is_first and self.rounds_follow())
         for player in players:
             reply = player.receive()
             player.note_check(reply and reply["check"])
@@ -232,7 +237,7 @@ class Suites:
         stored = self.stored.get(id)
         if stored is not None and stored.runs and stored.clock == record.clock == "device":
             # A batch's first launch is the slowest, so only like batches can be compared.
-            return Pace(min(stored.batch, 16), pace.samples, pace.block, pace.lead_in)
+            return replace(pace, batch=min(stored.batch, 16))
         return pace
 
 

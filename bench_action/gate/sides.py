@@ -30,7 +30,8 @@ def opened(
     if (request.against or request.head) and not address.in_repository:
         git.attempt(address.root, "--version") or git.git(address.root, "--version")
         raise UserError(
-            f"{address.root} is not a git repository that you can read, so there is no ref to compare with."
+            f"{address.root} is not a git repository that you can read, "
+            "so there is no ref to compare with."
         )
     commits = {
         name: git.resolve(address.root, ref)
@@ -79,8 +80,8 @@ def opened(
 def _checked_out(address: Address, commit: str, target: Path, warnings: list[str]) -> Project:
     if missing := git.check_out(address.root, commit, target):
         warnings.append(
-            f"Commit {commit[:7]} pins submodules to commits that are not here ({some_of(missing)}), "
-            "so it was checked out without them. Fetch their history."
+            f"Commit {commit[:7]} pins submodules to commits that are not here "
+            f"({some_of(missing)}), so it was checked out without them. Fetch their history."
         )
     try:
         return address.open_in(target)

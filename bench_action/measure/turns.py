@@ -2,6 +2,7 @@
 
 import math
 import random
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -9,8 +10,11 @@ from typing import TypeVar
 Player = TypeVar("Player")
 
 _SAMPLE_NS = 200_000  # a shorter run is batched, to rise above the clock's grain
-_ROUND_NS = 40_000_000  # of samples a side, where the count is left to us
-_BLOCK_NS = 1_000_000
+_FIRST_NS = 15_000_000  # of samples a side, before their noise is known
+_SLOW_NS = 200_000_000
+_MOST_S = 0.08  # of a side's turns in one round, however noisy they are
+_MOST_SAMPLES = 150
+_PRECISION = 0.4  # of the threshold: the standard error that one round aims for
 _REFILL_NS = 5_000_000  # a longer sample hardly notices what the other side left in the cache
 _LONGEST_GROUP_NS = 100_000_000
 _MOST_BLOCKS = 15
@@ -19,12 +23,13 @@ _MOST_BATCH = {"device": 16, "wall": 100_000}
 
 @dataclass(frozen=True)
 class Pace:
-    """The same for both sides and for every round, so that it cannot favour either."""
+    """The same for both sides, so that it cannot favour either."""
 
     batch: int
     samples: int
-    block: int
     lead_in: bool
+    fewest: int | None = None
+    """Set where the count is left to us."""
     extra: int = 0
     """Runs that the head adds to each batch, to calibrate with."""
 
@@ -32,17 +37,37 @@ class Pace:
     def of(cls, run_ns: float, samples: int | None, clock: str, cold: bool) -> "Pace":
         batch = 1 if cold else min(math.ceil(_SAMPLE_NS / max(run_ns, 1)), _MOST_BATCH[clock])
         sample_ns = max(run_ns, 1) * batch
-        fewest = 5 if sample_ns < 5 * _ROUND_NS else 3
-        count = samples or max(fewest, min(30, round(_ROUND_NS / sample_ns)))
-        block = max(math.ceil(count / _MOST_BLOCKS), min(3, round(_BLOCK_NS / sample_ns)))
-        return cls(batch, count, block, lead_in=not cold and sample_ns < _REFILL_NS)
+        count = max(5 if sample_ns < _SLOW_NS else 3, min(18, round(_FIRST_NS / sample_ns)))
+        lead_in = not cold and sample_ns < _REFILL_NS
+        return cls(batch, samples or count, lead_in, fewest=None if samples else count)
+
+    @property
+    def block(self) -> int:
+        """Samples in one turn: at least three where each turn spends one on its lead-in."""
+        return max(math.ceil(self.samples / _MOST_BLOCKS), 3 if self.lead_in else 1)
+
+    def refined(self, runs: Sequence[Sequence[float]], threshold: float, seconds: float) -> "Pace":
+        """More samples for a benchmark whose noise is large beside its threshold, a fraction.
+
+        A sample costs far less than a round. `runs` are both sides' latest, and took `seconds`.
+        Only their spread counts, never their difference, so the test stays exact.
+        """
+        if self.fewest is None or not runs or min(map(min, runs)) <= 0:
+            return self
+        spread = statistics.fmean(map(_spread, runs))
+        wanted = 2 * (spread / (_PRECISION * max(threshold, 1e-4))) ** 2
+        affordable = _MOST_S * sum(map(len, runs)) / max(seconds, 1e-6)
+        # Halfway from the last count, since one round's spread is itself noisy.
+        count = (self.samples + min(wanted, affordable, _MOST_SAMPLES)) / 2
+        return replace(self, samples=max(self.fewest, math.ceil(count)))
 
     def with_extra_work(self, run_ns: float, least: float) -> "Pace":
         """One more run in ten; in fewer where that is under the share `least`, or runs are long."""
         group = max(1, int(min(1 / max(least, 0.1), _LONGEST_GROUP_NS / max(run_ns, 1))))
         groups = max(1, round(self.batch / group))
         samples = max(min(5, self.samples), self.samples * self.batch // (group * groups))
-        return replace(self, batch=group * groups, samples=samples, extra=groups)
+        fewest = self.fewest and samples
+        return replace(self, batch=group * groups, samples=samples, fewest=fewest, extra=groups)
 
     def runs(self, side: str) -> int:
         return self.batch + self.extra * (side == "head")
@@ -59,3 +84,9 @@ def turns(
         else:
             rng.shuffle(order)
         yield from ((player, min(pace.block, pace.samples - start)) for player in order)
+
+
+def _spread(run: Sequence[float]) -> float:
+    """Like a standard deviation over the mean, but deaf to outliers."""
+    middle = statistics.median(run)
+    return 1.5 * statistics.median(abs(sample - middle) for sample in run) / middle

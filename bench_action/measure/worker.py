@@ -20,8 +20,8 @@ from bench_action.results.model import Location, Status
 
 # The worker must run this very package, installed or not, without exposing its neighbours.
 _BOOT = (
-    "import sys; sys.path.insert(0, sys.argv.pop(1)); import bench_action; del sys.path[0]; "
-    "import bench_action.worker.__main__"
+    "import gc, sys; gc.disable(); sys.path.insert(0, sys.argv.pop(1)); import bench_action; "
+    "del sys.path[0]; import bench_action.worker.__main__"
 )
 
 
@@ -90,7 +90,11 @@ class Worker:
         """The next reply. Raises Fault for one benchmark's trouble, UserError for the run's."""
         if self._is_starting:
             self._is_starting = False
-            self.receive()
+            try:
+                self.receive()
+            except Fault:
+                self.close()  # or the next reply would answer the wrong request
+                raise
         reply = json.loads(self._read_line())
         if "fatal" in reply:
             raise UserError(reply["fatal"])

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -14,6 +15,8 @@ _PR_SET_PDEATHSIG = 1
 
 def main(request_fd: int, reply_fd: int) -> None:
     faulthandler.enable()
+    gc.freeze()  # the imports ran with collection off, and made nothing worth collecting
+    gc.enable()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     os.set_inheritable(request_fd, False)

@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Counts the gate's false alarms and catches, live. docs/method.md has the figures.
+
+unchanged: the core suite against itself, everything measured.
+slowed:    kernels whose loop is edited to do a known share more, against the commit before.
+"""
+
+import argparse
+import contextlib
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import scratch_project
+
+from bench_action.gate.request import Request
+from bench_action.gate.run import gather
+from bench_action.paths import builtin_suite
+from bench_action.results import storage
+from bench_action.verdict.judge import judge
+from bench_action.verdict.model import Report
+
+# Streams through memory and multiplies, on one core after another, in bursts of up to a second.
+NEIGHBOUR = """
+import random, time, numpy as np
+rng, big, small = random.Random(0), np.ones(8_000_000), np.ones((200, 200))
+while True:
+    work = rng.choice([lambda: np.add(big, 1, out=big), lambda: small @ small])
+    end = time.monotonic() + rng.random()
+    while time.monotonic() < end:
+        work()
+    time.sleep(rng.random())
+"""
+KERNELS = """\
+#define STEPS 100
+#define FOLD(v) ((v).x + (v).y + (v).z + (v).w)
+
+__kernel void arithmetic(__global const float4 *x, __global float *out, uint inner)
+{
+    float4 v = x[get_global_id(0)];
+    const float4 half_of_it = v * 0.5f;
+    for (uint i = 0; i < STEPS * inner; i++)
+        v = fma(v, (float4)(0.5f), half_of_it);
+    out[get_global_id(0)] = FOLD(v);
+}
+
+// Every row holds the same values, so reading more of them changes only the time.
+__kernel void memory(__global const float4 *rows, __global float *out, uint inner)
+{
+    const size_t width = get_global_size(0) * inner;
+    float4 sum = 0;
+    for (uint row = 0; row < STEPS; row++)
+        for (uint i = 0; i < inner; i++)
+            sum += rows[row * width + get_global_id(0) * inner + i];
+    out[get_global_id(0)] = FOLD(sum) / STEPS;
+}
+"""
+SUITE = """\
+import numpy as np
+from bench_action import Case, benchmark
+
+
+@benchmark(sweep={"size": [1, 2, 4, 16, 64]})
+def arithmetic(b, size):
+    items, group, inner = (132 * 1024, 256, 20 * size) if b.device.is_gpu else (64, 1, 16 * size)
+    x, out, k = b.random((items, 4)), b.output(items), b.opencl("steps.cl")
+    launch = k.arithmetic[items, group]
+    return Case(run=lambda: launch(x, out, inner), output=out, reference=lambda: x.exact.sum(1))
+
+
+@benchmark(sweep={"size": [1, 2, 3, 4, 6]})
+def memory(b, size):
+    items, group, inner = (32_768 * (size + 3), 256, 1) if b.device.is_gpu else (8, 1, 256 * size)
+    rows, out, k = b.zeros((110, items * inner, 4)), b.output(items), b.opencl("steps.cl")
+    launch = k.memory[items, group]
+    return Case(run=lambda: launch(rows, out, inner), output=out, reference=lambda: np.zeros(items))
+"""
+
+
+@contextlib.contextmanager
+def neighbour(is_wanted: bool) -> Iterator[None]:
+    process = subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) if is_wanted else None
+    try:
+        yield
+    finally:
+        if process:
+            process.kill()
+            process.wait()
+
+
+def runs(project: Path, options: argparse.Namespace) -> Iterator[Report]:
+    request = Request(
+        cwd=project,
+        against="main",
+        measure_all=True,
+        device=options.device,
+        threshold=options.threshold,
+    )
+    deadline = time.monotonic() + 60 * options.minutes
+    for number in range(options.runs):
+        evidence = gather(request)
+        if options.keep:
+            storage.save(evidence, options.keep / f"{time.time():.0f}-{number}.json")
+        report = judge(evidence)
+        print(f"{report.seconds:5.1f} s  {report.reason}", file=sys.stderr, flush=True)
+        yield report
+        if time.monotonic() > deadline:
+            return
+
+
+def summarise(reports: list[Report], truth: float) -> None:
+    rows = [row for report in reports for row in report.benchmarks]
+    slower = [row.fails or row.outcome == "regressed" for row in rows]
+    alarms = sum(any(r.fails or r.outcome == "regressed" for r in x.benchmarks) for x in reports)
+    covered = sum(bool(r.interval and r.interval[0] <= truth <= r.interval[1]) for r in rows)
+    seconds = [report.seconds or 0 for report in reports]
+    print(reports[0].device)
+    print(f"Runs with something called slower: {alarms} of {len(reports)}")
+    print(f"Comparisons called slower: {sum(slower)} of {len(rows)}")
+    print(f"Intervals that hold {truth:+.0%}: {covered} of {len(rows)}")
+    print(f"Seconds a run: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}")
+    for id in dict.fromkeys(row.id for row in rows):
+        own = [row for row in rows if row.id == id and row.head]
+        micros = statistics.median(row.head.median for row in own) / 1e3
+        change = statistics.median(row.change for row in own)
+        rounds = statistics.median(row.rounds for row in own)
+        outcomes = dict(Counter(row.outcome for row in own))
+        print(f"  {id:16} {micros:9.1f} µs {change:+7.2%} {rounds:4.0f} rounds  {outcomes}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("code", choices=["unchanged", "slowed"])
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--minutes", type=float, default=600, help="start no run after this long")
+    parser.add_argument("--percent", type=int, default=10, choices=range(1, 11))
+    parser.add_argument("--threshold", type=float)
+    parser.add_argument("--device")
+    parser.add_argument("--neighbour", action="store_true", help="run beside a busy process")
+    parser.add_argument("--keep", type=Path, help="a folder for gate_replay.py's recordings")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, neighbour(options.neighbour):
+        project, percent = Path(name), options.percent * (options.code == "slowed")
+        if percent:
+            files = {"kernels/steps.cl": KERNELS, "kernels/bench_steps.py": SUITE}
+            scratch_project.write(project, files)
+        else:
+            junk = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(builtin_suite(), project / "kernels", ignore=junk)
+        scratch_project.commit(project)
+        if percent:
+            slowed = KERNELS.replace("STEPS 100", f"STEPS {100 + percent}")
+            scratch_project.write(project, {"kernels/steps.cl": slowed})
+        summarise(list(runs(project, options)), percent / 100)
+
+
+if __name__ == "__main__":
+    main()

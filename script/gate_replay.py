@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Judges recordings of unchanged code by our rule and by the usual ones.
+
+Give a folder that `gate_accuracy.py unchanged --keep` filled, or two plain result files whose runs
+were paired. A slowdown is planted by scaling one side.
+"""
+
+import argparse
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from bench_action.compare import paired, replay
+from bench_action.results import baseline, importers, storage
+from bench_action.results.model import Evidence, Results
+from bench_action.verdict.judge import judge
+
+THRESHOLD = 0.05
+ROUNDS = 25
+HISTORY = 10
+LATER = 10  # rounds between a stored run and the run that is compared with it
+
+Samples = list[float]
+
+
+def _test(level: float, ratio: float) -> Callable[[Samples, Samples], bool]:
+    return lambda base, head: bool(
+        np.median(head) > ratio * np.median(base) and mannwhitneyu(base, head).pvalue < level
+    )
+
+
+USUAL = {
+    "Mann-Whitney p < 0.05 and over 5%": _test(0.05, 1.05),
+    "asv's: p < 0.002 and over 10%": _test(0.002, 1.10),
+    "benchstat's: p < 0.05": _test(0.05, 1.0),
+    "github-action-benchmark's: over 2 times": lambda a, b: np.median(b) > 2 * np.median(a),
+}
+
+
+def scaled(runs: list[Samples], factor: float) -> list[Samples]:
+    return [[factor * sample for sample in run] for run in runs]
+
+
+def verdicts(base: Results, head: Results, factor: float) -> dict[str, np.ndarray]:
+    """For each rule, whether it calls each benchmark slower, from each starting round."""
+    found: dict[str, list[list[bool]]] = {name: [] for name in (*USUAL, "paired rounds")}
+    for old, new in zip(base.benchmarks, head.benchmarks, strict=True):
+        runs = scaled(new.runs, factor)
+        rounds, starts = paired.Rounds.of(old.runs, runs), range(len(runs) - ROUNDS + 1)
+        for name, rule in USUAL.items():
+            found[name].append([rule(old.runs[i], runs[i + LATER]) for i in starts])
+        windows = (
+            paired.Rounds(rounds.effects[i : i + ROUNDS], rounds.shifts[i : i + ROUNDS])
+            for i in starts
+        )
+        estimates = (replay.sequential(w, len(base.benchmarks), THRESHOLD)[0] for w in windows)
+        found["paired rounds"].append([replay.convicts(e, THRESHOLD) for e in estimates])
+    return {name: np.array(table) for name, table in found.items()}
+
+
+def compare_rules(base: Results, head: Results) -> None:
+    unchanged, slowed = verdicts(base, head, 1.0), verdicts(base, head, 1.1)
+    print(f"{'rule':42} runs with a false alarm   +10% caught")
+    for name in unchanged:
+        print(f"{name:42} {unchanged[name].any(axis=0).mean():23.1%} {slowed[name].mean():13.1%}")
+
+
+def stored_comparisons(runs: list[Evidence], factor: float) -> Iterator[Evidence]:
+    """Each run's head against the run before it, with the ten before that as history."""
+    for at in range(HISTORY, len(runs)):
+        history = [baseline.entry(run.head) for run in runs[at - HISTORY : at]]
+        head = runs[at].head.model_copy(deep=True)
+        for benchmark in head.benchmarks:
+            benchmark.runs = scaled(benchmark.runs, factor)
+        base = runs[at - 1].head
+        yield Evidence(head=head, base=base, mode="baseline", history=history, measure_all=True)
+
+
+def judge_stored(runs: list[Evidence]) -> None:
+    reports = [judge(evidence).benchmarks for evidence in stored_comparisons(runs, 1.0)]
+    alarms = sum(any(r.fails or r.outcome == "regressed" for r in rows) for rows in reports)
+    bands = [row.threshold for rows in reports for row in rows]
+    print(f"Stored baseline, {HISTORY} runs of history: {alarms} false alarms in {len(reports)}")
+    print(f"Thresholds widened to {statistics.median(bands):.0f}% (median)")
+    for factor in (1.25, 1.5, 2.0):
+        rows = [r for e in stored_comparisons(runs, factor) for r in judge(e).benchmarks]
+        print(
+            f"  {factor} times caught: {statistics.fmean(r.outcome == 'regressed' for r in rows):.0%}"
+        )
+
+
+def joined(sides: list[Results]) -> Results:
+    """The first eight rounds of each run, which every benchmark has, as one long recording."""
+    whole = sides[0].model_copy(deep=True)
+    for benchmark in whole.benchmarks:
+        benchmark.runs = [run for side in sides for run in side.by_id()[benchmark.id].runs[:8]]
+    return whole
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording", type=Path, nargs="+")
+    paths = parser.parse_args().recording
+    if len(paths) == 2:
+        compare_rules(*map(importers.load, paths))
+        return
+    runs = [storage.load(Evidence, path) for path in sorted(paths[0].glob("*.json"))]
+    compare_rules(joined([run.base for run in runs]), joined([run.head for run in runs]))
+    if len(runs) > HISTORY:
+        judge_stored(runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Times the gate on the core suite, beside pyperf and asv on the same kernels.
+
+Each tool measures both sides with its own default settings, in this Python, on a warm compiler
+cache. The peers time the same set-up's launches by the wall clock. Install them first.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import scratch_project
+
+SCRIPTS = Path(__file__).resolve().parent
+
+# The parent's own peak: a child's would count in the figure that `wait` gives.
+GATE = """
+import atexit, re, sys
+from bench_action.cli import main
+status = lambda: open("/proc/self/status").read()
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", status())[1], file=sys.stderr))
+main()
+"""
+CASES = """\
+import contextlib
+from in_process import KERNELS, checked, open_host
+from bench_action.suite import discovery
+
+FAMILIES = ("embedding", "fft", "matmul", "reduce", "shape")
+files = [file for family in FAMILIES for file in (KERNELS / family).glob("bench_*.py")]
+CORE = {d.id: d for file in files for d in discovery.load(file, KERNELS) if "ci" in d.tags}
+stack, ready = contextlib.ExitStack(), {}
+
+
+def run(id):
+    if id not in ready:
+        host = stack.enter_context(open_host("cpu"))
+        ready[id] = host, stack.enter_context(checked(host, CORE[id])).case
+        host.opencl.forget_times()
+    host, case = ready[id]
+    case.run()
+    host.opencl.synchronize()
+"""
+PYPERF = """\
+import pyperf
+from cases import CORE, run
+
+
+def timed(loops, id):
+    run(id)
+    start = pyperf.perf_counter()
+    for _ in range(loops):
+        run(id)
+    return pyperf.perf_counter() - start
+
+
+runner = pyperf.Runner()
+for id in CORE:
+    runner.bench_time_func(id, timed, id)
+"""
+ASV = """\
+from cases import CORE, run
+
+
+def time_kernel(id):
+    run(id)
+
+
+time_kernel.params, time_kernel.setup = list(CORE), run
+"""
+
+
+def timed(project: Path, *arguments: str) -> tuple[float, subprocess.CompletedProcess[str]]:
+    path = os.pathsep.join(map(str, (project, SCRIPTS, SCRIPTS.parent)))
+    started = time.monotonic()
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=project,
+        env={**os.environ, "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return time.monotonic() - started, done
+
+
+def gate(project: Path, repeats: int, *flags: str) -> float:
+    command = ("-c", GATE, "run", "--against", "main", "--device", "cpu", "--format", "json")
+    found = [timed(project, *command, *flags) for _ in range(repeats)]
+    seconds = [elapsed for elapsed, _ in found]
+    megabytes = max(int(done.stderr.split()[-1]) for _, done in found) / 1024
+    each = ", ".join(f"{elapsed:.1f}" for elapsed in seconds)
+    reason = json.loads(found[-1][1].stdout)["reason"]
+    print(f"bench-action {' '.join(flags)}: {each} s, parent {megabytes:.0f} MB; {reason}")
+    return statistics.median(seconds)
+
+
+def pyperf(project: Path) -> tuple[float, str]:
+    inherit = "--inherit-environ=PYTHONPATH,HOME,XDG_CACHE_HOME"
+    seconds = sum(timed(project, "perf.py", inherit, "-o", f"{s}.json")[0] for s in "ab")
+    return seconds, timed(project, "-m", "pyperf", "compare_to", "a.json", "b.json")[1].stdout
+
+
+def asv(project: Path) -> tuple[float, str]:
+    settings = {"version": 1, "project": "core", "repo": ".", "branches": ["main"]}
+    scratch_project.write(project, {"asv.conf.json": json.dumps(settings)})
+    commits = []
+    for side in "ab":
+        scratch_project.write(project, {"side": side})
+        scratch_project.commit(project)
+        commits.append(
+            subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=project, text=True)
+        )
+    commits = [commit.strip() for commit in commits]
+    timed(project, "-m", "asv", "machine", "--yes")
+    run = ("-m", "asv", "run", "--python=same", "--record-samples", "--set-commit-hash")
+    seconds = sum(timed(project, *run, commit)[0] for commit in commits)
+    return seconds, timed(project, "-m", "asv", "compare", *commits)[1].stdout
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peer", action="append", choices=["pyperf", "asv"], default=[])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        project = Path(name)
+        junk = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(SCRIPTS.parent / "kernels", project / "kernels", ignore=junk)
+        files = {"cases.py": CASES, "perf.py": PYPERF, "benchmarks/core.py": ASV}
+        scratch_project.write(project, files | {"benchmarks/__init__.py": ""})
+        scratch_project.commit(project)
+        timed(project, "-m", "bench_action", "run", "--device", "cpu")
+        gate(project, options.repeats)
+        ours = gate(project, options.repeats, "--measure-all")
+        for peer in options.peer:
+            seconds, verdict = {"pyperf": pyperf, "asv": asv}[peer](project)
+            print(
+                f"{peer}: {seconds:.0f} s, {seconds / ours:.1f} times as long\n{verdict}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

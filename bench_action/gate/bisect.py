@@ -7,7 +7,7 @@ parent, in rounds of its own; if it fails, the search is repeated with more care
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from glob import escape
 from typing import Any
@@ -25,10 +25,9 @@ from bench_action.measure.selection import Selection
 from bench_action.results.model import Evidence
 from bench_action.units import format_change, plural
 
-_END_LOOKS = (6, 12, 24, 48)
-_STEP_LOOKS = ((3, 7, 14), (6, 14, 28), (12, 28, 48))  # for each attempt at the search
-_CONFIRM_LOOKS = (9, 18, 36)
-_SIGNIFICANCE = 0.004  # at each of the three looks; 9 rounds can reach it
+_END_LOOKS = (4, 8, 16, 32, 48)
+_STEP_LOOKS = ((2, 4, 8, 14), (5, 10, 20), (12, 24, 48))  # for each attempt at the search
+_CONFIRM_LOOKS = {8: 0.008, 14: 0.001, 28: 0.001}  # rounds, and shares of an error rate of 1%
 _MARGIN = 2.5  # standard errors
 
 
@@ -93,7 +92,7 @@ class _Run:
         return line[::-1]
 
     def solve(self, good: str, bad: str) -> Bisection:
-        ends = self._choose(good, bad)
+        ends = self._duels[good, bad] = self._choose(good, bad)
         self._extend(good, bad, ends, _END_LOOKS, _tells_the_total)
         if ends.obstacle:
             raise UserError(
@@ -119,8 +118,7 @@ class _Run:
             self._warnings.append(
                 f"{len(duels):,} benchmarks were selected, and the one that lost most was followed."
             )
-            own = getattr(evidence.head.by_id()[chosen.id], "command", None) or chosen.id
-            self._request = replace(self._request, selection=Selection([escape(own)]))
+            self._request = replace(self._request, selection=Selection([escape(chosen.id)]))
         return chosen
 
     def _search(self, good: str, bad: str, total: float) -> _Finding:
@@ -153,13 +151,15 @@ class _Run:
                 )
                 return None
             found = self._duels[good, commit] = Duel(self._id, evidence)
-        self._extend(good, commit, found, rounds, lambda d: _side_of(d, limit) != 0)
+        self._extend(
+            good, commit, found, rounds, lambda d: _side_of(d, limit, self._duels.values()) != 0
+        )
         self._note(good, commit, found, found.shift > limit)
         return None if found.obstacle else found.shift > limit
 
     def _confirm(self, parent: str, commit: str, total: float) -> Duel:
         """In fresh rounds: those that led here would flatter the answer."""
-        found = Duel(self._id, self._measure(parent, commit, _CONFIRM_LOOKS[0]))
+        found = Duel(self._id, self._measure(parent, commit, min(_CONFIRM_LOOKS)))
 
         def is_answered(d: Duel) -> bool:
             return _is_significant(d) or (_side_of(d, total / 2) < 0 and _side_of(d, 0.0) <= 0)
@@ -188,7 +188,7 @@ class _Run:
         return duel.measure(self._request, self._observer, base, head, rounds)
 
     def _extend(
-        self, base: str, head: str, found: Duel, looks: Sequence[int], done: Callable[[Duel], bool]
+        self, base: str, head: str, found: Duel, looks: Iterable[int], done: Callable[[Duel], bool]
     ) -> None:
         for rounds in looks:
             if found.obstacle or found.is_identical:
@@ -284,33 +284,33 @@ class _Run:
         return git.git(self._request.cwd, *arguments)
 
 
-def _side_of(found: Duel, limit: float, margin: float = _MARGIN) -> int:
-    """1 where the slowdown is clearly above a limit, -1 where clearly below, else 0."""
+def _side_of(found: Duel, limit: float, others: Iterable[Duel] = ()) -> int:
+    """1 where the slowdown is clearly above a limit, -1 where clearly below, else 0.
+
+    `others` are comparisons of the same benchmark: they show its noise better than two rounds can.
+    """
     if not found.rounds:
         return -1
-    offsets = found.shifts - limit
-    middle = float(np.median(offsets))
+    duels = [d for d in {found, *others} if d.rounds]
     # The mean deviation is less swayed by one disturbed round than the standard deviation.
-    error = (
-        1.5
-        * float(np.abs(offsets - middle).sum())
-        / max(found.rounds - 1, 1)
-        / math.sqrt(found.rounds)
-    )
-    return int(np.sign(middle)) if abs(middle) > margin * error else 0
+    deviation = sum(float(np.abs(d.shifts - d.shift).sum()) for d in duels)
+    error = 1.4 * deviation / max(sum(d.rounds - 1 for d in duels), 1) / math.sqrt(found.rounds)
+    offset = found.shift - limit
+    return int(np.sign(offset)) if abs(offset) > _MARGIN * error else 0
 
 
 def _tells_the_total(ends: Duel) -> bool:
     """The search compares with half of the total, so the total must be known to well under that."""
     if ends.shift <= ends.threshold:
-        return _side_of(ends, ends.threshold) < 0
+        return ends.rounds > _END_LOOKS[0] and _side_of(ends, ends.threshold) < 0
     return _side_of(ends, ends.shift / 2) > 0
 
 
 def _is_significant(found: Duel) -> bool:
     if found.obstacle or not found.rounds:
         return False
-    return found.shift > 0 and (found.estimate().p_value or 1.0) <= _SIGNIFICANCE
+    significance = _CONFIRM_LOOKS.get(found.rounds, 0.0)
+    return found.shift > 0 and (found.estimate().p_value or 1.0) <= significance
 
 
 def _why_nothing(ends: Duel, total: float | None) -> str:

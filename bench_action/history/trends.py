@@ -70,27 +70,46 @@ def _timeline(
         runs.append(Run(commit=entry.commit, created=entry.created, device=number))
     keys = [entry.device.key if entry.device else "" for entry in entries]
     hardware = np.cumsum([0, *(old != new for old, new in itertools.pairwise(keys))])
-    latest = {id: entry for entry in entries for id in entry.values}
+    latest: dict[str, HistoryEntry] = {}
+    for entry in entries:
+        latest |= dict.fromkeys(entry.values, entry)
+    latest = {id: entry for id, entry in latest.items() if wanted(id)}
+    columns = zip(latest.items(), _table(entries, latest).T, strict=True)
     benchmarks = [
-        _Series(id, last, entries).trend(hardware, smallest)
-        for id, last in latest.items()
-        if wanted(id)
+        _Series(id, last, entries, column).trend(hardware, smallest)
+        for (id, last), column in columns
     ]
     return Timeline(name=name, devices=devices, runs=runs, benchmarks=benchmarks)
 
 
-class _Series:
-    """One benchmark's runs. Those in another unit than its last cannot be compared with it."""
+def _table(entries: Sequence[HistoryEntry], latest: Mapping[str, HistoryEntry]) -> Floats:
+    """A row for each run. NaN where a value is missing, or in another unit than its latest."""
+    units = {id: entry.units[id] for id, entry in latest.items() if id in entry.units}
+    table = np.empty((len(entries), len(latest)))
+    for row, entry in zip(table, entries, strict=True):
+        values = entry.values
+        if entry.units != units:
+            values = {id: v for id, v in values.items() if entry.units.get(id) == units.get(id)}
+        row[:] = np.array(list(map(values.get, latest)), np.float64)
+    return table
 
-    def __init__(self, id: str, last: HistoryEntry, entries: Sequence[HistoryEntry]) -> None:
+
+class _Series:
+    """One benchmark's runs."""
+
+    def __init__(
+        self, id: str, last: HistoryEntry, entries: Sequence[HistoryEntry], column: Floats
+    ) -> None:
         self._id = id
-        unit = last.units.get(id)
-        self._unit = "ns" if unit is None else unit
+        self._unit = last.units.get(id, "ns")
         self._higher = id in last.higher
-        self._all = [e.values.get(id) if e.units.get(id) == unit else None for e in entries]
-        self._runs = [run for run, value in enumerate(self._all) if value is not None]
-        self._entries = [entries[run] for run in self._runs]
-        self._values: Floats = np.array([v for v in self._all if v is not None], np.float64)
+        is_missing = np.isnan(column)
+        cells = column.astype(object)
+        cells[is_missing] = None
+        self._all: list[float | None] = cells.tolist()
+        self._runs: list[int] = np.flatnonzero(~is_missing).tolist()
+        self._entries = list(map(entries.__getitem__, self._runs))
+        self._values = column[~is_missing]
 
     def trend(self, hardware: Floats, smallest: float) -> Trend:
         values = self._values

@@ -1,22 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from bench_action.errors import UserError
 from bench_action.history.branch import DataBranch
 from bench_action.history.timeline import merged
-from bench_action.results.model import HistoryEntry
+from tests.history import runs
 from tests.support import CPU, GPU
 
 
 def entry(number, device=CPU, values=None):
-    return HistoryEntry(
-        commit=f"{number:040x}",
-        created=datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number),
-        device=device,
-        values=values or {"saxpy": 100.0 + number},
-    )
+    return runs.entry(number, values or {"saxpy": 100.0 + number}, device)
 
 
 @pytest.fixture
@@ -35,13 +29,14 @@ def test_runs_come_back_oldest_first_by_name_and_device(branch):
     assert branch.read("", GPU) == [entry(3, GPU)]
     assert branch.read("../A b") == [entry(4)]
     assert branch.read("a-b") == []
+    assert branch.read("", newest=2) == [entry(2), entry(3, GPU)]
 
 
 def test_concurrent_pushes_lose_nothing(branch):
-    runs = [entry(number) for number in range(6)]
-    with ThreadPoolExecutor(len(runs)) as pool:
-        list(pool.map(lambda run: branch.append("", run), runs))
-    assert branch.read("") == runs
+    pushed = [entry(number) for number in range(6)]
+    with ThreadPoolExecutor(len(pushed)) as pool:
+        list(pool.map(lambda run: branch.append("", run), pushed))
+    assert branch.read("") == pushed
 
 
 def test_the_same_run_is_stored_once_and_the_tree_is_left_alone(saxpy, branch):

@@ -1,7 +1,7 @@
 """A history in words and figures, the same for every format."""
 
 import hashlib
-import itertools
+import math
 import shlex
 import statistics
 from collections import Counter, defaultdict
@@ -79,12 +79,12 @@ class Line:
 
     def profile(self, points: int) -> list[float]:
         """Its values, as the medians of at most `points` stretches."""
-        values = np.array([value for value in self.trend.values if value is not None])
-        edges = np.linspace(0, len(values), min(points, len(values)) + 1).astype(int).tolist()
-        return [
-            float(np.sort(values[start:end])[(end - start) // 2])
-            for start, end in itertools.pairwise(edges)
-        ]
+        values = np.array(self.trend.values, np.float64)
+        values = values[~np.isnan(values)]
+        size = math.ceil(len(values) / points)
+        starts = np.linspace(0, len(values) - size, min(points, len(values))).round().astype(int)
+        stretches = np.sort(values[starts[:, None] + np.arange(size)], axis=1)
+        return list(stretches[:, size // 2].tolist())
 
 
 @dataclass(frozen=True)

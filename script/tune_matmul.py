@@ -8,6 +8,7 @@ printed for each size, beside the one that the suite picks today.
 import argparse
 import itertools
 import multiprocessing
+import random
 import statistics
 import sys
 from collections.abc import Iterator
@@ -103,13 +104,17 @@ class Worker:
             return float("inf")
 
 
-def tune(pool: ProcessPoolExecutor, b: Bench, n: int, dtype: str, top: int) -> None:
+def tune(
+    pool: ProcessPoolExecutor, b: Bench, n: int, dtype: str, top: int, most: int | None
+) -> None:
     if not b.device.is_gpu:
         found = cpu_candidates(b)
     else:
         found = complex_candidates(b) if dtype == "c128" else gpu_candidates(b, n)
     today = choose(b, dtype, n, n, n)
-    jobs = {t: pool.submit(Worker.time, n, dtype, t) for t in dict.fromkeys([today, *found])}
+    others = [tiling for tiling in found if tiling != today]
+    random.Random(0).shuffle(others)
+    jobs = {t: pool.submit(Worker.time, n, dtype, t) for t in [today, *others][:most]}
     flops = n**3 * (8 * COMPLEX_BATCH if dtype == "c128" else 2)
     print(f"{dtype} {n}: {len(jobs)} candidates on {b.device.name}")
     for place, (ns, tiling) in enumerate(sorted((job.result(), t) for t, job in jobs.items())):
@@ -124,6 +129,7 @@ def main() -> None:
     parser.add_argument("--f32", type=int, nargs="*", default=[512, 1024, 1536], metavar="N")
     parser.add_argument("--c128", type=int, nargs="*", default=[192], metavar="N")
     parser.add_argument("--top", type=int, default=5, help="how many to print for each size")
+    parser.add_argument("--most", type=int, help="try only this many, drawn at random")
     arguments = parser.parse_args()
     processes = multiprocessing.get_context("spawn")
     with open_host(arguments.device) as host:
@@ -134,7 +140,7 @@ def main() -> None:
         with ProcessPoolExecutor(min(workers, 14), processes, Worker.start, start) as pool:
             for dtype in ("f32", "c128"):
                 for n in getattr(arguments, dtype):
-                    tune(pool, b, n, dtype, arguments.top)
+                    tune(pool, b, n, dtype, arguments.top, arguments.most)
 
 
 if __name__ == "__main__":

@@ -70,11 +70,11 @@ __kernel GROUP_OF(ITEMS) void matmul(const __global float *restrict a,
     float4 sum[ITEM_M][ITEM_N / 4], next_a[OWN(A_QUADS)], next_b[OWN(B_QUADS)];
     FOR(i, ITEM_M) FOR(j, ITEM_N / 4) sum[i][j] = 0;
 
-#define FETCH(k) \
+#define FETCH_TILES(k) \
     FOR_OWN(A_QUADS) next_a[i] = load4(a, M, K, top + a_row(q), (k) + a_depth(q)); \
     FOR_OWN(B_QUADS) next_b[i] = load4(b, K, N, (k) + q / B_PITCH, left + q % B_PITCH * 4)
 
-    FETCH(0);
+    FETCH_TILES(0);
 #pragma unroll 1
     for (uint k = 0; k < K; k += TILE_K) {
         __local float4 *tile_a = room + k / TILE_K % 2 * BUFFER;
@@ -89,7 +89,7 @@ __kernel GROUP_OF(ITEMS) void matmul(const __global float *restrict a,
         FOR_OWN(B_QUADS) tile_b[q] = next_b[i];
         barrier(CLK_LOCAL_MEM_FENCE);
         if (k + TILE_K < K) {
-            FETCH(k + TILE_K);
+            FETCH_TILES(k + TILE_K);
         }
         tile_a += slice * SLICE_K * A_PITCH + y;
         tile_b += slice * SLICE_K * B_PITCH + x;

@@ -52,7 +52,8 @@ class Fragments(NamedTuple):
 
 Tiling = Blocks | Tiles | Fragments
 
-# Each with its speed on a full device, relative to the best.
+# Each with its rough speed on a full device, relative to the best. The first three won on an H100
+# at 1536, 1024 and 512; the last is for small matrices and small GPUs.
 GPU_TILES = {
     Tiles(96, 192, 16, 12, 8, 2): 1.0,
     Tiles(64, 128, 16, 8, 8, 2): 0.88,
@@ -64,7 +65,7 @@ GPU_TILES = {
 def choose(b: Bench, dtype: str, m: int, k: int, n: int) -> Tiling:
     if not b.device.is_gpu:
         has_32_registers = b.device.vector_width >= 16
-        return Blocks(6, 4, 512, 256) if has_32_registers else Blocks(6, 2, 256, 128)
+        return Blocks(rows=6, vectors=4 if has_32_registers else 2, depth=512, width=128)
     if dtype == "c128":
         return Fragments(48, 24, 2, 4, 2) if has_f64_tensor_cores(b) else Fragments(32, 16, 2, 1, 2)
     return _tiles(b, m, k, n)

@@ -1,0 +1,30 @@
+import json
+import subprocess
+import sys
+
+from tests.support import ROOT, refused
+
+
+def script(name, *arguments):
+    command = [sys.executable, ROOT / "script" / name, "--device", "cpu", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+def test_kernel_speed_prints_the_ratio_of_the_times_that_it_stores(tmp_path):
+    done = script("kernel_speed.py", "fft_1024", "--turns", "1", "--json", tmp_path / "times.json")
+    assert done.returncode == 0, done.stderr
+    (row,) = json.loads((tmp_path / "times.json").read_text())["rows"]
+    ratio = row["seconds"]["peer"] / row["seconds"]["ours"]
+    assert f"all: geometric mean {ratio:.2f} of 1" in done.stdout
+    assert "An empty launch" in done.stdout
+
+
+def test_kernel_speed_refuses_to_race_nothing():
+    refused(script("kernel_speed.py", "hostile_*"), "hostile_*")
+
+
+def test_the_tuner_times_each_candidate_beside_the_present_choice():
+    done = script("tune_matmul.py", "--f32", "8", "--c128", "--most", "2")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count("GFLOPS") == 2
+    assert "(today)" in done.stdout

@@ -158,13 +158,21 @@ class _Run:
     def _identify(self) -> Device:
         if not self._head.project.suites and self._head.device in ("auto", "cpu"):
             return Device(**machine.identity())  # commands use no OpenCL device
+        # Opening a device is slow, so the base does it meanwhile.
+        base = self._base.worker() if self._base and self._base.project.suites else None
+        if base:
+            base.send("identify")
         try:
-            return Device(**self._head.worker().call("identify"))
+            device = Device(**self._head.worker().call("identify"))
         except Fault as fault:
             raise UserError(
                 f"the device cannot be opened: {fault}. Check its driver with `clinfo`.\n"
                 + (fault.log or "")
             ) from None
+        if base:
+            with contextlib.suppress(Fault):
+                base.receive()
+        return device
 
     def _adopt(self, device: Device) -> None:
         """Name the sides' device, and take the baseline that suits it."""

@@ -4,7 +4,8 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache
 from pathlib import Path
 
 from bench_action.worker.machine import allowed_cpus
@@ -41,7 +42,7 @@ def child_environment(extra: Sequence[str] = ()) -> dict[str, str]:
     """An allow-list of this process's variables, plus the patterns in `extra`."""
 
     def among(name: str, patterns: Sequence[str]) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in patterns)
+        return bool(patterns and _any_of(tuple(patterns)).match(name))
 
     variables = {
         name: value
@@ -57,6 +58,11 @@ def child_environment(extra: Sequence[str] = ()) -> dict[str, str]:
         "OPENBLAS_THREAD_TIMEOUT": "12",
     }
     return defaults | variables
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)))
 
 
 def cpu_allowance(cgroup: Path = _CGROUP) -> list[int]:

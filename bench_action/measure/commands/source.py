@@ -109,7 +109,7 @@ class Commands:
     def _round(self, id: str, ids: set[str], started: float) -> None:
         jobs = self._jobs[id]
         count = self._counts[id] - max(len(job.runs) for job in jobs)
-        for job, _ in turns(jobs, Pace(1, count, 1, lead_in=False), self._rng):
+        for job, _ in turns(jobs, Pace(1, count, lead_in=False), self._rng):
             if not jobs[0].fault:
                 job.run()
         cost = round(time.monotonic() - started, 4)

@@ -22,7 +22,7 @@ def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str
     slower = [line for line in lines if line.row.fails and not line.is_broken]
     if slower:
         alone = "; add `--filter ID` to time one alone" if is_run else ""
-        look = f"Reproduce it with the command below{alone}." if report.command else "Fix it."
+        look = f"Reproduce with the command below{alone}." if report.command else "Fix it."
         found.append(f"{look} If the slowdown is intended, {accepting(label)}.")
     elif any(line.state == "regressed" for line in lines):
         found.append("This does not fail the gate. To make it, set the severity to `critical`.")

@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TextIO
 
 from rich.cells import cell_len, chop_cells
@@ -66,6 +67,10 @@ class Column:
     """Where room is short, the column with the highest goes first. 0 always stays."""
     tones: Sequence[str] = ()
 
+    @cached_property
+    def width(self) -> int:
+        return max(map(cell_len, (self.title, *self.cells)))
+
 
 def layout(columns: Sequence[Column], screen: Screen, indent: int = 0) -> list[list[str]]:
     """The lines of the header, then those of each row. Empty columns are left out.
@@ -74,16 +79,15 @@ def layout(columns: Sequence[Column], screen: Screen, indent: int = 0) -> list[l
     """
     first, *rest = columns
     room = screen.width - indent
-    widths = {id(c): max(map(cell_len, (c.title, *c.cells))) for c in columns}
     rest = [column for column in rest if any(column.cells)]
 
     def need() -> int:
-        return sum(len(_GAP) + widths[id(column)] for column in rest)
+        return sum(len(_GAP) + column.width for column in rest)
 
-    wanted = min(widths[id(first)], int(room * _NAME_SHARE))
+    wanted = min(first.width, int(room * _NAME_SHARE))
     while wanted + need() > room and any(column.spare for column in rest):
         rest.remove(max(rest, key=lambda column: column.spare))
-    lead = min(widths[id(first)], room - need())
+    lead = min(first.width, room - need())
     is_tabular = lead >= 0  # otherwise not even the figures fit side by side
 
     def lines(index: int | None) -> list[str]:
@@ -99,12 +103,12 @@ def layout(columns: Sequence[Column], screen: Screen, indent: int = 0) -> list[l
             above, name = list(screen.wrap(name, tone, indent=margin, hang=2)), ""
         if not is_tabular:
             named = (f"{c.title} {cell(c)[0]}".strip() for c in rest if cell(c)[0])
-            below = () if index is None else screen.wrap(", ".join(named), indent=indent + 4)
+            below = () if index is None else screen.wrap("; ".join(named), indent=indent + 4)
             return [*above, *below]
         parts = [" " * indent + screen.paint(name, tone) + " " * (lead - cell_len(name))]
         for column in rest:
             text, tone = cell(column)
-            pad = " " * (widths[id(column)] - cell_len(text))
+            pad = " " * (column.width - cell_len(text))
             text = screen.paint(text, tone)
             parts.append(pad + text if column.is_figure else text + pad)
         return [*above, *filter(None, [_GAP.join(parts).rstrip()])]

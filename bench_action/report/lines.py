@@ -23,7 +23,7 @@ SENTENCE_LENGTH = 600
 _FAULTS = {"failed": "wrong result", "error": "error", "unchecked": "unchecked"}
 _ORDER = (
     *("wrong result", "error", "unchecked", "regressed", "accepted", "inconclusive", "improved"),
-    *("incomparable", "removed", "new", "unavailable", "unchanged", "measured"),
+    *("incomparable", "removed", "new", "unchanged", "measured", "unavailable"),
 )
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(("regressed", "accepted", "inconclusive"), "warn"),

@@ -10,7 +10,7 @@ from bench_action.report.budget import Section, fit
 from bench_action.report.lines import SENTENCE_LENGTH, Line, Tone, place
 from bench_action.report.view import HEADINGS, Statement, Status, View
 from bench_action.results.model import Location
-from bench_action.units import plural
+from bench_action.units import plural, some_of
 from bench_action.verdict.model import Report
 
 COMMENT_LIMIT = 65_000
@@ -118,7 +118,7 @@ def _jobs(views: dict[str, View], context: Context) -> Iterator[Section]:
         heading = f"---\n\n### {_STATUS_MARKS[view.status]} {safe.code(names[name])}"
         body = list(_Body(view, context, is_alone=False).sections())
         # The heading rides on the first section, so no section is read as another job's.
-        yield replace(body[0], start=f"{heading}\n\n{body[0].start}", priority=_FOOTER)
+        yield replace(body[0], start=f"{heading}\n{body[0].start}", priority=_FOOTER)
         yield from (replace(s, priority=max(s.priority, _PROBLEM)) for s in body[1:])
 
 
@@ -184,16 +184,19 @@ class _Body:
         if rest := lines[len(shown) :]:
             summary = f"{len(rest):,} more that changed or are undecided"
             yield _folded(summary, *self._table(rest), priority=_DETAIL)
-        if why := [self._why(line) for line in self.view.lines if line.is_explained]:
+        if why := [self._why(lines) for lines in self.view.explained]:
             yield Section("#### What differs", why, priority=_PROBLEM, most=_UNFOLDED_ROWS)
         if next_step := self.view.advice["timing"]:
             yield Section(_next(next_step), priority=_PROBLEM)
 
-    def _why(self, line: Line) -> str:
-        facts = [safe.prose(cause) for cause in line.causes[:8]]
-        if sources := line.row.changed_sources[:5]:
+    def _why(self, lines: Sequence[Line]) -> str:
+        facts = [safe.prose(cause) for cause in lines[0].causes[:8]]
+        if sources := lines[0].row.changed_sources[:5]:
             facts.append(f"Changed source: {', '.join(map(self._source, sources))}")
-        return "\n  - ".join([f"- {safe.code(line.name)}", *facts])
+        names = some_of([safe.code(line.name) for line in lines])
+        return (
+            f"- {names}: {facts[0]}" if len(facts) == 1 else "\n  - ".join([f"- {names}", *facts])
+        )
 
     def _listed(
         self, heading: str, found: Sequence[Statement], next_step: str
@@ -222,7 +225,7 @@ class _Body:
             yield _folded(f"{len(lines):,} measured", *self._table(lines), _BULK, is_open)
         if lines := view.having(*_UNCOMPARED):
             counts = (f"{n:,} {state}" for state, n in view.tally.items() if state in _UNCOMPARED)
-            yield _folded(f"Not compared: {', '.join(counts)}", *self._table(lines))
+            yield _folded(", ".join(counts), *self._table(lines))
         if lines := view.having("unchanged"):
             summary = f"{len(lines):,} unchanged"
             if same := sum(line.row.identical for line in lines):
@@ -245,10 +248,12 @@ class _Body:
             header = _header("Problem", "Winner", *(_cell(v) for v in table.variants), figures=2)
             rows = []
             for contest in table.contests:
-                entries = [contest.entries[variant] for variant in table.variants]
+                entries = list(map(contest.entry, table.variants))
                 cells = [_bold(_figure(str(entry)), entry.wins) for entry in entries]
                 rows.append(_row(_cell(contest.problem), _cell(contest.winner), *cells))
-            summary = f"{len(table.variants)} variants compared on {plural(len(rows), 'problem')}"
+            summary = (
+                f"Winners among {len(table.variants)} variants, for {plural(len(rows), 'problem')}"
+            )
             yield _folded(summary, header, rows)
         rest = [check for check in view.checks if check.tone in ("good", "quiet")]
         if rest:
@@ -295,7 +300,7 @@ class _Body:
                 "Benchmark": list(map(name, lines)),
                 "Change": list(map(change, lines)),
                 base: list(map(before, lines)),
-                "Head": list(map(after, lines)),
+                "Head" if self.view.report.mode != "none" else "Median": list(map(after, lines)),
                 "Threshold": [line.threshold for line in lines],
                 "History": [line.spark and f"`{line.spark}`" for line in lines],
             }

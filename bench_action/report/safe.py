@@ -21,7 +21,7 @@ _PLAIN = re.compile(r"[\w.%+/()-]*", re.ASCII)
 _WORD = re.compile(r"(\(?)`([^`]+)`([.,;:)]*)(?= |$)|\S+")
 # GitHub finds mentions, references, emoji, links and maths in the rendered text, where a
 # backslash no longer protects them. Only code is left alone.
-_ACTIVE = re.compile(r"[@`$]|#\d|gh-\d|://|www\.|:[\w+-]+:|mailto:|xmpp:", re.IGNORECASE)
+_ACTIVE = re.compile(r"@.|.@|[`$]|#\d|gh-\d|://|www\.|:[\w+-]+:|mailto:|xmpp:", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\*\[\]<>&|~#]|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9])")
 _BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[-+=:]+(?: |$)|[-:]{2}))")
 

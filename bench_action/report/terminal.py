@@ -1,5 +1,6 @@
 """The report for a terminal. It ends with the problems and the verdict, next to the prompt."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from bench_action.report import advice, safe
 from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.lines import MARKS, Line, place
+from bench_action.report.variants import Contest
 from bench_action.report.view import Statement, View
 from bench_action.verdict.model import Report
 
@@ -143,10 +145,23 @@ class _Page:
                 Column("winner", [contest.winner for contest in contests], False),
             ]
             for variant in table.variants:
-                entries = [contest.entries[variant] for contest in contests]
+                entries = [contest.entry(variant) for contest in contests]
                 tones = ["good" if entry.wins else "plain" for entry in entries]
                 columns.append(Column(variant, list(map(str, entries)), tones=tones))
-            yield _flat(layout(columns, self.screen))
+            is_wide = sum(column.width + 2 for column in columns) > self.screen.width
+            yield self._rankings(contests) if is_wide else _flat(layout(columns, self.screen))
+
+    def _rankings(self, contests: Sequence[Contest]) -> Iterator[str]:
+        """A comparison table that is too wide, as a list for each problem."""
+        for contest in contests:
+            yield from self.screen.wrap(f"{contest.problem}: winner {contest.winner}", hang=2)
+            ranked = sorted(contest.entries.items(), key=lambda pair: pair[1].ratio or math.inf)
+            tones = ["good" if entry.wins else "plain" for _, entry in ranked]
+            columns = [
+                Column("", [variant for variant, _ in ranked], False, tones=tones),
+                Column("", [str(entry) for _, entry in ranked], False, tones=tones),
+            ]
+            yield from _flat(layout(columns, self.screen, indent=2))
 
     def _statements(
         self, title: str, found: Sequence[Statement], next_step: str = ""

@@ -33,10 +33,13 @@ class Contest:
     problem: str
     entries: dict[str, Entry]
 
+    def entry(self, variant: str) -> Entry:
+        return self.entries.get(variant, Entry(""))
+
     @property
     def winner(self) -> str:
         winners = [variant for variant, entry in self.entries.items() if entry.wins]
-        return winners[0] if len(winners) == 1 else f"tie: {', '.join(winners)}"
+        return winners[0] if len(winners) == 1 else f"tie: {' / '.join(winners)}"
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,16 @@ class Table:
 
 
 def tables(lines: Sequence[Line]) -> list[Table]:
-    """Problems that have the same variants share a table."""
-    found: dict[frozenset[str], Table] = {}
-    for problem, rivals in _problems(lines):
-        if contest := _contest(problem, rivals):
-            table = found.setdefault(frozenset(rivals), Table(list(rivals), []))
-            table.contests.append(contest)
-    return list(found.values())
+    """A problem joins a table that has all its variants: some pairings are refused."""
+    contests = [c for problem, rivals in _problems(lines) if (c := _contest(problem, rivals))]
+    found: list[Table] = []
+    for names in sorted(dict.fromkeys(tuple(c.entries) for c in contests), key=len, reverse=True):
+        if not any(set(names) <= set(table.variants) for table in found):
+            found.append(Table(list(names), []))
+    for contest in contests:
+        table = next(table for table in found if contest.entries.keys() <= set(table.variants))
+        table.contests.append(contest)
+    return found
 
 
 def _problems(lines: Sequence[Line]) -> list[tuple[str, dict[str, Line]]]:

@@ -97,6 +97,15 @@ class View:
     def notable(self) -> list[Line]:
         return self.having(*_NOTABLE)
 
+    @property
+    def explained(self) -> list[list[Line]]:
+        """The benchmarks that have causes. Those with the same ones are told together."""
+        alike: dict[str, list[Line]] = defaultdict(list)
+        for line in self.lines:
+            if line.is_explained:
+                alike[repr((line.causes, line.row.changed_sources))].append(line)
+        return list(alike.values())
+
     def having(self, *states: str) -> list[Line]:
         return [line for line in self.lines if line.state in states]
 
@@ -107,6 +116,8 @@ class View:
     @property
     def overview(self) -> list[str]:
         """The counts, and the geometric mean."""
+        if not self.report.compared and self.status != "failed":
+            return []  # the reason has them
         parts = [
             plural(count, state) if state in ("error", "wrong result") else f"{count:,} {state}"
             for state, count in self.tally.items()

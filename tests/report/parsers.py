@@ -33,7 +33,7 @@ awkward = (
 )
 
 # What GitHub acts on in rendered text, outside code.
-ACTIVE = re.compile(r"@|#\d|GH-\d|:\w+:|\$|://|www\.")
+ACTIVE = re.compile(r"@\S|\S@|#\d|GH-\d|:\w+:|\$|://|www\.")
 
 
 class Page(HTMLParser):

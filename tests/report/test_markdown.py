@@ -153,3 +153,10 @@ def test_only_real_logins_are_mentioned():
 
 def test_the_title_fits_a_commit_status():
     assert len(markdown.title(examples.everything())) <= 140
+
+
+def test_a_shared_cause_is_told_once_even_for_an_unchanged_benchmark():
+    report = examples.compared({"a": 0.5, "b": 0.0})
+    for row in report.benchmarks:
+        row.causes = ["Loads went from 10 to 20."]
+    assert "- `a`, `b`: Loads went from 10 to 20.\n" in comment(report)

@@ -84,3 +84,9 @@ def test_in_a_large_suite_the_unchanged_wait_for_verbose():
     assert "kernel_é_10 " not in render(report, "terminal")
     assert "-v lists them" in render(report, "terminal")
     assert "kernel_é_10 " in render(report, "terminal", 1)
+
+
+def test_a_comparison_table_that_is_too_wide_becomes_a_ranking():
+    assert re.search(r"sum 64x64 f32 +group +899 µs \(3.01×\)", render(EVERYTHING, "terminal"))
+    narrow = render(EVERYTHING, "terminal", screen=Screen(50))
+    assert "winner group\n  group  299 µs\n  split  398 µs (1.33×)\n  item   899 µs" in narrow

@@ -51,7 +51,7 @@ def test_the_fastest_variant_wins_each_problem():
 
 def test_variants_within_noise_tie():
     (contest,) = contests(variant("sum", "a", 1e3), variant("sum", "bb", 1.005e3))
-    assert contest.winner == "tie: a, bb"
+    assert contest.winner == "tie: a / bb"
 
 
 def test_a_wrong_variant_never_wins():
@@ -92,3 +92,11 @@ def test_extreme_values_render_without_an_infinite_figure(format, before, after)
     report.benchmarks[0].history = [before, after, after]
     words = render(report, format, verbosity=2).split("<script>")[0].replace(",", " ").split()
     assert not {word.strip('"+-%*').lower() for word in words} & {"inf", "nan", "infinity"}
+
+
+def test_a_problem_that_lacks_a_variant_shares_the_table():
+    few = [variant("sum", name, 1e3, "few") for name in ("item", "split")]
+    all_three = [variant("sum", name, 1e3, "all") for name in ("item", "group", "split")]
+    (table,) = View(alone(*few, *all_three)).comparisons
+    assert table.variants == ["item", "group", "split"]
+    assert [str(contest.entry("group")) != "" for contest in table.contests] == [False, True]

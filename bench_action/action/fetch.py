@@ -31,12 +31,7 @@ def fetch(job: Job, folder: Folder) -> None:
         raise
     storage.save(plan, folder.plan)
     uploads = plan.stores and not job.inputs.shard
-    runner.set_outputs(
-        {
-            "baseline-artifact": job.names.baseline if uploads else "",
-            "measures": str(plan.task == "suite").lower(),
-        }
-    )
+    runner.set_outputs({"baseline-artifact": job.names.baseline if uploads else ""})
 
 
 class _Fetch:

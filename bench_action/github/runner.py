@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import sys
 from pathlib import Path
 
 from bench_action.github.check import Annotation
@@ -48,4 +49,4 @@ def _command(name: str, message: str, **properties: str) -> None:
         return re.sub(f"[%\n{more}]", lambda match: f"%{ord(match[0]):02X}", safe.block(text))
 
     listed = ",".join(f"{key}={escaped(value, ':,')}" for key, value in properties.items())
-    print(f"::{name}{listed and ' ' + listed}::{escaped(message)}", flush=True)
+    print(f"::{name}{listed and ' ' + listed}::{escaped(message)}", file=sys.stderr)

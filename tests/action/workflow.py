@@ -42,6 +42,7 @@ class Job:
     trigger: dict
     home: Path
     env: dict
+    origin: str
     log: str = ""
     status: int | None = None
 
@@ -80,7 +81,7 @@ class Job:
 
     def check_out(self, sha=None):
         git.git(self.workspace, "init", "-q", "--template=")
-        git.git(self.workspace, "remote", "add", "origin", f"{self.github.url}/octo/kernels")
+        git.git(self.workspace, "remote", "add", "origin", self.origin)
         git.git(
             self.workspace,
             "fetch",
@@ -96,7 +97,11 @@ class Job:
         if names == ("measure",):
             env = {k: v for k, v in env.items() if "GITHUB" not in k or k == "GITHUB_WORKSPACE"}
         log = io.StringIO()
-        with mock.patch.dict(os.environ, env), contextlib.redirect_stdout(log):
+        with (
+            mock.patch.dict(os.environ, env),
+            contextlib.redirect_stdout(log),
+            contextlib.redirect_stderr(log),
+        ):
             self.status = stages.run(names, Observer())
         self.log += log.getvalue()
         return self
@@ -120,6 +125,7 @@ class Workflow:
     def __init__(self, repo: Repo, github: GitHub, scratch: Path):
         self.repo, self.github = repo, github
         self._homes = (scratch / f"job {number}" for number in itertools.count())
+        self.origin = str(repo.path)
         self.inputs = {}
         """Given to every job."""
 
@@ -137,7 +143,7 @@ class Workflow:
             "GITHUB_STEP_SUMMARY": str(home / "summary"),
             "BENCH_ACTION_DIR": str(home / "temp"),
         }
-        made = Job(self.github, trigger, home, env)
+        made = Job(self.github, trigger, home, env, self.origin)
         if checkout:
             made.check_out()
         return made

@@ -4,10 +4,12 @@ import json
 from functools import cache, lru_cache
 from pathlib import Path
 
-from jsonschema import Draft4Validator
+from jsonschema import Draft4Validator, validators
 
 PATH = Path(__file__).resolve().parents[3] / ".cache/github-openapi.json"
 
+_Partial = validators.extend(Draft4Validator, {"required": lambda *_: None})
+_SEEN_WHOLE = set()
 _PLACEHOLDERS = {"integer": 0, "number": 0, "boolean": False, "array": [], "string": ""}
 
 
@@ -45,11 +47,15 @@ def reply(route, status, text):
         return text, []
     value = json.loads(text)
     whole = _completed(schema, value)
-    return json.dumps(whole), [*_unknown_keys(schema, value), *_faults(schema, whole)]
+    faults = [*_unknown_keys(schema, value), *_faults(schema, value, _Partial)]
+    if value and route not in _SEEN_WHOLE:  # what is filled in is the same every time
+        _SEEN_WHOLE.add(route)
+        faults += _faults(schema, whole[:1] if isinstance(whole, list) else whole)
+    return json.dumps(whole), faults
 
 
-def _faults(schema, value):
-    errors = Draft4Validator(schema).iter_errors(value)
+def _faults(schema, value, validator=Draft4Validator):
+    errors = validator(schema).iter_errors(value)
     return [f"{error.json_path}: {error.message[:200]}" for error in errors]
 
 

@@ -5,7 +5,7 @@ from unittest.mock import PropertyMock, patch
 
 from bench_action import Bench, Case
 from kernels.matmul.product import product
-from tests.kernels.memory_rig import built_in
+from tests.kernels.rig import built_in
 
 
 def multiplied(b, dtype, m, k, n, tiling=None):

@@ -1,1 +1,1 @@
-from tests.kernels.memory_rig import native, oclgrind  # noqa: F401 - fixtures
+from tests.kernels.rig import native, oclgrind  # noqa: F401 - fixtures

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from bench_action.errors import UserError
 from kernels.axis.bench_axis import OPS
 from kernels.axis.launch import STRATEGIES, Problem
 from kernels.axis.reference import best
 from tests.kernels.memory_cases import ranked
-from tests.kernels.memory_rig import KERNELS, SHAPES, built_in, definitions
+from tests.kernels.rig import KERNELS, SHAPES, built_in, definitions
 
 NASTY = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0], np.float32)
 
@@ -122,7 +123,7 @@ def test_a_senseless_pairing_is_refused_with_a_reason(native, params, reason):
 
 
 def test_a_mistyped_choice_names_the_right_ones(native):
-    with pytest.raises(ValueError, match="auto, item, group, split, not 'gruop'"):
+    with pytest.raises(UserError, match="'gruop': give one of auto, item, group, split"):
         native.run(None, reduce, strategy="gruop")
 
 
@@ -138,7 +139,7 @@ def test_a_run_tables_variants_times_references_and_fails_a_kernel_five_percent_
     repo.edit("kernels/axis/state.h", "/ (float)n", "/ (float)n * 1.05f")
     filters = ["axis_sum_rows_[ig]*", "axis_mean_rows", "axis_median_rows"]
     flags = [word for glob in filters for word in ("--filter", glob)]
-    code, _, rows = repo.run("kernels/axis", *flags, "--set", "shape=2x3x256", "--rounds", "1")
+    code, _, rows = repo.run("kernels/axis", *flags, "--device", "cpu", "--set", "shape=2x3x256", "--rounds", "1")
     assert code == 1
     assert rows["axis_mean_rows"]["status"] == "failed"
     assert rows["axis_median_rows"]["status"] == "unavailable"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.kernels.memory_rig import KERNELS
+from tests.kernels.rig import KERNELS
 from tests.support import refused
 
 SMALL = ["--filter", "burn_matmul", "--set", "n=33", "--set", "iterations=2"]

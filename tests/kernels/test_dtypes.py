@@ -5,7 +5,7 @@ import pytest
 
 from kernels.dtypes.bench_elementwise import LARGEST, OPS
 from tests.kernels.memory_cases import mapped, normalised
-from tests.kernels.memory_rig import SHAPES, built_in, definitions
+from tests.kernels.rig import SHAPES, built_in, definitions
 
 IDS = list(definitions("dtypes"))
 CEILINGS = {"f32": 1e-4, "f16": 1.5e-2, "bf16": 1.3e-1}

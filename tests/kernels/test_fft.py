@@ -1,7 +1,7 @@
 import pytest
 
 from tests.kernels.compute_cases import on_device
-from tests.kernels.memory_rig import SHAPES, built_in
+from tests.kernels.rig import SHAPES, built_in
 
 
 def fft(b, n):

@@ -6,7 +6,7 @@ import pytest
 from kernels.hostile.bench_hostile import _linked, _tour
 from kernels.hostile.steps import STEPS
 from tests.kernels.compute_cases import one_step_short
-from tests.kernels.memory_rig import built_in
+from tests.kernels.rig import built_in
 from tests.support import Repo
 
 CHAINS = [*STEPS, "load"]

@@ -5,7 +5,7 @@ import pytest
 from bench_action.suite.runtime import DeviceInfo
 from kernels.matmul.tilings import GPU_TILES, Blocks, Fragments, choose
 from tests.kernels.compute_cases import multiplied, on_device
-from tests.kernels.memory_rig import SHAPES, built_in
+from tests.kernels.rig import SHAPES, built_in
 
 
 def gpu(units, items, local_memory):

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.kernels.memory_cases import overrun, race
-from tests.kernels.memory_rig import SHAPES, built_in, definitions
+from tests.kernels.rig import SHAPES, built_in, definitions
 
 CORE = {
     "reduce_sum_1m": ("reduce", "critical", 5, None),

@@ -1,4 +1,4 @@
-"""Runs the memory-bound kernels on real runtimes, in either of their two shapes.
+"""Runs the built-in kernels on real runtimes, in either of their two shapes.
 
 A device can pose as a GPU, so the GPU-shaped path runs without one. Oclgrind needs a process to
 itself, so each runtime gets its own.

@@ -1,8 +1,9 @@
 """What the memory-bound families share on the host; `common.h` is its other half."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from bench_action import Bench
+from bench_action.errors import UserError
 
 WARP = 32
 
@@ -43,6 +44,11 @@ def cpu_tasks(b: Bench, nbytes: int) -> int:
     return max(1, min(b.device.compute_units, nbytes >> 16))
 
 
+def numpy_rival(b: Bench, dtype: str, work: Callable[[], object]) -> Callable[[], object] | None:
+    """`work` as a timed reference, where NumPy has the same cores to run on and the same dtype."""
+    return work if b.device.kind == "cpu" and dtype != "bf16" else None
+
+
 def require_32_bit(b: Bench, elements: int) -> None:
     if elements >= 1 << 31:
         b.skip(f"its kernel indexes with 32 bits, too few for {elements:,} elements")
@@ -52,4 +58,4 @@ def require_among(**choices: tuple[str, Collection[str]]) -> None:
     """Each keyword is a parameter that `--set` may have changed: its value, and those allowed."""
     for name, (value, allowed) in choices.items():
         if value not in allowed:
-            raise ValueError(f"{name} must be one of {', '.join(allowed)}, not '{value}'")
+            raise UserError(f"cannot set {name} to '{value}': give one of {', '.join(allowed)}.")

@@ -51,6 +51,9 @@ INLINE void finish(state s, uint slot, uint length, uint columns, int with_value
 INLINE void advance(state *tile, const uint *starts, const __global floats *x, uint step,
                     uint depth, uint columns, uint ahead)
 {
+#if TILE <= 8
+#pragma unroll // so that the tile stays in registers
+#endif
     for (uint t = 0; t < TILE; t++) {
         FOR(d, depth) {
             const __global floats *from = x + starts[t] + (size_t)(step + d) * columns;

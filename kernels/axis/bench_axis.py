@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bench_action import Array, Bench, Case, benchmark
 
-from ..common import require_32_bit, require_among
+from ..common import numpy_rival, require_32_bit, require_among
 from .launch import MOST_RANKS, STRATEGIES, Problem, prepare
 from .reference import best
 
@@ -73,7 +73,7 @@ def axis_reduction(
     strategy = _strategy(b, Problem.of(shape, axis), op, strategy, kind, k)
     if op == "prod":
         # Close enough to 1 that the product neither underflows nor overflows.
-        spread = min(0.5, shape[axis] ** -0.5)
+        spread = min(0.5, max(shape[axis], 1) ** -0.5)
         x = b.random(shape, low=1 - spread, high=1 + spread)
     else:
         # Signed, so that a sum stays small enough for one lost element to show.
@@ -128,7 +128,9 @@ def reduction(
         output=outputs,
         reference=reference,
         rtol=rtol,
-        timed_reference=(lambda: FOLDS[op](x.host, axis)) if op in FOLDS else None,
+        timed_reference=numpy_rival(b, x.dtype, lambda: FOLDS[op](x.host, axis))
+        if op in FOLDS
+        else None,
         bytes=x.nbytes + sum(output.nbytes for output in outputs),
         op=op if is_single else f"{base}+arg{base}",
         variant=strategy if is_single else f"{strategy}, {kind.replace('_', '-')}",

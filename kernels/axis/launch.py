@@ -20,9 +20,9 @@ from ..common import (
 STRATEGIES = ("item", "group", "split")
 MOST_RANKS = 16
 
-# Found with script/tune_memory.py on an H100.
+# Found with script/tune_memory.py on an H100 and a Skylake Xeon.
 GPU = {"group": 256, "steps_per_word": 4, "wide": 32, "unroll": 8, "groups_per_unit": 4}
-CPU = {"register_tile": 4, "cache_tile": 64, "line_registers": 12, "depth": 4, "ahead": 16}
+CPU = {"streams": 4, "tile_bytes": 24_576, "depth": 4, "ahead": 12}
 
 
 @dataclass(frozen=True)
@@ -132,13 +132,17 @@ def _for_cpu(
     outputs: tuple[int, Array, Array],
 ) -> Callable[[], None]:
     is_along = problem.inner == 1
-    lanes = lanes_for(problem.length if is_along else problem.inner, 16)
+    widest = 16 if b.device.vector_width >= 16 else 8  # one register for each word of a state
+    lanes = lanes_for(problem.length if is_along else problem.inner, widest)
     columns = 1 if is_along else problem.inner // lanes
     slots, cores = problem.outer * columns, cpu_tasks(b, x.nbytes)
     is_wide = columns > 1 and strategy != "item"
-    tile, depth = (CPU["cache_tile"], CPU["depth"]) if is_wide else (CPU["register_tile"], 1)
-    if is_along:
-        tile = 1 if strategy == "item" else max(2, CPU["line_registers"] // (words + 1))
+    if is_wide:
+        tile, depth = power_of_two(CPU["tile_bytes"] // (4 * lanes * words)), CPU["depth"]
+    elif is_along and strategy == "item":
+        tile, depth = 1, 1
+    else:
+        tile, depth = min(CPU["streams"], max(2, power_of_two(12 // words))), 1
     tile = min(tile, slots if strategy == "split" else ceil_div(slots, cores))
     parts = max(2, cores // math.gcd(cores, ceil_div(slots, tile))) if strategy == "split" else 1
     # What is read next lies further along a line, beside a short strided one, or down a long one.

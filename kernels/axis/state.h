@@ -74,17 +74,15 @@ INLINE void insert(state *s, ints key, ints index, bool is_in_order)
     FOR(i, K) {
         const uint r = K - 1 - i, above = r ? r - 1 : 0;
         const ints enters = BEATS(r), pushes = r ? BEATS(above) : (ints)0;
-        keys[r] = pushes ? keys[above] : enters ? key : keys[r];
         indices[r] = pushes ? indices[above] : enters ? index : indices[r];
     }
 #undef BEATS
-#else
+#endif
     FOR(r, K) {
         const ints held = keys[r];
         keys[r] = max(held, key);
         key = min(held, key);
     }
-#endif
 }
 
 INLINE void take(state *s, floats x, ints index) { insert(s, key_of(x), index, true); }

@@ -6,7 +6,7 @@ import numpy as np
 
 from bench_action import Array, Bench, Case, benchmark
 
-from ..common import cpu_tasks, group_size, require_among, round_up
+from ..common import cpu_tasks, group_size, numpy_rival, require_among, round_up
 from .layout import DECLARATION, FLOATS, INTEGERS, element, shape_for
 
 # Each op's NumPy function, and the range of each float operand. No result exceeds LARGEST.
@@ -22,6 +22,7 @@ OPS = {
 }
 INTEGER_OPS = ("copy", "add", "multiply")
 LARGEST = 20.1
+FLOOR = 0.25  # a result near 0, such as log(1.001), is allowed the error of one this large
 # The error allowed at LARGEST. It shrinks with the result, so small results are checked too.
 CEILINGS = {"f32": 1e-4, "f16": 1.5e-2, "bf16": 1.3e-1}
 
@@ -57,15 +58,16 @@ def elementwise(b: Bench, op: str, *operands: Array) -> Case:
     launch = b.opencl("elementwise.cl", defines)[f"op_{op}"][items, group]
 
     is_exact = op == "copy" or x.dtype in INTEGERS
-    rtol = 0 if is_exact else CEILINGS[x.dtype] / (LARGEST + 0.25)
+    rtol = 0.0 if is_exact else CEILINGS[x.dtype] / (LARGEST + FLOOR)
+    # The last is for the result: allocating it in each call would slow NumPy down.
     hosts = cache(lambda: [*(a.host for a in operands), np.zeros_like(x.host)])
     return Case(
         run=lambda: launch(x, y, count, out),
         output=out,
         reference=lambda: function(*(a.host if is_exact else a.exact for a in operands)),
-        rtol=None if x.dtype in INTEGERS else rtol,
-        atol=None if x.dtype in INTEGERS else 0.25 * rtol,
-        timed_reference=None if x.dtype == "bf16" else lambda: function(*hosts()),
+        rtol=rtol,
+        atol=FLOOR * rtol,
+        timed_reference=numpy_rival(b, x.dtype, lambda: function(*hosts())),
         bytes=(len(operands) + 1) * x.nbytes,
         op=op,
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bench_action import Array, Bench, Case, benchmark
 
-from ..common import WARP, ceil_div, cpu_tasks, group_size, power_of_two, require_among
+from ..common import WARP, ceil_div, cpu_tasks, group_size, numpy_rival, power_of_two, require_among
 from .layout import DECLARATION, FLOATS, element, shape_for
 
 EPSILON = 1e-5
@@ -51,7 +51,7 @@ def row_sum(b: Bench, dtype: str, rows: int | None = None, columns: int = 16_384
         # Every dtype is summed in f32, and so is held to its standard.
         atol=1e-3,
         rtol=1e-6,
-        timed_reference=None if dtype == "bf16" else lambda: x.host.sum(axis=1, dtype=np.float32),
+        timed_reference=numpy_rival(b, dtype, lambda: x.host.sum(axis=1, dtype=np.float32)),
         bytes=x.nbytes + out.nbytes,
         op="row_sum",
     )
@@ -75,7 +75,7 @@ def normalise(b: Bench, op: str, x: Array, *parameters: Array) -> Case:
         run=lambda: launch(*inputs, *scalars, out),
         output=out,
         reference=lambda: function(*(array.exact for array in inputs)),
-        timed_reference=None if x.dtype == "bf16" else lambda: function(*(a.host for a in inputs)),
+        timed_reference=numpy_rival(b, x.dtype, lambda: function(*(a.host for a in inputs))),
         bytes=sum(array.nbytes for array in (*inputs, out)),
         op=op,
     )

@@ -41,7 +41,7 @@ INLINE floats log_two(floats x)
     const floats whole = VECTOR_OF(convert_float)(x < FLT_MIN ? e - 23 : e);
     const floats result = z * (2 * M_LOG2E_F) * series + whole;
     const floats special = x == 0.0f ? (floats)-INFINITY : x < 0.0f ? (floats)NAN : x;
-    return (x > 0.0f) & (x < INFINITY) ? result : special;
+    return ((x > 0.0f) & (x < INFINITY)) ? result : special;
 }
 
 #else

@@ -139,7 +139,9 @@ def test_a_run_tables_variants_times_references_and_fails_a_kernel_five_percent_
     repo.edit("kernels/axis/state.h", "/ (float)n", "/ (float)n * 1.05f")
     filters = ["axis_sum_rows_[ig]*", "axis_mean_rows", "axis_median_rows"]
     flags = [word for glob in filters for word in ("--filter", glob)]
-    code, _, rows = repo.run("kernels/axis", *flags, "--device", "cpu", "--set", "shape=2x3x256", "--rounds", "1")
+    code, _, rows = repo.run(
+        "kernels/axis", *flags, "--device", "cpu", "--set", "shape=2x3x256", "--rounds", "1"
+    )
     assert code == 1
     assert rows["axis_mean_rows"]["status"] == "failed"
     assert rows["axis_median_rows"]["status"] == "unavailable"

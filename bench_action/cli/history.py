@@ -71,7 +71,9 @@ def history(
     )
     if not found:
         ids = list({id: None for entries in jobs.values() for e in entries for id in e.values})
-        hint = did_you_mean((filters or [""])[0], ids) or f" It has {some_of(ids)}."
+        if not filters:
+            raise UserError(f"{path}: has no usable values. Check the tool that wrote it.")
+        hint = did_you_mean(filters[0], ids) or f" It has {some_of(ids)}."
         raise UserError(f"{path}: --filter selects none of its benchmarks.{hint}")
     whole = History(source=path, repository_url=url, timelines=found)
     emit(render(whole, format.value, verbosity, screen(output)), output)

@@ -22,7 +22,8 @@ _MOST_BLOCKS = 250  # PELT is quadratic in the length of a level
 
 def change_points(values: Sequence[float] | Floats, smallest: float = SMALLEST_STEP) -> list[int]:
     """The indexes at which a new level starts. Steps under the fraction `smallest` are left out."""
-    if len(values) < 2 * SHORTEST_LEVEL or (series := np.array(values, float)).var() == 0:
+    series = np.asarray(values, np.float64)
+    if len(series) < 2 * SHORTEST_LEVEL or series.min() == series.max():
         return []
     is_ratio = bool(series.min() > 0)
     series = np.log(series) if is_ratio else series / np.abs(series).max()
@@ -83,13 +84,10 @@ def _best_window(series: Floats) -> float:
 
 def _pelt(series: Floats, penalty: float) -> list[int]:
     """A long series is searched in blocks, and each point is then placed among single runs."""
-    from ruptures import KernelCPD
-
     size = math.ceil(len(series) / _MOST_BLOCKS)
     starts = np.arange(0, len(series), size)
     blocks = np.add.reduceat(series, starts) / np.diff([*starts, len(series)])
-    search = KernelCPD(kernel="linear", min_size=SHORTEST_LEVEL if size == 1 else 1).fit(blocks)
-    ends = [int(end) for end in search.predict(pen=penalty / size)]
+    ends = _partition(blocks, SHORTEST_LEVEL if size == 1 else 1, penalty / size)
     if size == 1:
         return ends[:-1]
     # A block that straddles a step looks like a level, between those of its neighbours.
@@ -102,6 +100,32 @@ def _pelt(series: Floats, penalty: float) -> list[int]:
     for _ in range(2):  # the second time, between neighbours that are in place
         points = _placed(series, points, size, penalty)
     return points
+
+
+def _partition(series: Floats, shortest: int, penalty: float) -> list[int]:
+    """Where each level ends."""
+    try:
+        from ruptures import KernelCPD
+    except ImportError:  # it has no release for Python 3.14 and later
+        return _partition_unpruned(series, shortest, penalty)
+    search = KernelCPD(kernel="linear", min_size=shortest).fit(series)
+    return [int(end) for end in search.predict(pen=penalty)]
+
+
+def _partition_unpruned(series: Floats, shortest: int, penalty: float) -> list[int]:
+    """The optimum that PELT finds, by trying every start for every end."""
+    sums = np.concatenate([[0.0], np.cumsum(series)])
+    best = np.concatenate([[0.0], np.full(len(series), np.inf)])
+    start_of = [0] * len(sums)
+    for end in range(shortest, len(sums)):
+        starts = np.arange(end - shortest + 1)
+        costs = best[starts] + penalty - (sums[end] - sums[starts]) ** 2 / (end - starts)
+        start_of[end] = int(costs.argmin())
+        best[end] = costs[start_of[end]]
+    ends = [len(series)]
+    while start_of[ends[-1]]:
+        ends.append(start_of[ends[-1]])
+    return ends[::-1]
 
 
 def _placed(series: Floats, rough: list[int], size: int, penalty: float) -> list[int]:

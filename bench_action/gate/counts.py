@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from bench_action.errors import UserError, did_you_mean
 from bench_action.gate.request import Observer, Request
 from bench_action.measure import catalog, selection
+from bench_action.measure.lock import device_lock
 from bench_action.measure.side import Side
 from bench_action.measure.suites import probe
 from bench_action.measure.worker import Fault
-from bench_action.results.model import Counts, Evidence, Measurement
+from bench_action.results.model import Counts, Device, Evidence, Measurement
 from bench_action.units import plural, some_of
 from bench_action.verdict.sides import Sides
 
@@ -51,8 +52,10 @@ def add_counts(
         records = [pair.head, pair.base] if is_paired and pair.base else [pair.head]
         stored = pair.base.counts if pair.base and not base and pair.is_comparable else None
         sizes = [stored.size] if stored else _sizes(pair.head, head)
-        if failure := _count(counters, records, sizes):
-            failures[id] = failure
+        # The interpreter takes every core, which another run may be timing on.
+        with device_lock(Device(name="the CPU", kind="simulator"), observer.stage):
+            if failure := _count(counters, records, sizes):
+                failures[id] = failure
         observer.advance(id)
     if failures:
         first = next(iter(failures))

@@ -1,7 +1,6 @@
 """From runs to each benchmark's trend and change points."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
@@ -18,6 +17,8 @@ from bench_action.units import format_change
 _END_RUNS = 15  # that give the level at either end
 _SUDDEN = 8  # times the noise: the newest run stands out before it can be a change point
 _WORTH_A_NOTE = 0.05
+_WIDEST_RATIO = 1e12
+_LARGEST = 1e100  # beyond it, a value is some tool's mark for "none"
 
 
 def timelines(
@@ -78,6 +79,7 @@ def _timeline(
     benchmarks = [
         _Series(id, last, entries, column).trend(hardware, smallest)
         for (id, last), column in columns
+        if not np.isnan(column).all()
     ]
     return Timeline(name=name, devices=devices, runs=runs, benchmarks=benchmarks)
 
@@ -91,6 +93,7 @@ def _table(entries: Sequence[HistoryEntry], latest: Mapping[str, HistoryEntry]) 
         if entry.units != units:
             values = {id: v for id, v in values.items() if entry.units.get(id) == units.get(id)}
         row[:] = np.array(list(map(values.get, latest)), np.float64)
+    table[np.abs(table) > _LARGEST] = np.nan
     return table
 
 
@@ -222,7 +225,8 @@ class _Series:
 
 
 def _ratio(before: float, after: float) -> float | None:
-    return after / before - 1 if min(before, after) > 0 and math.isfinite(after / before) else None
+    is_comparable = 0 < max(before, after) < _WIDEST_RATIO * min(before, after)
+    return after / before - 1 if is_comparable else None
 
 
 def _counts(before: float, after: float, smallest: float) -> bool:

@@ -98,10 +98,11 @@ def test_a_real_history_of_unchanged_code_has_no_change_points():
 
 
 @pytest.mark.parametrize("format", ["terminal", "github-summary", "json", "html", "csv"])
-def test_one_run_of_extreme_values_renders(tmp_path, format):
+def test_extreme_values_render(tmp_path, format):
     values = {"zero": 0, "below": -1, "huge": 1.7e308, "tiny": 5e-324}
     for count in (1, 12):
-        stored = save_baseline([entry(n, values, None) for n in range(count)], tmp_path / "b.json")
+        runs = [entry(n, values | {"wild": 1e30 if n < 6 else 1e-30}) for n in range(count)]
+        stored = save_baseline(runs, tmp_path / "b.json")
         assert "below" in history(stored, "--format", format)
 
 

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -28,6 +29,14 @@ def test_a_spike_is_no_level_but_three_runs_are():
         values[[0, 200, 201, 999]] *= 3
         values[start : start + 3] *= 1.5
         assert change_points(values) == [start, start + 3]
+
+
+def test_the_answers_are_the_same_where_ruptures_cannot_be_installed(monkeypatch):
+    pytest.importorskip("ruptures")
+    cases = [series(100, 104, 99, 103, each=each, seed=each) for each in range(6, 300, 13)]
+    expected = [change_points(values) for values in cases]
+    monkeypatch.setitem(sys.modules, "ruptures", None)
+    assert [change_points(values) for values in cases] == expected and any(expected)
 
 
 def test_small_steps_are_left_out():

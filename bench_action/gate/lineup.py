@@ -25,7 +25,9 @@ def choose(
     # What the base would run counts too, or dropping a tag would slip a benchmark past the gate.
     chosen = on_head | {b.id for b in others if request.selection.takes(b)}
     if request.shard:
-        own = selection.shard(chosen, request.costs, *request.shard) | unloaded
+        # Shards can hold different baselines, so what only a baseline has must not move the split.
+        split = on_head if base is None else chosen
+        own = selection.shard(split, request.costs, *request.shard) | unloaded | (chosen - split)
         index, count = request.shard
         evidence.shard = Shard(index=index, count=count, elsewhere=sorted(chosen - own))
         evidence.family = len(chosen)

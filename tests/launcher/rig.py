@@ -1,5 +1,6 @@
 """Runs real workflows with the real action.yml under act, against the GitHub stand-in."""
 
+import compileall
 import contextlib
 import ctypes
 import fcntl
@@ -13,6 +14,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from py_compile import PycInvalidationMode
 
 import pytest
 import yaml
@@ -76,7 +78,9 @@ def only_loopback():
 def copy_action(target):
     """What a runner downloads, less the tests and docs: act copies it for every job."""
     for name in ("bench_action", "kernels", "launcher", "requirements"):
-        shutil.copytree(ROOT / name, target / name)
+        shutil.copytree(ROOT / name, target / name, ignore=shutil.ignore_patterns("__pycache__"))
+    # By hash, as act's copies lose their dates and every stage would compile the package again.
+    compileall.compile_dir(target, quiet=1, invalidation_mode=PycInvalidationMode.CHECKED_HASH)
     for name in ("action.yml", "Dockerfile", ".dockerignore", "pyproject.toml", "LICENSE"):
         shutil.copy(ROOT / name, target)
     shutil.copy(ROOT / "README.md", target)

@@ -12,6 +12,7 @@ from bench_action.compare.exact import Floats
 from bench_action.compare.looks import Look, rounds_to_reach
 
 _MOST_FOR_SHIFT = 100  # a round's shift compares every pair of samples, so long rounds are thinned
+_MOST_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Rounds:
     @classmethod
     def of(cls, base: Sequence[Sequence[float]], head: Sequence[Sequence[float]]) -> "Rounds":
         """From positive samples, where run i of each side is round i."""
+        sizes = {len(run) for run in base}, {len(run) for run in head}
+        if len(base) == len(head) and all(len(s) == 1 and max(s) <= _MOST_AT_ONCE for s in sizes):
+            return cls(*_at_once(np.array(base, np.float64), np.array(head, np.float64)))
         pairs = [_round(np.sort(b), np.sort(h)) for b, h in zip(base, head, strict=False)]
         effects, shifts = np.array(pairs, dtype=np.float64).reshape(-1, 2).T
         return cls(effects, shifts)
@@ -57,6 +61,15 @@ def _round(base: Floats, head: Floats) -> tuple[float, float]:
     )
     ratios = np.sort(np.subtract.outer(np.log(_thin(head)), np.log(_thin(base))), axis=None)
     return twice_u / (len(base) * len(head)) - 1, exact.middle(ratios)
+
+
+def _at_once(base: Floats, head: Floats) -> tuple[Floats, Floats]:
+    """`_round` for every row. With short rounds, calling NumPy costs more than what it does."""
+    ratios = np.log(head)[:, :, None] - np.log(base)[:, None, :]
+    ratios = np.sort(ratios.reshape(len(base), -1))
+    count = ratios.shape[1]
+    effects = np.sign(head[:, :, None] - base[:, None, :]).sum(axis=(1, 2)) / count
+    return effects, (ratios[:, (count - 1) // 2] + ratios[:, count // 2]) / 2
 
 
 def _thin(ordered: Floats) -> Floats:

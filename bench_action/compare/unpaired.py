@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Final
 
 import numpy as np
 
@@ -25,6 +26,7 @@ DOUBLING = 1.0
 _FEWEST_PROCESSES = 8
 _MOST_FOR_EXACT = 50
 _MOST_FOR_SHIFT = 1_000
+_SIDES: Final = ("left", "right")
 
 
 def values_needed(family: int) -> int:
@@ -86,18 +88,19 @@ def _is_beyond(slowdown: float, band: float) -> bool:
 
 def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:
     """The two-sided p-value, and the direction of the difference."""
-    sizes = len(old), len(new)
-    u = int(np.searchsorted(old, new, "left").sum())
-    has_ties = u != np.searchsorted(old, new, "right").sum()
-    if not has_ties and max(sizes) <= _MOST_FOR_EXACT:
-        return _exact_p(*sizes, min(u, math.prod(sizes) - u)), int(
-            np.sign(2 * u - math.prod(sizes))
-        )
-    from scipy.stats import mannwhitneyu  # a second's import, so only when needed
-
-    result = mannwhitneyu(new, old, method="asymptotic")
-    p_value = 1.0 if math.isnan(result.pvalue) else float(result.pvalue)
-    return p_value, int(np.sign(2 * result.statistic - math.prod(sizes)))
+    m, n = len(old), len(new)
+    below, reached = (int(np.searchsorted(old, new, side).sum()) for side in _SIDES)
+    excess = (below + reached - m * n) / 2  # U, less what it is by chance
+    ties = np.unique(np.concatenate((old, new)), return_counts=True)[1].astype(float)
+    # Where the sides lie wholly apart, ties within one change nothing.
+    if max(m, n) <= _MOST_FOR_EXACT and (len(ties) == m + n or 2 * abs(excess) == m * n):
+        return _exact_p(m, n, min(below, m * n - below)), int(np.sign(excess))
+    # SciPy's asymptotic method, with ties. Calling it costs a millisecond for each benchmark.
+    total = m + n
+    variance = m * n / 12 * (total + 1 - float((ties**3 - ties).sum()) / (total * (total - 1)))
+    if len(ties) == 1:
+        return 1.0, 0
+    return min(1.0, math.erfc((abs(excess) - 0.5) / math.sqrt(2 * variance))), int(np.sign(excess))
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from bench_action.compare import band
 from bench_action.units import format_change, plural, some_of
 from bench_action.verdict.model import Row
-from bench_action.verdict.rows import ONE_PROCESS
 from bench_action.verdict.sides import Sides
 
 _MACHINE_MOVED = 0.10
@@ -52,8 +51,13 @@ def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
             f"{plural(untested, 'benchmark')} had one number a side, which allows no test, and "
             "only a wide ratio was applied. Record several runs, or use a [[command]]."
         )
-    if single := sum(row.note == ONE_PROCESS for row in rows):
+    if single := sum(map(_is_from_one_process, rows)):
         yield (
             f"{plural(single, 'benchmark')} had samples from a single process, which understate "
             "noise. Repeat the process, or use a [[command]] for paired rounds."
         )
+
+
+def _is_from_one_process(row: Row) -> bool:
+    sides = (row.base, row.head)
+    return row.p_value is not None and any(side and len(side.medians) == 1 for side in sides)

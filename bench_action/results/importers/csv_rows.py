@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import operator
 import re
 from collections import defaultdict
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from bench_action.results.importers.numerals import Numerals
 from bench_action.results.importers.quantities import Better, quantity
-from bench_action.results.importers.sheet import Malformed, Sheet, check_count, tidy
+from bench_action.results.importers.sheet import Malformed, Sheet, check_count, check_samples, tidy
 from bench_action.units import some_of
 
 NAME = "CSV"
@@ -38,7 +39,7 @@ def read(text: str, sheet: Sheet) -> None:
     cells = _cells(text, layout, sheet)
     if len(cells) > 1 and _is_total(next(reversed(cells)), next(iter(cells))):
         cells.popitem()
-    numerals = Numerals((v for values in cells.values() for v in values), layout.delimiter)
+    numerals = Numerals(cells.values(), layout.delimiter)
     series: dict[tuple[str, str, str], dict[str, list[float | None]]] = {}
     for (name, unit, run, better), values in cells.items():
         try:
@@ -46,7 +47,7 @@ def read(text: str, sheet: Sheet) -> None:
         except ValueError as error:
             raise Malformed(f"{_line_of(error.args[1], text)}{error.args[0]}") from None
         dimension, factor, _ = quantity(unit)
-        if dimension == "ns":  # so that 900 ns and 1.1 us in one run stay one run
+        if dimension == "ns" and unit != "ns":  # so that 900 ns and 1.1 us in one run stay one run
             unit, samples = "ns", [value and value * factor for value in samples]
         runs = series.setdefault((tidy(name), unit.strip(), better.strip().lower()), {})
         runs.setdefault(run.strip(), []).extend(samples)
@@ -83,51 +84,73 @@ def _column(cell: str) -> str:
 
 def _cells(text: str, layout: _Layout, sheet: Sheet) -> dict[tuple[str, ...], list[str]]:
     """The values as text, by name, unit, run and direction."""
-    columns, width = layout.columns, len(layout.columns)
+    columns = layout.columns
     for column in _COLUMNS:
         if columns.count(column) > 1:
             raise Malformed(f"two columns are both `{column}`")
-    # A column that is absent reads the empty cell that each row is given.
-    name, value, *others = (columns.index(c) if c in columns else -1 for c in _COLUMNS)
-    key_of = operator.itemgetter(name, *others)
-    needed = max(name, value, others[0]) + 1
     cells: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    blank = []
-    for line, row in _rows(text, layout):
-        if len(row) != width or not row[name] or not row[value][:1].isdigit():
-            if not "".join(row).strip() or [_column(cell) for cell in row] == columns:
-                continue  # a blank row, or the header of a second file
-            if row[0].startswith(("#", "```")) and len(row) < needed:
-                continue
-            if len(row) < needed or "".join(row[width:]).strip():
-                raise Malformed(
-                    f"line {line} has {len(row)} cells and the header has {width}; "
-                    "the file is truncated, or a cell with a comma lacks its quotes"
-                )
-            if not row[name].strip():
-                raise Malformed(f"line {line} has no name")
-            if not row[value].strip():
-                blank.append(f"line {line}")
-                cells.setdefault(key_of([*row, *[""] * width]), [])
-                continue
-            row += [""] * (width - len(row))
-        row.append("")
-        cells[key_of(row)].append(row[value])
-        if not line % 100_000:
-            check_count(len(cells) // 20)  # a benchmark has a key for each run
+    blank: list[str] = []
+    for first_line, rows in _batches(text, layout):
+        if not _is_regular(rows, columns):
+            numbered = enumerate(rows, first_line)
+            rows = [row for line, row in numbered if _mend(row, line, columns, blank)]
+        name, values, *others = (_cells_of(column, rows, columns) for column in _COLUMNS)
+        for key, value in zip(zip(name, *others, strict=True), values, strict=True):
+            cells[key].append(value)
+        check_count(len(cells) // 20)  # a benchmark has a key for each run
     if blank:
         sheet.warnings.append(f"Rows with no value were left out: {some_of(blank)}.")
     return cells
 
 
-def _rows(text: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    body = text.split("\n", layout.skipped)[layout.skipped :]
+def _cells_of(column: str, rows: list[list[str]], columns: list[str]) -> list[str]:
+    if column not in columns:
+        return [""] * len(rows)
+    return list(map(operator.itemgetter(columns.index(column)), rows))
+
+
+def _is_regular(rows: list[list[str]], columns: list[str]) -> bool:
+    """Whether no row needs a look of its own, which would take several times as long."""
+    if set(map(len, rows)) != {len(columns)} or not all(_cells_of("name", rows, columns)):
+        return False
+    values = _cells_of("value", rows, columns)
+    return min(values) >= "0" and max(values) < ":"  # each begins with a digit
+
+
+def _mend(row: list[str], line: int, columns: list[str], blank: list[str]) -> bool:
+    """Fills a short row up. Returns whether it holds a sample, and notes one that lacks it."""
+    needed = max(index for index, column in enumerate(columns, 1) if column in _COLUMNS[:3])
+    if not "".join(row).strip() or [_column(cell) for cell in row] == columns:
+        return False  # blank, or the header of a second file
+    if len(row) < needed and row[0].startswith(("#", "```")):
+        return False
+    if len(row) < needed or "".join(row[len(columns) :]).strip():
+        raise Malformed(
+            f"line {line} has {len(row)} cells and the header has {len(columns)}; "
+            "the file is truncated, or a cell with a comma lacks its quotes"
+        )
+    if not row[columns.index("name")].strip():
+        raise Malformed(f"line {line} has no name")
+    if not row[columns.index("value")].strip():
+        blank.append(f"line {line}")
+        return False
+    row += [""] * (len(columns) - len(row))
+    return True
+
+
+def _batches(text: str, layout: _Layout) -> Iterator[tuple[int, list[list[str]]]]:
+    """Some rows at a time, with the line at which they begin."""
     # Bytes, since a StringIO takes four times the memory.
-    lines = io.TextIOWrapper(io.BytesIO("".join(body).encode()), "utf-8", newline="")
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="\n")
+    body = itertools.islice(lines, layout.skipped, None)
+    reader = csv.reader(body, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
     try:
-        for row in reader:
-            yield reader.line_num + layout.skipped, row
+        while True:
+            first_line = layout.skipped + reader.line_num + 1
+            if not (rows := list(itertools.islice(reader, 1000))):
+                return
+            yield first_line, rows
+            check_samples(reader.line_num)
     except csv.Error as error:
         raise Malformed(f"line {reader.line_num + layout.skipped} is not CSV ({error})") from None
 

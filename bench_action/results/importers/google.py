@@ -13,8 +13,10 @@ NAME = "Google Benchmark"
 
 _AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
 _UNITS = {
-    "bytes_per_second": "B/s", "items_per_second": "items/s",
-    "allocs_per_iter": "allocs/op", "max_bytes_used": "B",
+    "bytes_per_second": "B/s",
+    "items_per_second": "items/s",
+    "allocs_per_iter": "allocs/op",
+    "max_bytes_used": "B",
 }
 _NOT_COUNTERS = (
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),

@@ -1,9 +1,10 @@
 """`cargo bench` with Rust's own harness, and Criterion's `--output-format bencher`."""
 
 import re
+from collections import defaultdict
 
 from bench_action.results.importers.quantities import NUMBER, number
-from bench_action.results.importers.sheet import Sheet, Truncated
+from bench_action.results.importers.sheet import Sheet, Truncated, check_count
 
 NAME = "Rust libtest"
 
@@ -23,6 +24,7 @@ def recognises(text: str) -> bool:
 def read(text: str, sheet: Sheet) -> None:
     target = ""
     is_open = False
+    runs: dict[tuple[str, str, str, str], list[list[float]]] = defaultdict(list)
     for match in _LINE.finditer(text):
         started, boundary, name, failed, value, unit, throughput = match.groups()
         if started:
@@ -34,9 +36,12 @@ def read(text: str, sheet: Sheet) -> None:
         elif value is None:
             raise Truncated(f"the line of {name.strip()} stops short")
         else:
-            sheet.add(name.strip(), [[number(value)]], unit, scope=target)
+            runs[name, target, unit, ""].append([number(value)])
             if throughput:
-                sheet.add(name.strip(), [[number(throughput)]], "MB/s", metric="MB/s", scope=target)
+                runs[name, target, "MB/s", "MB/s"].append([number(throughput)])
+            check_count(len(runs))
+    for (name, target, unit, metric), processes in runs.items():
+        sheet.add(name, processes, unit, metric=metric, scope=target)
     if is_open:
         raise Truncated("the harness never printed its `test result:` line")
     if "error: bench failed" in text and "... FAILED" not in text:

@@ -1,7 +1,9 @@
 """Numbers as spreadsheets write them: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5."""
 
+import contextlib
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 _SPACES = str.maketrans({"−": "-", "'": " ", "\u2019": " ", "\u00a0": " ", "\u202f": " "})
 _MISSING = ("na", "n/a", "#n/a", "null", "none", "-")
@@ -17,13 +19,13 @@ _PATTERNS = {
 class Numerals:
     """Reads one file's numbers. 1,234 means what the file's other numbers show it to mean."""
 
-    def __init__(self, values: Iterable[str], delimiter: str) -> None:
-        everything = list(values)
+    def __init__(self, columns: Collection[list[str]], delimiter: str) -> None:
         self._mark: str | None = "."
-        if "," not in "".join(everything):
+        if not any("," in "".join(values) for values in columns):
             return
         # A number that only one convention can read settles it.
-        for value in everything:
+        marked = (value for values in columns for value in values if "," in value or "." in value)
+        for value in itertools.islice(marked, 100_000):
             text = value.translate(_SPACES).strip()
             marks = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
             if len(marks) == 1:
@@ -34,19 +36,15 @@ class Numerals:
 
     def read(self, values: list[str]) -> list[float | None]:
         """Raises `ValueError` with the cause and the value."""
-        if self._mark == ".":
-            try:
+        with contextlib.suppress(ValueError):  # most files need no more than this
+            if self._mark == ".":
                 return list(map(float, values))
-            except ValueError:
-                pass
+            if self._mark == "," and "." not in "".join(values):
+                return [float(value.replace(",", ".")) for value in values]
         return [self._read(value) for value in values]
 
     def _read(self, value: str) -> float | None:
-        text = (
-            value.strip()
-            if value.isascii() and "'" not in value
-            else value.translate(_SPACES).strip()
-        )
+        text = value.translate(_SPACES).strip()
         if text.lower() in _MISSING:
             return None
         mark = self._mark or "."

@@ -38,7 +38,7 @@ def clean(text: str) -> str:
 
 def documents(text: str) -> Iterator[Any]:
     """Each JSON document that begins a line. Raises `Malformed` at a damaged one."""
-    start = _START.search(text)
+    start = _START.search(text) if "{" in text or "[[[" in text else None  # a shortcut for speed
     if start is None:
         return
     if excess := files.json_excess(text):

@@ -57,6 +57,18 @@ def _launches(*times):
     return json.dumps({"Benchmarks": [entry | {"Memory": {"BytesAllocatedPerOperation": 24}}]})
 
 
+CRITERION = """\
+Benchmarking sum 100: Analyzing
+sum 100                 time:   [998.10 ns 1.0020 µs 1.0100 µs]
+                        change: [-2.0565% -0.2521% +1.6377%] (p = 0.79 > 0.05)
+Benchmarking a group with a long name/copy/1024: Analyzing
+a group with a long name/copy/1024
+                        time:   [99.000 ns 100.00 ns 101.00 ns]
+                        thrpt:  [9.4423 GiB/s 9.5367 GiB/s 9.6331 GiB/s]
+                 change:
+                        time:   [+4.0000% +5.0000% +6.0000%] (p = 0.00 < 0.05)
+                        thrpt:  [-5.6604% -4.7619% -3.8462%]
+"""
 _TRIAL = ["Trial", {"times": [3.0, 4.0, 5.0], "memory": 16, "allocs": 1}]
 
 SAMPLES = {
@@ -72,6 +84,7 @@ SAMPLES = {
     "julia": json.dumps(
         [{"Julia": "1", "BenchmarkTools": "1"}, [["BenchmarkGroup", {"data": {"sum": _TRIAL}}]]]
     ),
+    "criterion.txt": CRITERION,
     "luau": "SUCCESS: n-body      :   5.041ms +/-  0.636% on luau\n",
     "bencher": '{"parse": {"latency": {"value": 88.0}, "throughput": {"value": 5}}}',
     "custom": '[{"name": "size", "unit": "MB", "value": "1.5"}]',

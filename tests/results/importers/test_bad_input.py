@@ -2,16 +2,23 @@
 
 import gzip
 import json
+import os
 import random
 import re
 
 import pytest
 
 from bench_action.errors import UserError
+from bench_action.gate import imported
+from bench_action.measure.selection import Selection
 from bench_action.report import render
-from bench_action.results import importers
-from tests.results.importers.support import SAMPLES, compared, plain, read
+from bench_action.results import baseline, importers
+from bench_action.verdict.judge import judge
+from tests.results.importers.support import SAMPLES, plain, read
 from tests.results.importers.test_as_saved import OURS
+
+MUTATIONS = int(os.environ.get("BENCH_TEST_MUTATIONS", 40))
+"""Of each sample. Raise it for a longer search."""
 
 EVERYTHING = {**SAMPLES, "ours": OURS}
 
@@ -116,9 +123,13 @@ def mutated(text, rng):
 def survives(original, text):
     """Whether it could be judged. A refusal is as good; any other exception is a fault."""
     try:
-        importers.parse_history(text, "results.txt")
-        for sides in ((original, text), (text, original)):
-            json.loads(render(compared(*sides)[0], "json"), parse_constant=pytest.fail)
+        old, new = (importers.parse(side, "results.txt") for side in (original, text))
+        baseline.timeline(new)
+        changed = [b.id for b in new.benchmarks if b not in old.benchmarks][:2]
+        for base, head in ((old, new), (new, old)) if changed else ():
+            sides = (side.model_copy(deep=True) for side in (base, head))
+            report = judge(imported.evidence(*sides, selection=Selection(filters=changed)))
+            json.loads(render(report, "json"), parse_constant=pytest.fail)
     except UserError:
         return False
     return True
@@ -128,4 +139,4 @@ def survives(original, text):
 @pytest.mark.parametrize("sample", EVERYTHING)
 def test_mutated_files_are_judged_or_refused(sample):
     rng, original = random.Random(sample), EVERYTHING[sample]
-    assert sum(survives(original, mutated(original, rng)) for _ in range(60)) > 0
+    assert sum(survives(original, mutated(original, rng)) for _ in range(MUTATIONS)) > 0

@@ -9,7 +9,7 @@ from pytest import approx
 from bench_action.errors import UserError
 from bench_action.report import render
 from bench_action.results import importers
-from tests.results.importers.support import FILES, SAMPLES, compared, jmh, plain, read, values
+from tests.results.importers.support import SAMPLES, compared, jmh, plain, read, values
 
 
 def custom(value, unit):
@@ -119,18 +119,19 @@ def test_names_are_kept_whole_and_shown_as_text():
     assert not [s for s in spans if s.type == "text" and "@octocat" in s.content]
 
 
-def test_criterions_changes_are_never_read_as_times():
-    found = values(importers.load(FILES / "criterion").by_id())
-    printed = values(read(SAMPLES["criterion.txt"]))
-    assert found.keys() == printed.keys() == {"sum 100", COPY, f"{COPY}:throughput"}
-    assert found[COPY] * found[f"{COPY}:throughput"] == approx(1024e9, rel=0.1)
-    assert printed[COPY] * printed[f"{COPY}:throughput"] == approx(1024e9, rel=0.001)
-    sample = json.loads((FILES / "criterion/sum 100/new/sample.json").read_text())
-    assert importers.load(FILES / "criterion").by_id()["sum 100"].runs == [
-        [time / count for time, count in zip(sample["times"], sample["iters"], strict=True)]
-    ]
+def test_criterions_changes_are_never_read_as_times(tmp_path):
+    name = "a group with a long name/copy/1024"
+    ratio = {"point_estimate": 0.05, "confidence_interval": {"lower_bound": 0, "upper_bound": 1}}
+    for place, content in {
+        "new/benchmark.json": {"full_id": name, "throughput": {"Bytes": 1024}},
+        "new/sample.json": {"iters": [10, 20], "times": [1000, 2000]},
+        "base/sample.json": {"iters": [10, 20], "times": [1, 2]},
+        "change/estimates.json": {"mean": ratio, "median": ratio},
+    }.items():
+        (path := tmp_path / "copy" / place).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(content))
+    expected = {name: 100, f"{name}:throughput": 1024e7}
+    assert values(importers.load(tmp_path).by_id()) == approx(expected)
+    assert values(read(SAMPLES["criterion.txt"])) == approx({"sum 100": 1002, **expected}, rel=1e-4)
     with pytest.raises(UserError, match="ratios"):
-        importers.load(FILES / "criterion/sum 100/change/estimates.json")
-
-
-COPY = "a group with a long name/copy/1024"
+        importers.load(tmp_path / "copy/change/estimates.json")

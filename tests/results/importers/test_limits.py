@@ -51,22 +51,23 @@ def test_size_and_unpacked_size(tmp_path):
         assert "over the limit of 256 MiB" in line
 
 
-@pytest.mark.parametrize(
-    ("opening", "part", "megabytes", "closing", "cause"),
-    [
-        ('{"a": ', "[", 5, "", "limit of 200 levels"),
-        ('{"a": [', "[],", 40, "0]}", "JSON lists"),
-        ('{"benchmarks": [{"name": "a", "runs": [[', "1,", 60, "1]]}]}", "values"),
-        ('{"benchmarks": [{"name": "a", "runs": [[', '"x",', 8, "1]]}]}", "valid number"),
-        ('{"benchmarks": [', '{"name": "a", "runs": []},', 8, "{}]}", "limit of"),
-        (OURS.partition("%s")[0], '{"id": "a"},', 8, "{}]}", "limit of"),
-        (OURS.partition("%s")[0] + '{"id": "a", "runs": [[', '"x",', 20, "1]]}]}", "valid number"),
-        ('{"benchmarks": [', '{"real_time": 1},', 50, "{}]}", "JSON objects"),
-        ('{"a": ', "1", 5, "}", "digits"),
-    ],
-)
-def test_nesting_and_counts(tmp_path, opening, part, megabytes, closing, cause):
-    assert cause in capped(packed(tmp_path / "big", opening, part, megabytes, closing))[0]
+def test_nesting_and_counts(tmp_path):
+    start, our_start = '{"benchmarks": [', OURS.partition("%s")[0]
+    cases = [
+        ('{"a": ', "[", 2, "", "limit of 200 levels"),
+        ('{"a": ' + "[" * 300, " ", 1, "]" * 300 + "}", "limit of 200 levels"),
+        ('{"a": ', "1", 2, "}", "digits"),
+        ('{"a": [', "[],", 30, "0]}", "JSON lists"),
+        ('{"a": [', "{},", 8, "0]}", "JSON objects"),
+        ('{"a": [', "1,", 50, "0]}", "JSON values"),
+        (start + '{"name": "a", "runs": [[', '"x",', 8, "1]]}]}", "valid number"),
+        (our_start + '{"id": "a", "runs": [[', '"x",', 8, "1]]}]}", "valid number"),
+        (start, '{"name": "a", "runs": []},', 3, "{}]}", "limit of 100,000"),
+        (our_start, '{"id": "a"},', 2, "{}]}", "limit of 100,000"),
+    ]
+    paths = [packed(tmp_path / str(index), *case[:-1]) for index, case in enumerate(cases)]
+    for case, line in zip(cases, capped(*paths), strict=True):
+        assert case[-1] in line
 
 
 def test_a_small_file_cannot_ask_for_billions_of_benchmarks(tmp_path):

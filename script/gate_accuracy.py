@@ -52,6 +52,8 @@ __kernel void arithmetic(__global const float4 *x, __global float *out, uint inn
     out[get_global_id(0)] = FOLD(v);
 }
 
+__kernel void ones(__global float4 *rows) { rows[get_global_id(0)] = 1; }
+
 // Every row holds the same values, so reading more of them changes only the time.
 __kernel void memory(__global const float4 *rows, __global float *out, uint inner)
 {
@@ -70,7 +72,7 @@ from bench_action import Case, benchmark
 
 @benchmark(sweep={"size": [1, 2, 4, 16, 64]})
 def arithmetic(b, size):
-    items, group, inner = (132 * 1024, 256, 20 * size) if b.device.is_gpu else (64, 1, 16 * size)
+    items, group, inner = (132 * 1024, 256, 32 * size) if b.device.is_gpu else (64, 1, 16 * size)
     x, out, k = b.random((items, 4)), b.output(items), b.opencl("steps.cl")
     launch = k.arithmetic[items, group]
     return Case(run=lambda: launch(x, out, inner), output=out, reference=lambda: x.exact.sum(1))
@@ -79,9 +81,11 @@ def arithmetic(b, size):
 @benchmark(sweep={"size": [1, 2, 3, 4, 6]})
 def memory(b, size):
     items, group, inner = (32_768 * (size + 3), 256, 1) if b.device.is_gpu else (8, 1, 256 * size)
-    rows, out, k = b.zeros((110, items * inner, 4)), b.output(items), b.opencl("steps.cl")
+    rows, out, k = b.scratch((110, items * inner, 4)), b.output(items), b.opencl("steps.cl")
+    k.ones[rows.size // 4](rows)
     launch = k.memory[items, group]
-    return Case(run=lambda: launch(rows, out, inner), output=out, reference=lambda: np.zeros(items))
+    right = np.full(items, 4.0 * inner)
+    return Case(run=lambda: launch(rows, out, inner), output=out, reference=lambda: right)
 """
 
 

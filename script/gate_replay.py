@@ -90,9 +90,8 @@ def judge_stored(runs: list[Evidence]) -> None:
     print(f"Thresholds widened to {statistics.median(bands):.0f}% (median)")
     for factor in (1.25, 1.5, 2.0):
         rows = [r for e in stored_comparisons(runs, factor) for r in judge(e).benchmarks]
-        print(
-            f"  {factor} times caught: {statistics.fmean(r.outcome == 'regressed' for r in rows):.0%}"
-        )
+        share = statistics.fmean(row.outcome == "regressed" for row in rows)
+        print(f"  {factor} times caught: {share:.0%}")
 
 
 def joined(sides: list[Results]) -> Results:

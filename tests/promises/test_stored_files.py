@@ -1,0 +1,68 @@
+"""Files that a release wrote open, whole, in every later one. Never edit those in format-N/."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bench_action.action.stored import Verdict
+from bench_action.errors import UserError
+from bench_action.history.branch import Record
+from bench_action.results import storage
+from bench_action.results.model import FORMAT_VERSION, Results
+from bench_action.verdict.judge import judge
+from bench_action.verdict.model import Report
+from tests.support import ROOT, cli, refused
+
+HERE = Path(__file__).parent
+MODELS = {"results": Results, "report": Report, "verdict": Verdict, "history-entry": Record}
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("name", MODELS)
+def test_every_format_opens_whole(version, name):
+    file = HERE / f"format-{version}/{name}.json"
+    opened = storage.load(MODELS[name], file)
+    assert opened.model_dump(mode="json", exclude_unset=True) == json.loads(file.read_text())
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_stored_evidence_still_convicts(version):
+    verdict = storage.load(Verdict, HERE / f"format-{version}/verdict.json")
+    assert [row.outcome for row in judge(verdict.piece.evidence).benchmarks] == ["regressed"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_file_from_a_newer_version_says_to_upgrade(name):
+    stored = json.loads((HERE / f"format-1/{name}.json").read_text())
+    with pytest.raises(UserError, match=r"new\.json.*Upgrade"):
+        storage.parse(MODELS[name], json.dumps(stored | {"format_version": 99}), "new.json")
+
+
+def test_commands_read_an_old_baseline_and_refuse_a_newer_one(tmp_path):
+    old, new = HERE / "format-1/results.json", tmp_path / "new.json"
+    new.write_text(json.dumps(json.loads(old.read_text()) | {"format_version": 99}))
+    assert "saxpy" in cli("history", old, cwd=tmp_path).stdout
+    assert cli("compare", old, old, cwd=tmp_path).returncode == 0
+    refused(cli("compare", old, new, cwd=tmp_path), "new.json", "Upgrade")
+
+
+@pytest.mark.parametrize("limit", [0, 100, 5000])
+def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file(tmp_path, limit):
+    # The system ends the process at the very byte that passes the limit.
+    script = f"""if True:
+        import pathlib, resource, signal
+        from bench_action import files
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
+        files.write_text(pathlib.Path({str(tmp_path / "base.json")!r}), "new" * 9999)
+    """
+    (tmp_path / "base.json").write_text("old")
+    done = subprocess.run([sys.executable, "-B", "-c", script], cwd=ROOT, capture_output=True)
+    assert done.returncode == -signal.SIGXFSZ
+    assert [file.read_text() for file in tmp_path.glob("*.json")] == ["old"]

@@ -18,22 +18,18 @@ __kernel void touch(__global uint4 *zeros)
         zeros[0] = v;
 }
 
-// Each work-item sums `count` vectors, `stride` apart, from `spacing` times its id: neighbours
-// interleave on a GPU, and each streams through its own block on a CPU.
-__kernel void stream(__global const float4 *data, __global float4 *out,
-                     uint count, uint spacing, uint stride)
+// Each work-item reads `count` vectors from each eighth of the data: one on a GPU, a long run on
+// a CPU, which needs several streams at once to reach its memory's limit.
+__kernel void stream(__global const float4 *data, __global float4 *out, uint count)
 {
-    __global const float4 *p = data + get_global_id(0) * spacing;
-    float4 a = 0, b = 0, c = 0, d = 0;
-    for (uint i = 0; i < count; i += 4) {
-        a += p[(size_t)i * stride];
-        b += p[(size_t)(i + 1) * stride];
-        c += p[(size_t)(i + 2) * stride];
-        d += p[(size_t)(i + 3) * stride];
-    }
-    a += b + c + d;
-    if (a.x + a.y + a.z + a.w < 0)
-        out[0] = a;
+    const size_t eighth = get_global_size(0) * count;
+    __global const float4 *p = data + get_global_id(0) * count;
+    float4 sum = 0;
+    for (uint i = 0; i < count; i++, p++)
+        sum += ((p[0] + p[eighth]) + (p[2 * eighth] + p[3 * eighth]))
+             + ((p[4 * eighth] + p[5 * eighth]) + (p[6 * eighth] + p[7 * eighth]));
+    if (sum.x + sum.y + sum.z + sum.w < 0)
+        out[0] = sum;
 }
 
 // Twelve independent chains, enough to fill every fused multiply-add pipe.

@@ -67,12 +67,11 @@ def _streaming(opencl: OpenCL, context: Context) -> tuple[Work, int]:
     info = context.info
     wanted = 1 << 30 if info.is_gpu else 6 * last_level_cache()
     vectors = min(wanted, 1 << 30, context.device.max_mem_alloc_size) >> 20 << 16
-    count = 16 if info.is_gpu else 4096
-    items = vectors // count
-    spacing, stride = (1, items) if info.is_gpu else (count, 1)
+    count = 1 if info.is_gpu else 8192
+    items = vectors // (8 * count)
     launch = opencl.program(PROBES, []).stream[items, 256 if info.is_gpu else 1]
     data, out = _zeros(4 * vectors, "f32"), _zeros(4, "f32")
-    return lambda: launch(data, out, count, spacing, stride), 16 * vectors
+    return lambda: launch(data, out, count), 16 * vectors
 
 
 def _zeros(size: int, dtype: str) -> Array:

@@ -36,4 +36,5 @@ def _burn(
         reference=lambda: x.exact @ y.exact,
         atol=atol,
         flops=iterations * (8 if dtype == "c128" else 2) * out.size * left[-1],
+        bytes=iterations * (x.nbytes + y.nbytes + out.nbytes),
     )

@@ -34,6 +34,7 @@ def fft(b: Bench, n: int) -> Case:
         output=out,
         reference=lambda: np.fft.fft(x.exact),
         flops=5 * n * _bits(n),
+        bytes=2 * out.nbytes,
     )
 
 

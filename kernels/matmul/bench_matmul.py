@@ -16,4 +16,5 @@ def matmul(b: Bench, n: int) -> Case:
         output=out,
         reference=lambda: left.exact @ right.exact,
         flops=2 * n**3,
+        bytes=3 * out.nbytes,
     )

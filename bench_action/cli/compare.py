@@ -1,5 +1,6 @@
 """`bench-action compare`."""
 
+import gc
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -49,6 +50,7 @@ def compare(
     from bench_action.results import importers
     from bench_action.verdict.judge import judge
 
+    gc.disable()  # large files make millions of lists and no cycles, and the process ends soon
     if output:
         files.check_writable(output)
         if output.is_file() and any(p.exists() and output.samefile(p) for p in (base, head)):

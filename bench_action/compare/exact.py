@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 
 # Effects are rounded to this many steps. The test stays exact: rounding ignores the sign.
 _STEPS = 256
+_TOSSES_AT_ONCE = 512  # counts up to 2**512 fit a float
 
 
 def sign_flip_p(effects: Floats) -> float:
@@ -56,8 +57,10 @@ def _subset_sums(weights: Sequence[int], most: int) -> Floats:
     """The chance of each total from 0 to `most` when every weight is kept on a coin's toss."""
     chances = np.zeros(most + 1)
     chances[0] = 1.0
-    for weight in weights:
-        if weight <= most:
-            chances[weight:] += chances[: most + 1 - weight].copy()
-        chances *= 0.5
+    for start in range(0, len(weights), _TOSSES_AT_ONCE):
+        tosses = weights[start : start + _TOSSES_AT_ONCE]
+        for weight in tosses:
+            if weight <= most:
+                chances[weight:] += chances[: most + 1 - weight].copy()
+        chances *= 0.5 ** len(tosses)
     return chances

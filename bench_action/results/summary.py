@@ -17,7 +17,8 @@ STATISTICS = ("mean", "median", "std_dev", "samples", *QUANTILES)
 
 
 def medians(runs: Runs) -> list[float]:
-    return [float(statistics.median(run)) for run in runs if run]
+    ordered = map(sorted, filter(None, runs))  # `statistics.median` takes twice as long
+    return [(run[(len(run) - 1) // 2] + run[len(run) // 2]) / 2 for run in ordered]
 
 
 def typical(runs: Runs) -> float:

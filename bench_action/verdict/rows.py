@@ -80,18 +80,21 @@ def _summary(benchmark: Measurement | None) -> Summary | None:
     samples = np.sort(summary.pooled(benchmark.runs))
     positions = _LEVELS * (samples.size - 1)
     *quantiles, p99 = np.interp(positions, np.arange(samples.size), samples).tolist()
-    median = summary.typical(benchmark.runs)
+    medians = summary.medians(benchmark.runs)
+    median = summary.typical([medians])
+    mean = float(samples.sum()) / samples.size
+    squares = float(np.square(samples - mean).sum())
     return Summary(
         median=median,
-        mean=samples.mean(),
-        std_dev=samples.std(ddof=1) if samples.size > 1 else 0.0,
+        mean=mean,
+        std_dev=(squares / max(samples.size - 1, 1)) ** 0.5,
         min=quantiles[0],
         max=quantiles[-1],
         p90=quantiles[18],
         p95=quantiles[19],
         p99=p99,
         samples=samples.size,
-        medians=summary.medians(benchmark.runs),
+        medians=medians,
         quantiles=quantiles,
         rates=summary.rates(benchmark, median),
     )

@@ -32,7 +32,7 @@ def assess(sides: Sides, pair: Pair) -> Timing | str:
             return f"the {name} has no usable samples" + (
                 f": {side.message}" if side.message else ""
             )
-    if min(min(run) for side in (base, head) for run in side.runs) < _TINY:
+    if min(map(min, (*base.runs, *head.runs))) < _TINY:
         if min(typical(base.runs), typical(head.runs)) < _TINY:
             return _without_ratios(base, head, pair.threshold)
         base, head = _above_zero(base, head)

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 
 import pytest
@@ -18,7 +19,10 @@ def folder(tmp_path):
     drift = [1 + 0.05 * ((7 * round) % 13) for round in range(13)]
     for name, slowdown, seed in (("base", 1.0, 0), ("head é", 1.1, 2)):
         same, slow = (
-            [[v * at for v in run] for run, at in zip(noisy_runs(level, seed=s), drift, strict=True)]
+            [
+                [v * at for v in run]
+                for run, at in zip(noisy_runs(level, seed=s), drift, strict=True)
+            ]
             for level, s in ((100, seed), (100 * slowdown, seed + 1))
         )
         (tmp_path / f"{name}.json").write_text(plain(**{"same": same, "slow/n=1": slow}))
@@ -29,7 +33,10 @@ def compare(folder, *flags, files=("base.json", "head é.json")):
     """In this process, which saves a second of imports for each call."""
     with contextlib.chdir(folder):
         arguments = ["compare", *files, "--format", "json", *flags]
-        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        try:
+            done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        finally:
+            gc.enable()
     report = json.loads(done.stdout)
     return done.exit_code, report, {row["id"]: row["outcome"] for row in report["benchmarks"]}
 

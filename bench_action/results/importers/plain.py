@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from bench_action import limits
 from bench_action.errors import did_you_mean
 from bench_action.results.importers.quantities import Better, quantity
-from bench_action.results.importers.shapes import Many, Shape, has
+from bench_action.results.importers.shapes import Many, Sample, Shape, first, has
 from bench_action.results.importers.sheet import Malformed, Sheet
 
 NAME = "plain"
@@ -15,12 +15,15 @@ NAME = "plain"
 _KEYS = frozenset(("name", "unit", "better", "runs"))
 
 
+class _Quoted(Shape):
+    runs: Many[Many[float]]
+
+
 class _Benchmark(Shape):
     name: str
     unit: str = "ns"
     better: Better | None = None
-    runs: Many[Many[float | None]]
-    """Numbers in quotes, as shell scripts tend to write them, are numbers."""
+    runs: Many[Many[Sample]]
 
     @model_validator(mode="before")
     @classmethod
@@ -34,9 +37,8 @@ class _Benchmark(Shape):
         runs = given.get("runs")
         if isinstance(runs, list) and runs and not isinstance(runs[0], list):
             raise ValueError("`runs` takes one list of samples for each process: [[1, 2], [3, 4]]")
-        for run in runs if isinstance(runs, list) else ():
-            if isinstance(run, list) and bool in map(type, run):
-                raise ValueError("a sample is true or false, not a number")
+        if isinstance(first(first(runs)), str):  # shell scripts tend to put numbers in quotes
+            given = given | {"runs": _Quoted.model_validate(given).runs}
         better = given.get("better")
         return given | {"better": better.strip().lower()} if isinstance(better, str) else given
 

@@ -1,7 +1,6 @@
 """Collects what an importer finds, and turns it into our results."""
 
 import itertools
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -188,8 +187,8 @@ def _scaled(run: Sequence[float | None], factor: float) -> list[float | None]:
 def _is_usable(runs: Runs) -> bool:
     values: Any = itertools.chain.from_iterable(runs)
     try:
-        return math.fsum(map(abs, values)) <= limits.MAGNITUDE  # false for NaN too
-    except (TypeError, OverflowError):  # a null
+        return bool(sum(map(abs, values)) <= limits.MAGNITUDE)  # false for NaN too
+    except TypeError:  # a null
         return False
 
 

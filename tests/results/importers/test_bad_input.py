@@ -37,7 +37,7 @@ EVERYTHING = {**SAMPLES, "ours": OURS}
         ('{"benchmarks": [{"name": "a", "runs": [[1]], "beter": "x"}]}', "Did you mean 'better'"),
         (plain(a=[1, 2]), "one list of samples for each process"),
         (plain(a=[["fast"]]), r"runs\[0\]\[0\]: Input should be a valid number"),
-        (plain(a=[[True]]), "not a number"),
+        (plain(a=[[True]]), "a valid number"),
         (json.dumps({"benchmarks": [{"name": "a", "runs": [[1]]}] * 2}), "listed twice"),
         ("BenchmarkA 1 5 ns/op 7\n", "pairs of value and unit"),
         ('{"commit_hash": "a", "results": {}, "version": 3}', "newer"),
@@ -60,7 +60,7 @@ def test_only_unknown_output_may_be_timed_instead():
 
 
 @pytest.mark.parametrize(
-    "sample", [name for name, text in EVERYTHING.items() if text.rstrip()[-1] in "]}>"]
+    "sample", [name for name, text in EVERYTHING.items() if text.startswith(tuple("[{<w"))]
 )
 def test_json_and_xml_cut_anywhere_are_refused(sample):
     text = EVERYTHING[sample].rstrip()

@@ -205,6 +205,10 @@ def test_the_plain_file_is_lower_is_better_unless_it_says_otherwise():
     assert read(json.dumps({"benchmarks": [entry | {"better": "Higher"}]}))["a"].better == "higher"
 
 
+def test_the_plain_files_numbers_may_be_in_quotes():
+    assert read(plain(a=[["1.5", "2"]]))["a"].runs == [[1.5, 2]]
+
+
 def test_custom_json_goes_by_its_unit_unless_told():
     text = json.dumps([{"name": unit, "unit": unit, "value": 1} for unit in ("req/s", "points")])
     assert [b.better for b in read(text).values()] == ["higher", "lower"]

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,10 @@ class Array:
     @cached_property
     def exact(self) -> NDArray[Any]:
         """The first contents in float64, complex128 or int64, for computing a reference."""
+        if self._role == "output":
+            raise TypeError(
+                "an output starts as poison. Give the Case the array itself, or .read()"
+            )
         if self._dtype.is_integer:
             return self.host.astype(np.uint64 if self.dtype == "u64" else np.int64)
         return self.host.astype(np.result_type(self.host.dtype, np.float64))
@@ -63,6 +67,18 @@ class Array:
         if self._role == "input" and self._recipe is None:
             contents = hashlib.sha256(np.ascontiguousarray(self._stored).data).hexdigest()
         return f"{self.dtype}{self.shape}:{contents}"
+
+    def __len__(self) -> int:
+        return self.shape[0] if self.shape else 1
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(
+            "an Array goes to a kernel whole. To compute with its values, use .exact; to give a "
+            "kernel a part, pass an offset"
+        )
+
+    __array__ = __getitem__ = __setitem__ = __neg__ = __pow__ = __matmul__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
 
     def __repr__(self) -> str:
         return f"Array({'x'.join(map(str, self.shape))}, {self.dtype}, {self._role})"

@@ -139,7 +139,10 @@ class Bench:
 
 
 def _dims(shape: Shape) -> tuple[int, ...]:
-    dims = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+    try:
+        dims = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+    except TypeError:
+        raise TypeError(f"a shape is whole numbers, not {shape!r}") from None
     if any(size < 1 for size in dims):
         raise ValueError(f"an array needs at least one element along each axis, not {dims}")
     return dims

@@ -15,6 +15,8 @@ _SHORT_NAMES = {
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
+# NumPy reads these otherwise than OpenCL C does, or not at all: its "float" has 64 bits.
+_C_NAMES = {"float": "f32", "int": "i32", "uint": "u32", "char": "i8", "uchar": "u8"}
 _BY_LONG_NAME = {long: short for short, long in _SHORT_NAMES.items()}
 
 
@@ -32,6 +34,8 @@ class DType:
             return dtype
         if str(getattr(dtype, "__name__", dtype)) in ("bf16", "bfloat16"):
             return cls("bf16", np.dtype(np.uint16))
+        if isinstance(dtype, str) and dtype in _C_NAMES:
+            raise ValueError(f"write the dtype {dtype} as {_C_NAMES[dtype]}, or in NumPy's words")
         storage = np.dtype(_SHORT_NAMES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
         return cls(_BY_LONG_NAME.get(storage.name, storage.name), storage)
 

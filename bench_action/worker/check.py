@@ -98,8 +98,22 @@ def _compare_exactly(output: NDArray[Any], reference: NDArray[Any]) -> Finding:
     differs = np.asarray(output.reshape(-1) != reference.reshape(-1))
     if not differs.any():
         return Finding("passed", max_error=0.0)
-    where = _element(output, reference, int(differs.argmax()))
-    return _failed(f"{int(differs.sum()):,} of {output.size:,} elements differ: {where}")
+    at = int(differs.argmax())
+    where, hint = _element(output, reference, at), _why(output.flat[at], reference.flat[at])
+    return _failed(f"{int(differs.sum()):,} of {output.size:,} elements differ: {where}{hint}")
+
+
+def _why(got: Any, want: Any) -> str:
+    """The usual causes of a wrong integer, where its value gives one away."""
+    if not (isinstance(got, np.integer) and isinstance(want, np.integer)):
+        return ""
+    modulus, poison = 1 << 8 * got.itemsize, int.from_bytes(b"\xa5" * got.itemsize)
+    if (int(got) - int(want)) % modulus == 0:
+        return f"; if it is meant to wrap around, end the reference with .astype('{got.dtype}')"
+    if int(got) % modulus == poison:
+        return "; an element that was never written reads so"
+    is_near = got.itemsize >= 4 and abs(int(got) % modulus - poison) < 1 << 24
+    return "; if the kernel adds to it, use b.zeros: an output starts as poison" * is_near
 
 
 def _chunks(

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.suite import Bench, Case
+from bench_action.suite import Array, Bench, Case
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.units import plural
 from bench_action.worker import overrides
 from bench_action.worker.backend import Launcher, Work, wall_time
 from bench_action.worker.check import Finding, Tolerance, combine, compare
 from bench_action.worker.host import Host
 from bench_action.worker.keeper import poison_free_memory
-from bench_action.worker.tensors import several, to_numpy
+from bench_action.worker.tensors import is_writable, several, to_numpy
 
 _WARM_UP_S = 0.003
 _REFERENCE_S = 0.1
@@ -41,6 +42,8 @@ class Trial:
         if not isinstance(case, Case):
             raise BenchmarkError(f"a benchmark must return a Case, not {type(case).__name__}")
         if case.run is None:
+            if case.reference is None or (host.opencl and host.opencl.has_launched):
+                raise BenchmarkError("run is None, as if called already: write run=lambda: ...")
             raise Unavailable("it has a reference and no kernel yet")
         self._case, self._run = case, case.run
         self._rules = [Tolerance(case.atol, case.rtol, case.min_cosine)]
@@ -65,7 +68,10 @@ class Trial:
     def describe(self) -> dict[str, Any]:
         """The fields of `results.model.Measurement` that are known before any timing."""
         case, opencl = self._case, self._host.opencl
+        made = len(self._bench._arrays)
         self._time(self._run, 1)
+        if len(self._bench._arrays) > made:
+            raise BenchmarkError("every run makes another array: make them once, before the Case")
         inputs = [array for array in self._bench._arrays if array._role == "input"]
         largest = max(inputs, key=lambda array: array.size, default=None)
         shape = case.shape or (largest.shape if largest else None)
@@ -244,10 +250,10 @@ class Trial:
         # Python objects have no bytes to digest.
         if digest == self._passed and not any(values.dtype.hasobject for values, _ in outputs):
             return Finding("passed", digest=digest)
-        references = [to_numpy(value)[0] for value in several(case.reference())]
+        references = self._references(case.reference, outputs)
         if len(references) != len(outputs):
             raise BenchmarkError(
-                f"the case has {len(outputs)} outputs and its reference returns "
+                f"the case has {plural(len(outputs), 'output')} and its reference returns "
                 f"{len(references)}; several of either are a tuple"
             )
         findings = [
@@ -258,6 +264,23 @@ class Trial:
         finding = combine(findings, digest)
         self._passed = finding.digest
         return finding
+
+    def _references(
+        self, reference: Work, outputs: list[tuple[NDArray[Any], str]]
+    ) -> list[NDArray[Any]]:
+        values = several(reference())
+        for array in self._bench._arrays:
+            vars(array).pop("exact", None)  # a reference may have worked on it in place
+        checked = [*several(self._case.output), *(values for values, _ in outputs)]
+        for value in values:
+            if (isinstance(value, Array) or is_writable(value)) and any(
+                value is c for c in checked
+            ):
+                raise BenchmarkError(
+                    "the reference returns the output itself, so it checks nothing. Compute it "
+                    "from the inputs' .exact"
+                )
+        return [to_numpy(value)[0] for value in values]
 
     def _outputs(self) -> list[tuple[NDArray[Any], str]]:
         self._synchronize()

@@ -43,6 +43,11 @@ class OpenCL:
     def restores(self) -> bool:
         return self._buffers.restores
 
+    @property
+    def has_launched(self) -> bool:
+        """Whether the set-up launched a kernel."""
+        return bool(self._log)
+
     def program(self, path: Path, options: Sequence[str]) -> Kernels:
         self._programs.append(Program(self._context, path, options, self._root, self._store))
         return Kernels(self._programs[-1], self._submit)

@@ -23,7 +23,7 @@ class Launch:
     kernel: Kernel
     global_size: Size
     local_size: Size | None
-    arguments: list[Array | LocalMemory | bytes]
+    arguments: list[Array | LocalMemory | bytes | None]
 
     @property
     def shape(self) -> tuple[str, str, Size, Size | None]:
@@ -95,9 +95,12 @@ class Launcher:
         if local_size and (
             len(local_size) != len(global_size) or any(map(operator.mod, global_size, local_size))
         ):
+            is_pair = isinstance(wanted, int) and isinstance(local, int)
             raise BenchmarkError(
                 f"{kernel.name}: the global size {global_size} must be a multiple of the local "
                 f"size {local_size}; round it up, and let the extra work-items return"
+                + f". For a range in two dimensions, write [{sizes}, None]"
+                * is_pair
             )
         return lambda *values: self._submit(
             Launch(kernel, global_size, local_size, _convert(kernel, values))
@@ -114,7 +117,7 @@ def _size(value: Any) -> Size:
     return size
 
 
-def _convert(kernel: Kernel, values: tuple[Any, ...]) -> list[Array | LocalMemory | bytes]:
+def _convert(kernel: Kernel, values: tuple[Any, ...]) -> list[Array | LocalMemory | bytes | None]:
     if len(values) != len(kernel.parameters):
         names = ", ".join(parameter.name for parameter in kernel.parameters)
         raise BenchmarkError(

@@ -45,7 +45,7 @@ class Parameter:
     """`global`, `local`, or `private` for a value."""
     read_only: bool
 
-    def convert(self, value: Any) -> Array | LocalMemory | bytes:
+    def convert(self, value: Any) -> Array | LocalMemory | bytes | None:
         """Raises TypeError or ValueError with the rest of a sentence about this parameter."""
         found = re.fullmatch(r"(\D+)(\d*)", self.type)
         base, width = (found[1], int(found[2] or 1)) if found else (self.type, 1)
@@ -54,6 +54,8 @@ class Parameter:
                 raise TypeError("is __local memory: pass b.local(count, dtype)")
             return value
         if self.space == "global":
+            if value is None:  # a null pointer
+                return None
             if not isinstance(value, Array):
                 raise TypeError(f"is a pointer: pass an array from b, not {type(value).__name__}")
             is_raw = width > 1 and base not in ("float", "double", "half")

@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Shows on a CUDA GPU that the gate catches slowed kernels and passes unchanged ones.
+
+It commits a project of Triton, torch and raw CUDA kernels, makes half of the benchmarks do 10%
+more work, and runs `bench-action run --against main`; then it runs the unchanged project.
+Needs torch, Triton and CuPy. Exits 0 if every verdict was right.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from scratch_project import commit, gate, write
+
+KERNELS = '''\
+import cupy
+import torch
+import triton
+import triton.language as tl
+
+STEPS = {"same": 100, "slowed": 100}
+
+
+@triton.jit
+def _settle(x, out, steps, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    target = tl.load(x + at)
+    value = tl.zeros_like(target)
+    for _ in range(steps):
+        value = 0.5 * value + target
+    tl.store(out + at, value)
+
+
+_RAW = cupy.RawKernel("""
+extern "C" __global__ void settle(const float *x, float *out, int steps) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    float value = 0, target = x[i];
+    for (int step = 0; step < steps; step++)
+        value = 0.5f * value + target;
+    out[i] = value;
+}""", "settle")
+
+
+# Each iterates value = value / 2 + x, which settles at 2 x: more steps change only the time.
+def with_triton(x, out, kind):
+    _settle[(len(x) // 1024,)](x, out, 16 * STEPS[kind], BLOCK=1024)
+
+
+def with_cuda(x, out, kind):
+    _RAW((len(x) // 256,), (256,), (x, out, cupy.int32(16 * STEPS[kind])))
+
+
+def with_torch(x, out, kind):
+    out.copy_(x)
+    for _ in range(STEPS[kind] // 5 - 1):
+        torch.add(x, out, alpha=0.5, out=out)
+'''
+SUITE = """\
+import settle
+from bench_action import Case, benchmark
+
+SWEEP = {"how": ["triton", "torch", "cuda"], "kind": ["same", "slowed"]}
+
+
+@benchmark(id="{how}_small_{kind}", sweep=SWEEP, params={"n": 1 << 18})
+@benchmark(id="{how}_large_{kind}", sweep=SWEEP, params={"n": 1 << 22})
+@benchmark(id="{how}_cold_{kind}", sweep=SWEEP, params={"n": 1 << 20}, cache="cold")
+def doubling(b, how, kind, n):
+    x, out = b.random(n), b.output(n)
+    on_gpu = b.cupy if how == "cuda" else b.torch
+    launch, arguments = getattr(settle, f"with_{how}"), (on_gpu(x), on_gpu(out), kind)
+    return Case(run=lambda: launch(*arguments), output=out, reference=lambda: 2 * x.exact)
+"""
+
+
+def trial(project: Path, is_slowed: bool) -> bool:
+    kernels = KERNELS.replace('"slowed": 100', '"slowed": 110') if is_slowed else KERNELS
+    write(project, {"settle.py": kernels})
+    status, report = gate(project)
+    is_right = status == is_slowed
+    print(f"\n{'Slowed' if is_slowed else 'Unchanged'}: exit {status} in {report['seconds']} s")
+    for row in report["benchmarks"]:
+        if row["change"] is None:
+            print(f"  {row['id']}: {row['message'] or row['note']}\n{row['log'] or ''}")
+        else:
+            print(
+                f"  {row['id']:20} {row['base']['median'] / 1000:8.1f} µs {row['change']:+7.2%}"
+                f"  {row['outcome']} in {row['rounds']} rounds"
+            )
+        is_slower = is_slowed and row["id"].endswith("slowed")
+        is_right &= row["outcome"] == ("regressed" if is_slower else "unchanged")
+    print(f"  on {report['device']['name']}, driver {report['device']['driver']}", flush=True)
+    return is_right
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slowed", type=int, default=1, help="runs with slowed kernels")
+    parser.add_argument("--unchanged", type=int, default=1, help="runs of the unchanged project")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(folder)
+        write(project, {"settle.py": KERNELS, "kernels/bench_settle.py": SUITE})
+        commit(project)
+        plan = [True] * options.slowed + [False] * options.unchanged
+        wrong = sum(not trial(project, is_slowed) for is_slowed in plan)
+    print(f"\n{len(plan) - wrong} of {len(plan)} runs were right throughout")
+    return int(wrong > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

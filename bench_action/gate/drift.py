@@ -2,21 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from glob import escape
 
-from bench_action.config import Drift
+from bench_action.config import Config, Drift
 from bench_action.errors import UserError
 from bench_action.gate.request import Observer, Request
 from bench_action.measure import git
+from bench_action.measure.selection import Selection
 from bench_action.results.model import Evidence, Pinned
 from bench_action.verdict.sides import Sides
 
 Gather = Callable[[Request, Observer], Evidence]
 
 
+def pin_of(policy: Config, head: Config) -> Drift | None:
+    """A pin that only the head has is tried out, and does not gate yet."""
+    return policy.drift or (head.drift and head.drift.model_copy(update={"severity": "warning"}))
+
+
 def add_drift(
     request: Request, observer: Observer, evidence: Evidence, drift: Drift | None, gather: Gather
 ) -> None:
-    if drift is None or any(benchmark.is_broken for benchmark in evidence.head.benchmarks):
+    measured = evidence.head.benchmarks
+    if drift is None or not measured or any(benchmark.is_broken for benchmark in measured):
         return
     try:
         pinned = _measure(request, observer, evidence, drift, gather)
@@ -42,6 +50,9 @@ def _measure(
     against = replace(
         request, against=ref, threshold=threshold, drift=False, for_baseline=False, counts=False
     )
+    if request.shard:  # the pin has other benchmarks, so it would be split in another way
+        own = {escape(record.command or record.id) for record in evidence.head.benchmarks}
+        against = replace(against, shard=None, selection=Selection(sorted(own)))
     pinned = gather(against, observer)
     pinned.history = []
     assert pinned.base

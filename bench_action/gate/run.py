@@ -7,7 +7,7 @@ from dataclasses import replace
 from bench_action.errors import UserError
 from bench_action.gate import lineup, sides, unfolding
 from bench_action.gate.counts import add_counts
-from bench_action.gate.drift import add_drift
+from bench_action.gate.drift import add_drift, pin_of
 from bench_action.gate.request import Observer, Request
 from bench_action.gate.stopping import Stopping, rounds_may_follow
 from bench_action.measure import git, health, rounds, selection
@@ -38,7 +38,7 @@ def gather(request: Request, observer: Observer | None = None) -> Evidence:
     policy = base or head
     if request.drift and evidence.mode != "none":
         config = (head if request.accept else policy).project.config
-        add_drift(request, observer, evidence, config.drift, gather)
+        add_drift(request, observer, evidence, pin_of(config, head.project.config), gather)
     evidence.seconds = round(time.monotonic() - started, 2)
     return evidence
 

@@ -1,5 +1,7 @@
 import pytest
 
+from bench_action.gate.request import Request
+from bench_action.gate.run import gather
 from bench_action.results.model import Pinned
 from bench_action.verdict.judge import judge
 from tests.history.scripted import CONFIG, commit_time
@@ -67,6 +69,27 @@ def test_a_pin_that_does_not_exist_cannot_gate_silently(repo):
     pin(repo, "v9")
     commit_time(repo, 1000)
     refused(repo.cli("run", "--against", "HEAD", "--rounds", "1"), "[drift] cannot gate", "v9")
+
+
+def test_a_pin_that_only_the_head_has_is_reported_and_does_not_gate(repo):
+    commit_time(repo, 1000)
+    pin(repo, "main")
+    _, report, _ = repo.run("--against", "HEAD", "--rounds", "1")
+    assert (report["drift"]["ref"], report["drift"]["severity"]) == ("main", "warning")
+
+
+def test_a_shard_measures_the_drift_of_its_own_benchmarks(repo):
+    def configure(*ids):
+        tables = [CONFIG.replace('"work"', f'"{id}"') for id in ids]
+        repo.write("bench.toml", "".join([*tables, '[drift]\nref = "v1"\n']))
+
+    configure("a", "b", "c")
+    commit_time(repo, 1000)
+    repo.git("tag", "v1")
+    configure("b", "c")
+    commit_time(repo, 1100)
+    evidence = gather(Request(cwd=repo.path, against="HEAD", shard=(1, 2), rounds=1))
+    assert list(evidence.pinned.evidence.head.by_id()) == list(evidence.head.by_id()) == ["b/loop"]
 
 
 def test_a_pin_that_does_not_build_is_a_warning(repo):

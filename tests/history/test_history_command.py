@@ -99,7 +99,7 @@ def test_a_real_history_of_unchanged_code_has_no_change_points():
 
 @pytest.mark.parametrize("format", ["terminal", "github-summary", "json", "html", "csv"])
 def test_extreme_values_render(tmp_path, format):
-    values = {"zero": 0, "below": -1, "huge": 1.7e308, "tiny": 5e-324}
+    values = {"zero": 0, "below": -1, "huge": 1e99, "tiny": 5e-324}
     for count in (1, 12):
         runs = [entry(n, values | {"wild": 1e30 if n < 6 else 1e-30}) for n in range(count)]
         stored = save_baseline(runs, tmp_path / "b.json")

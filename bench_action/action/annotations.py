@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bench_action.action.stored import Verdict
-from bench_action.github.check import Annotation
+from bench_action.github.runner import Annotation
 from bench_action.report import safe
 from bench_action.report.lines import Line
 from bench_action.report.view import View

@@ -28,7 +28,6 @@ def find(job: Job, checkout: Checkout | None) -> str | None:
             raise _wrong(head, pull.number)
         if head != pull.head.sha and len(parents) == 2:
             return parent
-        return commits.merge_base(job.api, pull.base.ref, head)
     if duty.kind == "baseline":
         return payload.before if payload.before and payload.before.strip("0") else parent
     fork_point = commits.merge_base(job.api, duty.target or "", head)

@@ -167,7 +167,7 @@ class _Fetch:
         """`baselines/` as the base has it: a pull request's own copy would judge itself."""
         folder = (self._job.inputs.cwd / COMMITTED).relative_to(checkout.root).as_posix()
         for name, text in checkout.files(commit, folder).items():
-            if "bench-action/" not in text[:200]:
+            if "bench-action/" not in text:
                 continue  # the folder's name is a common one
             try:
                 results = storage.parse(Results, text, f"{folder}/{name}")
@@ -208,6 +208,7 @@ def download_parts(job: Job, target: Path) -> list[str]:
     except GitHubError as error:
         advice = error.advice("actions: read")
         raise UserError(f"the other jobs' verdicts cannot be listed: {advice}") from None
+    target.mkdir(parents=True, exist_ok=True)
     failures = []
     for upload in uploads:
         if upload.name.startswith((names.PART, names.VERDICT)) and upload.name != job.names.verdict:

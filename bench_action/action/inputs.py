@@ -19,6 +19,7 @@ MOST_SHARDS = 256
 """GitHub's limit on a matrix."""
 
 FailOn = Literal["critical", "warning", "never"]
+Comments = Literal["always", "on-change", "on-alert", "never"]
 
 
 def _items(text: str) -> list[str]:
@@ -165,7 +166,7 @@ class Inputs(Model):
         return self.shard is not None or not self.publish
 
     @property
-    def comments(self) -> Literal["always", "on-change", "on-alert", "never"]:
+    def comments(self) -> Comments:
         if self.comment or self.comment_always:
             return self.comment or "always"
         return "on-alert" if self.comment_on_alert else "never" if self.tool else "always"

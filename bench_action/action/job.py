@@ -53,6 +53,7 @@ class Job:
             name=self.inputs.name,
             label=names.label,
             pull=pull.number if pull else None,
+            comments=self.inputs.comments,
             shard=self.inputs.shard,
             failures=[f"Could not run: {cause}"],
         )

@@ -31,6 +31,7 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
         name=inputs.name,
         label=plan.label,
         pull=plan.pull,
+        comments=inputs.comments,
         shard=inputs.shard,
         failures=plan.failures,
     )
@@ -174,6 +175,6 @@ def _write_reports(verdict: Verdict, folder: Folder, label: str) -> None:
     try:
         files.write_text(folder.json, render(merge.as_one(verdict), "json"))
         if verdict.reports:
-            files.write_text(folder.html, html.render(verdict.reports, label))
+            files.write_text(folder.html, html.render(verdict.reports, label, verdict.failures))
     except UserError as error:
         runner.warn(f"The report was not stored: {error}")

@@ -14,22 +14,22 @@ from bench_action.results import storage
 from bench_action.units import some_of
 from bench_action.verdict.model import Report
 
+_VERDICT, _REPORT = "bench-action/verdict", "bench-action/report"
+
 
 def read(places: Sequence[Path]) -> list[Verdict]:
-    """The verdicts and JSON reports in these files, and the verdicts below these folders."""
+    """The verdicts in these files and below these folders; where there are none, JSON reports."""
     found: list[Verdict] = []
     for place in places:
-        for path in sorted(place.rglob("*.json")) if place.is_dir() else [place]:
-            text = files.read_text(path)
-            format = _format(text)
-            if format == "bench-action/report" and path == place:
-                report = storage.parse(Report, text, str(path))
-                label = path.parent.name if path.stem == "report" else path.stem
-                found.append(
-                    Verdict(key=f"file-{len(found)}", label=label, reports={label: report})
-                )
-            elif path == place or format in ("bench-action/verdict", None):
-                found.append(storage.parse(Verdict, text, str(path)))
+        paths = sorted(place.rglob("*.json")) if place.is_dir() else [place]
+        formats = {path: _format(files.read_text(path)) for path in paths}
+        for path, format in formats.items():
+            if format == _REPORT and _VERDICT not in formats.values():
+                label = path.resolve().parent.name if path.stem == "report" else path.stem
+                reports = {label: storage.load(Report, path)}
+                found.append(Verdict(key=f"file-{len(found)}", label=label, reports=reports))
+            elif path == place or format in (_VERDICT, None):
+                found.append(storage.load(Verdict, path))
     return found
 
 

@@ -24,7 +24,9 @@ class Names:
         inputs, context = self.inputs, self.context
         index = "" if inputs.shard else inputs.job_index
         parts = (context.workflow, context.job, inputs.name, inputs.device or "", index)
-        return f"{_words(self.label) or 'job'}-{_digest(*parts)}"
+        # Two steps of one job differ only in what they measure.
+        subject = (inputs.suite, inputs.config, inputs.working_directory, inputs.output_file_path)
+        return f"{_words(self.label) or 'job'}-{_digest(*parts, *map(str, subject))}"
 
     @property
     def label(self) -> str:

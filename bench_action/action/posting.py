@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bench_action.action import annotations, names
+from bench_action.action.inputs import Comments
 from bench_action.action.job import Job
 from bench_action.action.stored import Verdict
 from bench_action.github import check, pulls, runner
@@ -34,7 +35,7 @@ class Posting:
             runner.warn(f"The job summary was not written: {error.strerror}.")
 
     def comment_on_pull(self, number: int) -> None:
-        if self.job.inputs.comments == "never":
+        if self._comments == "never":
             return
         with contextlib.suppress(GitHubError):  # the comment's own stamp still guards it
             if pulls.current(self.job.api, number).head.sha != self.commit:
@@ -68,7 +69,7 @@ class Posting:
         text = self._text(mentions=self.job.inputs.mentions if self._has_regression else [])
         with self._forgiving("comment", permission):
             # One that exists is always brought up to date, or it would go on accusing.
-            may_create = wanted.get(self.job.inputs.comments, False)
+            may_create = wanted.get(self._comments, False)
             Sticky(self.job.api, thread, self.verdict.key).post(text, self.stamp, may_create)
 
     @contextlib.contextmanager
@@ -84,6 +85,12 @@ class Posting:
                 runner.say(f"For a check with the report, give the job `{permission}`.")
             else:
                 runner.warn(f"The {what} was not posted: {error.advice(permission)}")
+
+    @property
+    def _comments(self) -> Comments:
+        inputs = self.job.inputs
+        defers = self.job.duty.kind == "relay" and inputs.comment is None
+        return self.verdict.comments if defers else inputs.comments
 
     @property
     def _conclusion(self) -> check.Conclusion:

@@ -45,8 +45,8 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
 def render(verdict: Verdict, format: reports.Format, screen: grid.Screen) -> str:
     if format == "github-summary":
         return markdown.render(verdict.reports, markdown.Context(failures=verdict.failures))
-    if format == "html" and not verdict.failures:
-        return html.render(verdict.reports)
+    if format == "html":
+        return html.render(verdict.reports, failures=verdict.failures)
     if format != "terminal":
         return reports.render(merge.as_one(verdict), format)
     parts = [

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bench_action import config
-from bench_action.action.inputs import FailOn
+from bench_action.action.inputs import Comments, FailOn
 from bench_action.errors import UserError
 from bench_action.results.model import FORMAT_VERSION, Evidence, HistoryEntry, Model, Results
 from bench_action.verdict.model import Report
@@ -62,6 +62,8 @@ class Verdict(Model):
     name: Annotated[str, Field(max_length=100)] = ""
     label: str = ""
     pull: int | None = None
+    comments: Comments = "always"
+    """What its job asked for. A reporter does the same, unless told otherwise."""
     reports: dict[str, Report] = {}
     """By job: one, or those that were merged."""
     advisory: list[str] = []

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench_action import limits
 from bench_action.action.names import file_prefix
 from bench_action.action.stored import Verdict
 from bench_action.errors import UserError
-from bench_action.github.baselines import DEVICES
 from bench_action.history.timeline import merged
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence, Results
 from bench_action.units import some_of
+
+DEVICES = 8
+"""Kept in one artifact; those measured longest ago drop off."""
 
 
 def succeed(
@@ -36,7 +37,7 @@ def succeed(
     history = merged(*map(baseline.timeline, own), evidence.history if not own else ())
     history = [entry for entry in history if baseline.same_hardware(entry.device, head.device)]
     others = sorted((old for old in previous if old not in own), key=lambda old: old.created)
-    kept = [baseline.succeeding(head, history[-limits.HISTORY_ENTRIES :]), *others[1 - DEVICES :]]
+    kept = [baseline.succeeding(head, history), *others[1 - DEVICES :]]
     try:
         for results in kept:
             storage.save(results, folder / f"{file_prefix(name)}{_key(results)}.json")

@@ -20,9 +20,6 @@ from bench_action.history.timeline import merged, moment
 from bench_action.results import baseline, storage
 from bench_action.results.model import Results
 
-DEVICES = 8
-"""Kept in one artifact; those measured longest ago drop off."""
-
 _RUNS_ASKED = 5  # one by one; further back, the repository's list is searched by name
 _RUNS_RECONCILED = 8
 _DOWNLOADS = 4

@@ -8,6 +8,7 @@ from typing import Literal
 from bench_action.github.api import Api
 from bench_action.github.context import Stamp
 from bench_action.github.model import CheckRun
+from bench_action.github.runner import Annotation
 
 SUMMARY_LIMIT = 65_535
 """Bytes."""
@@ -17,16 +18,6 @@ ANNOTATIONS = 50
 _EXTERNAL_ID = re.compile(r"bench-action (\S+) run (\d{1,19})\.(\d{1,9})")
 
 Conclusion = Literal["success", "failure", "neutral"]
-
-
-@dataclass(frozen=True)
-class Annotation:
-    path: str
-    line: int
-    level: Literal["failure", "warning"]
-    title: str
-    message: str
-    details: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,11 +34,12 @@ def post(api: Api, check: Check, commit: str, key: str, stamp: Stamp) -> None:
     """Adds the check, unless this run or a later one already has: GitHub shows the last."""
     name = check.name
     posted = _posted(api, commit, name)
-    if any(other != key and run == stamp[0] for other, (run, _) in posted):
+    if any(other != key and run == stamp[0] for other, (run, _), _ in posted):
         # Another job of this run has the name, and a pass here would hide its failure.
         name = f"{name} ({key})"
         posted = _posted(api, commit, name)
-    if any(other == key and later >= stamp for other, later in posted):
+    own = [(key, stamp, check.conclusion)]
+    if posted[-1:] == own or any(other == key and later > stamp for other, later, _ in posted):
         return
     body = {
         "name": name,
@@ -62,14 +54,18 @@ def post(api: Api, check: Check, commit: str, key: str, stamp: Stamp) -> None:
             "annotations": [_annotation(a) for a in check.annotations[:ANNOTATIONS]],
         },
     }
-    api.create("check-runs", body, lambda: (key, stamp) in _posted(api, commit, name))
+    api.create("check-runs", body, lambda: own[0] in _posted(api, commit, name)[len(posted) :])
 
 
-def _posted(api: Api, commit: str, name: str) -> list[tuple[str, Stamp]]:
+def _posted(api: Api, commit: str, name: str) -> list[tuple[str, Stamp, str | None]]:
+    """The key, stamp and conclusion of each of ours, oldest first."""
     path = f"commits/{commit}/check-runs"
-    runs = api.page(CheckRun, path, "check_runs", check_name=name, filter="all")
-    matches = (_EXTERNAL_ID.fullmatch(run.external_id or "") for run in runs)
-    return [(match[1], (int(match[2]), int(match[3]))) for match in matches if match]
+    runs = api.each(CheckRun, path, "check_runs", pages=10, check_name=name, filter="all")
+    return [
+        (match[1], (int(match[2]), int(match[3])), run.conclusion)
+        for run in sorted(runs, key=lambda run: run.id)
+        if (match := _EXTERNAL_ID.fullmatch(run.external_id or ""))
+    ]
 
 
 def _annotation(annotation: Annotation) -> dict[str, str | int]:

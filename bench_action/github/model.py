@@ -102,6 +102,7 @@ class Comment(Model):
 class CheckRun(Model):
     id: int
     external_id: str | None = None
+    conclusion: str | None = None
 
 
 class Payload(Model):

@@ -4,10 +4,21 @@ import os
 import re
 import secrets
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from bench_action.github.check import Annotation
 from bench_action.report import safe
+
+
+@dataclass(frozen=True)
+class Annotation:
+    path: str
+    line: int
+    level: Literal["failure", "warning"]
+    title: str
+    message: str
+    details: str | None = None
 
 
 def say(text: str) -> None:

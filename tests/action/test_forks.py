@@ -74,6 +74,11 @@ def test_a_bad_artifact_posts_nothing(flow, forked, github, monkeypatch, content
     assert not github.comments and not github.checks
 
 
+def test_the_reporter_comments_only_where_the_job_would_have(flow, forked, github):
+    reporter(flow, flow.run(flow.propose({"parse": 100}, fork=True), comment="on-change"))
+    assert not github.comments and flow.check["conclusion"] == "success"
+
+
 def test_a_pull_request_that_has_moved_on_gets_no_stale_comment(flow, forked, github):
     flow.propose({"parse": 100}, fork=True, shown_as="main")
     assert reporter(flow, forked).status == 0

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench_action.github import runner
-from bench_action.github.check import Annotation
+from bench_action.github.runner import Annotation
 
 TEXT = st.lists(st.sampled_from(["::", ":", "##[", "error", "\n", "\r", " ", "%0A", ",", "]"])).map(
     "".join

@@ -44,14 +44,13 @@ def evidence(
     ):
         settings = theirs or settings
         warnings.append(f"{config.FILE_NAME} was changed; the base's applies until this is merged.")
-    has_suite = settings.suite or settings.command or (own and own.with_name("kernels").is_dir())
     gathered = imported.evidence(
         base,
         head,
         settings,
         selection=inputs.selection,
         threshold=_threshold(inputs),
-        is_shared=inputs.config is None and bool(has_suite),
+        is_shared=inputs.config is None and imported.serves_a_suite(settings, own),
     )
     gathered.history = gathered.history or (
         baseline.timeline(base) if found and base else plan.history

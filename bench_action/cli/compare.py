@@ -60,13 +60,12 @@ def compare(
         raise UserError(f"{head}: holds no benchmarks. Check what the tool was asked to run.")
     path = config or _nearest_config()
     rules = settings.load(path) if path else settings.Config()
-    has_suite = rules.suite or rules.command or (path and path.with_name("kernels").is_dir())
     evidence = imported.evidence(
         old,
         new,
         rules,
         str(path or settings.FILE_NAME),
-        is_shared=config is None and bool(has_suite),
+        is_shared=config is None and imported.serves_a_suite(rules, path),
         selection=options.selection(filters, groups, tags, skip_tags),
         paired=paired,
         threshold=threshold,

@@ -1,5 +1,7 @@
 """Evidence from results that were measured elsewhere."""
 
+from pathlib import Path
+
 from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
 from bench_action.measure.selection import Selection, matches
@@ -50,6 +52,11 @@ def evidence(
         if paired:
             found.warnings += _pairing(base, head)
     return found
+
+
+def serves_a_suite(config: Config, path: Path | None) -> bool:
+    """Whether `run` would find benchmarks of its own through this config."""
+    return bool(config.suite or config.command or (path and path.with_name("kernels").is_dir()))
 
 
 def _align(base: Results, head: Results) -> None:

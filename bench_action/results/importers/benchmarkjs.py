@@ -11,7 +11,7 @@ NAME = "Benchmark.js"
 _RESULT = re.compile(
     rf" x ({NUMBER}) ops/sec (?:±|\+/?-|\S{{0,2}}?)({NUMBER})% \(\d++ runs? sampled\)"
 )
-_THROWN = re.compile(r"(?<=sampled\)\n)(.{1,200}): $", re.MULTILINE)
+_THROWN = re.compile(r"(?<=sampled\)\n)(.{1,200}): +$", re.MULTILINE)
 _CUT = re.compile(rf" x {NUMBER}(?: o.{{0,40}})?$")
 
 

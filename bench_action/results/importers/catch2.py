@@ -11,7 +11,7 @@ NAME = "Catch2"
 _HEADER = re.compile(r"^benchmark name ++samples ++iterations", re.MULTILINE)
 _TIME = rf"({NUMBER}) ([num]?s|m)"
 _CASE = re.compile(
-    r"^-{60,}+\n(?!-)((?:.++\n){1,20}?)-{60,}+\n.*\n(?:.++\n)??\.{60,}+$", re.MULTILINE
+    r"^-{60,}+ *+\n(?!-)((?:.++\n){1,20}?)-{60,}+ *+\n.*\n(?:.++\n)??\.{60,}+ *+$", re.MULTILINE
 )
 # Three lines: counts, the mean with its interval, the deviation. A long name wraps, up or down.
 _RESULT = re.compile(
@@ -21,7 +21,7 @@ _RESULT = re.compile(
     re.MULTILINE,
 )
 _FAILURE = re.compile(r": FAILED:|Benchmark failed \(")
-_SUMMARY = re.compile(r"^={60,}+\n(?:All tests passed|test cases:)", re.MULTILINE)
+_SUMMARY = re.compile(r"^={60,}+ *+\n(?:All tests passed|test cases:)", re.MULTILINE)
 
 
 def recognises(text: str) -> bool:

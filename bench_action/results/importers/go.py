@@ -14,7 +14,7 @@ _FIGURES = rf"[ \t]++\d++[ \t]++({_VALUE}[ \t]++\S.*)"
 _RESULT = re.compile(rf"^Benchmark(?![a-z])\S*+{_FIGURES}|^ *+--- FAIL: Benchmark", re.MULTILINE)
 _LINE = re.compile(
     rf"^(?:(Benchmark(?![a-z])\S*+)(?:{_FIGURES}|[ \t]*+--- FAIL: (\S++))?|{_FIGURES}"
-    r"|(pkg:|note:|cpu:|goos:|Unit|FAIL\t| *+--- (?:FAIL|SKIP):|PASS$)(.*))",
+    r"|(pkg:|note:|cpu:|goos:|Unit|FAIL\t| *+--- (?:FAIL|SKIP):|PASS(?= *+$))(.*))",
     re.MULTILINE,
 )
 _THREADS = re.compile(r"-\d+$")
@@ -61,9 +61,14 @@ def _is_whole(words: list[str]) -> bool:
 
 def _by_unit(lines: list[str], name: str) -> dict[str, list[float]]:
     words = " ".join(lines).split()
+    units, first = words[1::2], lines[0].split()[1::2]
     samples: dict[str, list[float]] = defaultdict(list)
     try:
-        for value, unit in zip(map(float, words[::2]), words[1::2], strict=True):
+        values = list(map(float, words[::2]))
+        # As a rule every line has the same units, and slices are much quicker than a loop.
+        if len(values) == len(units) and units == list(dict.fromkeys(first)) * len(lines):
+            return {unit: values[index :: len(first)] for index, unit in enumerate(first)}
+        for value, unit in zip(values, units, strict=True):
             samples[unit].append(value)
     except ValueError:
         raise Malformed(f"a line of {name[:200]} is not pairs of value and unit") from None

@@ -8,9 +8,9 @@ from bench_action.results.importers.sheet import Sheet, Truncated, check_count
 
 NAME = "Rust libtest"
 
-_MARK = re.compile(r"^(?:test .{1,2000}? \.\.\. bench:|running \d++ tests?$)", re.MULTILINE)
+_MARK = re.compile(r"^(?:test .{1,2000}? \.\.\. bench:|running \d++ tests? *+$)", re.MULTILINE)
 _LINE = re.compile(
-    r"^(?: *+Running (?:unittests )?(\S++)|(running \d++ tests?$|test result:)"
+    r"^(?: *+Running (?:unittests )?(\S++)|(running \d++ tests? *+$|test result:)"
     r"|test (.{1,2000}?) \.\.\. (?:(FAILED)|bench: *+"
     rf"(?:({NUMBER}) (\S++) \(\+/- *+{NUMBER}\)(?: = ({NUMBER}) MB/s)?)?))",
     re.MULTILINE,

@@ -22,11 +22,16 @@ from bench_action.units import some_of
 OURS = "bench-action"
 
 _OUR_MARK = re.compile(r'"format"\s*+:\s*+"bench-action/(\w{1,20})"')
+_RESULT_WORDS = re.compile(r'enchmark|BENCHMARK|"(?:results|value|context|machine_info|iters)"')
 _OUR_START = re.compile(r'^\{\s*+"format"', re.MULTILINE)
 
 
 class UnknownFormat(UserError):
     """Nothing in the file looks like benchmark results."""
+
+
+class _NotResults(Malformed):
+    """Damaged JSON with no sign of being results: any program may print such a thing."""
 
 
 def load(path: Path, better: Better | None = None) -> Results:
@@ -61,6 +66,10 @@ def explained(name: str) -> Iterator[None]:
     gc.disable()  # millions of new lists and no cycles: collecting would double the time
     try:
         yield
+    except _NotResults as error:
+        raise UnknownFormat(
+            f"{name}: is in an unknown format, or truncated: {error}. Check what wrote it."
+        ) from None
     except Truncated as error:
         raise UserError(
             f"{name}: is truncated: {error}. Check that the tool finished, and run it again."
@@ -135,7 +144,7 @@ def _parts(text: str) -> Iterator[tuple[formats.Format, Any]]:
     if not found and formats.TABLE.recognises(text):
         found = [formats.TABLE]
     if damage and not found:
-        raise damage
+        raise damage if _RESULT_WORDS.search(text) else _NotResults(damage)
     yield from ((format, text) for format in found)
 
 

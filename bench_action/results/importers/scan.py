@@ -31,6 +31,7 @@ def clean(text: str) -> str:
         text = _STAMP.sub("", text)
     if not text.isascii():
         text = text.replace("\ufeff", "")  # files joined together keep their marks
+        text = text.replace("\u00a0", " ")  # copied from a web page
         for garbled, sign in _GARBLED.items():
             text = text.replace(garbled, sign)
     return text

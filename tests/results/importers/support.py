@@ -85,6 +85,7 @@ SAMPLES = {
         [{"Julia": "1", "BenchmarkTools": "1"}, [["BenchmarkGroup", {"data": {"sum": _TRIAL}}]]]
     ),
     "criterion.txt": CRITERION,
+    "criterion": '{"sampling_mode": "Flat", "iters": [2, 4], "times": [10, 24]}',
     "luau": "SUCCESS: n-body      :   5.041ms +/-  0.636% on luau\n",
     "bencher": '{"parse": {"latency": {"value": 88.0}, "throughput": {"value": 5}}}',
     "custom": '[{"name": "size", "unit": "MB", "value": "1.5"}]',

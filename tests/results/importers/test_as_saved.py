@@ -32,6 +32,8 @@ WAYS = {
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "colour": each_line("\x1b[1;32m{}\x1b[0m\x1b[K"),
     "GitHub's log": each_line("2025-01-02T03:04:05.6789012Z {}"),
+    "trailing spaces": each_line("{}  "),
+    "a web page": lambda text: text.replace(" ", "\u00a0").encode(),
     "log lines before": lambda text: (LOG + text).encode(),
     "blank lines": lambda text: f"\n\n{text}\n\n \n".encode(),
     "a fence": lambda text: f"```\n{text}\n```\n".encode(),

@@ -51,8 +51,9 @@ def test_refusals_name_the_file_and_the_cause(data, cause):
 
 
 def test_only_unknown_output_may_be_timed_instead():
-    with pytest.raises(importers.UnknownFormat):
-        read('Parsed 3 files\n{"ok": true}\n')
+    for output in ('Parsed 3 files\n{"ok": true}\n', '{"ok": True}\n'):
+        with pytest.raises(importers.UnknownFormat):
+            read(output)
     assert importers.detect("Parsed 3 files\n") is None
     with pytest.raises(UserError) as refusal:
         read(SAMPLES["google.json"][:-40])

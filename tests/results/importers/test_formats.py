@@ -43,6 +43,7 @@ def shape(benchmark):
         ("benchmarkdotnet", "BenchmarkDotNet", "A.B", "ns", [[5, 5], [7, 7]]),
         ("benchmarkdotnet", "BenchmarkDotNet", "A.B:allocated", "B/op", [[24]]),
         ("julia", "Julia BenchmarkTools", "sum", "ns", [[3, 4, 5]]),
+        ("criterion", "Criterion", "benchmark", "ns", [[5, 6]]),
         ("luau", "Luau", "n-body", "ns", [[5.041e6]]),
         ("bencher", "Bencher", "parse:throughput", "ops/s", [[5]]),
         ("custom", "custom JSON", "size", "MB", [[1.5]]),

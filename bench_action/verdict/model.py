@@ -115,7 +115,7 @@ class Check(Model):
     """One verify expression."""
 
     expr: str
-    passed: bool | None
+    passed: bool | None = None
     """`None` when it was skipped."""
     severity: Severity = "critical"
     fails: bool = False

@@ -128,7 +128,7 @@ def _go(module: Path) -> Tool:
     command = Command(
         id=_id("go", module),
         build=f"{test} ./...",
-        run=f"{test} -bench . -benchtime 100ms -count 3 -benchmem ./...",
+        run=f"{test} -bench . -benchtime 50ms -count 3 -benchmem ./...",
     )
     return Tool("Go", module.as_posix(), command)
 
@@ -139,7 +139,7 @@ def _criterion(crate: Path) -> Tool:
     command = Command(
         id=_id("criterion", crate),
         build=f"{cargo} --no-run",
-        run=f"{cargo} -- --noplot --warm-up-time 0.2 --measurement-time 0.5 --nresamples 1000",
+        run=f"{cargo} -- --noplot --warm-up-time 1 --measurement-time 1 --nresamples 2000",
         output=(crate.parent / "target/criterion").as_posix(),
     )
     return Tool("Criterion", crate.as_posix(), command)

@@ -22,6 +22,12 @@ class Ready:
     case: Case
     inputs: list[Array]
 
+    def check(self) -> None:
+        """A wrong kernel's speed is of no interest."""
+        finding = self.trial.check(None, None)
+        if finding.status != "passed":
+            raise BenchmarkError(f"its result is wrong: {finding.message}")
+
 
 @contextmanager
 def open_host(device: str) -> Iterator[Host]:
@@ -31,7 +37,14 @@ def open_host(device: str) -> Iterator[Host]:
 
 @contextmanager
 def checked(host: Host, definition: Definition) -> Iterator[Ready]:
-    """The benchmark, run once and found right. A wrong kernel's speed is of no interest."""
+    with prepared(host, definition) as ready:
+        ready.check()
+        yield ready
+
+
+@contextmanager
+def prepared(host: Host, definition: Definition) -> Iterator[Ready]:
+    """The benchmark, set up and run once."""
     made = []
 
     def set_up(b: Bench, **params: object) -> Case:
@@ -41,9 +54,6 @@ def checked(host: Host, definition: Definition) -> Iterator[Ready]:
 
     try:
         trial = Trial(host, replace(definition, function=set_up), KERNELS / "script", {})
-        finding = trial.check(None, None)
-        if finding.status != "passed":
-            raise BenchmarkError(f"{definition.id} is wrong: {finding.message}")
         yield Ready(trial, *made)
     finally:
         host.end_benchmark()

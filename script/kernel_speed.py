@@ -25,7 +25,7 @@ import clblast
 import numpy as np
 import peers
 import stopwatch
-from in_process import KERNELS, checked, open_host
+from in_process import KERNELS, open_host, prepared
 
 from bench_action import Array
 from bench_action.errors import UserError
@@ -45,6 +45,7 @@ class Row:
     id: str
     group: str | None
     bytes: float | None
+    is_arithmetic: bool
     seconds: dict[str, float]
     """Of one run: `ours`, then `peer`, and `graph` and `clblast` where they apply."""
 
@@ -78,17 +79,19 @@ class Race:
         return 2 * COPY_BYTES / seconds["copy"]
 
     def run(self, definition: Definition) -> Row:
-        with checked(self._host, definition) as ready:
+        with prepared(self._host, definition) as ready:
             inputs = [self._for_peer(array) for array in ready.inputs]
             work = peers.find(definition.id)(self.lib, inputs, **definition.params)
             if work is None:
                 raise Unavailable(f"{self.lib} has no counterpart")
+            ready.check()
             entrants: Entrants = {"ours": (self._ours, ready.case.run)}
             entrants |= {name: (watch, work) for name, watch in self._theirs.items()}
             if self._with_clblast and peers.find(definition.id) is peers.find("matmul_512"):
                 entrants |= self._clblast(ready.inputs, definition.params.get("iterations", 1))
             seconds = self._take_turns(entrants)
-            return Row(definition.id, definition.group, ready.case.bytes, seconds)
+            flops, nbytes = ready.case.flops or 0, ready.case.bytes
+            return Row(definition.id, definition.group, nbytes, flops > (nbytes or 0), seconds)
 
     def _clblast(self, inputs: list[Array], iterations: int) -> Entrants:
         if inputs[0].dtype != "f32":
@@ -99,14 +102,11 @@ class Race:
         return {"clblast": (self._ours, lambda: [once() for _ in range(iterations)])}
 
     def _take_turns(self, entrants: Entrants) -> dict[str, float]:
-        turn = 0.002 if self.lib == "torch" else 0.02  # seconds
+        turn, least = (0.002, 4) if self.lib == "torch" else (0.02, 1)  # seconds, and runs
         runs, times = {}, {name: [] for name in entrants}
         for name, (watch, work) in entrants.items():
             work()
-            watch.time(work, 1)
-            runs[name] = min(max(round(turn / watch.time(work, 1)), 1), MOST_RUNS)
-            if self.lib == "torch":
-                runs[name] = max(runs[name], 4)
+            runs[name] = min(max(round(turn / watch.time(work, 1)), least), MOST_RUNS)
         for _ in range(self._turns):
             for name, (watch, work) in entrants.items():
                 times[name].append(watch.time(work, runs[name]))
@@ -143,7 +143,7 @@ def line(row: Row, copy: float | None) -> str:
     text = f"{row.id:44} {ours * 1e6:11.1f} {peer * 1e6:11.1f} {peer / ours:7.2f}"
     for other in ("graph", "clblast"):
         text += f"  {other} {row.ratio(other):.2f}" if other in row.seconds else ""
-    if row.bytes:
+    if row.bytes and not row.is_arithmetic:
         text += f"  {row.bytes / ours / 1e9:.0f} GB/s"
         text += f", {row.bytes / ours / copy:.0%} of copy" if copy else ""
     return text
@@ -186,7 +186,7 @@ def main() -> int:
                 rows.append(race.run(definition))
                 print(line(rows[-1], copy), flush=True)
             except (Unavailable, BenchmarkError, RuntimeError) as reason:
-                print(f"{definition.id:44} {reason}")
+                print(f"{definition.id:44} {reason}", flush=True)
                 status |= not isinstance(reason, Unavailable)
             if arguments.json:
                 found = {"device": device, "peer": race.lib, "launch": launch, "copy": copy}

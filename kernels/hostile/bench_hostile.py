@@ -1,13 +1,12 @@
 """The work that a device is worst at, compiled for it and interpreted by Oclgrind."""
 
-import math
 from functools import partial
 
 import numpy as np
 
 from bench_action import Array, Bench, Case, benchmark
 
-from ..common import require_32_bit
+from ..common import lanes_for, require_32_bit, require_among
 from .steps import STEPS, Step
 
 LINE = 16  # indices in a 64-byte cache line
@@ -38,8 +37,7 @@ def both_ways(id: str, compiled: dict, interpreted: dict, **options):
 )
 @both_ways("hostile_{op}", {"op": "noise", "elements": 65536, "steps": 100}, {"elements": 4})
 def chain(b: Bench, op: str, elements: int, steps: int) -> Case:
-    if op not in STEPS:
-        raise ValueError(f"op must be one of {', '.join(STEPS)}, not {op!r}")
+    require_among(op=(op, STEPS))
     low, high = (0, 1 << 32) if STEPS[op].dtype == "u32" else (1, 2)
     return _chains(b, op, STEPS[op], b.random(elements, STEPS[op].dtype, low, high), steps)
 
@@ -75,8 +73,8 @@ def pointer_chase(b: Bench, size: int) -> Case:
 def _chains(b: Bench, op: str, step: Step, start: Array, steps: int, *tables: Array) -> Case:
     if steps < 1:
         raise ValueError(f"steps must be 1 or more, not {steps}")
-    width = math.gcd(start.size, 16) if b.device.kind == "cpu" else 1
-    launch = b.opencl("chains.cl", {"WIDTH": width})[op][start.size // width, None]
+    lanes = lanes_for(start.size, 16 if b.device.kind == "cpu" else 1)
+    launch = b.opencl("chains.cl", {"LANES": lanes})[op][start.size // lanes, None]
     out = b.output(start.size, step.dtype)
 
     def follow(x: np.ndarray) -> np.ndarray:

@@ -5,16 +5,8 @@
 // chains drift instead of converging or turning chaotic: the result depends on every step, and
 // rounding errors stay small enough to check it.
 //
-// A work-item runs WIDTH chains: a vector of them on a CPU, one elsewhere.
+// A work-item runs LANES chains: a vector of them on a CPU, one elsewhere.
 #include "../common.h"
-
-#if WIDTH == 1
-#define WIDE(name) name
-#else
-#define WIDE(name) PASTE(name, WIDTH)
-#endif
-typedef WIDE(float) floats;
-typedef WIDE(uint) uints;
 
 #define CHAIN(name, type, next) \
     __kernel void name(const __global type *start, uint steps, __global type *out) \
@@ -28,14 +20,14 @@ typedef WIDE(uint) uints;
 // Value noise in [0, 1): a hash at each point of the integer lattice, blended smoothly between.
 INLINE floats hashed(uints point)
 {
-    return WIDE(convert_float)(WIDE(as_int)((point ^ point >> 15) * 0x2C1B3C6Du >> 8));
+    return VECTOR_OF(convert_float)(as_ints((point ^ point >> 15) * 0x2C1B3C6Du >> 8));
 }
 
 INLINE floats octave(floats x, floats y)
 {
     const floats left = floor(x), top = floor(y);
-    const uints point = WIDE(as_uint)(WIDE(convert_int)(left)) * 0x9E3779B1u +
-                        WIDE(as_uint)(WIDE(convert_int)(top)) * 0x85EBCA77u;
+    const uints point = as_uints(VECTOR_OF(convert_int)(left)) * 0x9E3779B1u +
+                        as_uints(VECTOR_OF(convert_int)(top)) * 0x85EBCA77u;
     floats u = x - left, v = y - top;
     u = u * u * (3.0f - 2.0f * u);
     v = v * v * (3.0f - 2.0f * v);
@@ -64,15 +56,9 @@ CHAIN(noise, floats, x + 0.02f * (fractal(x, 7.0f - 0.7f * x) + 0.25f))
 __kernel void load(const __global uint *start, uint steps, __global uint *out,
                    const __global uint *table)
 {
-    uint at[WIDTH];
-#pragma unroll
-    for (uint i = 0; i < WIDTH; i++)
-        at[i] = start[get_global_id(0) * WIDTH + i];
+    uint at[LANES];
+    FOR(i, LANES) at[i] = start[get_global_id(0) * LANES + i];
     for (uint step = 0; step < steps; step++)
-#pragma unroll
-        for (uint i = 0; i < WIDTH; i++)
-            at[i] = table[at[i]];
-#pragma unroll
-    for (uint i = 0; i < WIDTH; i++)
-        out[get_global_id(0) * WIDTH + i] = at[i];
+        FOR(i, LANES) at[i] = table[at[i]];
+    FOR(i, LANES) out[get_global_id(0) * LANES + i] = at[i];
 }

@@ -128,7 +128,8 @@ class _Run:
         self._refuse_unknown([*(record.id for record in head), *within])
 
     def _refuse_unknown(self, ids: list[str]) -> None:
-        lineup.refuse_unknown_tables(self._head.project, ids)
+        commands = [command.id for command in self._head.project.config.command]
+        lineup.refuse_unknown_tables(self._head.project, [*ids, *commands])
         verify.validate(self._head.results, self._head.project.config_name, ids)
 
     def _unfold(self) -> None:

@@ -1,5 +1,6 @@
 """What to do next about each kind of problem."""
 
+import shlex
 from collections.abc import Sequence
 
 from bench_action.report.lines import Line
@@ -18,7 +19,7 @@ def accepting(label: str | None) -> str:
 
 def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str]:
     found = []
-    is_run = (report.command or "").startswith("bench-action run")
+    is_run = "bench-action run" in (report.command or "")
     slower = [line for line in lines if line.row.fails and not line.is_broken]
     if slower:
         alone = "; add `--filter ID` to time one alone" if is_run else ""
@@ -50,7 +51,7 @@ def policy(label: str | None) -> str:
 
 def drift(ref: str) -> str:
     return (
-        f"Small steps add up. Find them with `bench-action bisect --good {ref} --bad HEAD "
+        f"Small steps add up. Find them with `bench-action bisect --good {shlex.quote(ref)} --bad HEAD "
         "--filter ID`, or move the pinned ref in `bench.toml` if this is the new normal."
     )
 

@@ -66,7 +66,7 @@ def render(reports: Reports, context: Context | None = None, limit: int = COMMEN
     if notes:
         sections.append(Section("", [f"- {note}" for note in notes], priority=_PROBLEM))
     if len(views) == 1:
-        sections += _Body(*views.values(), context).sections()
+        sections += _Body(next(iter(views.values())), context).sections()
     elif views:
         sections += _jobs(views, context)
     if closing := _closing(context):
@@ -292,7 +292,9 @@ class _Body:
                 line.of_reference and f"{line.of_reference} of reference",
                 line.of_peak and f"{line.of_peak} of limit",
             )
-            below = " · ".join(map(_figure, filter(None, (line.rate, *shares))))
+            parts = [part for part in (line.rate, *shares) if part]
+            # Wrapping here would make every row tall on a phone, where this column is off screen.
+            below = " · ".join(map(_figure, filter(None, (" · ".join(parts[:2]), *parts[2:]))))
             return _stacked(_figure(line.head), below)
 
         return _columns(

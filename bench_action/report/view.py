@@ -115,16 +115,17 @@ class View:
 
     @property
     def overview(self) -> list[str]:
-        """The counts, and the geometric mean."""
+        """The counts, where they add to the reason, and the geometric mean."""
         if not self.report.compared and self.status != "failed":
             return []  # the reason has them
         parts = [
             plural(count, state) if state in ("error", "wrong result") else f"{count:,} {state}"
             for state, count in self.tally.items()
+            if len(self.tally) > 1
         ]
         if sum(line.row.change is not None for line in self.lines) > 1:
             parts.append(f"geometric mean {_group('', self.lines).change}")
-        return parts
+        return [parts[0].capitalize(), *parts[1:]] if parts else []
 
     @cached_property
     def groups(self) -> list[Group]:

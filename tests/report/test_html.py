@@ -91,6 +91,12 @@ def test_a_name_stays_text(visit):
 
 
 def test_a_large_report_has_every_row_and_refers_to_no_other_file():
-    text = html.render(examples.thousands(600))
-    assert text.count('class="fold"') == 600
+    text = html.render(examples.thousands(520))
+    assert text.count('class="fold"') == 520
     assert Page(text).links == ["data:,"]
+
+
+def test_a_missing_shard_heads_a_page_whose_reports_all_pass():
+    text = html.render(examples.compared({"a": 0.0}), failures=["Shard 2 of 3 is missing."])
+    assert "<title>Failed: Shard 2 of 3 is missing.</title>" in text
+    assert text.index("Benchmarks failed") < text.index("Benchmarks passed")

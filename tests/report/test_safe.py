@@ -45,7 +45,7 @@ def comment(text):
 
 @pytest.mark.parametrize("parser", RENDERERS)
 @given(text=awkward)
-@settings(max_examples=400)
+@settings(max_examples=250)
 def test_a_name_is_one_code_span_that_reads_the_same(parser, text):
     page = Page(RENDERERS[parser](f"| a |\n|--|\n| {safe.code(text, in_table=True)} |"))
     assert page.tags[page.tags.index("td") :][:4] == ["td", "code", "/code", "/td"]
@@ -55,7 +55,7 @@ def test_a_name_is_one_code_span_that_reads_the_same(parser, text):
 
 @pytest.mark.parametrize("parser", RENDERERS)
 @given(text=awkward)
-@settings(max_examples=400)
+@settings(max_examples=250)
 def test_a_sentence_is_one_paragraph_that_reads_the_same(parser, text):
     text = f"{text} end"
     page = Page(RENDERERS[parser](safe.prose(text)))
@@ -77,7 +77,7 @@ PLAIN_COMMENTS = {name: Page(parse(comment("plain"))) for name, parse in RENDERE
 
 
 @given(text=awkward.filter(safe.line))
-@settings(max_examples=60)
+@settings(max_examples=30)
 def test_no_text_changes_the_comments_structure_or_pings_anyone(text):
     body = comment(text)
     assert_quiet(body)

@@ -32,7 +32,7 @@ def test_a_fall_in_throughput_counts_as_worse():
     report.benchmarks[0].change, report.benchmarks[1].change = -0.2, -0.5
     view = View(report)
     assert [line.name for line in view.lines] == ["b", "a"]
-    assert view.overview[-1] == "geometric mean 58.1% worse"
+    assert view.overview[-1] == "Geometric mean 58.1% worse"
 
 
 def test_each_group_has_its_own_mean():

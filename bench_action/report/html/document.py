@@ -1,6 +1,6 @@
 """The HTML report of one run, or of several jobs."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
@@ -16,8 +16,10 @@ _CHARTED = 500
 _OPENED = 3
 
 
-def render(reports: Report | Mapping[str, Report], label: str | None = None) -> str:
-    """`label` is the one that accepts a change, for the advice to name."""
+def render(
+    reports: markdown.Reports, label: str | None = None, failures: Sequence[str] = ()
+) -> str:
+    """`label` and `failures` are as in `markdown.Context`."""
     named = {"": reports} if isinstance(reports, Report) else reports
     body = (
         templates()
@@ -25,6 +27,7 @@ def render(reports: Report | Mapping[str, Report], label: str | None = None) -> 
         .render(
             jobs=[(safe.line(name, 100), View(report, label)) for name, report in named.items()],
             charted=_CHARTED // max(1, len(named)),
+            failures=[safe.line(failure) for failure in failures],
             opened=_OPENED,
             charts=charts,
             faults=advice.FAULTS,
@@ -33,5 +36,6 @@ def render(reports: Report | Mapping[str, Report], label: str | None = None) -> 
             safe=safe,
         )
     )
+    title = markdown.title(reports, markdown.Context(failures=failures))
     # A log's line can start with `::` here too, and this may be printed in a workflow.
-    return page(markdown.title(reports), Markup(safe.defuse(body)))
+    return page(title, Markup(safe.defuse(body)))

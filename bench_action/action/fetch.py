@@ -27,7 +27,7 @@ def fetch(job: Job, folder: Folder) -> None:
     try:
         plan = _Fetch(job, folder).plan()
     except UserError as error:
-        storage.save(job.failed(str(error)), folder.verdict)
+        job.failed(str(error)).save(folder.verdict)
         raise
     storage.save(plan, folder.plan)
     uploads = plan.stores and not job.inputs.shard

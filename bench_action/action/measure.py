@@ -47,7 +47,7 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
     finally:
         gating.apply(verdict, inputs.fail_on)
         if verdict.reports or verdict.failures:  # neither, when it was cancelled
-            storage.save(verdict, folder.verdict)
+            verdict.save(folder.verdict)
             _write_reports(verdict, folder, inputs.accept_label)
 
 

@@ -1,5 +1,6 @@
 """What the stages hand to each other, and where they keep it."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -9,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from bench_action import config
+from bench_action import config, files
 from bench_action.action.inputs import Comments, FailOn
 from bench_action.errors import UserError
 from bench_action.results.model import FORMAT_VERSION, Evidence, HistoryEntry, Model, Results
@@ -74,6 +75,10 @@ class Verdict(Model):
     piece: Piece | None = None
     entries: dict[str, HistoryEntry] = {}
     """For the data branch, by name: the runs that became a baseline."""
+
+    def save(self, path: Path) -> None:
+        """Unlike `storage.save`, this keeps a report's nulls and infinities, so it reads back."""
+        files.write_text(path, json.dumps(self.model_dump(mode="json"), separators=(",", ":")))
 
     @property
     def passed(self) -> bool:

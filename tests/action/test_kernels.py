@@ -48,7 +48,7 @@ def test_a_push_stores_the_baseline_and_a_slower_pull_request_is_red_in_both_mod
 
 def test_the_base_sets_the_policy_and_no_label_excuses_a_wrong_result(kernels, github):
     repo = kernels.repo
-    repo.write("bench.toml", '[[verify]]\nexpr = "saxpy < 1"')
+    repo.write("bench.toml", '[[verify]]\nexpr = "2 < 1"')
     kernels.commit()
     repo.write("bench.toml", "[benchmarks.saxpy]\nthreshold = 900")
     assert kernels.run(kernels.propose({}), mode="paired").status == 1

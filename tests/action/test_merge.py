@@ -1,6 +1,7 @@
 """Shards and devices become one verdict."""
 
 import json
+import math
 
 import pytest
 
@@ -50,6 +51,14 @@ def test_an_expression_spans_shards():
     parts = shard(1, {"a": 100, "b": 100}, verify=rules), shard(2, {"c": 100}, verify=rules)
     assert all(part.exit_status == 0 for part in parts)
     assert [check.passed for check in merged(*parts).reports["suite"].verify] == [False, True]
+
+
+def test_a_verdict_with_a_skipped_expression_and_an_infinite_figure_reads_back(tmp_path):
+    part = shard(1, {"a": 100}, verify=["a < c"])
+    assert part.reports["suite"].verify[0].passed is None
+    part.reports["suite"].benchmarks[0].interval = (0.0, math.inf)
+    part.save(tmp_path / "verdict.json")
+    assert storage.load(Verdict, tmp_path / "verdict.json") == part
 
 
 def test_more_shards_than_benchmarks_is_fine():
@@ -127,7 +136,7 @@ def test_devices_share_one_comment_and_one_check_and_a_missing_one_fails(flow, g
 
 def test_the_report_command_merges_downloaded_verdicts_and_posts_them(flow, github, tmp_path):
     for part in (shard(1, {"a": 100, "b": 100}), shard(2, {"c": 200})):
-        storage.save(part, tmp_path / f"parts/{part.shard[0]}/verdict.json")
+        part.save(tmp_path / f"parts/{part.shard[0]}/verdict.json")
     flow.commit()
     env = flow.job(flow.propose({}), checkout=False).env
     done = cli("report", tmp_path / "parts", "--format", "json", env=env)

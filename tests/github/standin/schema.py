@@ -8,7 +8,9 @@ from jsonschema import Draft4Validator, validators
 
 PATH = Path(__file__).resolve().parents[3] / ".cache/github-openapi.json"
 
-_Partial = validators.extend(Draft4Validator, {"required": lambda *_: None})
+_Partial = validators.extend(
+    Draft4Validator, {"required": lambda *_: None, "oneOf": Draft4Validator.VALIDATORS["anyOf"]}
+)
 _SEEN_WHOLE = set()
 _PLACEHOLDERS = {"integer": 0, "number": 0, "boolean": False, "array": [], "string": ""}
 
@@ -76,6 +78,7 @@ def _completed(schema, value):
         return [_completed(schema.get("items", {}), item) for item in value]
     if not isinstance(value, dict):
         return value
+    schema = schema if "properties" in schema else schema.get("oneOf", [schema])[0]
     fields = schema.get("properties", {})
     missing = [key for key in schema.get("required", ()) if key not in value]
     given = {key: _completed(fields.get(key, {}), item) for key, item in value.items()}

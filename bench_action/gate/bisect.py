@@ -162,7 +162,9 @@ class _Run:
         found = Duel(self._id, self._measure(parent, commit, min(_CONFIRM_LOOKS)))
 
         def is_answered(d: Duel) -> bool:
-            return _is_significant(d) or (_side_of(d, total / 2) < 0 and _side_of(d, 0.0) <= 0)
+            if _is_significant(d):  # a lucky streak on a noisy machine must face the next look
+                return _side_of(d, 0.0, self._duels.values()) > 0
+            return _side_of(d, total / 2) < 0 and _side_of(d, 0.0) <= 0
 
         self._extend(parent, commit, found, _CONFIRM_LOOKS, is_answered)
         self._note(parent, commit, found, _is_significant(found), "against the commit before")

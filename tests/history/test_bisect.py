@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 import json
 
 import pytest
@@ -14,7 +15,7 @@ from bench_action.history.search import narrow
 from bench_action.report.bisect import render
 from bench_action.report.grid import Screen
 from tests.history.scripted import Machine, commit_time
-from tests.support import Repo, refused
+from tests.support import SHARED, Repo, evidence_of, measured, needs_shared, refused
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +65,28 @@ def test_ten_percent_is_found_under_noise_of_four_percent_a_round(search):
         ("found", [at]) for at in places
     ]
     assert max(found.p_value for found, _ in results) < 0.01
+
+
+@needs_shared
+def test_ten_percent_is_found_under_the_recorded_noise_of_a_shared_cpu(line, monkeypatch):
+    repo, commits = line
+    recordings = [
+        itertools.cycle(json.loads(path.read_text())["benchmarks"][0]["runs"])
+        for path in (SHARED / f"noise/cpu-pinned-{side}.json" for side in "ab")
+    ]
+    for at in (1, 11, 22, 32):
+
+        def replay(request, observer, base, head, rounds, at=at):
+            scales = [step(at)[commits.index(commit)] for commit in (base, head)]
+            return evidence_of(
+                *(
+                    [measured("work", [[scale * v for v in next(runs)] for _ in range(rounds)])]
+                    for scale, runs in zip(scales, recordings, strict=True)
+                )
+            )
+
+        monkeypatch.setattr(duel, "measure", replay)
+        assert bisect(Request(cwd=repo.path), commits[0], "main").culprit.hash == commits[at]
 
 
 def test_a_culprit_among_commits_that_do_not_build_is_a_range(search):

@@ -51,8 +51,8 @@ def policy(label: str | None) -> str:
 
 def drift(ref: str) -> str:
     return (
-        f"Small steps add up. Find them with `bench-action bisect --good {shlex.quote(ref)} --bad HEAD "
-        "--filter ID`, or move the pinned ref in `bench.toml` if this is the new normal."
+        f"Small steps add up. Find them with `bench-action bisect --good {shlex.quote(ref)} "
+        "--bad HEAD --filter ID`, or move the pinned ref in `bench.toml` if this is the new normal."
     )
 
 

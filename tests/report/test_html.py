@@ -90,10 +90,19 @@ def test_a_name_stays_text(visit):
     assert page.locator("img").count() == 0
 
 
-def test_a_large_report_has_every_row_and_refers_to_no_other_file():
-    text = html.render(examples.thousands(520))
-    assert text.count('class="fold"') == 520
-    assert Page(text).links == ["data:,"]
+def test_a_large_table_starts_short_and_still_finds_every_row(visit):
+    page = visit(examples.thousands(250))
+    rows = page.locator("#job1-all > tbody:not([hidden])")
+    assert rows.count() == 200
+    page.fill("input", "é_248")
+    assert names(page) == ["kernel_é_248"]
+    page.fill("input", "")
+    page.locator("[data-more]").press("Enter")
+    assert rows.count() == 250
+
+
+def test_the_page_refers_to_no_other_file():
+    assert Page(html.render(examples.everything())).links == ["data:,"]
 
 
 def test_a_missing_shard_heads_a_page_whose_reports_all_pass():

@@ -11,8 +11,8 @@ from bench_action.report.lines import MARKS, place
 from bench_action.report.view import View
 from bench_action.verdict.model import Report
 
-_CHARTED = 500
-"""The worst this many get charts, and the rest their figures, so that the file stays small."""
+_CHARTED = 200
+"""The worst this many get charts and are shown at first, so that the page stays quick."""
 _OPENED = 3
 
 
@@ -26,7 +26,7 @@ def render(
         .get_template("report.html.jinja")
         .render(
             jobs=[(safe.line(name, 100), View(report, label)) for name, report in named.items()],
-            charted=_CHARTED // max(1, len(named)),
+            charted=max(_CHARTED // max(1, len(named)), _OPENED),
             failures=[safe.line(failure) for failure in failures],
             opened=_OPENED,
             charts=charts,

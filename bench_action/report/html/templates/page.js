@@ -36,6 +36,7 @@
     parent?.replaceChildren();
     for (const node of [...kept, ...keyed.map(([, item]) => item)]) sorted.append(node);
     parent?.append(sorted);
+    if (table.dataset.most) show(table);
     heading.querySelector("button").focus({ preventScroll: true });
   }
 
@@ -46,17 +47,31 @@
     button.addEventListener("click", () => sort(heading.closest("table"), heading));
   }
 
+  // Laying out thousands of rows takes seconds, so a table with data-most shows only that many.
+  function show(table) {
+    const control = (name) => all(`[data-${name}]`).find((e) => e.dataset[name] === table.id);
+    const [input, count, more] = ["filter", "count", "more"].map(control);
+    const words = (input?.value ?? "").toLowerCase().split(/\s+/);
+    const most = Number(table.dataset.most ?? Infinity);
+    const items = itemsOf(table);
+    let found = 0;
+    for (const item of items) {
+      const text = (item.dataset.text ?? item.textContent).toLowerCase();
+      item.hidden = !words.every((word) => text.includes(word)) || ++found > most;
+    }
+    if (count) count.value = input?.value ? `${found} of ${items.length}` : "";
+    if (more) more.hidden = found <= most;
+  }
+
   for (const input of all("input[data-filter]")) {
-    const count = all("output").find((output) => output.dataset.count === input.dataset.filter);
-    input.addEventListener("input", () => {
-      const words = input.value.toLowerCase().split(/\s+/);
-      const items = itemsOf(document.getElementById(input.dataset.filter));
-      for (const item of items) {
-        const text = (item.dataset.text ?? item.textContent).toLowerCase();
-        item.hidden = !words.every((word) => text.includes(word));
-      }
-      const shown = items.filter((item) => !item.hidden).length;
-      if (count) count.value = input.value ? `${shown} of ${items.length}` : "";
+    input.addEventListener("input", () => show(document.getElementById(input.dataset.filter)));
+  }
+
+  for (const button of all("button[data-more]")) {
+    button.addEventListener("click", () => {
+      const table = document.getElementById(button.dataset.more);
+      table.dataset.most *= 2;
+      show(table);
     });
   }
 

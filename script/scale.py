@@ -33,11 +33,12 @@ print(f"{len(found):,} metrics, {sum(len(run) for b in found for run in b.runs):
 """
 
 rng = random.Random(0)
+NOISE = [rng.gauss(1, 0.01) for _ in range(20_000)]
 
 
 def times(count: int, level: float = 1000.0) -> list[float]:
-    level *= rng.gauss(1, 0.01)
-    return [round(level * rng.gauss(1, 0.01), 2) for _ in range(count)]
+    level, start = level * rng.choice(NOISE), rng.randrange(len(NOISE) - count)
+    return [int(100 * level * noise) / 100 for noise in NOISE[start : start + count]]
 
 
 def plain(i: int) -> str:

@@ -11,7 +11,8 @@ NAME = "Catch2"
 _HEADER = re.compile(r"^benchmark name ++samples ++iterations", re.MULTILINE)
 _TIME = rf"({NUMBER}) ([num]?s|m)"
 _CASE = re.compile(
-    r"^-{60,}+ *+\n(?!-)((?:.++\n){1,20}?)-{60,}+ *+\n.*\n(?:.++\n)??\.{60,}+ *+$", re.MULTILINE
+    r"^-{60,}+ *+\n(?!-)((?: *+\S.*+\n){1,20}?)-{60,}+ *+\n.*\n(?:.++\n)??\.{60,}+ *+$",
+    re.MULTILINE,
 )
 # Three lines: counts, the mean with its interval, the deviation. A long name wraps, up or down.
 _RESULT = re.compile(

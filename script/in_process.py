@@ -1,5 +1,6 @@
 """Sets benchmarks up in this process, for the scripts that time and tune the built-in kernels."""
 
+import argparse
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,13 @@ class Ready:
         finding = self.trial.check(None, None)
         if finding.status != "passed":
             raise BenchmarkError(f"its result is wrong: {finding.message}")
+
+
+def count(text: str) -> int:
+    """An argument type."""
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"give a whole number above 0, not '{text}'")
+    return int(text)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ import clblast
 import numpy as np
 import peers
 import stopwatch
-from in_process import KERNELS, open_host, prepared
+from in_process import KERNELS, count, open_host, prepared
 
 from bench_action import Array
 from bench_action.errors import UserError
@@ -164,7 +164,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="GLOB", help="benchmark ids")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--turns", type=int, choices=range(1, 100), default=5, metavar="N")
+    parser.add_argument("--turns", type=count, default=5, metavar="N")
     parser.add_argument("--clblast", action="store_true", help="race f32 matmul against it too")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the times here as well")
     arguments = parser.parse_args()

@@ -18,7 +18,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from in_process import KERNELS, checked, open_host
+from in_process import KERNELS, checked, count, open_host
 
 from bench_action import Bench, Case, benchmark
 from bench_action.errors import UserError
@@ -126,10 +126,10 @@ def tune(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--f32", type=int, nargs="*", default=[512, 1024, 1536], metavar="N")
-    parser.add_argument("--c128", type=int, nargs="*", default=[192], metavar="N")
-    parser.add_argument("--top", type=int, default=5, help="how many to print for each size")
-    parser.add_argument("--most", type=int, help="try only this many, drawn at random")
+    parser.add_argument("--f32", type=count, nargs="*", default=[512, 1024, 1536], metavar="N")
+    parser.add_argument("--c128", type=count, nargs="*", default=[192], metavar="N")
+    parser.add_argument("--top", type=count, default=5, help="how many to print for each size")
+    parser.add_argument("--most", type=count, help="try only this many, drawn at random")
     arguments = parser.parse_args()
     processes = multiprocessing.get_context("spawn")
     with open_host(arguments.device) as host:

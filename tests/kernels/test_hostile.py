@@ -59,7 +59,7 @@ def test_both_ways_run_side_by_side_and_the_worst_cost_can_be_bounded(repo: Repo
     small = ["--set", "elements=16", "--set", "steps=20"]
     status, report, rows = repo.run("--filter", "hostile_divide_*", *small)
     assert {row["label"]["variant"] for row in rows.values()} == {"compiled", "interpreted"}
-    assert "Oclgrind" in rows["hostile_divide_interpreted"]["device"]
+    assert rows["hostile_divide_interpreted"]["device"] == "oclgrind"
     for row in rows.values():
         rates, median = row["head"]["rates"], row["head"]["median"]
         assert rates["ns_per_op"] == pytest.approx(median / (16 * 20))

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import time
 
 from pydantic import ValidationError
@@ -25,6 +26,8 @@ def peak_of(device: Device, side: Side, may_measure: bool) -> Peak | None:
     if not rates:
         return None
     peak = Peak(**rates)
-    with contextlib.suppress(UserError):
-        files.write_text(path, peak.model_dump_json())
+    # What a busy CPU reaches is no limit to hold a week's runs to.
+    if device.kind == "gpu" or os.getloadavg()[0] <= (os.cpu_count() or 1) + 0.5:
+        with contextlib.suppress(UserError):
+            files.write_text(path, peak.model_dump_json())
     return peak

@@ -3,7 +3,7 @@
 import json
 
 from bench_action.report.sheet import Sheet
-from bench_action.units import format_change
+from bench_action.units import format_change, plural
 from bench_action.verdict.calibration import Calibration, Rate, Sensitivity
 
 
@@ -17,8 +17,8 @@ def sheet(calibration: Calibration) -> Sheet:
         "with extra work": [_planted(b) for b in found],
     }
     notes = [
-        f"False alarms: {_rate(calibration.false_alarms, 'runs')}, and "
-        f"{_rate(calibration.false_comparisons, 'comparisons')}. A run takes "
+        f"False alarms: {_rate(calibration.false_alarms, 'run')}, and "
+        f"{_rate(calibration.false_comparisons, 'comparison')}. A run takes "
         f"{calibration.seconds_per_run:g} s; more --runs narrow the intervals.",
         "Would hold: the least threshold that clears unchanged code 19 times in 20. "
         "Detects: the least slowdown that is told from noise 9 times in 10.",
@@ -48,4 +48,4 @@ def _planted(found: Sensitivity) -> str:
 
 def _rate(rate: Rate, noun: str) -> str:
     low, high = rate.interval
-    return f"{rate.count:,} in {rate.out_of:,} {noun} (95% interval {low:.1%} to {high:.1%})"
+    return f"{rate.count:,} in {plural(rate.out_of, noun)} (95% interval {low:.1%} to {high:.1%})"

@@ -35,7 +35,7 @@ class Campaign:
         self.original = self.sizes.read_text()
         commit(project)
 
-    def trial(self) -> None:
+    def trial(self, budget: float) -> None:
         number = self.counts["runs"]
         slowed = NAMES[number // 4 % 2 :: 2] if number % 4 == 1 else ()
         text = self.original
@@ -43,7 +43,7 @@ class Campaign:
             text = text.replace(f"{name}Size = 1000", f"{name}Size = 1100")
         self.sizes.write_text(text)
         started = time.monotonic()
-        status, report = gate(self.project)
+        status, report = gate(self.project, "--time-budget", str(budget))
         self.seconds += time.monotonic() - started
 
         rows = [row for row in report["benchmarks"] if ":" not in row["id"]]
@@ -73,6 +73,7 @@ def line(name: str, counts: Counter[str], seconds: float) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=12, help="shared between the tools")
+    parser.add_argument("--time-budget", type=float, default=10, help="seconds, for each trial")
     parser.add_argument("--tool", action="append", choices=TOOLS, help="by default, all")
     parser.add_argument("--python", default=sys.executable, help="one with pytest-benchmark")
     options = parser.parse_args()
@@ -83,7 +84,7 @@ def main() -> int:
             owed = [c for c in campaigns if c.counts["runs"] < 2]
             if not owed and sum(c.seconds for c in campaigns) > 60 * options.minutes:
                 break
-            min(owed or campaigns, key=lambda campaign: campaign.seconds).trial()
+            min(owed or campaigns, key=lambda campaign: campaign.seconds).trial(options.time_budget)
 
     print(
         "| tool | unchanged runs failed | unchanged benchmarks blamed | left inconclusive", end=""

@@ -40,6 +40,7 @@ class _Redirect:
         self._site = site
         self._is_built = is_built
         self._packages: set[str] = set()
+        self._compiled: set[str] = set()
         self._copies = dict(self._installed_copies())
 
     def is_foreign(self, place: str) -> bool:
@@ -58,7 +59,8 @@ class _Redirect:
         if name.partition(".")[0] == _OURS:
             return None
         spec = self._find(name, path, target)
-        if not (self._is_built or _is_compiled(spec)):
+        # With a build, one side may well have in Python what the other compiles.
+        if spec is None or not (self._is_built or _is_compiled(spec)):
             self._refuse_if_compiled_elsewhere(name, spec, path)
         return spec
 
@@ -109,6 +111,8 @@ class _Redirect:
         """An extension built in place is ignored by git, so a fresh checkout lacks it."""
         if spec is not None and self._checkout_of(spec.origin or "") != self._root:
             return
+        if name in self._compiled:
+            raise WrongCheckout(f"'{name}' is compiled only in an install of one side. {_REMEDY}")
         own = [p for p in path or sys.path if self._checkout_of(p) == self._root]
         twins = [other + place[len(self._root) :] for other in self._others for place in own]
         twins = [place for place in twins if not is_installed(place)]
@@ -133,6 +137,8 @@ class _Redirect:
                 with open(record, encoding="utf-8") as lines:
                     for line in lines:
                         file = line.rsplit(",", 2)[0].strip('"')
+                        if file.endswith(tuple(EXTENSION_SUFFIXES)):
+                            self._compiled.add(file.partition(".")[0].replace(os.sep, "."))
                         # An editable install's own Python files are its import hooks.
                         if not (is_editable and os.sep not in file and file.endswith(".py")):
                             yield os.path.join(os.path.realpath(folder), file), project

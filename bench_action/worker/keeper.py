@@ -1,5 +1,6 @@
 """Restores the inputs that a callable overwrites, and poisons its outputs."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,12 +65,10 @@ class Keeper:
 
 def poison_free_memory(results: list[Any]) -> None:
     """Allocators hand a run the memory of earlier runs' results, which hides a skipped write."""
-    blocks = [
-        tensors.poisoned_like(value)
-        for value in results
-        if tensors.is_writable(value)
-        for _ in range(_STALE_BLOCKS)
-    ]
+    blocks = []
+    with contextlib.suppress(MemoryError, RuntimeError):  # as many as fit; torch raises the latter
+        for value in filter(tensors.is_writable, results * _STALE_BLOCKS):
+            blocks.append(tensors.poisoned_like(value))
     blocks.clear()
 
 

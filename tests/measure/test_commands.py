@@ -280,6 +280,12 @@ def test_escaping_the_gate_is_a_policy_change(parser, file, old, new, words):
     assert all(words in change.text for change in report.policy) and report.policy
 
 
+def test_a_table_for_the_command_applies_to_all_its_benchmarks(parser):
+    add(parser, "[benchmarks.parser]\nsamples = 3\nseverity = 'info'\n")
+    found = evidence(parser, samples=None).head.benchmarks
+    assert [(b.severity, len(b.runs[0])) for b in found] == [("info", 3)] * 4
+
+
 def test_the_bases_threshold_applies(parser):
     add(parser, "threshold = 900\n")
     assert gate(parser, against="main", rounds=2)[1][LARGE].threshold == 5

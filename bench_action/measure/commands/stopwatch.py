@@ -3,8 +3,8 @@
 A script of its own, since a child's peak memory starts from its parent's: this parent is small.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` would double the start-up
 import os
-import signal
 import sys
 import time
 

@@ -223,7 +223,8 @@ class _Run:
         total = ends.estimate().change if ends.rounds else None
         fields: dict[str, Any] = {}
         if finding is None:
-            fields = {"outcome": "no slowdown", "reason": _why_nothing(ends, total)}
+            outcome = "unconfirmed" if ends.shift > ends.threshold else "no slowdown"
+            fields = {"outcome": outcome, "reason": _why_nothing(ends, total)}
         else:
             fields = self._conclusion(finding, ends)
         return Bisection(

@@ -107,6 +107,11 @@ def test_without_a_slowdown_there_is_nothing_to_find(search, level):
     assert (found.outcome, named, len(found.steps)) == ("no slowdown", [], 1)
 
 
+def test_a_slowdown_lost_in_noise_is_not_called_absent(search):
+    found, named = search(step(9, 115), spread=0.6, seed=0)
+    assert (found.outcome, named) == ("unconfirmed", []) and "from noise" in found.reason
+
+
 def test_an_end_that_does_not_build_is_refused(search):
     with pytest.raises(UserError, match=r"does not build\. Move --good or --bad"):
         search([None, *step(9)[1:]])

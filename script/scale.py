@@ -2,8 +2,8 @@
 
     python script/scale.py [--only import|compare]
 
-Each figure is of a whole `bench-action` process, start-up included. CPU time is what is judged,
-since it hardly depends on what else the machine is doing. Exits 1 if a target is missed.
+Each figure is of a whole `bench-action` process, start-up included. Run it on an idle machine:
+load inflates even CPU time, which is what is judged. Exits 1 if a target is missed.
 """
 
 import argparse

@@ -75,6 +75,7 @@ def compare(
         evidence.history = importers.load_history(history)
     evidence.base_name, evidence.command = base.name or str(base), options.command_line()
     evidence.measure_all = measure_all
+    gc.freeze()  # or the collection at exit would walk every sample
     conclude(judge(evidence), format, output, verbosity)
 
 

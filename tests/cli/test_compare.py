@@ -36,6 +36,7 @@ def compare(folder, *flags, files=("base.json", "head é.json")):
         try:
             done = CliRunner().invoke(app, arguments, catch_exceptions=False)
         finally:
+            gc.unfreeze()
             gc.enable()
     report = json.loads(done.stdout)
     return done.exit_code, report, {row["id"]: row["outcome"] for row in report["benchmarks"]}

@@ -33,6 +33,9 @@ COPY bench_action /tmp/source/bench_action
 COPY kernels /tmp/source/kernels
 RUN pip install --no-cache-dir --no-deps --no-build-isolation /tmp/source && rm -rf /tmp/source
 
+# PoCL offers no device to a user who cannot write its cache, and `--user` brings no home.
+ENV HOME=/tmp
+
 LABEL org.opencontainers.image.title=bench-action
 ENTRYPOINT ["bench-action"]
 CMD ["--help"]

@@ -41,7 +41,7 @@ def talk(job: Job, stage: str) -> int:
     """`fetch` or `publish`: they get the token, and none of the repository's code or packages."""
     variables = job.variables(stage)
     names = [name for name in variables if name.startswith(("GITHUB_", "INPUT_", "BENCH_"))]
-    flags = ["--network", "host", "--env", "HOME=/tmp"]
+    flags = ["--network", "host"]
     for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_EVENT_PATH", *_CERTIFICATES):
         if Path(variables.get(name, "")).is_file():
             is_written = name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")

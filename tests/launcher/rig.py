@@ -40,7 +40,7 @@ class Docker:
         folder.mkdir(exist_ok=True)
         self.configure(**engine)
         words = shlex.join(map(str, [sys.executable, "-IS", STANDINS / "docker.py", folder]))
-        (folder / "docker").write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+        (folder / "docker").write_text(f'#!/bin/bash\nexec {words} "$@"\n')
         (folder / "docker").chmod(0o755)
 
     def configure(self, **engine):

@@ -166,7 +166,7 @@ class _Fetch:
     def _committed(self, checkout: Checkout, commit: str) -> None:
         """`baselines/` as the base has it: a pull request's own copy would judge itself."""
         folder = (self._job.inputs.cwd / COMMITTED).relative_to(checkout.root).as_posix()
-        for name, text in checkout.files(commit, folder).items():
+        for name, text in checkout.json_files(commit, folder).items():
             if "bench-action/" not in text:
                 continue  # the folder's name is a common one
             try:

@@ -77,7 +77,7 @@ class Verdict(Model):
     """For the data branch, by name: the runs that became a baseline."""
 
     def save(self, path: Path) -> None:
-        """Unlike `storage.save`, this keeps a report's nulls and infinities, so it reads back."""
+        """Unlike `storage.save`, this keeps infinite figures, so that it always reads back."""
         files.write_text(path, json.dumps(self.model_dump(mode="json"), separators=(",", ":")))
 
     @property

@@ -1,9 +1,12 @@
 """Brings into a shallow checkout the commits that a comparison needs."""
 
+import contextlib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench_action import files
 from bench_action.errors import UserError
 from bench_action.measure import git
 
@@ -46,10 +49,11 @@ class Checkout:
                     git.resolve(self.root, ref)
                     break
                 except UserError:
-                    self._attempt(spec)
+                    with contextlib.suppress(UserError):
+                        self._fetch(spec, tries=1)
         self.obtain(git.resolve(self.root, ref))
 
-    def files(self, commit: str, folder: str) -> dict[str, str]:
+    def json_files(self, commit: str, folder: str) -> dict[str, str]:
         """The text of the JSON files that a commit has in a folder, by name."""
         listing = git.git(self.root, "ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
         entries = (line.partition("\t") for line in listing)
@@ -60,7 +64,8 @@ class Checkout:
         }
 
     def read(self, commit: str, path: str) -> str | None:
-        return git.attempt(self.root, "cat-file", "blob", f"{commit}:{path}")
+        text = git.attempt(self.root, "cat-file", "blob", f"{commit}:{path}")
+        return text and files.decode(os.fsencode(text))
 
     def branch(self, name: str) -> str | None:
         """Fetch a branch's tip; `None` if there is no such branch."""
@@ -80,13 +85,6 @@ class Checkout:
     @property
     def _is_shallow(self) -> bool:
         return git.git(self.root, "rev-parse", "--is-shallow-repository") == "true"
-
-    def _attempt(self, spec: str) -> bool:
-        try:
-            self._fetch(spec, tries=1)
-        except UserError:
-            return False
-        return True
 
     def _fetch(self, spec: str, tries: int = _TRIES) -> None:
         # A depth would cut a full clone's history short.

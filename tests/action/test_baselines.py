@@ -173,7 +173,7 @@ def test_each_kind_of_hardware_keeps_its_baseline_while_others_run(flow, github)
 def test_the_committed_fallback_is_the_bases_and_not_the_pull_requests(flow, github):
     stored = json.dumps(flow.push(parse=100).baselines[0])
     github.artifacts.clear()
-    flow.repo.write("baselines/cpu.json", stored)
+    flow.repo.write("baselines/cpu.json", f"\ufeff{stored}\r\n")
     flow.repo.write("baselines/pictures.json", "[]")
     flow.commit()
     flow.repo.write("baselines/cpu.json", stored.replace("100.", "300."))

@@ -17,6 +17,7 @@ _GRACE_S = "5"  # the runner sends SIGINT, then kills this process after 10 s
 _TUNING = ("BENCH_", "POCL_", "OMP_", "CUDA_VISIBLE_", "HIP_VISIBLE_", "ROCR_VISIBLE_", "HSA_")
 # A workflow's set-up steps point these at folders that the container does not have.
 _HOST_ONLY = ("PATH", "HOME", "LD_", "XDG_", "PYTHONHOME", "VIRTUAL_ENV", "POCL_CACHE_DIR")
+_STEP_FILES = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO")
 
 
@@ -41,12 +42,12 @@ def talk(job: Job, stage: str) -> int:
     """`fetch` or `publish`: they get the token, and none of the repository's code or packages."""
     variables = job.variables(stage)
     names = [name for name in variables if name.startswith(("GITHUB_", "INPUT_", "BENCH_"))]
-    flags = ["--network", "host"]
-    for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_EVENT_PATH", *_CERTIFICATES):
+    files = {}  # by path: several variables may name one bundle, and Docker mounts it only once
+    for name in (*_CERTIFICATES, "GITHUB_EVENT_PATH", *_STEP_FILES):
         if Path(variables.get(name, "")).is_file():
-            is_written = name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")
-            flags += _mount(Path(variables[name]), is_written)
+            files[Path(variables[name]).absolute()] = name in _STEP_FILES
             names.append(name)
+    flags = ["--network", "host", *(word for file in files.items() for word in _mount(*file))]
     return _run_stage(job, stage, job.image, flags, variables, names)
 
 

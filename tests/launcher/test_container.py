@@ -230,6 +230,12 @@ def test_a_benchmark_cannot_point_an_upload_at_the_runners_files(docker, tmp_pat
     assert (tmp_path / "private/key").exists()
 
 
+def test_the_runners_certificates_are_mounted_once(docker, tmp_path):
+    (tmp_path / "ca.pem").touch()
+    assert fetch(dict.fromkeys(["SSL_CERT_FILE", "GIT_SSL_CAINFO"], f"{tmp_path}/ca.pem")) == 0
+    assert sum("ca.pem" in mount for mount in values(docker.calls("run")[0], "--mount")) == 1
+
+
 def test_containers_lock_devices_where_the_command_line_does():
     assert container._lock_dir() == lock_dir()
     del os.environ["BENCH_ACTION_LOCK_DIR"]

@@ -94,6 +94,20 @@ def judge_stored(runs: list[Evidence]) -> None:
         print(f"  {factor} times caught: {share:.0%}")
 
 
+def check_independence(runs: list[Evidence]) -> None:
+    """Whatever a run's rounds shared, such as a lucky memory layout, would make them agree."""
+    signs = np.array(
+        [
+            np.sign(paired.Rounds.of(old.runs[:8], new.runs[:8]).shifts)
+            for run in runs
+            for old, new in zip(run.base.benchmarks, run.head.benchmarks, strict=True)
+        ]
+    )
+    agree = (signs[:, 1:] * signs[:, :-1]).mean() / 2 + 0.5
+    print(f"The head was the slower in {signs.mean() / 2 + 0.5:.1%} of {signs.size} rounds")
+    print(f"A round agreed with the one before in {agree:.1%}; independent rounds give 50%")
+
+
 def joined(sides: list[Results]) -> Results:
     """The first eight rounds of each run, which every benchmark has, as one long recording."""
     whole = sides[0].model_copy(deep=True)
@@ -111,6 +125,7 @@ def main() -> None:
         return
     runs = [storage.load(Evidence, path) for path in sorted(paths[0].glob("*.json"))]
     compare_rules(joined([run.base for run in runs]), joined([run.head for run in runs]))
+    check_independence(runs)
     if len(runs) > HISTORY:
         judge_stored(runs)
 

@@ -8,15 +8,15 @@ from bench_action.action import gating, merge, result_file, shards
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
 from bench_action.action.succession import succeed
-from bench_action.config import Config
 from bench_action.errors import UserError
+from bench_action.gate import standing
 from bench_action.gate.request import Observer, Request
 from bench_action.gate.run import gather
 from bench_action.github import runner
 from bench_action.measure.selection import Selection
 from bench_action.report import html, render
 from bench_action.results import baseline, storage
-from bench_action.results.model import Evidence, Results, Shard, Verify
+from bench_action.results.model import Evidence, Results, Shard
 from bench_action.verdict.judge import judge
 
 
@@ -63,19 +63,15 @@ def _judge(
         evidence = _suite(inputs, plan, folder, places, stored, observer)
     evidence.accept = plan.accept
     evidence.warnings += [*plan.warnings, *_provenance(evidence, plan, previous)]
-    is_filtered = inputs.selection != Selection()
+    evidence.filtered = inputs.selection != Selection()
 
     if inputs.shard:
         carried = previous if plan.stores and inputs.shard[0] == 1 else []
-        verdict.piece = Piece(
-            evidence=evidence, fail_on=inputs.fail_on, is_filtered=is_filtered, previous=carried
-        )
+        verdict.piece = Piece(evidence=evidence, fail_on=inputs.fail_on, previous=carried)
         verdict.reports[plan.label] = shards.judge_alone(evidence)
         return
     if plan.stores:  # before the verdict, which a renamed suite does not reach
-        evidence.warnings += succeed(
-            evidence, previous, inputs.name, is_filtered, verdict, folder.baseline
-        )
+        evidence.warnings += succeed(evidence, previous, inputs.name, verdict, folder.baseline)
     report = judge(evidence)
     if plan.task == "file":
         result_file.limit_alerts(report, inputs)
@@ -102,6 +98,7 @@ def _suite(
         device=inputs.device,
         against=plan.base if plan.pairs else None,
         baselines=places,
+        base_config=None if plan.stores else folder.base_settings(),
         for_baseline=plan.stores,
         threshold=inputs.threshold,
         samples=inputs.samples,
@@ -117,17 +114,10 @@ def _suite(
     if inputs.shard and not shard:
         evidence.shard = Shard(index=inputs.shard[0], count=inputs.shard[1])
     evidence.history = evidence.history or plan.history
-    if evidence.base is None and not plan.stores:
-        evidence.base = _budgets(folder.base_settings())
+    if evidence.base is None and request.base_config and request.base_config.verify:
+        # With no baseline, the base's verify expressions still are the ones that count.
+        evidence.base = standing.under(request.base_config, Results())
     return evidence
-
-
-def _budgets(settings: Config | None) -> Results | None:
-    """With no baseline, the base's verify expressions still are the ones that count."""
-    if settings is None or not settings.verify:
-        return None
-    rules = [Verify(expr=rule.expr, severity=rule.severity) for rule in settings.verify]
-    return Results(verify=rules, derived=settings.derived)
 
 
 def _provenance(evidence: Evidence, plan: Plan, previous: list[Results]) -> list[str]:

@@ -104,9 +104,7 @@ def _suite(group: Sequence[Verdict], verdict: Verdict, baselines: Path | None) -
     evidence = [piece.evidence for piece in pieces.values()]
     whole, first = shards.joined(evidence), pieces[1]
     if baselines and shards.is_uniform(evidence):
-        whole.warnings += succeed(
-            whole, first.previous, group[0].name, first.is_filtered, verdict, baselines
-        )
+        whole.warnings += succeed(whole, first.previous, group[0].name, verdict, baselines)
     return {group[0].label: gating.tighten(shards.judge_together(whole, evidence), first.fail_on)}
 
 

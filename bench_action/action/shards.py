@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bench_action.errors import UserError
+from bench_action.results import baseline
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, Measurement, Pinned, Results
 from bench_action.units import some_of
@@ -36,18 +37,23 @@ def judge_alone(evidence: Evidence) -> Report:
 
 def is_uniform(shards: Sequence[Evidence]) -> bool:
     used = [shard.head.device for shard in shards if shard.head.benchmarks]
-    return all(same_hardware(device, used[0]) for device in used)
+    # Beside a GPU, a shard that holds only work for the host knows only the processor.
+    hosts = [device for device in used if not (device and device.runtime)]
+    others = [device for device in used if device and device.runtime]
+    groups = (hosts, others) if any(device.kind == "gpu" for device in others) else (used,)
+    return all(same_hardware(one, other) for group in groups for one in group for other in group)
 
 
 def joined(shards: Sequence[Evidence]) -> Evidence:
     """The evidence as one job would have gathered it."""
     if len({shard.head.commit for shard in shards}) > 1:
         raise UserError("the shards measured different commits. Re-run all jobs.")
-    first = next((shard for shard in shards if shard.head.benchmarks), shards[0])
+    first = min(shards, key=lambda s: (not s.head.benchmarks, baseline.precedence(s.head.device)))
     owners = _owners(shards)
     known = {*owners, *(id for shard in shards for id in shard.head.dormant)}
     known |= {b.command for shard in shards for b in _records(shard) if b.command}
     left = {id for shard in shards if shard.shard for id in shard.shard.elsewhere}
+    left -= {id for shard in shards if shard.shard for id in shard.shard.own}
     if lost := sorted(left - known):
         raise UserError(f"no shard ran {some_of(lost)}. Give all the same inputs, and re-run them.")
 
@@ -67,6 +73,8 @@ def joined(shards: Sequence[Evidence]) -> Evidence:
             "head": head,
             "base": base and side(base, "base"),
             "shard": None,
+            # Every shard has reached the looks of the smallest family.
+            "family": min((shard.family for shard in shards if shard.family), default=None),
             "sequential": any(shard.sequential for shard in shards),
             "pinned": _joined_pins(pins),
             "seconds": max(shard.seconds or 0 for shard in shards),

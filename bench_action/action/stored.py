@@ -49,7 +49,6 @@ class Piece(Model):
 
     evidence: Evidence
     fail_on: FailOn = "critical"
-    is_filtered: bool = False
     previous: list[Results] = []
     """The baselines that the merged results would follow. Only the first shard carries them."""
 

@@ -19,7 +19,6 @@ def succeed(
     evidence: Evidence,
     previous: Sequence[Results],
     name: str,
-    is_filtered: bool,
     verdict: Verdict,
     folder: Path,
 ) -> list[str]:
@@ -28,8 +27,7 @@ def succeed(
     own = [old for old in previous if _key(old) == _key(head)]
     if not baseline.is_fit(head):
         return ["The baseline was kept: a wrong or crashed run never replaces it."]
-    left_out = set(head.deselected) if is_filtered and not evidence.accept else set()
-    if missing := [b.id for old in own for b in old.benchmarks if b.id in left_out]:
+    if missing := [id for old in own for id in baseline.left_out(evidence, old)]:
         return [
             f"The baseline was kept, because this run left out {some_of(missing)}. To keep a "
             "baseline of this selection, give the job a `name` of its own."

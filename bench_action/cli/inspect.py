@@ -29,7 +29,7 @@ def list_benchmarks(
     if broken := next((record for record in found if record.message), None):
         cause = safe.line(f"{broken.id}: cannot be loaded: {broken.message}")
         raise UserError(f"{cause}. Mend it, then list again.\n{safe.block(broken.log or '')}")
-    columns = {
+    columns: dict[str, list[str]] = {
         "id": [b.id for b in found],
         "group": [b.group or "" for b in found],
         "severity": [b.severity for b in found],

@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 from bench_action import limits
 from bench_action.cli import options
 from bench_action.errors import UserError
+from bench_action.units import some_of
 
 if TYPE_CHECKING:
     from bench_action.results.model import Evidence
@@ -114,13 +115,18 @@ def run(
 def _save(evidence: "Evidence", place: Path) -> list[str]:
     """Returns a warning if the results are not fit to store."""
     from bench_action.results import baseline, storage
+    from bench_action.results.model import Results
 
     path = baseline.path_for(place, evidence.head.device)
     if not baseline.is_fit(evidence.head):
         return [f"{path} was not written: a wrong or crashed run never becomes a baseline."]
-    history = (
-        baseline.timeline(baseline.read_all([path])[0][1]) if path.is_file() else evidence.history
-    )
+    old = storage.load(Results, path) if path.is_file() else None
+    if old and (missing := baseline.left_out(evidence, old)):
+        return [
+            f"{path} was not written, because this run left out {some_of(missing)}. Name another "
+            "file, or give --accept."
+        ]
+    history = baseline.timeline(old) if old else evidence.history
     storage.save(baseline.succeeding(evidence.head, history), path)
     print(f"Stored the baseline in {path}", file=sys.stderr)
     return []

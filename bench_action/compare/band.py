@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def from_history(values: Sequence[float], work: Sequence[str | None], family: in
     is_step = moves > max(_STEP * float(np.median(moves)), 0.02)
     breaks = [
         index + 1
-        for index, (old, new) in enumerate(zip(names, names[1:], strict=False))
+        for index, (old, new) in enumerate(pairwise(names))
         if (old != new if old and new else is_step[index])
     ]
     stretches = np.split(logs, breaks)

@@ -29,7 +29,9 @@ def choose(
         split = on_head if base is None else chosen
         own = selection.shard(split, request.costs, *request.shard) | unloaded | (chosen - split)
         index, count = request.shard
-        evidence.shard = Shard(index=index, count=count, elsewhere=sorted(chosen - own))
+        evidence.shard = Shard(
+            index=index, count=count, own=sorted(own), elsewhere=sorted(chosen - own)
+        )
         evidence.family = len(chosen)
         chosen = own
 

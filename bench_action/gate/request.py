@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench_action.config import Config
 from bench_action.measure.selection import Selection
 from bench_action.verdict.model import Row
 
@@ -34,6 +35,8 @@ class Request:
 
     Empty means that a comparison was asked for and there is no baseline yet.
     """
+    base_config: Config | None = None
+    """The base commit's, where that is not checked out. A baseline's rules may be older."""
     for_baseline: bool = False
     """Time everything, in enough processes to be a baseline."""
     drift: bool = True
@@ -49,6 +52,10 @@ class Request:
     measure_all: bool = False
     accept: bool = False
     command: str | None = None
+
+    def policy(self, head: Config, base: Config | None) -> Config:
+        """The config that judges: a pull request does not judge itself, unless it is accepted."""
+        return head if self.accept else base or self.base_config or head
 
 
 class Observer:

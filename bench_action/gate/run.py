@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from bench_action.errors import UserError
-from bench_action.gate import lineup, sides, unfolding
+from bench_action.gate import lineup, sides, standing, unfolding
 from bench_action.gate.counts import add_counts
 from bench_action.gate.drift import add_drift, pin_of
 from bench_action.gate.request import Observer, Request
@@ -35,9 +35,8 @@ def gather(request: Request, observer: Observer | None = None) -> Evidence:
         evidence = _Run(request, observer, head, base, stored).measure()
         add_counts(request, observer, evidence, head, base)
     evidence.warnings += warnings
-    policy = base or head
     if request.drift and evidence.mode != "none":
-        config = (head if request.accept else policy).project.config
+        config = request.policy(head.project.config, base.project.config if base else None)
         add_drift(request, observer, evidence, pin_of(config, head.project.config), gather)
     evidence.seconds = round(time.monotonic() - started, 2)
     return evidence
@@ -81,6 +80,7 @@ class _Run:
             base_name=request.against,
             measure_all=request.measure_all or request.for_baseline,
             accept=request.accept,
+            filtered=request.selection != selection.Selection(),
             threshold=request.threshold,
             command=request.command,
         )
@@ -97,9 +97,10 @@ class _Run:
             waited += self._commands.build(self._observer.stage)
             self._survey()
             # Benchmarks that use no OpenCL device ran on another one than the selector picked.
-            used = sorted(self._suites.devices, key=lambda d: (d.kind != "gpu", d.runtime is None))
+            used = sorted(self._suites.devices, key=baseline.precedence)
             self._adopt(used[0] if used else device)
             self._unfold()
+            standing.forget_retired(evidence, [results for _, results in self._baselines])
             self._rounds(started + waited)
             if device in used and device.runtime:
                 is_worth_it = (
@@ -182,6 +183,8 @@ class _Run:
             side.results.device = device
         if found := baseline.choose(self._baselines, device):
             path, results = found
+            if self._base is None and self._request.base_config:
+                results = standing.under(self._request.base_config, results)
             self._stored = results.benchmarks
             evidence.history = baseline.timeline(results)
             if self._base is None:

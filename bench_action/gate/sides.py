@@ -8,13 +8,14 @@ from pathlib import Path
 
 from bench_action.config import Config
 from bench_action.errors import UserError
+from bench_action.gate import standing
 from bench_action.gate.request import Observer, Request
 from bench_action.measure import git, shell
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Address, Project
 from bench_action.measure.side import Side
 from bench_action.measure.worker import Fault
-from bench_action.results.model import Results, Verify
+from bench_action.results.model import Results
 from bench_action.units import some_of
 from bench_action.verdict import verify
 
@@ -38,7 +39,6 @@ def opened(
         for name, ref in (("head", request.head), ("base", request.against))
         if ref is not None
     }
-    device = request.device or project.config.device or "auto"
 
     with contextlib.ExitStack() as stack:
         scratch = Path(
@@ -50,6 +50,14 @@ def opened(
             name: _checked_out(address, commit, scratch / name, warnings)
             for name, commit in commits.items()
         }
+        base = projects.get("base")
+        policy = request.policy(project.config, base.config if base else None)
+        device = request.device or policy.device or "auto"
+        if not request.device and policy.device != project.config.device:
+            warnings.append(
+                f"The config's device went from {device} to {project.config.device or 'auto'}; "
+                "the base's applies until this is merged or accepted."
+            )
         roots = dict.fromkeys([address.root, *(p.root for p in projects.values())])
         is_built = any(p.config.is_built for p in projects.values())
         sides = {}
@@ -100,5 +108,4 @@ def _checked_out(address: Address, commit: str, target: Path, warnings: list[str
 
 
 def _results(project: Project) -> Results:
-    rules = [Verify(expr=rule.expr, severity=rule.severity) for rule in project.config.verify]
-    return Results(verify=rules, derived=project.config.derived)
+    return standing.under(project.config, Results())

@@ -77,11 +77,18 @@ class Stopping:
             elif len(head.runs) < max(self._rounds, self._compared_rounds * pair.is_timed):
                 undecided.add(id)
         if not self._is_fixed:
-            undecided |= Verifier(sides).undecided()
+            verifier = Verifier(sides)
+            undecided |= verifier.undecided()
+            enough = looks.schedule(self._family)[self._evidence.sequential].rounds
+            undecided |= {id for id in verifier.shared() if 0 < len(sides.head[id].runs) < enough}
         self._finish(sides, undecided)
         # One run of a command serves all its benchmarks.
-        sharing = Counter(b.command for id, b in sides.head.items() if b.command and id in undecided)
-        costs = {id: (b.cost or 0.0) / (sharing[b.command or ""] or 1) for id, b in sides.head.items()}
+        sharing = Counter(
+            b.command for id, b in sides.head.items() if b.command and id in undecided
+        )
+        costs = {
+            id: (b.cost or 0.0) / (sharing[b.command or ""] or 1) for id, b in sides.head.items()
+        }
         return Open(undecided, suspects, costs)
 
     def end(self) -> None:

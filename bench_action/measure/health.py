@@ -51,8 +51,8 @@ def warnings(results: Results) -> Iterator[str]:
     if gpu := results.gpu:
         if gpu.throttling:
             yield (
-                f"The GPU was throttled ({', '.join(gpu.throttling)}). Improve its cooling, or lock "
-                "its clock lower with `nvidia-smi --lock-gpu-clocks`."
+                f"The GPU was throttled ({', '.join(gpu.throttling)}). Improve its cooling, or "
+                "lock its clock lower with `nvidia-smi --lock-gpu-clocks`."
             )
         elif gpu.clocks_mhz and max(gpu.clocks_mhz) > (1 + _CLOCK_SWING) * min(gpu.clocks_mhz):
             yield (
@@ -70,8 +70,8 @@ def warnings(results: Results) -> Iterator[str]:
         swing = ordered[-1 - margin] / ordered[margin] - 1
         if swing > _CONTROL_SWING:
             yield (
-                f"The control kernel, which never changes, moved by {swing:.0%} between rounds: the "
-                "machine is busy. Stop other work on it, or raise `time_budget` for more rounds."
+                f"The control kernel, which never changes, moved by {swing:.0%} between rounds: "
+                "the machine is busy. Stop other work on it, or raise `time_budget`."
             )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench_action import limits
 from bench_action.results import storage
-from bench_action.results.model import Device, HistoryEntry, Results
+from bench_action.results.model import Device, Evidence, HistoryEntry, Results
 from bench_action.results.summary import typical
 
 Found = tuple[Path, Results]
@@ -34,7 +34,23 @@ def choose(baselines: Sequence[Found], device: Device | None) -> Found | None:
 
 def same_hardware(one: Device | None, other: Device | None) -> bool:
     """A file that names no device is taken at its word."""
-    return one is None or other is None or one.key == other.key
+    if one is None or other is None:
+        return True
+    if one.runtime is None or other.runtime is None:
+        # A run that happened to need no OpenCL is still on the same machine.
+        one, other = (device.model_copy(update={"runtime": None}) for device in (one, other))
+    return one.key == other.key
+
+
+def precedence(device: Device | None) -> tuple[bool, bool]:
+    """Of the devices that a run used, the least by this names the run."""
+    return not device or device.kind != "gpu", not device or device.runtime is None
+
+
+def left_out(evidence: Evidence, old: Results) -> list[str]:
+    """What replacing `old` with a filtered run would lose."""
+    lost = set(evidence.head.deselected) if evidence.filtered and not evidence.accept else set()
+    return [benchmark.id for benchmark in old.benchmarks if benchmark.id in lost]
 
 
 def path_for(place: Path, device: Device | None) -> Path:

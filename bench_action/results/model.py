@@ -75,6 +75,8 @@ class Shard(Model):
     index: int
     """From 1."""
     count: int
+    own: list[str] = []
+    """The selected ids that it was given."""
     elsewhere: list[str] = []
     """The selected ids that it left to other shards."""
 
@@ -302,6 +304,8 @@ class Evidence(Model):
     shard: Shard | None = None
     measure_all: bool = False
     accept: bool = False
+    filtered: bool = False
+    """Flags narrowed the selection."""
     threshold: Percent | None = None
     """From the command line; overrides every benchmark's own."""
     history: list[HistoryEntry] = []

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from bench_action.results.model import Measurement, Results, Tolerance
 from bench_action.verdict.model import PolicyChange
 from bench_action.verdict.sides import Sides, resizing
+from bench_action.verdict.verify import critically_named
+
+_OPTED_OUT = "opted out of its result check"
+_RESIZED = "was resized"
 
 
 def changes(sides: Sides) -> list[PolicyChange]:
@@ -13,13 +17,16 @@ def changes(sides: Sides) -> list[PolicyChange]:
     if evidence.base is None:
         return []
     until = "" if evidence.accept else "; the base's applies until this is merged"
-    found = []
+    found, budgeted = [], critically_named(evidence.base)
     for id, pair in sides.pairs.items():
         base, head = pair.base, pair.head
         if base is None:
             continue
-        is_guarded = base.severity == "critical" and not _was_overridden(base, head)
-        if not sides.other_hardware and (escape := _escape(base, head, evidence.head)):
+        escape = _escape(base, head, evidence.head)
+        # Other hardware may run another suite, at other sizes. The result check is owed anywhere.
+        if escape and (escape == _OPTED_OUT or not sides.other_hardware):
+            is_excused = escape.startswith(_RESIZED) and _was_overridden(base, head)
+            is_guarded = (base.severity == "critical" or id in budgeted) and not is_excused
             found.append(
                 PolicyChange(
                     subject=id,
@@ -52,15 +59,17 @@ def _escape(base: Measurement, head: Measurement | None, results: Results) -> st
     if head.status == "unavailable":
         return f"became unavailable: {head.message}"
     if head.check_waived and not base.check_waived:
-        return "opted out of its result check"
+        return _OPTED_OUT
     if not head.is_sound:
         return None
     if change := resizing(base, head):
-        return f"was resized: {change}"
+        return f"{_RESIZED}: {change}"
     for setting in ("clock", "cache", "device", "unit", "better"):
         old, new = getattr(base, setting), getattr(head, setting)
         if old != new:
-            return f"had its {setting} changed from {old or 'the default'} to {new or 'the default'}"
+            return (
+                f"had its {setting} changed from {old or 'the default'} to {new or 'the default'}"
+            )
     return None
 
 

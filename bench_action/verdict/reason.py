@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from bench_action.results.baseline import same_hardware
 from bench_action.units import format_change, plural
 from bench_action.verdict.model import Report, Row
 
@@ -68,7 +69,7 @@ def _standing(report: Report) -> Iterator[str]:
 
 def _why_not(report: Report) -> str:
     base, head = report.base_device, report.device
-    if base and head and base.key != head.key:
+    if not same_hardware(base, head):
         return "the only baseline is from other hardware"
     if any(row.outcome != "new" for row in report.benchmarks):
         return "no benchmark is comparable with the base"

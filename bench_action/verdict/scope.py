@@ -89,6 +89,8 @@ class Scope:
     head: Mapping[str, Measurement]
     base: Mapping[str, Measurement]
     """Only the benchmarks that can be compared with the head's."""
+    is_partial: bool = False
+    """A filter or a shard left benchmarks out, which no expression was written to expect."""
     round: int | None = None
     """Use only this round's samples."""
     stretch: Mapping[str, float] | None = None
@@ -113,14 +115,13 @@ class Scope:
         return values
 
     def present(self, name: Name) -> list[Figure]:
-        """A name's figures. `each` passes over benchmarks that did not run here."""
+        """A name's figures. `each` passes over what is unavailable or lacks the default tag."""
         figures = self.names.figures(name)
-        if name.form == "each":
-            ran = [
-                f for f in figures if f.id in self.head and self.head[f.id].status != "unavailable"
-            ]
-            figures = ran or figures
-        return figures
+
+        def counts(id: str) -> bool:
+            return self.head[id].status != "unavailable" if id in self.head else self.is_partial
+
+        return [f for f in figures if name.form != "each" or counts(f.id)] or figures
 
     def unit(self, figure: Figure) -> str:
         if figure.statistic in summary.STATISTICS:

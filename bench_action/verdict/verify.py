@@ -43,6 +43,22 @@ def known_ids(results: Results) -> list[str]:
     return [*(b.id for b in results.benchmarks), *results.deselected, *results.dormant]
 
 
+def critically_named(results: Results) -> set[str]:
+    """The benchmarks without which a critical expression could not be judged."""
+    names = Names(known_ids(results), results.derived)
+    rules = (rule for rule in results.verify if rule.severity == "critical")
+    return {id for rule in rules for id in _named(rule.expr, names)}
+
+
+def _named(text: str, names: Names, is_condition: bool = True) -> set[str]:
+    ids: set[str] = set()
+    with contextlib.suppress(ExpressionError):
+        for name in parse(text, is_condition).names:
+            with contextlib.suppress(ExpressionError):
+                ids |= {figure.id for figure in names.figures(name)}
+    return ids
+
+
 class Verifier:
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
@@ -68,7 +84,7 @@ class Verifier:
         return [self._check(rule)[0] for rule in self._rules]
 
     def derived(self) -> list[Derived]:
-        lookup = Scope(self._names, self._sides.head, self._base).lookup()
+        lookup = self._scope(self._names).lookup()
         values = []
         for name, text in self._names.derived.items():
             values.append(value := Derived(name=name, expr=text))
@@ -83,23 +99,27 @@ class Verifier:
 
     def needed(self) -> set[str]:
         """The benchmarks that must be timed, even where their work did not change."""
-        wanted = [(Name(name, name), self._names) for name in self._names.derived]
-        for rule in self._rules:
-            with contextlib.suppress(ExpressionError):
-                wanted += [(name, rule.names) for name in parse(rule.verify.expr).names]
-        ids: set[str] = set()
-        for name, names in wanted:
-            with contextlib.suppress(ExpressionError):
-                ids |= {figure.id for figure in names.figures(name)}
-        return ids
+        derived = (_named(text, self._names, False) for text in self._names.derived.values())
+        return set().union(*derived, *(_named(r.verify.expr, r.names) for r in self._rules))
+
+    def shared(self) -> set[str]:
+        """This shard's benchmarks in expressions that only the final job can judge."""
+        own = self._sides.head.keys()
+        named = (_named(rule.verify.expr, rule.names) for rule in self._rules)
+        return {id for ids in named if self._sides.evidence.shard and ids - own for id in ids & own}
 
     def undecided(self) -> set[str]:
         """The benchmarks of expressions that more rounds could change."""
         return {id for rule in self._rules for id in self._check(rule)[1]}
 
+    def _scope(self, names: Names) -> Scope:
+        evidence = self._sides.evidence
+        is_partial = evidence.filtered or evidence.shard is not None
+        return Scope(names, self._sides.head, self._base, is_partial)
+
     def _check(self, rule: Rule) -> tuple[Check, set[str]]:
         check = Check(expr=rule.verify.expr, passed=None, severity=rule.verify.severity)
-        scope = Scope(rule.names, self._sides.head, self._base)
+        scope = self._scope(rule.names)
         undecided: set[str] = set()
         uses_base = False
         try:

@@ -67,3 +67,13 @@ def test_identical_work_is_checked_and_not_timed(rows):
 @pytest.mark.parametrize("id", [*CHANGES, *DOUBTS, "wall_clock"])
 def test_anything_else_is_timed(rows, id):
     assert (rows[id]["status"], rows[id]["identical"], rows[id]["rounds"]) == ("passed", False, 2)
+
+
+def test_every_round_of_each_side_has_a_process_and_a_layout_of_its_own(saxpy, tmp_path):
+    notes = tmp_path / "notes"
+    note = f"print(os.getpid(), len(str(os.environ)), file=open({str(notes)!r}, 'a'))"
+    saxpy.edit("kernels/bench_saxpy.py", "    out = ", f"    import os; {note}\n    out = ")
+    saxpy.commit()
+    saxpy.run("--against", "main", "--measure-all", "--rounds", 3)
+    processes, stack_offsets = map(set, zip(*map(str.split, notes.open()), strict=True))
+    assert len(processes) == 6 and len(stack_offsets) > 2

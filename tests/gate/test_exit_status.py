@@ -175,3 +175,17 @@ def test_with_no_opencl_platform_it_names_the_remedy(saxpy, tmp_path):
 
 def test_the_built_in_suite_is_no_fallback_inside_a_repository(repo):
     refused(repo.cli("run"), "no suite", "init")
+
+
+def test_a_change_does_not_choose_the_device_that_judges_it(saxpy):
+    saxpy.write("bench.toml", 'device = "abacus"')
+    status, report, _ = saxpy.run(*AGAINST)
+    assert status == 0 and "abacus" in report["warnings"][0]
+
+
+def test_a_filtered_run_does_not_replace_a_whole_baseline(saxpy):
+    saxpy.edit(PYTHON, "@benchmark(", '@benchmark(id="other")\n@benchmark(')
+    save = ("--save-baseline", "base.json", "--rounds", 1)
+    saxpy.run(*save)
+    assert "left out other" in saxpy.run(*save, "--filter", "saxpy")[1]["warnings"][-1]
+    assert len(json.loads((saxpy.path / "base.json").read_text())["benchmarks"]) == 2

@@ -136,3 +136,8 @@ def test_any_arithmetic_gives_an_answer(left, right):
 def test_any_text_parses_or_is_refused(text):
     with contextlib.suppress(ExpressionError):
         assert parse(text).holds(lambda name: [1.0])[0] in (True, False)
+
+
+def test_a_pattern_is_not_judged_on_what_a_filter_left_of_it():
+    assert check("max(each('*')) > 5000", filtered=True).passed is None
+    assert check("max(each('*')) > 5000").passed is False

@@ -157,3 +157,9 @@ def test_an_overridden_size_is_never_compared_with_another():
     head = measured("k", noisy_runs(9), workload=Workload(params={"n": "64"}, overridden=True))
     report = judge(evidence_of([base], [head], mode="baseline"))
     assert (report.verdict, report.benchmarks[0].outcome) == ("pass", "incomparable")
+
+
+def test_a_run_that_needed_no_opencl_is_on_the_same_machine():
+    evidence = evidence_of([measured("k", noisy_runs(1))], [measured("k", noisy_runs(9))])
+    evidence.mode, evidence.head.device = "baseline", CPU.model_copy(update={"runtime": None})
+    assert judge(evidence).verdict == "fail"

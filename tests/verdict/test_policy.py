@@ -4,7 +4,7 @@ import pytest
 
 from bench_action.results.model import Verify, Workload
 from bench_action.verdict.judge import judge
-from tests.support import evidence_of, measured, noisy_runs
+from tests.support import GPU, evidence_of, measured, noisy_runs
 
 KEPT = measured("kept", noisy_runs(100))
 BASE = measured("k", noisy_runs(100), workload=Workload(params={"n": "64"}), cache="cold")
@@ -58,4 +58,23 @@ def test_redefining_a_derived_value_does_not_get_round_an_expression():
     evidence = evidence_of([KEPT], [KEPT])
     evidence.base.verify = evidence.head.verify = [Verify(expr="cost < 50")]
     evidence.base.derived, evidence.head.derived = {"cost": "kept"}, {"cost": "kept / 10"}
+    assert judge(evidence).verdict == "fail"
+
+
+def test_a_minor_benchmark_with_a_critical_budget_is_guarded():
+    evidence = evidence_of([KEPT, BASE.model_copy(update={"severity": "info"})], [KEPT])
+    evidence.base.verify = [Verify(expr="k < 200")]
+    assert judge(evidence).verdict == "fail"
+
+
+@pytest.mark.parametrize("words", ["was deleted", "opted out"])
+def test_an_overridden_size_excuses_nothing_else(words):
+    base = BASE.model_copy(update={"workload": Workload(overridden=True)})
+    head = [KEPT] + ([base.model_copy(update=ESCAPES[words])] if ESCAPES[words] else [])
+    assert judge(evidence_of([KEPT, base], head)).verdict == "fail"
+
+
+def test_the_result_check_is_owed_on_other_hardware_too():
+    evidence = evidence_of([BASE], [BASE.model_copy(update=ESCAPES["opted out"])], "baseline")
+    evidence.base.device = GPU
     assert judge(evidence).verdict == "fail"

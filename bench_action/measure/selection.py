@@ -67,7 +67,7 @@ def _is_named(benchmark: Measurement, pattern: str) -> bool:
 
 
 def shard(ids: Iterable[str], costs: Mapping[str, float], index: int, count: int) -> set[str]:
-    """Shard `index`, from 1, of `count`. The dearest one left goes to the lightest shard."""
+    """Shard `index`, from 1, of `count`. Each next dearest goes to the lightest shard."""
     usual = statistics.median(costs.values()) if costs else 1.0
     loads = [(0.0, number) for number in range(1, count + 1)]
     own = set()

@@ -55,7 +55,7 @@ def matches(id: str, pattern: str) -> bool:
 
 
 def reaches_into(command: str, pattern: str) -> bool:
-    """Whether a pattern is about a command's benchmarks: `parser/BM_*`, `*/small`, `gzip:memory`."""
+    """Whether a pattern names a command's benchmarks: `parser/BM_*`, `*/small`, `gzip:memory`."""
     return any(matches(command, pattern[: mark.start()]) for mark in re.finditer("[/:]", pattern))
 
 

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from bench_action.history.model import Bisection, Commit, Step
-from bench_action.report import Format, dump_json, html, safe
+from bench_action.report import Format, dump_json, html, markup, safe
 from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.lines import SENTENCE_LENGTH, place
 from bench_action.report.spreadsheet import table
@@ -99,9 +99,15 @@ def _markdown(found: Bisection) -> str:
     items = [f"- `{commit.hash}` {safe.prose(_subject(commit))}" for commit in commits]
     items += [f"- {safe.prose(fact)}" for fact in _facts(found)]
     rows = [
-        f"| `{step.commit.hash[:7]}` | `{step.against[:7]}` | {step.state} | {_change(step)} "
-        f"| {step.rounds or ''} | {safe.prose(_subject(step.commit), in_table=True)} "
-        f"| {safe.prose(safe.line(step.note or '', 300), in_table=True)} |"
+        markup.row(
+            f"`{step.commit.hash[:7]}`",
+            f"`{step.against[:7]}`",
+            step.state,
+            _change(step),
+            str(step.rounds or ""),
+            markup.cell(_subject(step.commit)),
+            markup.cell(safe.line(step.note or "", 300)),
+        )
         for step in found.steps
     ]
     header = "| Commit | Against | State | Change | Rounds | Subject | Note |"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bench_action.report import Format, dump_json, grid, safe, spreadsheet
+from bench_action.report import Format, dump_json, grid, markup, safe, spreadsheet
 
 _PAGE = """\
 <h1>{{ sheet.title }}</h1>
@@ -57,9 +57,8 @@ class Sheet:
 
     def _markdown(self, rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield f"### {safe.prose(self.title)}\n"
-        yield f"| {' | '.join(self.columns)} |\n{'|---' * len(self.columns)}|"
-        for row in rows:
-            yield f"| {' | '.join(safe.prose(cell, in_table=True) for cell in row)} |"
+        yield f"{markup.row(*self.columns)}\n{'|---' * len(self.columns)}|"
+        yield from (markup.row(*map(markup.cell, row)) for row in rows)
         yield from (f"\n{safe.prose(note)}" for note in self.notes)
         if self.snippet:
             yield f"\n{safe.fenced(self.snippet, 'toml')}"

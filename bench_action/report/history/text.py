@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bench_action.history.model import History
 from bench_action.history.timeline import utc
-from bench_action.report import safe
+from bench_action.report import markup, safe
 from bench_action.report.budget import Section, fit
 from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.history.view import Event, Part, move
@@ -76,10 +76,14 @@ def markdown(history: History) -> str:
         title = part.title and f"#### {safe.prose(part.title)}\n"
         sections.append(Section(f"{title}**{part.summary}**\n\n{part.span}", priority=0))
         rows = [
-            f"| {safe.code(line.name, in_table=True)} "
-            f"| {'; '.join(filter(None, (line.trend.direction, line.trend.note)))} | {line.change} "
-            f"| {safe.prose(line.level, in_table=True)} | `{sparkline(line.profile(_SPARK))}` "
-            f"| {line.steps} |"
+            markup.row(
+                safe.code(line.name, in_table=True),
+                "; ".join(filter(None, (line.trend.direction, line.trend.note))),
+                line.change,
+                markup.cell(line.level),
+                f"`{sparkline(line.profile(_SPARK))}`",
+                line.steps,
+            )
             for line in part.lines
         ]
         header = "| Benchmark | Trend | Change | Now | History | Change points |"

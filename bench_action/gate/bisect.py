@@ -5,17 +5,13 @@ slowdown. That takes few rounds, because the answer is then put to an exact test
 parent, in rounds of its own; if it fails, the search is repeated with more care.
 """
 
-import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from glob import escape
-from typing import Any
-
-import numpy as np
 
 from bench_action.errors import UserError
-from bench_action.gate import duel
+from bench_action.gate import blame, duel
 from bench_action.gate.duel import Duel
 from bench_action.gate.request import Observer, Request
 from bench_action.history import search
@@ -23,12 +19,10 @@ from bench_action.history.model import Bisection, Commit, Step
 from bench_action.measure import git
 from bench_action.measure.selection import Selection
 from bench_action.results.model import Evidence
-from bench_action.units import format_change, plural
 
 _END_LOOKS = (4, 8, 16, 32, 48)
 _STEP_LOOKS = ((2, 4, 8, 14), (5, 10, 20), (12, 24, 48))  # for each attempt at the search
 _CONFIRM_LOOKS = {8: 0.008, 14: 0.001, 28: 0.001}  # rounds, and shares of an error rate of 1%
-_MARGIN = 2.5  # standard errors
 
 
 def bisect(
@@ -98,7 +92,7 @@ class _Run:
             raise UserError(
                 f"{self._id} cannot be bisected: {ends.obstacle}. Move --good or --bad."
             )
-        is_slower = ends.shift > ends.threshold and _side_of(ends, 0.0) > 0
+        is_slower = ends.shift > ends.threshold and ends.side_of(0.0) > 0
         self._note(good, bad, ends, is_slower)
         if not is_slower:
             return self._result(good, bad, ends, None)
@@ -152,7 +146,7 @@ class _Run:
                 return None
             found = self._duels[good, commit] = Duel(self._id, evidence)
         self._extend(
-            good, commit, found, rounds, lambda d: _side_of(d, limit, self._duels.values()) != 0
+            good, commit, found, rounds, lambda d: d.side_of(limit, self._duels.values()) != 0
         )
         self._note(good, commit, found, found.shift > limit)
         return None if found.obstacle else found.shift > limit
@@ -163,8 +157,8 @@ class _Run:
 
         def is_answered(d: Duel) -> bool:
             if _is_significant(d):  # a lucky streak on a noisy machine must face the next look
-                return _side_of(d, 0.0, self._duels.values()) > 0
-            return _side_of(d, total / 2) < 0 and _side_of(d, 0.0) <= 0
+                return d.side_of(0.0, self._duels.values()) > 0
+            return d.side_of(total / 2) < 0 and d.side_of(0.0) <= 0
 
         self._extend(parent, commit, found, _CONFIRM_LOOKS, is_answered)
         self._note(parent, commit, found, _is_significant(found), "against the commit before")
@@ -221,12 +215,14 @@ class _Run:
 
     def _result(self, good: str, bad: str, ends: Duel, finding: _Finding | None) -> Bisection:
         total = ends.estimate().change if ends.rounds else None
-        fields: dict[str, Any] = {}
         if finding is None:
-            outcome = "unconfirmed" if ends.shift > ends.threshold else "no slowdown"
-            fields = {"outcome": outcome, "reason": _why_nothing(ends, total)}
+            fields = blame.nobody(ends, total)
         else:
-            fields = self._conclusion(finding, ends)
+            suspects = [self._commit(commit) for commit in finding.suspects]
+            if finding.is_confirmed:
+                fields = blame.confirmed(suspects, finding.duel, ends, self._warnings)
+            else:
+                fields = blame.unconfirmed(suspects)
         return Bisection(
             benchmark=self._id,
             good=self._commit(good),
@@ -237,48 +233,6 @@ class _Run:
             **fields,
         )
 
-    def _conclusion(self, finding: _Finding, ends: Duel) -> dict[str, Any]:
-        found, id = finding.duel, self._id
-        suspects = [self._commit(commit) for commit in finding.suspects]
-        name = suspects[-1].hash[:7]
-        if not finding.is_confirmed:
-            reason = (
-                f"no commit was confirmed: the search ended on {name}, which is not measurably "
-                "worse than the commit before. The slowdown is spread over many commits, or the "
-                "machine is too noisy: look at `bench-action history`, or try a quieter machine"
-            )
-            return {"outcome": "unconfirmed", "reason": reason, "suspects": suspects}
-        estimate = found.estimate()
-        change, total = (
-            format_change(estimate.change or 0),
-            format_change(ends.estimate().change or 0),
-        )
-        fields: dict[str, Any] = {
-            "change": estimate.change,
-            "interval": estimate.interval,
-            "p_value": estimate.p_value,
-        }
-        fields["causes"], fields["changed_sources"] = found.explain()
-        is_a_part = _side_of(found, ends.shift / 2) < 0 and _side_of(ends, 2 * found.shift) > 0
-        if len(suspects) > 1:
-            reason = (
-                f"{id} changed by {change} in one of {plural(len(suspects), 'commit')} that end at "
-                f"{name}; the others cannot be measured"
-            )
-            return fields | {"outcome": "range", "reason": reason, "suspects": suspects}
-        if is_a_part and found.shift < found.threshold:
-            reason = (
-                f"{id} changed by {total} in several steps: it passes half of that at {name}, "
-                f"which itself adds {change}. Bisect either side of it for the others"
-            )
-            return fields | {"outcome": "gradual", "reason": reason, "suspects": suspects}
-        if is_a_part:
-            self._warnings.append(
-                f"That is only part of the {total} in all. Bisect either side of it for the rest."
-            )
-        reason = f"{name} changed {id} by {change}, confirmed against its parent"
-        return fields | {"outcome": "found", "reason": reason, "culprit": suspects[0]}
-
     def _commit(self, commit: str) -> Commit:
         subject = self._git("show", "--no-patch", "--no-show-signature", "--format=%s", commit)
         return Commit(hash=commit, subject=subject.encode(errors="replace").decode())
@@ -287,26 +241,11 @@ class _Run:
         return git.git(self._request.cwd, *arguments)
 
 
-def _side_of(found: Duel, limit: float, others: Iterable[Duel] = ()) -> int:
-    """1 where the slowdown is clearly above a limit, -1 where clearly below, else 0.
-
-    `others` are comparisons of the same benchmark: they show its noise better than two rounds can.
-    """
-    if not found.rounds:
-        return -1
-    duels = [d for d in {found, *others} if d.rounds]
-    # The mean deviation is less swayed by one disturbed round than the standard deviation.
-    deviation = sum(float(np.abs(d.shifts - d.shift).sum()) for d in duels)
-    error = 1.4 * deviation / max(sum(d.rounds - 1 for d in duels), 1) / math.sqrt(found.rounds)
-    offset = found.shift - limit
-    return int(np.sign(offset)) if abs(offset) > _MARGIN * error else 0
-
-
 def _tells_the_total(ends: Duel) -> bool:
     """The search compares with half of the total, so the total must be known to well under that."""
     if ends.shift <= ends.threshold:
-        return ends.rounds > _END_LOOKS[0] and _side_of(ends, ends.threshold) < 0
-    return _side_of(ends, ends.shift / 2) > 0
+        return ends.rounds > _END_LOOKS[0] and ends.side_of(ends.threshold) < 0
+    return ends.side_of(ends.shift / 2) > 0
 
 
 def _is_significant(found: Duel) -> bool:
@@ -314,20 +253,3 @@ def _is_significant(found: Duel) -> bool:
         return False
     significance = _CONFIRM_LOOKS.get(found.rounds, 0.0)
     return found.shift > 0 and (found.estimate().p_value or 1.0) <= significance
-
-
-def _why_nothing(ends: Duel, total: float | None) -> str:
-    if total is None:
-        return (
-            f"{ends.id} does identical device work at both commits, so no commit between them "
-            "slowed it. Look for a driver or hardware change with `bench-action history`"
-        )
-    measured = f"{ends.id} changed by {format_change(total)} from good to bad"
-    if ends.shift > ends.threshold:
-        return (
-            f"{measured}, which {ends.rounds} rounds cannot tell from noise. Try a quieter machine"
-        )
-    return (
-        f"{measured}, which is no slowdown beyond {math.expm1(ends.threshold):.1%}. Check the "
-        "refs, or lower --threshold"
-    )

@@ -1,6 +1,7 @@
 """Paired rounds of one benchmark between two commits, added to until a question is answered."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from bench_action.gate.run import gather
 from bench_action.results.model import Evidence, Location
 from bench_action.verdict import causes
 from bench_action.verdict.sides import Pair, Sides
+
+_MARGIN = 2.5  # standard errors
 
 
 def measure(request: Request, observer: Observer, base: str, head: str, rounds: int) -> Evidence:
@@ -59,6 +62,20 @@ class Duel:
             for old, new in zip(pair.base.runs, pair.head.runs, strict=False):
                 self._base.append(old)
                 self._head.append(new)
+
+    def side_of(self, limit: float, others: Iterable["Duel"] = ()) -> int:
+        """1 where the slowdown is clearly above a limit, -1 where clearly below, else 0.
+
+        `others` compare the same benchmark: they show its noise better than two rounds can.
+        """
+        if not self.rounds:
+            return -1
+        duels = [d for d in {self, *others} if d.rounds]
+        # The mean deviation is less swayed by one disturbed round than the standard one.
+        deviation = sum(float(np.abs(d.shifts - d.shift).sum()) for d in duels)
+        error = 1.4 * deviation / max(sum(d.rounds - 1 for d in duels), 1) / math.sqrt(self.rounds)
+        offset = self.shift - limit
+        return int(np.sign(offset)) if abs(offset) > _MARGIN * error else 0
 
     def estimate(self) -> Estimate:
         rounds = paired.Rounds.of(self._base, self._head)

@@ -140,6 +140,11 @@ class Config(Table):
         return Overrides.model_construct(**settings)
 
 
+def candidates(cwd: Path, root: Path) -> list[Path]:
+    """Where the config for `cwd` may be, nearest first."""
+    return [folder / FILE_NAME for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+
+
 def load(path: Path) -> Config:
     try:
         return Config.model_validate(tomllib.loads(files.read_text(path, limits.CONFIG_BYTES)))

@@ -28,7 +28,7 @@ def _of_line(line: Line, job: str) -> Iterator[Annotation]:
     message = (line.note or line.state) if line.is_broken else " ".join([figures, *line.causes])
     # A compiler's error can lie in a header outside the repository.
     for place in filter(None, (row.error_at, row.source)):
-        if place.line >= 1 and not {"", ".", ".."} & set(place.file.split("/")):
+        if place.line >= 1 and place.is_in_repository:
             yield Annotation(
                 path=safe.line(place.file, 500),
                 line=place.line,

@@ -8,10 +8,11 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from bench_action import files, limits
-from bench_action.config import FILE_NAME
+from bench_action.config import candidates
 from bench_action.errors import UserError
 from bench_action.measure import git
 from bench_action.measure.selection import Selection
+from bench_action.report import safe
 from bench_action.results.model import Model
 from bench_action.units import parse_percent
 
@@ -37,7 +38,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 def _logins(text: str) -> list[str]:
     logins = [word.removeprefix("@") for word in text.replace(",", " ").split()]
-    if not all(re.fullmatch(r"[A-Za-z0-9][\w-]*(/[\w.-]+)?", word, re.ASCII) for word in logins):
+    if not all(map(safe.is_login, logins)):
         raise ValueError("list users and teams, like @user, @org/team")
     return logins
 
@@ -157,8 +158,7 @@ class Inputs(Model):
         """Where the config may be, nearest first."""
         if self.config:
             return [(self.cwd / self.config).resolve()]
-        root = git.root_of(self.cwd) or self.cwd
-        return [f / FILE_NAME for f in (self.cwd, *self.cwd.parents) if f.is_relative_to(root)]
+        return candidates(self.cwd, git.root_of(self.cwd) or self.cwd)
 
     @property
     def is_part(self) -> bool:

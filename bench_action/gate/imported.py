@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from bench_action.config import Config
-from bench_action.errors import UserError, did_you_mean
-from bench_action.measure.selection import Selection, matches
+from bench_action.errors import UserError
+from bench_action.gate import lineup
+from bench_action.measure.selection import Selection
 from bench_action.results import baseline
 from bench_action.results.importers.quantities import quantity
 from bench_action.results.model import Evidence, Measurement, Results, Verify
@@ -45,7 +46,8 @@ def evidence(
         if is_shared:
             found.warnings += _drop_others_rules(sides, config, config_name, ids)
         else:
-            _refuse_unknown_ids(head, config, config_name, ids)
+            verify.validate(head, config_name, ids)
+            lineup.refuse_unknown_tables(config, config_name, ids)
     _select(sides, selection or Selection())
     if base is not None:
         found.base = base.model_copy(update={"history": []})
@@ -94,15 +96,6 @@ def _configure(results: Results, config: Config) -> None:
     rules = [Verify(expr=rule.expr, severity=rule.severity) for rule in config.verify]
     results.verify = list({rule.expr: rule for rule in (*results.verify, *rules)}.values())
     results.derived = results.derived | config.derived
-
-
-def _refuse_unknown_ids(head: Results, config: Config, config_name: str, ids: list[str]) -> None:
-    """A misspelt id must not leave a threshold or a budget silently out of force."""
-    verify.validate(head, config_name, ids)
-    for pattern in config.benchmarks:
-        if not any(matches(id, pattern) for id in ids):
-            hint = did_you_mean(pattern, ids) or " Correct it, or remove the table."
-            raise UserError(f"{config_name}: [benchmarks.{pattern}] names no benchmark.{hint}")
 
 
 def _drop_others_rules(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
 from bench_action.gate.request import Request
 from bench_action.measure import selection
@@ -51,14 +52,12 @@ def refuse_twins(project: Project, offered: Sequence[Measurement]) -> None:
         )
 
 
-def refuse_unknown_tables(project: Project, ids: Sequence[str]) -> None:
+def refuse_unknown_tables(config: Config, config_name: str, ids: Sequence[str]) -> None:
     """A misspelt `[benchmarks.ID]` would silently leave the decorator's threshold in force."""
-    for pattern in project.config.benchmarks:
+    for pattern in config.benchmarks:
         if not any(selection.matches(id, pattern) for id in ids):
             hint = did_you_mean(pattern, ids) or " Correct it, or remove the table."
-            raise UserError(
-                f"{project.config_name}: [benchmarks.{pattern}] names no benchmark.{hint}"
-            )
+            raise UserError(f"{config_name}: [benchmarks.{pattern}] names no benchmark.{hint}")
 
 
 def _base_records(

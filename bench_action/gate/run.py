@@ -129,9 +129,10 @@ class _Run:
         self._refuse_unknown([*(record.id for record in head), *within])
 
     def _refuse_unknown(self, ids: list[str]) -> None:
-        commands = [command.id for command in self._head.project.config.command]
-        lineup.refuse_unknown_tables(self._head.project, [*ids, *commands])
-        verify.validate(self._head.results, self._head.project.config_name, ids)
+        config, config_name = self._head.project.config, self._head.project.config_name
+        commands = [command.id for command in config.command]
+        lineup.refuse_unknown_tables(config, config_name, [*ids, *commands])
+        verify.validate(self._head.results, config_name, ids)
 
     def _unfold(self) -> None:
         request, config = self._request, self._head.project.config

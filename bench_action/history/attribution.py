@@ -25,7 +25,7 @@ def attribute(
 ) -> tuple[Cause, str]:
     """The cause of the step between two levels' runs, and the evidence for it."""
     old, new = before[-1], after[0]
-    if _hardware(old) != _hardware(new):
+    if old.hardware != new.hardware:
         names = (entry.device or "an unnamed device" for entry in (old, new))
         return "hardware", "the device went from {} to {}".format(*names)
     work_changed = _work_changed(id, old, new)
@@ -47,10 +47,6 @@ def attribute(
     if new.device is None:
         return "unknown", "this history does not say what it ran on"
     return "code", "the hardware and the driver are the same"
-
-
-def _hardware(entry: HistoryEntry) -> str | None:
-    return entry.device.key if entry.device else None
 
 
 def _driver(entry: HistoryEntry) -> str | None:

@@ -56,8 +56,7 @@ class Record(Model):
         entry = self.entry
         data = self.model_dump_json(exclude_none=True).encode() + b"\n"
         stem = f"{moment(entry):%Y%m%dT%H%M%SZ}-{hashlib.sha256(data).hexdigest()[:12]}"
-        device = entry.device.key if entry.device else ""
-        return f"{_folder(self.name)}/{device or 'unknown'}/{stem}.json", data
+        return f"{_folder(self.name)}/{entry.hardware or 'unknown'}/{stem}.json", data
 
 
 @dataclass(frozen=True)

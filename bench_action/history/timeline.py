@@ -11,7 +11,7 @@ def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
     entries: list[HistoryEntry] = []
     latest: dict[tuple[str | None, str | None], int] = {}
     for entry in sorted((entry for history in histories for entry in history), key=moment):
-        key = (entry.commit, entry.device.key if entry.device else None)
+        key = (entry.commit, entry.hardware)
         earlier = entries[latest[key]] if key in latest else None
         is_same_run = earlier and (entry.commit or moment(entry) == moment(earlier))
         if earlier and is_same_run and entry.values.items() <= earlier.values.items():

@@ -37,7 +37,7 @@ def timelines(
 
 def _lanes(entries: Sequence[HistoryEntry]) -> list[list[HistoryEntry]]:
     """Devices in use side by side get a lane each; one that replaces another continues its lane."""
-    keys = [entry.device.key if entry.device else None for entry in entries]
+    keys = [entry.hardware for entry in entries]
     places: dict[str | None, list[int]] = defaultdict(list)
     for index, key in enumerate(keys):
         places[key].append(index)
@@ -69,7 +69,7 @@ def _timeline(
             devices.append(entry.device)
         number = devices.index(entry.device) if entry.device else None
         runs.append(Run(commit=entry.commit, created=entry.created, device=number))
-    keys = [entry.device.key if entry.device else "" for entry in entries]
+    keys = [entry.hardware or "" for entry in entries]
     hardware = np.cumsum([0, *(old != new for old, new in itertools.pairwise(keys))])
     latest: dict[str, HistoryEntry] = {}
     for entry in entries:

@@ -87,8 +87,7 @@ class Address:
         def locate(name: str, folder: Path) -> Path:
             return builtin_suite() if name == BUILTIN else there((folder / name).resolve())
 
-        folders = [f for f in (self.cwd, *self.cwd.parents) if f.is_relative_to(self.root)]
-        candidates = [self.config] if self.config else [f / config.FILE_NAME for f in folders]
+        candidates = [self.config] if self.config else config.candidates(self.cwd, self.root)
         path = next((p for p in candidates if there(p).exists()), None)
         if root == self.root:
             path = self.config or path

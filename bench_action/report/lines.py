@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from bench_action.compare import estimate
 from bench_action.report import safe
 from bench_action.results.model import Location
 from bench_action.units import format_change, format_number, format_value, plural
@@ -75,7 +76,7 @@ class Line:
         change = 0.0 if self.row.identical else self.row.change
         if change is None or not -1 < change < math.inf:
             return None
-        return change if self.row.better == "lower" else 1 / (1 + change) - 1
+        return estimate.slowdown(change, self.row.better == "higher")
 
     @property
     def rank(self) -> tuple[bool, int, float]:

@@ -90,6 +90,11 @@ def cell(text: str) -> str:
     return re.sub(r"(^|;)(?=[ \"]*[-+=@\uff0b\uff0d\uff1d\uff20])", r"\1'", line(text))
 
 
+def is_login(text: str) -> bool:
+    """Whether it is a user's or a team's name, and so may follow an `@`."""
+    return bool(re.fullmatch(r"[A-Za-z0-9][\w-]*(/[\w.-]+)?", text, re.ASCII))
+
+
 def _printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", text))
 

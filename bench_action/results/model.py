@@ -86,6 +86,10 @@ class Location(Model):
     """Relative to the repository's root, where it lies inside."""
     line: int = 1
 
+    @property
+    def is_in_repository(self) -> bool:
+        return not {"", ".", ".."} & set(self.file.split("/"))
+
 
 class Launch(Model):
     """The launches of one kernel, at one size, in one run of a benchmark."""
@@ -252,6 +256,10 @@ class HistoryEntry(Model):
     higher: list[str] = []
     """The ids for which higher is better."""
     control: FiniteFloat | None = None
+
+    @property
+    def hardware(self) -> str | None:
+        return self.device.key if self.device else None
 
 
 class Results(Model):

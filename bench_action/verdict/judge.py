@@ -5,12 +5,10 @@ from bench_action.results.model import Evidence
 from bench_action.verdict import policy, rows
 from bench_action.verdict.caveats import caveats
 from bench_action.verdict.drift import judge_drift
-from bench_action.verdict.model import Report
+from bench_action.verdict.model import COMPARED, Report
 from bench_action.verdict.reason import reason
 from bench_action.verdict.sides import Sides
 from bench_action.verdict.verify import Verifier
-
-_COMPARED = ("regressed", "improved", "unchanged", "inconclusive")
 
 
 def judge(evidence: Evidence) -> Report:
@@ -51,7 +49,7 @@ def conclude(report: Report) -> Report:
     drifted = report.drift.benchmarks if report.drift else []
     parts = (report.benchmarks, report.verify, report.policy, drifted)
     report.verdict = "fail" if any(item.fails for part in parts for item in part) else "pass"
-    report.compared = any(row.outcome in _COMPARED for row in report.benchmarks)
+    report.compared = any(row.outcome in COMPARED for row in report.benchmarks)
     report.reason = reason(report)
     return report
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from bench_action.results.model import (
+    DEFAULT_THRESHOLD,
     FORMAT_VERSION,
     Counts,
     Device,
@@ -19,6 +20,7 @@ from bench_action.results.model import (
 Outcome = Literal[
     "regressed", "improved", "unchanged", "inconclusive", "new", "removed", "incomparable"
 ]
+COMPARED: tuple[Outcome, ...] = ("regressed", "improved", "unchanged", "inconclusive")
 
 
 class Summary(Model):
@@ -68,7 +70,7 @@ class Row(Model):
     head: Summary | None = None
 
     severity: Severity = "critical"
-    threshold: float = 5.0
+    threshold: float = DEFAULT_THRESHOLD
     """In percent, as applied."""
     own_threshold: float | None = None
     """Set where the run-to-run band widened `threshold`: what it was before."""

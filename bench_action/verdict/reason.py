@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bench_action.results.baseline import same_hardware
 from bench_action.units import format_change, plural
-from bench_action.verdict.model import Report, Row
+from bench_action.verdict.model import COMPARED, Report, Row
 
 _FAULTS = {
     "failed": ("gives a wrong result", "give wrong results"),
@@ -46,7 +46,7 @@ def _standing(report: Report) -> Iterator[str]:
         checked = sum(row.status == "passed" for row in ran)
         yield f"{plural(len(ran), 'benchmark')} measured, {plural(checked, 'result')} checked"
     else:
-        total = sum(counts[o] for o in ("regressed", "improved", "unchanged", "inconclusive"))
+        total = sum(counts[o] for o in COMPARED)
         if accepted := [row for row in rows if row.accepted]:
             yield f"{_slower(accepted)}, accepted"
         if minor := [row for row in rows if row.outcome == "regressed" and not row.accepted]:

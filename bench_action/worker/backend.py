@@ -37,6 +37,12 @@ class Launcher(Protocol):
     def launches_anything(self, work: Work) -> bool: ...
 
 
+def split_selector(selector: str) -> tuple[str, int]:
+    """`GPU:1` as the word to match, `gpu`, and the index among the matches."""
+    wanted, _, index = selector.lower().rpartition(":")
+    return (wanted, int(index)) if wanted and index.isdigit() else (selector.lower(), 0)
+
+
 def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Backend]) -> float:
     """Nanoseconds per run by the host's clock, waiting for the device at both ends."""
     if before is not None and batch > 1:

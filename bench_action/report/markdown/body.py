@@ -219,8 +219,7 @@ class Body:
     def _url(self, location: Location | None) -> str | None:
         if location is None or not self.context.source_url:
             return None
-        parts = location.file.split("/")
-        if len(location.file) > 500 or {"", ".", ".."} & set(parts):  # not in the repository
+        if len(location.file) > 500 or not location.is_in_repository:
             return None
         path = quote(location.file, errors="replace")
         return f"{self.context.source_url.rstrip('/')}/{path}#L{location.line}"

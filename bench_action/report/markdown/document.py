@@ -1,6 +1,5 @@
 """The whole text: the verdict, a part for each job, and the closing links."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ COMMENT_LIMIT = 65_000
 SUMMARY_LIMIT = 1_000_000
 
 _STATUS_MARKS: dict[Status, str] = {"failed": "❌", "warned": "⚠️", "neutral": "⚪", "passed": "✅"}
-_LOGIN = re.compile(r"[A-Za-z0-9][\w-]*(/[\w.-]+)?", re.ASCII)
 
 Reports = Report | Mapping[str, Report]
 """One report, or several by the name of their job or device."""
@@ -83,7 +81,7 @@ def _jobs(views: dict[str, View], context: Context) -> Iterator[Section]:
         markup.row(
             markup.marked(_STATUS_MARKS[view.status], safe.code(names[name], in_table=True)),
             HEADINGS[view.status].removeprefix("Benchmarks "),
-            safe.prose(view.reason, in_table=True),
+            markup.cell(view.reason),
         )
         for name, view in views.items()
     ]
@@ -99,6 +97,6 @@ def _jobs(views: dict[str, View], context: Context) -> Iterator[Section]:
 def _closing(context: Context) -> str:
     links = (("Full report", context.report_url), ("Workflow run", context.run_url))
     logins = [name.strip().removeprefix("@") for name in context.mentions]
-    people = " ".join(f"@{login}" for login in logins if _LOGIN.fullmatch(login))
+    people = " ".join(f"@{login}" for login in logins if safe.is_login(login))
     parts = [*(markup.link(text, url) for text, url in links if url), people and f"cc {people}"]
     return " · ".join(filter(None, parts))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker.backend import split_selector
 
 _LIBRARY = "libcuda.so.1"
 _MULTIPROCESSORS, _PCI_BUS, _L2_BYTES = 16, 33, 38  # CUdevice_attribute
@@ -64,9 +65,7 @@ def in_use() -> int | None:
 
 def choose(selector: str) -> int | None:
     """The GPU that `--device` picks: `auto`, `gpu` or part of a name, with an optional `:index`."""
-    wanted, _, index = selector.lower().rpartition(":")
-    if not (wanted and index.isdigit()):
-        wanted, index = selector.lower(), "0"
+    wanted, index = split_selector(selector)
     if wanted == "cpu":
         return None
     matches = [
@@ -74,7 +73,7 @@ def choose(selector: str) -> int | None:
         for gpu in range(count())
         if wanted in ("auto", "gpu", "cuda") or wanted in identity(gpu)["name"].lower()
     ]
-    return matches[int(index)] if int(index) < len(matches) else None
+    return matches[index] if index < len(matches) else None
 
 
 def identity(gpu: int) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import pyopencl as cl
 from bench_action.errors import UserError
 from bench_action.suite.runtime import DeviceInfo
 from bench_action.worker import machine
+from bench_action.worker.backend import split_selector
 
 _NO_CPU = (
     "Install a CPU runtime: Debian's pocl-opencl-icd, conda-forge's pocl-cpu, or this package's "
@@ -58,9 +59,7 @@ def _devices() -> list[Any]:
 
 def _choose(devices: list[Any], selector: str) -> Any:
     """`auto`, `cpu`, `gpu` or part of a name, with an optional `:index` among the matches."""
-    wanted, _, index = selector.lower().rpartition(":")
-    if not (wanted and index.isdigit()):
-        wanted, index = selector.lower(), "0"
+    wanted, index = split_selector(selector)
     if wanted == "auto":
         kinds = ("gpu", "accelerator", "cpu")
         matches = [d for kind in kinds for d in devices if _kind(d) == kind]
@@ -68,8 +67,8 @@ def _choose(devices: list[Any], selector: str) -> Any:
         matches = [d for d in devices if _kind(d) == wanted]
     else:
         matches = [d for d in devices if wanted in _names(d)]
-    if int(index) < len(matches):
-        return matches[int(index)]
+    if index < len(matches):
+        return matches[index]
     if not devices:
         remedy = _NO_GPU if wanted == "gpu" else f"{_NO_CPU} For a GPU: {_NO_GPU}"
         raise UserError(f"no OpenCL device was found. {remedy}")

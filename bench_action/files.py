@@ -20,9 +20,8 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     """A text file as people save it: maybe gzipped, with a byte-order mark, in UTF-16, CRLF."""
     try:
         with path.open("rb") as file:
-            data = file.read(
-                min(limit, _FIRST_READ) + 1
-            )  # `read` reserves all that it is asked for
+            # `read` reserves all that it is asked for.
+            data = file.read(min(limit, _FIRST_READ) + 1)
             if len(data) > _FIRST_READ:
                 data += file.read(limit + 1 - len(data))
     except OSError as error:

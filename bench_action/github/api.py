@@ -75,13 +75,13 @@ class Api:
             raise UserError(f"GITHUB_API_URL is '{url}'. It must be an http(s) address.") from None
 
     def get(self, shape: type[Shape], path: str, **query: str | int) -> Shape:
-        return self.persist(lambda: _shaped(shape, self._json("GET", path, query), path))
+        return self.persist(lambda: _shaped(shape, self._json(path, query), path))
 
     def page(self, shape: type[Shape], path: str, key: str = "", **query: str | int) -> list[Shape]:
         """One page of a list, which some replies wrap in an object under `key`."""
 
         def read() -> list[Shape]:
-            reply = self._json("GET", path, {"per_page": PAGE, **query})
+            reply = self._json(path, {"per_page": PAGE, **query})
             items = reply.get(key) if key and isinstance(reply, dict) else reply
             if not isinstance(items, list):
                 raise Transient(f"GitHub's answer to GET {path} is not a list")
@@ -146,11 +146,11 @@ class Api:
             raise Transient(message, status, _wait_asked(headers))
         raise GitHubError(message, status)
 
-    def _json(self, verb: str, path: str, query: Mapping[str, str | int]) -> Any:
+    def _json(self, path: str, query: Mapping[str, str | int]) -> Any:
         try:
-            return json.loads(self.send(verb, path, query)[1])
+            return json.loads(self.send("GET", path, query)[1])
         except ValueError:
-            raise Transient(f"GitHub's answer to {verb} {path} is not JSON") from None
+            raise Transient(f"GitHub's answer to GET {path} is not JSON") from None
 
 
 def _shaped(shape: type[Shape], value: Any, path: str) -> Shape:

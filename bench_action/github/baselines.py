@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from bench_action.errors import UserError
 from bench_action.github import artifacts, commits
-from bench_action.github.api import Api, GitHubError, Transient
+from bench_action.github.api import PAGE, Api, GitHubError, Transient
 from bench_action.github.event import BRANCH_EVENTS
 from bench_action.github.model import Artifact, Run
 from bench_action.history.timeline import merged, moment
@@ -126,7 +126,7 @@ class _Search:
                 if self._is_trusted(run, branch):
                     trusted.append(run)
                     distance = distance or commits.distances(self._api, query.commit)
-                if count % 100 == 0 and any(run.head_sha in distance for run in trusted):
+                if count % PAGE == 0 and any(run.head_sha in distance for run in trusted):
                     break
         except GitHubError as error:
             if error.status == 404:  # the workflow has not reached the default branch yet

@@ -21,7 +21,7 @@ from bench_action import files, limits
 from bench_action.errors import UserError
 from bench_action.history.timeline import merged, moment
 from bench_action.results import storage
-from bench_action.results.model import FORMAT_VERSION, Device, HistoryEntry, Model
+from bench_action.results.model import FORMAT_VERSION, HistoryEntry, Model
 
 FOLDER = "bench-history"
 
@@ -94,14 +94,11 @@ class DataBranch:
                     break
         raise UserError(f"{failure} Allow pushes to it: a workflow needs `contents: write`.")
 
-    def read(
-        self, name: str, device: Device | None = None, newest: int | None = None
-    ) -> list[HistoryEntry]:
+    def read(self, name: str, newest: int | None = None) -> list[HistoryEntry]:
         """A job's runs, or its `newest`, oldest first; none if there is no such branch yet."""
-        folder = f"{_folder(name)}/{device.key}" if device else _folder(name)
         with self._scratch() as git:
             tip = self._fetch(git)
-            records = _records(git, tip, folder, newest) if tip else ()
+            records = _records(git, tip, _folder(name), newest) if tip else ()
             return merged(record.entry for record in records)
 
     @property

@@ -22,11 +22,10 @@ def test_a_branch_that_does_not_exist_yet_has_no_history(branch):
     assert branch.read("") == []
 
 
-def test_runs_come_back_oldest_first_by_name_and_device(branch):
+def test_runs_come_back_oldest_first_by_name(branch):
     for name, run in (("", entry(2)), ("", entry(1)), ("", entry(3, GPU)), ("../A b", entry(4))):
         branch.append(name, run)
     assert branch.read("") == [entry(1), entry(2), entry(3, GPU)]
-    assert branch.read("", GPU) == [entry(3, GPU)]
     assert branch.read("../A b") == [entry(4)]
     assert branch.read("a-b") == []
     assert branch.read("", newest=2) == [entry(2), entry(3, GPU)]

@@ -89,21 +89,15 @@ def rounds(line: Line) -> Markup:
 
 
 def history(
-    values: Sequence[float],
-    change_points: Sequence[int],
-    unit: str,
-    labels: Sequence[str] = (),
-    head: float | None = None,
+    values: Sequence[float], change_points: Sequence[int], unit: str, head: float | None
 ) -> Markup:
-    """Oldest first, a rule where a new level starts, then the head. `labels` name the runs."""
+    """Oldest first, a rule where a new level starts, then the head."""
     count = len(values)
     if count < 2:
         return _NOTHING
 
     def name(index: float) -> str:
-        if index == count:
-            return "head"
-        return safe.line(labels[int(index)], 12) if labels else f"{count - index:.0f} ago"
+        return "head" if index == count else f"{count - index:.0f} ago"
 
     last = count - (head is None)
     x = Axis(-0.5, last + 0.5, sorted({0, last // 2, last}), name)

@@ -79,11 +79,11 @@ inputs:
   fail-on-alert:
     description: "`true` fails the job on a regression in `output-file-path`."
   comment-always:
-    description: "`true` is `comment: always`."
+    description: "`true` is `comment: always`, and comments on a pushed commit too."
   comment-on-alert:
-    description: "`true` is `comment: on-change`."
+    description: "`true` comments only on a regression or a failure."
   summary-always:
-    description: Accepted. The job summary is always written.
+    description: "`false` writes no job summary."
   alert-comment-cc-users:
     description: The same as `mention`.
   gh-pages-branch:

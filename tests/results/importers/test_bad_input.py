@@ -30,7 +30,7 @@ EVERYTHING = {**SAMPLES, "ours": OURS}
         ("hello, world\n", "unknown format.*'hello, world'"),
         ('{"a": 1}', "unknown format"),
         (b"PK\x03\x04\0\0\xff", "not text"),
-        (gzip.compress(b"x" * 99)[:-9], "gzip data is truncated"),
+        (gzip.compress(b"x" * 99, mtime=0)[:-9], "gzip data is truncated"),
         ('{"benchmarks": [{"name": "a", "runs": [[1]]},]}', "damaged at line 1, column 46"),
         ('{"benchmarks": [{"name": "a"}]}', r"benchmarks\[0\].runs: Field required"),
         ('{"benchmarks": [{"name": "a", "run": [[1]]}]}', "Did you mean 'runs'"),

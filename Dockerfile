@@ -20,10 +20,14 @@ RUN mkdir -p /etc/OpenCL/vendors && cd /etc/OpenCL/vendors && \
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 # Benchmarks can import the base image's own packages; the locked ones come first.
+# The runner's user cannot write bytecode here, so what will be imported is compiled now.
 COPY requirements/action.txt /tmp/requirements.txt
 RUN python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed")' && \
     python3 -m venv /opt/bench-action && \
-    /opt/bench-action/bin/pip install --no-cache-dir --require-hashes -r /tmp/requirements.txt && \
+    /opt/bench-action/bin/pip install --no-cache-dir --no-compile --require-hashes \
+      -r /tmp/requirements.txt && \
+    python3 -m compileall -qq -j0 -x '/(tests|scipy|pip|setuptools)/' /opt/bench-action/lib && \
+    /opt/bench-action/bin/python -c 'import scipy.stats' && \
     python3 -c 'import site; [print(f"import site; site.addsitedir({s!r})") for s in site.getsitepackages()]' \
       > "$(echo /opt/bench-action/lib/python3*/site-packages)/base-image.pth"
 ENV PATH=/opt/bench-action/bin:${PATH}

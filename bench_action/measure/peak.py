@@ -15,6 +15,7 @@ from bench_action.paths import cache_dir
 from bench_action.results.model import Device, Peak
 
 _FRESH_S = 7 * 24 * 3600
+_BUSY_FRESH_S = 3600
 
 
 def peak_of(device: Device, side: Side, may_measure: bool) -> Peak | None:
@@ -26,8 +27,9 @@ def peak_of(device: Device, side: Side, may_measure: bool) -> Peak | None:
     if not rates:
         return None
     peak = Peak(**rates)
-    # What a busy CPU reaches is no limit to hold a week's runs to.
-    if device.kind == "gpu" or os.getloadavg()[0] <= (os.cpu_count() or 1) + 0.5:
-        with contextlib.suppress(UserError):
-            files.write_text(path, peak.model_dump_json())
+    with contextlib.suppress(UserError, OSError):
+        files.write_text(path, peak.model_dump_json())
+        # What a busy CPU reaches is no limit to hold a week's runs to.
+        if device.kind != "gpu" and os.getloadavg()[0] > (os.cpu_count() or 1) + 0.5:
+            os.utime(path, (time.time() - _FRESH_S + _BUSY_FRESH_S,) * 2)
     return peak

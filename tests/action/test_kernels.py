@@ -12,6 +12,7 @@ import pytest
 from tests.support import SAXPY_PY
 
 
+@pytest.mark.thorough
 def test_a_push_stores_the_baseline_and_a_slower_pull_request_is_red_in_both_modes(kernels, github):
     pushed = kernels.run(github.push())
     assert (pushed.status, kernels.check["conclusion"]) == (0, "neutral"), pushed.log
@@ -71,6 +72,7 @@ def test_a_wrong_run_on_main_stores_no_baseline(kernels, github):
     assert job.status == 1 and not job.baselines and "baseline was kept" in job.summary
 
 
+@pytest.mark.thorough
 def test_a_sharded_suite_is_stored_and_gated_as_a_whole(kernels, github):
     def matrix(trigger):
         parts = [kernels.run(trigger, shard=f"{i}/2", job_index=i) for i in (1, 2)]

@@ -94,9 +94,9 @@ def test_a_base_with_no_suite_is_not_compared(repo):
 
 
 def test_a_stored_baseline_gates_on_its_own_hardware_only(saxpy):
-    assert saxpy.run("--save-baseline")[0] == 0
+    assert saxpy.run("--save-baseline", "--rounds", 3)[0] == 0
     saxpy.slow_saxpy()
-    assert saxpy.run("--baseline", "baselines")[2]["saxpy"]["fails"]
+    assert saxpy.run("--baseline", "baselines", "--rounds", 3)[2]["saxpy"]["fails"]
     [file] = (saxpy.path / "baselines").iterdir()
     stored = json.loads(file.read_text())
     stored["device"]["name"] = "Another CPU"

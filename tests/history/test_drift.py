@@ -27,6 +27,7 @@ def ruling(base, head, severity="critical", work=(None, None), accept=False):
     return judge(evidence)
 
 
+@pytest.mark.thorough
 def test_ten_merges_of_two_percent_each_pass_alone_and_fail_together(repo):
     pin(repo)
     commit_time(repo, 1000)

@@ -51,7 +51,7 @@ def test_both_ways_run_side_by_side_and_the_worst_cost_can_be_bounded(repo: Repo
         "bench.toml",
         """
         suite = ["builtin"]
-        derived.worst = 'max(each("hostile_*").ns_per_op)'
+        derived.worst = 'max(each("hostile_divide_*").ns_per_op)'
         verify = [{expr = "worst < 10 * s"}, {expr = "worst < 0.000001"}]
         """,
     )

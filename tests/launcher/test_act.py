@@ -67,7 +67,8 @@ def test_a_fork_is_gated_by_its_own_run_and_reported_by_another(runner, github, 
     assert checks_on(github, origin.git("rev-parse", "change")) == ["failure"]
 
 
-def test_shards_end_in_one_comment_and_a_missing_device_fails_it(runner, github, origin):
+@pytest.mark.parametrize("expected", ["cpu", pytest.param("cpu, gpu", marks=pytest.mark.thorough)])
+def test_shards_end_in_one_comment_and_a_missing_device_fails_it(runner, github, origin, expected):
     origin.edit("kernels/bench_saxpy.py", 'id="saxpy"', 'id="saxpy_{n}", sweep={"n": [512, 1024]}')
     origin.edit("kernels/bench_saxpy.py", " = 65536", "")
     origin.edit("bench.toml", "saxpy <", "saxpy_512 + saxpy_1024 <")
@@ -75,15 +76,13 @@ def test_shards_end_in_one_comment_and_a_missing_device_fails_it(runner, github,
     event = propose(origin, github, "change", lambda: origin.write("README.md", "Words.\n"))
     workflow = example("matrix.yml")
     workflow["jobs"]["bench"]["strategy"]["matrix"]["device"] = ["cpu"]
-    assert not runner.run(workflow, event).is_green
+    workflow["jobs"]["report"]["steps"][-1]["with"]["expect"] = expected
+    is_whole = expected == "cpu"
+    assert runner.run(workflow, event).is_green == is_whole
     [comment] = github.state()["comments"]
-    assert "gpu" in comment["body"]
-
-    workflow["jobs"]["report"]["steps"][-1]["with"]["expect"] = "cpu"
-    assert runner.run(workflow, github.pull_request("change")).is_green
-    [comment] = github.state()["comments"]
-    assert "saxpy_512 + saxpy_1024" in comment["body"] and "gpu" not in comment["body"]
-    assert checks_on(github, origin.git("rev-parse", "change"))[-1] == "success"
+    assert "saxpy_512 + saxpy_1024" in comment["body"] and ("gpu" in comment["body"]) != is_whole
+    conclusion = "success" if is_whole else "failure"
+    assert checks_on(github, origin.git("rev-parse", "change")) == [conclusion]
 
 
 def test_no_process_around_a_benchmark_holds_the_token_or_the_step_files(runner, github, origin):

@@ -207,11 +207,16 @@ def test_a_command_still_gets_its_own_sitecustomize(repo, tmp_path):
     [
         pytest.param(SETUPTOOLS, "setup.py", SETUP_PY, "-e .", IN_PLACE, id="in place"),
         pytest.param(SETUPTOOLS, "setup.py", SETUP_PY, ".", OWN_SITE, id="copy"),
-        pytest.param("mesonpy", "meson.build", MESON, "-e .", BY_HAND, id="meson"),
+        pytest.param(
+            "mesonpy", "meson.build", MESON, "-e .", BY_HAND, id="meson", marks=pytest.mark.thorough
+        ),
         pytest.param(
             *("scikit_build_core.build", "CMakeLists.txt", CMAKE, "-e .", BY_HAND),
             id="scikit-build",
-            marks=pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake"),
+            marks=[
+                pytest.mark.thorough,
+                pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake"),
+            ],
         ),
     ],
 )

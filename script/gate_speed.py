@@ -111,6 +111,7 @@ def pyperf(project: Path) -> tuple[float, str]:
 
 def asv(project: Path) -> tuple[float, str]:
     settings = {"version": 1, "project": "core", "repo": ".", "branches": ["main"]}
+    settings["environment_type"] = "existing"
     scratch_project.write(project, {"asv.conf.json": json.dumps(settings)})
     commits = []
     for side in "ab":

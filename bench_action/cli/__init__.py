@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,7 @@ def _about(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and samples make many objects, and hardly any cycles
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)  # unwind, so that nothing is left behind
     try:

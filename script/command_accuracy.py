@@ -46,7 +46,11 @@ class Campaign:
         status, report = gate(self.project, "--time-budget", str(budget))
         self.seconds += time.monotonic() - started
 
-        rows = [row for row in report["benchmarks"] if ":" not in row["id"]]
+        rows = [
+            row
+            for row in report["benchmarks"]
+            if row["unit"] == "ns" and ":" not in row["id"].replace("::", "")
+        ]
         if len(rows) != len(NAMES) or any(row["change"] is None for row in rows):
             sys.exit(f"{self.tool}: {rows[0]['message'] or rows[0]['note']}\n{rows[0]['log']}")
         self.counts.update(runs=1, unchanged_runs=not slowed, alarms=status and not slowed)

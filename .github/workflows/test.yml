@@ -29,7 +29,7 @@ jobs:
           curl --fail --silent --show-error --location --output /usr/local/bin/micromamba \
             https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64
           chmod +x /usr/local/bin/micromamba
-      - run: .ci/run -m ''
+      - run: .ci/run --all
 
   demo:
     runs-on: ubuntu-latest

@@ -157,6 +157,7 @@ def test_it_steps_over_a_broken_build_and_leaves_the_working_tree_alone(repo):
     assert found["steps"][-1]["against"] == commits[3] and state() == before
 
 
+@pytest.mark.thorough
 def test_a_kernel_is_timed_only_where_its_work_changed(saxpy):
     saxpy.commit("Reword the docs")
     saxpy.slow_saxpy()

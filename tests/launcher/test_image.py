@@ -18,6 +18,7 @@ pytestmark = [
         reason="needs buildah, root, and the base image of .ci/base-image",
     ),
     pytest.mark.xdist_group("image"),
+    pytest.mark.thorough,
 ]
 
 
@@ -65,7 +66,6 @@ def test_the_core_suite_runs_in_the_image_as_any_user(built, docker):
     assert {row["status"] for row in rows} == {"passed"}
 
 
-@pytest.mark.thorough
 @rig.needs_act
 def test_a_slowdown_is_caught_in_the_container(built, action, docker, github, origin, tmp_path):
     docker.configure(info={}, buildah=built[0], network=[str(origin.path)])

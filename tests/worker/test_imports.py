@@ -206,7 +206,9 @@ def test_a_command_still_gets_its_own_sitecustomize(repo, tmp_path):
     ("backend", "file", "text", "install", "setup"),
     [
         pytest.param(SETUPTOOLS, "setup.py", SETUP_PY, "-e .", IN_PLACE, id="in place"),
-        pytest.param(SETUPTOOLS, "setup.py", SETUP_PY, ".", OWN_SITE, id="copy"),
+        pytest.param(
+            SETUPTOOLS, "setup.py", SETUP_PY, ".", OWN_SITE, id="copy", marks=pytest.mark.thorough
+        ),
         pytest.param(
             "mesonpy", "meson.build", MESON, "-e .", BY_HAND, id="meson", marks=pytest.mark.thorough
         ),

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from bench_action import files, limits
 from bench_action.errors import UserError, did_you_mean
-from bench_action.results.model import Severity
+from bench_action.results.model import Severity, Verify
 from bench_action.units import parse_percent
 
 FILE_NAME = "bench.toml"
@@ -125,6 +125,11 @@ class Config(Table):
             if count > 1:
                 raise ValueError(f"{count} commands have the id '{id}'. Give each its own")
         return self
+
+    @property
+    def rules(self) -> list[Verify]:
+        """The verify expressions, as results store them."""
+        return [Verify(expr=rule.expr, severity=rule.severity) for rule in self.verify]
 
     @property
     def is_built(self) -> bool:

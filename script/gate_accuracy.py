@@ -7,7 +7,6 @@ slowed:    kernels whose loop is edited to do a known share more, against the co
 
 import argparse
 import contextlib
-import shutil
 import statistics
 import subprocess
 import sys
@@ -23,7 +22,6 @@ import scratch_project
 
 from bench_action.gate.request import Request
 from bench_action.gate.run import gather
-from bench_action.paths import builtin_suite
 from bench_action.results import storage
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
@@ -157,8 +155,7 @@ def main() -> None:
             files = {"kernels/steps.cl": KERNELS, "kernels/bench_steps.py": SUITE}
             scratch_project.write(project, files)
         else:
-            junk = shutil.ignore_patterns("__pycache__")
-            shutil.copytree(builtin_suite(), project / "kernels", ignore=junk)
+            scratch_project.add_builtin_suite(project)
         scratch_project.commit(project)
         if percent:
             slowed = KERNELS.replace("STEPS 100", f"STEPS {100 + percent}")

@@ -8,7 +8,6 @@ cache. The peers time the same set-up's launches by the wall clock. Install them
 import argparse
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -134,8 +133,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         project = Path(name)
-        junk = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(SCRIPTS.parent / "kernels", project / "kernels", ignore=junk)
+        scratch_project.add_builtin_suite(project)
         files = {"cases.py": CASES, "perf.py": PYPERF, "benchmarks/core.py": ASV}
         scratch_project.write(project, files | {"benchmarks/__init__.py": ""})
         scratch_project.commit(project)

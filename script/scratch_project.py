@@ -1,6 +1,7 @@
 """A throwaway repository, gated through the real command line."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -12,6 +13,11 @@ def write(project: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(text)
+
+
+def add_builtin_suite(project: Path) -> None:
+    kernels = Path(__file__).resolve().parent.parent / "kernels"
+    shutil.copytree(kernels, project / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
 
 
 def commit(project: Path) -> None:

@@ -8,7 +8,7 @@ from bench_action.gate import lineup
 from bench_action.measure.selection import Selection
 from bench_action.results import baseline
 from bench_action.results.importers.quantities import quantity
-from bench_action.results.model import Evidence, Measurement, Results, Verify
+from bench_action.results.model import Evidence, Results
 from bench_action.units import some_of
 from bench_action.verdict import verify
 from bench_action.verdict.expressions import ExpressionError, parse
@@ -64,11 +64,10 @@ def serves_a_suite(config: Config, path: Path | None) -> bool:
 def _align(base: Results, head: Results) -> None:
     """Gives the base the head's ids and units, where only their spelling differs."""
     heads, bases = head.by_id(), base.by_id()
-    # A package joins an id only while another package has the same name.
-    qualified = {_qualified(b): b.id for b in head.benchmarks if b.id not in bases}
+    qualified = {b.name_and_scope: b.id for b in head.benchmarks if b.id not in bases}
     for old in base.benchmarks:
         if old.id not in heads and base.tool and head.tool:
-            old.id = qualified.pop(_qualified(old), old.id)
+            old.id = qualified.pop(old.name_and_scope, old.id)
         new = heads.get(old.id)
         if new is None or old.unit == new.unit:
             continue
@@ -77,10 +76,6 @@ def _align(base: Results, head: Results) -> None:
             factor = before.factor / after.factor
             old.unit, old.runs = new.unit, [[v * factor for v in run] for run in old.runs]
             old.bounds = old.bounds and (old.bounds[0] * factor, old.bounds[1] * factor)
-
-
-def _qualified(benchmark: Measurement) -> tuple[str, str | None]:
-    return benchmark.id.replace(f" ({benchmark.group})", "", 1), benchmark.group
 
 
 def _configure(results: Results, config: Config) -> None:
@@ -93,8 +88,7 @@ def _configure(results: Results, config: Config) -> None:
         if overrides and overrides.threshold is not None:
             benchmark.threshold = overrides.threshold
             benchmark.exact |= results.tool is not None
-    rules = [Verify(expr=rule.expr, severity=rule.severity) for rule in config.verify]
-    results.verify = list({rule.expr: rule for rule in (*results.verify, *rules)}.values())
+    results.verify = list({rule.expr: rule for rule in (*results.verify, *config.rules)}.values())
     results.derived = results.derived | config.derived
 
 

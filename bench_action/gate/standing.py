@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bench_action.config import Config
-from bench_action.results.model import Evidence, Results, Verify
+from bench_action.results.model import Evidence, Results
 from bench_action.verdict.verify import known_ids
 
 
@@ -17,9 +17,8 @@ def under(config: Config, stored: Results) -> Results:
         )
         for record in stored.benchmarks
     ]
-    rules = [Verify(expr=rule.expr, severity=rule.severity) for rule in config.verify]
     return stored.model_copy(
-        update={"benchmarks": benchmarks, "verify": rules, "derived": config.derived}
+        update={"benchmarks": benchmarks, "verify": config.rules, "derived": config.derived}
     )
 
 

@@ -228,6 +228,11 @@ class Measurement(Model):
     """Seconds that one round of it takes, set-up included."""
 
     @property
+    def name_and_scope(self) -> tuple[str, str | None]:
+        """The same in every file: a Go package joins an id only while another has that name."""
+        return self.id.replace(f" ({self.group})", "", 1), self.group
+
+    @property
     def is_sound(self) -> bool:
         """It ran, and its result is right or owes no check."""
         return self.status == "passed" or (self.status == "unchecked" and self.check_waived)

@@ -121,10 +121,7 @@ def _agree_on_ids(head: Job, base: Job) -> None:
     """A Go package joins an id only while another package has a benchmark of the same name."""
 
     def ids(job: Job) -> dict[tuple[str, str | None], str]:
-        return {
-            (r.id.replace(f" ({r.group})", "", 1), r.group): f"{job.offer.id}/{r.id}"
-            for r in job.reported
-        }
+        return {r.name_and_scope: f"{job.offer.id}/{r.id}" for r in job.reported}
 
     on_head = ids(head)
     for key, id in ids(base).items():

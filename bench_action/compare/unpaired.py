@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -94,7 +93,8 @@ def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:
     ties = np.unique(np.concatenate((old, new)), return_counts=True)[1].astype(float)
     # Where the sides lie wholly apart, ties within one change nothing.
     if max(m, n) <= _MOST_FOR_EXACT and (len(ties) == m + n or 2 * abs(excess) == m * n):
-        return _exact_p(m, n, min(below, m * n - below)), int(np.sign(excess))
+        p_value = exact.mann_whitney_p(m, n)[min(below, m * n - below)]
+        return float(p_value), int(np.sign(excess))
     # SciPy's asymptotic method, with ties. Calling it costs a millisecond for each benchmark.
     total = m + n
     variance = m * n / 12 * (total + 1 - float((ties**3 - ties).sum()) / (total * (total - 1)))
@@ -103,25 +103,11 @@ def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:
     return min(1.0, math.erfc((abs(excess) - 0.5) / math.sqrt(2 * variance))), int(np.sign(excess))
 
 
-@lru_cache(maxsize=4096)
-def _exact_p(m: int, n: int, u: int) -> float:
-    """SciPy's exact p-value depends on the sizes and U alone, so a large suite asks for few."""
-    from scipy.stats import mannwhitneyu
-
-    below = np.diff(np.minimum(np.arange(n + 1) * m, u))  # n values that outrank u pairs in all
-    return float(mannwhitneyu(below - 0.5, np.arange(m), method="exact").pvalue)
-
-
-@lru_cache(maxsize=256)
 def _cutoff(m: int, n: int) -> int:
     """The largest U that is significant at the interval's error rate, or -1."""
     if max(m, n) > _MOST_FOR_EXACT:
         return math.floor(m * n / 2 - 1.96 * math.sqrt(m * n * (m + n + 1) / 12) - 0.5)
-    low, high = -1, m * n // 2
-    while low < high:
-        u = (low + high + 1) // 2
-        low, high = (u, high) if _exact_p(m, n, u) <= INTERVAL_ERROR_RATE else (low, u - 1)
-    return low
+    return int(np.searchsorted(exact.mann_whitney_p(m, n), INTERVAL_ERROR_RATE, side="right")) - 1
 
 
 def _interval(old: Floats, new: Floats) -> tuple[float, float] | None:

@@ -64,3 +64,13 @@ def test_all_looks_together_spend_no_more_than_the_error_rates(family):
     assert family * sum(look.significance for look in schedule) <= SUITE_ERROR_RATE
     assert sum(look.interval_error for look in schedule) <= INTERVAL_ERROR_RATE
     assert 2 / 2 ** schedule[1].rounds <= schedule[1].significance
+
+
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 7), (3, 2), (8, 8), (13, 9), (50, 49)])
+def test_every_u_has_scipys_p_value(m, n):
+    ours = exact.mann_whitney_p(m, n)
+    for u in {*range(0, len(ours), len(ours) // 20 + 1), len(ours) - 1}:
+        outranked = np.diff(np.minimum(np.arange(n + 1) * m, u))
+        theirs = stats.mannwhitneyu(outranked - 0.5, np.arange(m), method="exact")
+        assert theirs.statistic == u
+        assert ours[u] == pytest.approx(theirs.pvalue, rel=1e-9, abs=0)

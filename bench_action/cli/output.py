@@ -9,7 +9,7 @@ import typer
 
 from bench_action import files
 from bench_action.cli.options import Format
-from bench_action.report import grid, markdown, render
+from bench_action.report import grid, render
 from bench_action.verdict.model import Report
 
 
@@ -33,5 +33,7 @@ def emit(text: str, output: Path | None) -> None:
 def conclude(report: Report, format: Format, output: Path | None, verbosity: int) -> NoReturn:
     emit(render(report, format.value, verbosity, screen(output)), output)
     if output is not None:
+        from bench_action.report import markdown
+
         print(markdown.title(report, most=400), file=sys.stderr)
     raise typer.Exit(0 if report.verdict == "pass" else 1)

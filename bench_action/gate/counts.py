@@ -114,11 +114,11 @@ class _Counter:
         self._settings = settings
         self._entries = catalog.discover(side)
         self._traits = probe(side, "traits") or {}
-        side.end_round()  # Oclgrind reads its settings when a process opens it
+        side.close()  # Oclgrind reads its settings when a process opens it
 
     def open(self) -> None:
         self._side.worker(_SIMULATOR).call("identify")
-        self._side.end_round()
+        self._side.close()
 
     def count(self, record: Measurement, size: dict[str, str]) -> Counts:
         entry, worker = self._entries[record.id], self._side.worker(_SIMULATOR)

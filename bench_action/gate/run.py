@@ -199,9 +199,10 @@ class _Run:
         needed = verify.Verifier(Sides(evidence)).needed()
         can_skip = not evidence.measure_all
 
-        def wanted(base: Measurement | None, head: Measurement) -> bool:
-            is_same = can_skip and base is not None and base.is_sound and same_work(base, head)
-            return not is_same or head.id in needed
+        def wanted(base: Measurement | None, head: Measurement) -> tuple[str, ...]:
+            if can_skip and base is not None and base.is_sound and same_work(base, head):
+                return ("head",) if head.id in needed else ()
+            return ("base", "head")
 
         ids = {
             b.id for side in filter(None, (self._head, self._base)) for b in side.results.benchmarks

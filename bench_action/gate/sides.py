@@ -69,7 +69,7 @@ def opened(
             sides[name].results.commit, sides[name].results.dirty = state
         # The head last: a set-up that installs the project must not leave the base installed.
         for side in reversed(sides.values()):
-            stack.callback(side.end_round)
+            stack.callback(side.close)
             if command := side.project.config.setup:
                 observer.stage(f"Setting up the {side.name}")
                 if failure := shell.build(command, side.project.folder, side.isolation.variables()):
@@ -78,7 +78,7 @@ def opened(
                     )
         if request.mirror:
             sides["base"] = sides["head"].twin("base")
-            stack.callback(sides["base"].end_round)
+            stack.callback(sides["base"].close)
         for side in sides.values():
             if side.project.suites:
                 side.worker()  # both start at once

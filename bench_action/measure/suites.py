@@ -100,7 +100,11 @@ class Suites:
             self._round(id, wanted)
 
     def measure(self, ids: set[str]) -> None:
-        for id in [id for id in self._sides["head"][1] if id in ids]:
+        own = [id for id in self._sides["head"][1] if id in ids]
+        records = [e[id].record for _, e in self._sides.values() for id in own if id in e]
+        for side, _ in self._sides.values():
+            side.begin_round(forks=all(r.launches and r.clock == "device" for r in records))
+        for id in own:
             self._round(id, None)
 
     def _apply_settings(self) -> None:
@@ -132,8 +136,10 @@ class Suites:
         base, head = records.get("base", self.stored.get(id)), records.get("head")
         self._check(players, base, head)
 
-        if head is not None and head.is_sound and (wanted is None or wanted(base, head)):
-            self._time(id, [player for player in players if player.is_in], is_first)
+        if head is not None and head.is_sound:
+            names = wanted(base, head) if wanted else records
+            if timed := [p for p in players if p.is_in and p.side.name in names]:
+                self._time(id, timed, is_first)
         for player in players:
             player.entry.record.cost = round(time.monotonic() - started, 4)
         self.on_benchmark(id)

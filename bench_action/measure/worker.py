@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import select
 import subprocess
 import sys
@@ -23,6 +24,8 @@ _BOOT = (
     "import gc, sys; gc.disable(); sys.path.insert(0, sys.argv.pop(1)); import bench_action; "
     "del sys.path[0]; import bench_action.worker.__main__"
 )
+# A template's seed lasts for all its rounds, so a seed of its own could favour one side.
+_SHARED_SEED = {"PYTHONHASHSEED": str(random.getrandbits(32))}
 
 
 class Fault(Exception):
@@ -40,8 +43,11 @@ class Fault(Exception):
 class Worker:
     """Replies come on a private pipe, so nothing that a kernel prints can corrupt them."""
 
-    def __init__(self, isolation: Isolation, device: str, scratch: Path, side: str) -> None:
+    def __init__(
+        self, isolation: Isolation, device: str, scratch: Path, side: str, forks: bool = False
+    ) -> None:
         project = isolation.project
+        self._forks = forks and sys.platform == "linux"
         self.timeout = project.config.timeout
         self._log = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - closed by `close`
         self._log_start = 0
@@ -52,7 +58,7 @@ class Worker:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, package_home, str(child_in), str(child_out)],
             cwd=project.root,
-            env=isolation.variables(),
+            env=(_SHARED_SEED if self._forks else {}) | isolation.variables(),
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
@@ -70,6 +76,7 @@ class Worker:
             scratch=str(scratch),
             side=side,
             checkout=isolation.imports(),
+            forks=self._forks,
         )
         self._is_starting = True
 
@@ -105,6 +112,14 @@ class Worker:
             where = Location(file=file, line=line or 1) if file else None
             raise Fault("error", error["message"][:1_000], error["log"][:20_000], where)
         return reply["result"]
+
+    def end_round(self) -> None:
+        """End its process. One that forks stays alive, with a new process that has done nothing."""
+        with contextlib.suppress(Fault):
+            if self._forks:
+                self.call("renew")
+                return
+        self.close()
 
     def close(self) -> None:
         if self.is_alive:

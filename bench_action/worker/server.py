@@ -11,7 +11,7 @@ from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker import imports
+from bench_action.worker import forking, imports
 from bench_action.worker.check import Tolerance
 from bench_action.worker.host import Host
 from bench_action.worker.trial import Trial
@@ -39,10 +39,18 @@ class Server:
         except (Exception, SystemExit) as error:
             return {"error": self._describe(error)}
 
-    def start(self, device: str, scratch: str, side: str, checkout: dict[str, Any]) -> None:
+    def start(
+        self, device: str, scratch: str, side: str, checkout: dict[str, Any], forks: bool
+    ) -> None:
         sys.dont_write_bytecode = True
         imports.use_checkout(**checkout)
         self._host = Host(device, self._root, Path(scratch), side)
+        if forks:
+            forking.become_template()
+
+    def renew(self) -> None:
+        """The reply comes from the next child, as it returns from `start`."""
+        forking.end_round()
 
     def identify(self) -> dict[str, Any]:
         return self._host.identify()

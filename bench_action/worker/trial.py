@@ -1,9 +1,9 @@
 """One benchmark in one process: set up, checked, timed, and checked again."""
 
 import gc
-import hashlib
 import statistics
 import time
+import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
 from types import CoroutineType, GeneratorType
@@ -303,11 +303,14 @@ def _refuse_lazy(returned: object) -> None:
 
 
 def _digest(outputs: list[NDArray[Any]]) -> str:
-    digest = hashlib.sha256()
-    for values in outputs:
-        if not values.dtype.hasobject:
-            digest.update(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
+    """A checksum, since a hash costs more than most runs. It misses one change in 2**32."""
+    return ",".join(f"{values.dtype}{values.shape}:{_checksum(values)}" for values in outputs)
+
+
+def _checksum(values: NDArray[Any]) -> int:
+    if values.dtype.hasobject:
+        return 0
+    return zlib.crc32(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
 
 
 def _number(value: float | None) -> float | None:

@@ -1,0 +1,82 @@
+"""Gives each round a new process without importing NumPy and pyopencl again.
+
+A worker that has opened no device and read no suite becomes a template, and its children serve one
+round each. They share the place of Python's own code, so this is only for work timed by a device.
+All that such work touches (the driver, its threads, kernels and buffers) is mapped after the fork,
+at addresses that `_shift_memory` makes new.
+"""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import mmap
+import os
+import random
+import signal
+import sys
+import warnings
+from typing import NoReturn
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_ROUND_IS_OVER = 93  # an exit status
+_PRELOADED = ("bench_action.worker.opencl.backend", "bench_action.worker.opencl.probes")
+_MOST_PAGES = 1 << 18
+_HEAP_BLOCKS = 16
+_LARGEST_BLOCK = 100_000  # malloc maps a larger one by itself, which shifts nothing on the heap
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def become_template() -> None:
+    """Returns in one child after another, each time that the last one calls `end_round`."""
+    for module in _PRELOADED:
+        importlib.import_module(module)
+    gc.freeze()
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    while child := _fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        # Its parent learns of a crash from this process, and then ends all that the child started.
+        if status != _ROUND_IS_OVER or _has_children():
+            _end_as(status)
+    die_with_parent()
+    _shift_memory()
+
+
+def end_round() -> NoReturn:
+    os._exit(_ROUND_IS_OVER)
+
+
+def _fork() -> int:
+    # Python warns of the threads of NumPy's BLAS, which has its own handler for a fork.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        return os.fork()
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _end_as(status: int) -> NoReturn:
+    if status < 0:
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to take away
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    os._exit(status)
+
+
+def _shift_memory() -> None:
+    """Take random amounts of address space and of the heap, and never give them back."""
+    libc, size = ctypes.CDLL(None), ctypes.c_size_t
+    length = size(mmap.PAGESIZE * random.randrange(1, _MOST_PAGES))
+    libc.mmap(None, length, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, ctypes.c_long(0))
+    for _ in range(_HEAP_BLOCKS):
+        libc.malloc(size(random.randrange(_LARGEST_BLOCK)))

@@ -13,6 +13,7 @@ from bench_action import files
 from bench_action.errors import UserError, did_you_mean
 from bench_action.measure import catalog
 from bench_action.measure.catalog import Entry
+from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.selection import Setting
 from bench_action.measure.side import Side, Wanted, record_fault
 from bench_action.measure.turns import Pace, turns
@@ -209,10 +210,11 @@ class Suites:
         if is_first:
             self._paces[id] = self._pace(id, players, max(durations))
         pace, started = self._paces[id], time.monotonic()
+        cpu = self._rng.choice(cpu_allowance())
         for player, count in turns(players, pace, self._rng):
             runs = pace.runs(player.side.name)
-            means = player.call("sample", count=count, batch=runs, lead_in=pace.lead_in) or []
-            player.samples += [mean * runs / pace.batch for mean in means]
+            means = player.call("sample", count=count, batch=runs, lead_in=pace.lead_in, cpu=cpu)
+            player.samples += [mean * runs / pace.batch for mean in means or ()]
         threshold = self.threshold or min((p.entry.record.threshold for p in players), default=0)
         taken = [player.samples for player in players if player.samples]
         self._paces[id] = pace.refined(taken, threshold / 100, time.monotonic() - started)

@@ -19,6 +19,18 @@ def allowed_cpus() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
+def move_to(cpu: int) -> None:
+    """Carry on on this CPU, though free to leave it and to start threads on others.
+
+    A shared host's cores can differ in speed by half, so the sides must take turns on the same one.
+    """
+    with contextlib.suppress(AttributeError, OSError):
+        allowed = os.sched_getaffinity(0)
+        if cpu in allowed:
+            os.sched_setaffinity(0, {cpu})
+            os.sched_setaffinity(0, allowed)
+
+
 def processor() -> tuple[str, str | None]:
     """Its name, and its family and model: cloud hosts give many generations one name."""
     try:

@@ -11,7 +11,7 @@ from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker import forking, imports
+from bench_action.worker import forking, imports, machine
 from bench_action.worker.check import Tolerance
 from bench_action.worker.host import Host
 from bench_action.worker.trial import Trial
@@ -95,7 +95,8 @@ class Server:
     def warm_up(self) -> float:
         return self._trial.warm_up()
 
-    def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
+    def sample(self, count: int, batch: int, lead_in: bool, cpu: int) -> list[float]:
+        machine.move_to(cpu)
         return self._trial.sample(count, batch, lead_in)
 
     def time_reference(self) -> float | None:

@@ -69,6 +69,8 @@ class Command(Table):
     """The file or folder that `run` writes its results to, if not standard output."""
     timed: bool = False
     """Time the command as a whole, whatever it prints."""
+    cpus: Annotated[int, Field(ge=1)] | None = None
+    """Keep it to this many cores, the same for both sides. 1 suits code with one thread."""
     group: str | None = None
     tags: Words = []
     severity: Severity = "critical"

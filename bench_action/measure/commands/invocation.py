@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -30,13 +30,15 @@ class Invocation:
     """`None` where its output is in no known format, or was not read."""
 
 
-def invoke(command: Command, isolation: Isolation, timeout: float, read: bool) -> Invocation:
+def invoke(
+    command: Command, isolation: Isolation, timeout: float, read: bool, cpus: Sequence[int]
+) -> Invocation:
     """Raises Fault unless it ends well, in time, with whatever results it gives whole."""
     output = isolation.project.folder / command.output if command.output else None
     earlier = dict(_stamps(output)) if output else {}
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
-            elapsed, peak = _run(command.run, isolation, timeout, stdout, stderr)
+            elapsed, peak = _run(command.run, isolation, timeout, cpus, stdout, stderr)
             if output:
                 fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
                 return Invocation(elapsed, peak, _from_files(command, output, fresh))
@@ -48,13 +50,19 @@ def invoke(command: Command, isolation: Isolation, timeout: float, read: bool) -
 
 
 def _run(
-    text: str, isolation: Isolation, timeout: float, stdout: IO[bytes], stderr: IO[bytes]
+    text: str,
+    isolation: Isolation,
+    timeout: float,
+    cpus: Sequence[int],
+    stdout: IO[bytes],
+    stderr: IO[bytes],
 ) -> tuple[int, int]:
     reader, writer = os.pipe()
+    arguments = [str(writer), ",".join(map(str, cpus)), *shell.words(text)]
     with os.fdopen(reader, "rb") as report:
         with os.fdopen(writer, "wb"):
             process = subprocess.Popen(
-                [sys.executable, "-IS", stopwatch.__file__, str(writer), *shell.words(text)],
+                [sys.executable, "-IS", stopwatch.__file__, *arguments],
                 cwd=isolation.project.folder,
                 env=isolation.command_variables(),
                 stdin=subprocess.DEVNULL,

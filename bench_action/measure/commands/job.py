@@ -35,13 +35,13 @@ class Job:
     def longest_ns(self) -> int:
         return max((run.elapsed_ns for run in self.runs), default=1)
 
-    def run(self) -> None:
+    def run(self, cpus: Sequence[int]) -> None:
         config, isolation = self.side.project.config, self.side.isolation
         own = config.overrides_for(self.offer.id).timeout or self.command.timeout
         try:
             if self.fault is None:
                 timeout, read = own or config.timeout, not self.is_timed
-                self.runs.append(invoke(self.command, isolation, timeout, read))
+                self.runs.append(invoke(self.command, isolation, timeout, read, cpus))
         except Fault as fault:
             self.fault = fault
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench_action.measure import shell
 from bench_action.measure.commands.job import Job, unit_factor
+from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.side import Side, Wanted
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault
@@ -59,23 +60,23 @@ class Commands:
 
     def survey(self, wanted: Wanted) -> None:
         for id, jobs in self._jobs.items():
-            started = time.monotonic()
+            started, cpus = time.monotonic(), self._cpus(jobs)
             for job in self._rng.sample(jobs, len(jobs)):
-                job.run()
+                job.run(cpus)
             self._unfold(id, jobs)
             self._counts[id] = self._count(jobs)
             if all(job.is_timed and job.longest_ns < _WARM_UP_NS for job in jobs if job.runs):
                 started = time.monotonic()
                 for job in jobs:
                     job.runs.clear()
-            self._round(id, {r.id for job in jobs for r in job.records.values()}, started)
+            self._round(id, {r.id for job in jobs for r in job.records.values()}, started, cpus)
             self.on_benchmark(id)
 
     def measure(self, ids: set[str]) -> None:
         for id, jobs in self._jobs.items():
             own = ids.intersection(record.id for record in jobs[0].records.values())
             if own:
-                self._round(id, own, time.monotonic())
+                self._round(id, own, time.monotonic(), self._cpus(jobs))
             for benchmark in own:
                 self.on_benchmark(benchmark)
 
@@ -106,12 +107,17 @@ class Commands:
         chosen = self._samples or base.side.project.config.overrides_for(base.offer.id).samples
         return chosen or max(1, min(_MOST_RUNS, round(_ROUND_NS / longest)))
 
-    def _round(self, id: str, ids: set[str], started: float) -> None:
+    def _cpus(self, jobs: Sequence[Job]) -> list[int]:
+        """One round's cores. The base says how many, or a change could hide a loss of threads."""
+        allowed = cpu_allowance()
+        return self._rng.sample(allowed, len(allowed))[: jobs[-1].command.cpus]
+
+    def _round(self, id: str, ids: set[str], started: float, cpus: list[int]) -> None:
         jobs = self._jobs[id]
         count = self._counts[id] - max(len(job.runs) for job in jobs)
         for job, _ in turns(jobs, Pace(1, count, lead_in=False), self._rng):
             if not jobs[0].fault:
-                job.run()
+                job.run(cpus)
         cost = round(time.monotonic() - started, 4)
         for job in jobs:
             job.end_round(ids, cost)

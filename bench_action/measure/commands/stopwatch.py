@@ -9,12 +9,16 @@ import sys
 import time
 
 
-def main(report_fd: int, program: list[str]) -> None:
+def main(report_fd: int, cpus: list[int], program: list[str]) -> None:
+    """The program may use `cpus`, and starts on the first."""
     os.set_inheritable(report_fd, False)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and children would too
+    place = getattr(os, "sched_setaffinity", lambda process, cpus: None)
+    place(0, cpus[:1])
     started = time.perf_counter_ns()
     child = os.fork()
     if child == 0:
+        place(0, cpus)
         os.execv(program[0], program)
     _, status, usage = os.wait4(child, 0)
     elapsed = time.perf_counter_ns() - started
@@ -23,4 +27,4 @@ def main(report_fd: int, program: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    main(int(sys.argv[1]), [int(cpu) for cpu in sys.argv[2].split(",")], sys.argv[3:])

@@ -19,6 +19,8 @@ def parse_percent(value: object) -> float:
 def format_number(value: float) -> str:
     """Three significant digits, with no exponent in the everyday range."""
     size = abs(value)
+    if 1 <= size < 999:  # most are, and a large report has a hundred thousand
+        return f"{value:#.3g}".rstrip(".")
     if size == 0 or not 1e-4 <= size < 1e12:
         return f"{value:.3g}"
     rounded = float(f"{size:.3g}")

@@ -27,7 +27,7 @@ class Rounds:
         """From positive samples, where run i of each side is round i."""
         sizes = {len(run) for run in base}, {len(run) for run in head}
         if len(base) == len(head) and all(len(s) == 1 and max(s) <= _MOST_AT_ONCE for s in sizes):
-            return cls(*_at_once(np.array(base, np.float64), np.array(head, np.float64)))
+            return cls(*_at_once(np.asarray(base, np.float64), np.asarray(head, np.float64)))
         pairs = [_round(np.sort(b), np.sort(h)) for b, h in zip(base, head, strict=False)]
         effects, shifts = np.array(pairs, dtype=np.float64).reshape(-1, 2).T
         return cls(effects, shifts)
@@ -65,11 +65,11 @@ def _round(base: Floats, head: Floats) -> tuple[float, float]:
 
 def _at_once(base: Floats, head: Floats) -> tuple[Floats, Floats]:
     """`_round` for every row. With short rounds, calling NumPy costs more than what it does."""
-    ratios = np.log(head)[:, :, None] - np.log(base)[:, None, :]
-    ratios = np.sort(ratios.reshape(len(base), -1))
+    ratios = (head[:, :, None] / base[:, None, :]).reshape(len(base), -1)
+    ratios.sort()
     count = ratios.shape[1]
-    effects = np.sign(head[:, :, None] - base[:, None, :]).sum(axis=(1, 2)) / count
-    return effects, (ratios[:, (count - 1) // 2] + ratios[:, count // 2]) / 2
+    effects = np.sign(ratios - 1).sum(axis=1) / count
+    return effects, (np.log(ratios[:, (count - 1) // 2]) + np.log(ratios[:, count // 2])) / 2
 
 
 def _thin(ordered: Floats) -> Floats:

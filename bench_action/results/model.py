@@ -185,7 +185,7 @@ class Measurement(Model):
     id: Annotated[str, Field(min_length=1)]
     unit: str = "ns"
     better: Literal["lower", "higher"] = "lower"
-    runs: Many[Many[Sample]] = []
+    runs: Many[Many[Sample]] = Field(default_factory=list)
     """One list of samples for each process."""
     bounds: tuple[FiniteFloat, FiniteFloat] | None = None
     """Another tool's own confidence interval, where it gave one number and no samples."""
@@ -206,7 +206,7 @@ class Measurement(Model):
     tolerance: Tolerance | None = None
 
     group: str | None = None
-    tags: list[str] = []
+    tags: list[str] = Field(default_factory=list)
     opt_in: bool = False
     """It lacks its suite's default tag, so it runs only when asked for."""
     label: Label | None = None
@@ -221,7 +221,7 @@ class Measurement(Model):
     clock: Literal["device", "wall"] | None = None
     cache: Literal["warm", "cold"] | None = None
     batch: int = 1
-    launches: list[Launch] = []
+    launches: list[Launch] = Field(default_factory=list)
     counts: Counts | None = None
     reference_time: FiniteFloat | None = None
     cost: FiniteFloat | None = None

@@ -3,7 +3,7 @@
 import itertools
 import statistics
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -27,7 +27,23 @@ def typical(runs: Runs) -> float:
 
 
 def pooled(runs: Runs) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
-    return np.fromiter(itertools.chain.from_iterable(runs), np.float64)
+    return np.fromiter(itertools.chain.from_iterable(runs), np.float64, sum(map(len, runs)))
+
+
+class Samples:
+    """Runs, read into NumPy once: in a large suite, that is most of the cost of judging them."""
+
+    def __init__(self, runs: Runs) -> None:
+        self.pooled = pooled(runs)
+        self.runs = runs
+        """The rows of one array, where all have one length."""
+        if self.pooled.size and len(set(map(len, runs))) == 1:
+            table, count = self.pooled.reshape(len(runs), -1), len(runs[0])
+            ordered = np.sort(table)
+            self.runs = cast(Runs, table)
+            self.medians = ((ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2).tolist()
+        else:
+            self.medians = medians(runs)
 
 
 def statistic(runs: Runs, name: str) -> float:

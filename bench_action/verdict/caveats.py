@@ -51,13 +51,8 @@ def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
             f"{plural(untested, 'benchmark')} had one number a side, which allows no test, and "
             "only a wide ratio was applied. Record several runs, or use a [[command]]."
         )
-    if single := sum(map(_is_from_one_process, rows)):
+    if single := sum(row.is_from_one_process for row in rows):
         yield (
             f"{plural(single, 'benchmark')} had samples from a single process, which understate "
             "noise. Repeat the process, or use a [[command]] for paired rounds."
         )
-
-
-def _is_from_one_process(row: Row) -> bool:
-    sides = (row.base, row.head)
-    return row.p_value is not None and any(side and len(side.medians) == 1 for side in sides)

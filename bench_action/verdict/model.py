@@ -104,6 +104,12 @@ class Row(Model):
     change_points: list[int] = []
     """Indexes into `history` at which a new level starts."""
 
+    @property
+    def is_from_one_process(self) -> bool:
+        """It was tested on the samples of a single process, which understate noise."""
+        sides = (self.base, self.head)
+        return self.p_value is not None and any(side and len(side.medians) == 1 for side in sides)
+
 
 class Term(Model):
     """A name in an expression, and its value."""

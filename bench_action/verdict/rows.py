@@ -17,19 +17,18 @@ _COPIED = {
     *("max_error", "cosine", "group", "label", "source", "device", "clock", "cache"),
 }
 
-ONE_PROCESS = "samples from one process"
-
 
 def row(sides: Sides, pair: Pair) -> Row:
     shown = pair.head or pair.base
     assert shown is not None
     fields: dict[str, Any] = {name: getattr(shown, name) for name in _COPIED}
     fields |= {"severity": pair.severity, "threshold": pair.threshold}
-    result = Row(outcome="new", base=_summary(pair.base), head=_summary(pair.head), **fields)
-    result.history = [e.values[shown.id] for e in sides.history[-30:] if shown.id in e.values]
-    result.change_points = change_points(result.history)
+    old, new = map(_summary, (pair.base, pair.head), pair.samples)
+    history = [e.values[shown.id] for e in sides.history[-30:] if shown.id in e.values]
+    fields |= {"history": history, "change_points": change_points(history)}
+    fields["rounds"] = len(pair.head.runs) if pair.head else 0
+    result = Row(outcome="new", base=old, head=new, **fields)
     result.of_peak = _of_peak(result, sides.evidence.head.peak)
-    result.rounds = len(pair.head.runs) if pair.head else 0
 
     if pair.head is None:
         result.outcome = "removed"
@@ -64,8 +63,8 @@ def _compare(result: Row, sides: Sides, pair: Pair) -> None:
         result.threshold, result.own_threshold = found.threshold, pair.threshold
     if found.surely_slower:
         result.note = "undecided, but its whole interval lies above the threshold"
-    elif found.one_process:
-        result.note = result.note or ONE_PROCESS
+    elif result.is_from_one_process:
+        result.note = result.note or "samples from one process"
     is_slower = estimate.decision == "regressed" or found.surely_slower
     result.fails = is_slower and pair.severity == "critical"
     base, head = sides.evidence.base, sides.evidence.head
@@ -74,14 +73,13 @@ def _compare(result: Row, sides: Sides, pair: Pair) -> None:
         result.causes, result.changed_sources = causes.explain(pair.base, pair.head, base, head)
 
 
-def _summary(benchmark: Measurement | None) -> Summary | None:
-    if benchmark is None or not any(benchmark.runs):
+def _summary(benchmark: Measurement | None, taken: summary.Samples) -> Summary | None:
+    if benchmark is None or not taken.medians:
         return None
-    samples = np.sort(summary.pooled(benchmark.runs))
+    samples = np.sort(taken.pooled)
     positions = _LEVELS * (samples.size - 1)
     *quantiles, p99 = np.interp(positions, np.arange(samples.size), samples).tolist()
-    medians = summary.medians(benchmark.runs)
-    median = summary.typical([medians])
+    median = summary.typical([taken.medians])
     mean = float(samples.sum()) / samples.size
     squares = float(np.square(samples - mean).sum())
     return Summary(
@@ -94,7 +92,7 @@ def _summary(benchmark: Measurement | None) -> Summary | None:
         p95=quantiles[19],
         p99=p99,
         samples=samples.size,
-        medians=medians,
+        medians=taken.medians,
         quantiles=quantiles,
         rates=summary.rates(benchmark, median),
     )

@@ -7,6 +7,7 @@ from functools import cached_property
 from bench_action.compare import band
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Severity
+from bench_action.results.summary import Samples
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Pair:
     @property
     def is_timed(self) -> bool:
         return self.is_comparable and not self.identical
+
+    @cached_property
+    def samples(self) -> tuple[Samples, ...]:
+        """The base's and the head's."""
+        return tuple(Samples(side.runs if side else []) for side in (self.base, self.head))
 
 
 class Sides:

@@ -6,7 +6,7 @@ from bench_action import limits
 from bench_action.compare import looks, paired, unpaired
 from bench_action.compare.estimate import Estimate, exceeds, slowdown
 from bench_action.results.model import Measurement
-from bench_action.results.summary import medians, typical
+from bench_action.results.summary import typical
 from bench_action.verdict.sides import Pair, Sides
 
 _TINY = 1 / limits.MAGNITUDE
@@ -18,7 +18,6 @@ class Timing:
     threshold: float
     """In percent, as applied."""
     rounds: int = 0
-    one_process: bool = False
     surely_slower: bool = False
     """Not significant, yet the whole interval lies above the threshold."""
 
@@ -32,41 +31,40 @@ def assess(sides: Sides, pair: Pair) -> Timing | str:
             return f"the {name} has no usable samples" + (
                 f": {side.message}" if side.message else ""
             )
-    if min(map(min, (*base.runs, *head.runs))) < _TINY:
+    if min(side.pooled.min() for side in pair.samples) < _TINY:
         if min(typical(base.runs), typical(head.runs)) < _TINY:
             return _without_ratios(base, head, pair.threshold)
         base, head = _above_zero(base, head)
+        pair = replace(pair, base=base, head=head)
     if sides.evidence.mode == "paired" and min(len(base.runs), len(head.runs)) > 1:
-        timing = _paired(sides, base, head, pair.threshold)
+        timing = _paired(sides, pair, head.better == "higher")
     else:
-        timing = _unpaired(sides, base, head, pair.threshold)
+        timing = _unpaired(sides, pair)
     estimate = timing.estimate
     ends = [slowdown(end, head.better == "higher") for end in estimate.interval or ()]
     over = bool(ends) and exceeds(min(ends), timing.threshold / 100)
     return replace(timing, surely_slower=over and estimate.decision == "inconclusive")
 
 
-def _paired(sides: Sides, base: Measurement, head: Measurement, threshold: float) -> Timing:
+def _paired(sides: Sides, pair: Pair, higher: bool) -> Timing:
+    (base, head), threshold = pair.samples, pair.threshold
     count = min(len(base.runs), len(head.runs))
     look = looks.latest(count, sides.family, sides.evidence.sequential)
     rounds = paired.Rounds.of(base.runs[: look.rounds], head.runs[: look.rounds])
-    higher = head.better == "higher"
     estimate = paired.compare(rounds, look, threshold / 100, higher)
     if estimate.interval is None:
         # Too few rounds for an interval. A gross slowdown must not pass for that.
-        gross = unpaired.compare(medians(base.runs), medians(head.runs), sides.family, 1.0, higher)
+        gross = unpaired.compare(base.medians, head.medians, sides.family, 1.0, higher)
         if gross.decision == "regressed":
             estimate = replace(estimate, decision="regressed", tested=False, note=gross.note)
     return Timing(estimate, threshold, look.rounds)
 
 
-def _unpaired(sides: Sides, base: Measurement, head: Measurement, threshold: float) -> Timing:
+def _unpaired(sides: Sides, pair: Pair) -> Timing:
+    base, head, threshold = pair.base, pair.head, pair.threshold
+    assert base and head
     higher = head.better == "higher"
-    one_process = min(len(base.runs), len(head.runs)) == 1
-    old, new = (
-        side.runs[0] if one_process and len(side.runs) == 1 else medians(side.runs)
-        for side in (base, head)
-    )
+    old, new = (side.runs[0] if len(side.runs) == 1 else side.medians for side in pair.samples)
     if min(len(old), len(new)) == 1:
         learned = sides.learned_band(head.id)
         if learned is not None:
@@ -80,7 +78,7 @@ def _unpaired(sides: Sides, base: Measurement, head: Measurement, threshold: flo
         return Timing(ratio, threshold, len(head.runs))
     threshold = max(threshold, 100 * sides.noise_band(head.id))
     estimate = unpaired.compare(old, new, sides.family, threshold / 100, higher)
-    return Timing(estimate, threshold, len(head.runs), one_process)
+    return Timing(estimate, threshold, len(head.runs))
 
 
 def _overlap(base: Measurement, head: Measurement) -> bool:

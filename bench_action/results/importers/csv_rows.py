@@ -3,10 +3,9 @@
 import csv
 import io
 import itertools
-import operator
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bench_action.results.importers.numerals import Numerals
@@ -91,30 +90,29 @@ def _cells(text: str, layout: _Layout, sheet: Sheet) -> dict[tuple[str, ...], li
     cells: dict[tuple[str, ...], list[str]] = defaultdict(list)
     blank: list[str] = []
     for first_line, rows in _batches(text, layout):
-        if not _is_regular(rows, columns):
+        table = _table(rows, columns) if set(map(len, rows)) == {len(columns)} else None
+        if table is None or not _is_regular(*table[:2]):
             numbered = enumerate(rows, first_line)
             rows = [row for line, row in numbered if _mend(row, line, columns, blank)]
-        name, values, *others = (_cells_of(column, rows, columns) for column in _COLUMNS)
-        for key, value in zip(zip(name, *others, strict=True), values, strict=True):
-            cells[key].append(value)
+            table = _table(rows, columns)
+        name, values, *others = table
+        lists = map(cells.__getitem__, zip(name, *others, strict=True))
+        deque(map(list.append, lists, values), maxlen=0)  # a loop takes twice as long
         check_count(len(cells) // 20)  # a benchmark has a key for each run
     if blank:
         sheet.warnings.append(f"Rows with no value were left out: {some_of(blank)}.")
     return cells
 
 
-def _cells_of(column: str, rows: list[list[str]], columns: list[str]) -> list[str]:
-    if column not in columns:
-        return [""] * len(rows)
-    return list(map(operator.itemgetter(columns.index(column)), rows))
+def _table(rows: list[list[str]], columns: list[str]) -> list[Sequence[str]]:
+    """The cells of each of `_COLUMNS`."""
+    given = dict(zip(columns, zip(*rows, strict=False), strict=False))
+    return [given.get(column) or [""] * len(rows) for column in _COLUMNS]
 
 
-def _is_regular(rows: list[list[str]], columns: list[str]) -> bool:
+def _is_regular(names: Sequence[str], values: Sequence[str]) -> bool:
     """Whether no row needs a look of its own, which would take several times as long."""
-    if set(map(len, rows)) != {len(columns)} or not all(_cells_of("name", rows, columns)):
-        return False
-    values = _cells_of("value", rows, columns)
-    return min(values) >= "0" and max(values) < ":"  # each begins with a digit
+    return all(names) and min(values) >= "0" and max(values) < ":"  # each begins with a digit
 
 
 def _mend(row: list[str], line: int, columns: list[str], blank: list[str]) -> bool:

@@ -39,6 +39,9 @@ def read(text: str, sheet: Sheet) -> None:
     log = _Log(sheet)
     for match in _LINE.finditer(text):
         name, figures, failed, late_figures, keyword, rest = match.groups()
+        if figures:
+            log.result(name, figures)
+            continue
         if keyword:
             log.note(keyword.strip(), rest.strip())
             continue
@@ -46,8 +49,8 @@ def read(text: str, sheet: Sheet) -> None:
         log.pending = name or log.pending
         if failed:
             log.note("--- FAIL:", failed)
-        elif log.pending and (figures or late_figures):
-            log.result(figures or late_figures)
+        elif log.pending and late_figures:
+            log.result(log.pending, late_figures)
     last = text[text.rfind("\n") + 1 :]
     if last.startswith("Benchmark") and not _is_whole(last.split()):
         raise Truncated("its last line stops short")
@@ -88,12 +91,12 @@ class _Log:
         """Of those that failed or were skipped."""
         self._traits: dict[str, set[str]] = defaultdict(set)
 
-    def result(self, figures: str) -> None:
-        key = (self._package, self.pending, self._label)
-        if key not in self._lines:
-            self._lines[key] = defaultdict(list)
+    def result(self, name: str, figures: str) -> None:
+        key = (self._package, name, self._label)
+        if (processes := self._lines.get(key)) is None:
+            processes = self._lines[key] = defaultdict(list)
             check_count(len(self._lines))
-        self._lines[key][self._process].append(figures)
+        processes[self._process].append(figures)
         self.pending = ""
 
     def note(self, keyword: str, rest: str) -> None:

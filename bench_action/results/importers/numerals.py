@@ -39,8 +39,10 @@ class Numerals:
         with contextlib.suppress(ValueError):  # most files need no more than this
             if self._mark == ".":
                 return list(map(float, values))
-            if self._mark == "," and "." not in "".join(values):
-                return [float(value.replace(",", ".")) for value in values]
+            if self._mark == "," and "." not in (text := ";".join(values)):
+                pointed = text.replace(",", ".").split(";")
+                if len(pointed) == len(values):
+                    return list(map(float, pointed))
         return [self._read(value) for value in values]
 
     def _read(self, value: str) -> float | None:

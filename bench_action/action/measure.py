@@ -13,7 +13,6 @@ from bench_action.gate import standing
 from bench_action.gate.request import Observer, Request
 from bench_action.gate.run import gather
 from bench_action.github import runner
-from bench_action.measure.selection import Selection
 from bench_action.report import html, render
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence, Results, Shard
@@ -63,7 +62,6 @@ def _judge(
         evidence = _suite(inputs, plan, folder, places, stored, observer)
     evidence.accept = plan.accept
     evidence.warnings += [*plan.warnings, *_provenance(evidence, plan, previous)]
-    evidence.filtered = inputs.selection != Selection()
 
     if inputs.shard:
         carried = previous if plan.stores and inputs.shard[0] == 1 else []

@@ -48,7 +48,9 @@ def evidence(
         else:
             verify.validate(head, config_name, ids)
             lineup.refuse_unknown_tables(config, config_name, ids)
-    _select(sides, selection or Selection())
+    if selection and selection != Selection():
+        found.filtered = True
+        _select(sides, selection)
     if base is not None:
         found.base = base.model_copy(update={"history": []})
         if paired:
@@ -118,8 +120,6 @@ def _drop_others_rules(
 
 
 def _select(sides: list[Results], selection: Selection) -> None:
-    if selection == Selection():
-        return
     head = sides[0]
     offered = [benchmark for side in sides for benchmark in side.benchmarks]
     chosen = {b.id for b in offered if selection.takes(b.model_copy(update={"opt_in": False}))}

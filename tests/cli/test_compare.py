@@ -63,6 +63,12 @@ def test_the_shared_flags(folder):
         compare(folder, "--filter", "sam")
 
 
+def test_a_filter_skips_an_expression_about_all_of_a_family(folder):
+    (folder / "bench.toml").write_text("[[verify]]\nexpr = 'max(each(\"s*\")) < 1 * ms'\n")
+    assert [check["passed"] for check in compare(folder)[1]["verify"]] == [True]
+    assert [check["passed"] for check in compare(folder, "--filter", "sa*")[1]["verify"]] == [None]
+
+
 def test_bench_toml_gives_thresholds_and_expressions(folder):
     (folder / "bench.toml").write_text(
         '[benchmarks."slow/*"]\nthreshold = "20%"\n'

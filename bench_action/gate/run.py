@@ -66,9 +66,11 @@ class _Run:
         self._baselines = stored
         self._stored: list[Measurement] = []
         self._knows_all_ids = False
-        self._suites = Suites(request.samples, selection.settings(request.settings), request.accept)
+        settings = selection.settings(request.settings)
+        self._suites = Suites(
+            request.samples, settings, request.accept, request.threshold, request.extra_work
+        )
         self._suites.on_benchmark = observer.advance
-        self._suites.extra_work, self._suites.threshold = request.extra_work, request.threshold
         self._commands = Commands(request.samples)
         self._commands.on_benchmark = observer.advance
         # A suite named on the command line is all that runs.

@@ -69,16 +69,23 @@ class Player:
 class Suites:
     """Implements `side.Source`. Set-up and checks overlap between the sides; timing never does."""
 
-    def __init__(self, samples: int | None, settings: Sequence[Setting], accept: bool) -> None:
+    def __init__(
+        self,
+        samples: int | None,
+        settings: Sequence[Setting],
+        accept: bool,
+        threshold: float | None,
+        extra_work: bool,
+    ) -> None:
+        """`threshold` is the command line's. `extra_work` slows the head, to calibrate with."""
         self.stored: dict[str, Measurement] = {}
         """A baseline's records, which stand in for a base that is not being run."""
         self.on_benchmark: Callable[[str], None] = lambda id: None
         self.devices: list[Device] = []
         """Those that the head's benchmarks ran on."""
         self.rounds_follow: Callable[[], bool] = lambda: True
-        self.extra_work = False
-        self.threshold: float | None = None
-        """From the command line."""
+        self._threshold = threshold
+        self._extra_work = extra_work
         self._samples = samples
         self._settings = settings
         self._accept = accept
@@ -215,7 +222,7 @@ class Suites:
             runs = pace.runs(player.side.name)
             means = player.call("sample", count=count, batch=runs, lead_in=pace.lead_in, cpu=cpu)
             player.samples += [mean * runs / pace.batch for mean in means or ()]
-        threshold = self.threshold or min((p.entry.record.threshold for p in players), default=0)
+        threshold = self._threshold or min((p.entry.record.threshold for p in players), default=0)
         taken = [player.samples for player in players if player.samples]
         self._paces[id] = pace.refined(taken, threshold / 100, time.monotonic() - started)
         for player in players:
@@ -240,7 +247,7 @@ class Suites:
         pace = Pace.of(
             run_ns, self._samples or entry.samples, record.clock or "wall", record.cache == "cold"
         )
-        if self.extra_work:
+        if self._extra_work:
             return pace.with_extra_work(run_ns, least=1.5 * record.threshold / 100)
         stored = self.stored.get(id)
         if stored is not None and stored.runs and stored.clock == record.clock == "device":

@@ -13,6 +13,7 @@ from bench_action.measure import health
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.lock import device_lock
 from bench_action.results.model import GpuHealth, Results
+from bench_action.worker import machine
 from tests.support import CPU, GPU, ROOT
 
 
@@ -106,3 +107,11 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_moving_to_a_core_leaves_the_others_open_to_new_threads():
+    allowed = machine.allowed_cpus()
+    for cpu in (*allowed, max(allowed) + 1):
+        machine.move_to(cpu)
+        assert machine.allowed_cpus() == allowed

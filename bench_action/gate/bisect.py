@@ -102,11 +102,11 @@ class _Run:
         return self._result(good, bad, ends, finding)
 
     def _choose(self, good: str, bad: str) -> Duel:
-        """Of the selected benchmarks, follow the one that lost most."""
+        """Of the selected benchmarks, follow the one that lost most, past its threshold if any."""
         evidence = duel.measure(self._request, self._observer, good, bad, _END_LOOKS[0])
         self._warnings += evidence.warnings
         duels = [Duel(record.id, evidence) for record in evidence.head.benchmarks]
-        chosen = max(duels, key=lambda d: (d.obstacle is None, d.shift))
+        chosen = max(duels, key=lambda d: (d.obstacle is None, d.shift > d.threshold, d.shift))
         self._id = chosen.id
         if len(duels) > 1:
             self._warnings.append(

@@ -96,6 +96,21 @@ def test_a_culprit_among_commits_that_do_not_build_is_a_range(search):
     assert (found.outcome, found.culprit, named) == ("range", None, [16, 17, 18, 19])
 
 
+def test_it_follows_what_passed_its_threshold_rather_than_what_lost_most(line, monkeypatch):
+    repo, commits = line
+    machine = Machine(dict(zip(commits, step(9), strict=True)), spread=0.005)
+
+    def with_a_lenient_one(request, observer, base, head, rounds):
+        evidence = machine(request, observer, base, head, rounds)
+        for side, level in ((evidence.base, 100), (evidence.head, 115)):
+            side.benchmarks.append(measured("lenient", [[level]] * rounds, threshold=20))
+        return evidence
+
+    monkeypatch.setattr(duel, "measure", with_a_lenient_one)
+    found = bisect(Request(cwd=repo.path), commits[0], commits[-1])
+    assert found.culprit.hash == commits[9]
+
+
 def test_a_slide_blames_no_commit(search):
     found, _ = search([100 * 1.01**number for number in range(33)], spread=0.001)
     assert found.outcome in ("gradual", "unconfirmed") and found.culprit is None

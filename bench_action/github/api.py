@@ -139,7 +139,7 @@ class Api:
             )
         except (requests.RequestException, RuntimeError) as error:
             raise Transient(f"GitHub did not answer {request} ({type(error).__name__})") from None
-        if status < 400:
+        if status < (400 if verb == "GET" else 300):  # a write that is redirected was not made
             return headers, text
         message = f"GitHub answered {request} with {status}{_explanation(text)}"
         if status >= 500 or status in (408, 429) or (status == 403 and "rate limit" in text):

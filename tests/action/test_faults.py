@@ -86,6 +86,15 @@ def test_failing_to_publish_is_bounded_and_leaves_the_verdict(flow, github, faul
         assert "::warning::The comment was not posted" in job.log and "parse" in job.summary
 
 
+def test_a_redirected_write_is_not_taken_for_a_posted_comment(flow, github):
+    github.fault = lambda request: (
+        Fault.MOVED if request.endswith("/comments") and "POST" in request else None
+    )
+    job = flow.run(flow.propose({"parse": 300}))
+    assert job.status == 1 and not github.comments
+    assert "::warning::The comment was not posted" in job.log and "307" in job.log
+
+
 def test_a_request_that_gets_no_answer_is_given_up_and_made_again(flow, github, monkeypatch):
     job = flow.job(flow.propose({"parse": 300})).stage("fetch")
     monkeypatch.setattr(api, "PATIENCE", api.Patience(first_wait_s=0, timeout_s=1, attempts=30))

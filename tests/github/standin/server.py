@@ -29,6 +29,7 @@ class Fault(Enum):
     RATE_LIMIT = auto()
     HOURLY_LIMIT = auto()
     FORBIDDEN = auto()
+    MOVED = auto()
     DROPPED = auto()
     SILENCE = auto()
     # With these the request takes effect.
@@ -46,6 +47,7 @@ _REFUSALS = {
     ),
     Fault.HOURLY_LIMIT: (403, '{"message": "API rate limit exceeded"}', {"Retry-After": "3000"}),
     Fault.FORBIDDEN: (403, '{"message": "Resource not accessible by integration"}', {}),
+    Fault.MOVED: (307, '{"message": "Moved Permanently"}', {"Location": "/repositories/1"}),
 }
 
 

@@ -84,6 +84,8 @@ class Host:
     def use_cuda(self) -> int:
         self._gpu = driver.choose(self._selector)
         if self._gpu is None:
+            if self._selector != "cpu":
+                driver.refuse_broken()
             is_ruled_out = self._selector != "auto" and driver.count()
             why = f", and the device is '{self._selector}'" if is_ruled_out else ""
             raise Unavailable(f"needs a CUDA GPU{why}")

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from bench_action.worker.cuda import driver
-from tests.support import ROOT, Repo
+from tests.support import ROOT, Repo, refused
 
 needs_cuda = pytest.mark.skipif(
     not (all(map(importlib.util.find_spec, ("torch", "cupy"))) and driver.count()),
@@ -210,3 +210,30 @@ def test_other_work_is_waited_for_and_timed_by_the_wall_clock(rows, id):
 def test_a_mistake_is_named(rows, id, status, words):
     assert rows[id]["status"] == status
     assert words in rows[id]["message"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize(("status", "is_broken"), [(100, False), (803, True)])
+def test_a_driver_that_does_not_start_is_not_taken_for_none(repo, tmp_path, status, is_broken):
+    source = f"""
+        int cuInit(int flags) {{ return {status}; }}
+        int cuGetErrorString(int status, char **text) {{ *text = "mismatch"; return 0; }}
+        int cuCtxGetDevice(int *gpu) {{ return 3; }}"""
+    build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(build, input=source, text=True, check=True)
+    repo.write(
+        "kernels/bench_both.py",
+        """\
+        from bench_action import Case, benchmark
+
+        @benchmark(id="on_gpu", needs="cuda")
+        @benchmark(id="on_host")
+        def add(b):
+            return Case(run=lambda: 1 + 1, reference=lambda: 2)
+        """,
+    )
+    env = {"LD_LIBRARY_PATH": str(tmp_path)}
+    if is_broken:
+        refused(repo.cli("run", env=env), "CUDA driver does not start: mismatch", "--device cpu")
+    _, _, rows = repo.run("--rounds", 1, *(["--device", "cpu"] * is_broken), env=env)
+    assert (rows["on_gpu"]["status"], rows["on_host"]["status"]) == ("unavailable", "passed")

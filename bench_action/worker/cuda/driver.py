@@ -8,9 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bench_action.errors import UserError
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker.backend import split_selector
 
+_NO_GPU = (100, 34)  # cuInit finds no device, or is only the toolkit's stub
 _LIBRARY = "libcuda.so.1"
 _MULTIPROCESSORS, _PCI_BUS, _L2_BYTES = 16, 33, 38  # CUdevice_attribute
 
@@ -27,9 +29,13 @@ def has(function: str) -> bool:
 def call(function: str, *arguments: object) -> None:
     """A plain `int` is passed as a C int; anything wider must be a ctypes value."""
     if status := getattr(_library(), function)(*arguments):
-        text = ctypes.c_char_p()
-        _library().cuGetErrorString(status, byref(text))
-        raise BenchmarkError(f"CUDA: {(text.value or b'error').decode()} ({function}: {status})")
+        raise BenchmarkError(f"CUDA: {_explain(function, status)}")
+
+
+def _explain(function: str, status: int) -> str:
+    text = ctypes.c_char_p()
+    _library().cuGetErrorString(status, byref(text))
+    return f"{(text.value or b'error').decode()} ({function}: {status})"
 
 
 def make(function: str, *arguments: object) -> c_void_p:
@@ -40,13 +46,25 @@ def make(function: str, *arguments: object) -> c_void_p:
 
 
 @cache
-def count() -> int:
-    """The GPUs here; 0 where there is no driver."""
+def _start() -> int:
     try:
-        call("cuInit", 0)
-    except (OSError, BenchmarkError):
-        return 0
-    return _number("cuDeviceGetCount")
+        return int(_library().cuInit(0))
+    except OSError:
+        return _NO_GPU[0]
+
+
+def count() -> int:
+    """The GPUs here; 0 where there is no driver, or it does not start."""
+    return 0 if _start() else _number("cuDeviceGetCount")
+
+
+def refuse_broken() -> None:
+    """A driver that does not start must not pass for a machine without a GPU."""
+    if (status := _start()) and status not in _NO_GPU:
+        raise UserError(
+            f"the CUDA driver does not start: {_explain('cuInit', status)}. Check it with "
+            "nvidia-smi, or leave the GPU out with --device cpu."
+        )
 
 
 def in_use() -> int | None:

@@ -47,6 +47,9 @@ def kill_group(process: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+    with contextlib.suppress(ChildProcessError):
+        while True:  # as a container's first process, this one inherits the others
+            os.waitpid(-process.pid, 0)
 
 
 def describe_exit(status: int) -> str:

@@ -8,6 +8,7 @@ at addresses that `_shift_memory` makes new.
 
 import contextlib
 import ctypes
+import functools
 import gc
 import importlib
 import mmap
@@ -16,13 +17,17 @@ import random
 import signal
 import sys
 import warnings
-from typing import NoReturn
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
+Result = TypeVar("Result")
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _ROUND_IS_OVER = 93  # an exit status
 _PRELOADED = ("bench_action.worker.opencl.backend", "bench_action.worker.opencl.probes")
 _MOST_PAGES = 1 << 18
+_MOST_CALLS = 64  # each of which takes some hundred bytes of stack
 _HEAP_BLOCKS = 16
 _LARGEST_BLOCK = 100_000  # malloc maps a larger one by itself, which shifts nothing on the heap
 
@@ -40,11 +45,22 @@ def become_template() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     while child := _fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        # Its parent learns of a crash from this process, and then ends all that the child started.
-        if status != _ROUND_IS_OVER or _has_children():
-            _end_as(status)
+        if status != _ROUND_IS_OVER:
+            _end_as(status)  # the parent learns of a crash from this process
+        if _has_children():
+            os.killpg(0, signal.SIGKILL)  # nothing may outlive its round
     die_with_parent()
     _shift_memory()
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()  # or each side would keep to one draw of its unseeded inputs
+
+
+def on_shifted_stack(work: Callable[[], Result], depth: int | None = None) -> Result:
+    """Some CPU runtimes run kernels on the caller's stack, and a fork leaves that where it was."""
+    if depth is None:
+        depth = random.Random(os.getpid()).randrange(_MOST_CALLS)
+    deeper = functools.partial(on_shifted_stack, work, depth - 1)  # a call through C
+    return deeper() if depth else work()
 
 
 def end_round() -> NoReturn:

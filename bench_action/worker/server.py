@@ -97,7 +97,7 @@ class Server:
 
     def sample(self, count: int, batch: int, lead_in: bool, cpu: int) -> list[float]:
         machine.move_to(cpu)
-        return self._trial.sample(count, batch, lead_in)
+        return forking.on_shifted_stack(lambda: self._trial.sample(count, batch, lead_in))
 
     def time_reference(self) -> float | None:
         return self._trial.time_reference()

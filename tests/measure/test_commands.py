@@ -11,10 +11,10 @@ from bench_action import config
 from bench_action.errors import UserError
 from bench_action.gate.request import Request
 from bench_action.gate.run import gather, listing
-from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.selection import Selection
 from bench_action.results import storage
 from bench_action.verdict.judge import judge
+from bench_action.worker.machine import allowed_cpus
 from tests.support import refused
 
 GO = """\
@@ -343,7 +343,7 @@ def test_a_command_that_cannot_run_is_refused(tmp_path: Path, text, words):
         config.load(tmp_path / "bench.toml")
 
 
-@pytest.mark.skipif(sys.platform != "linux" or len(cpu_allowance()) < 2, reason="needs two CPUs")
+@pytest.mark.skipif(sys.platform != "linux" or len(allowed_cpus()) < 2, reason="needs two CPUs")
 @pytest.mark.parametrize(("base", "head"), [("", "cpus = 1"), ("cpus = 1", ""), ("cpus = 999", "")])
 def test_both_sides_get_the_cores_that_the_base_asks_for(repo, tmp_path, base, head):
     log = tmp_path / "cores"
@@ -354,4 +354,4 @@ def test_both_sides_get_the_cores_that_the_base_asks_for(repo, tmp_path, base, h
     evidence(repo, against="main", rounds=4)
     seen = [json.loads(line) for line in log.read_text().splitlines()]
     assert len(seen) == 10 and seen[::2] == seen[1::2]
-    assert {len(cores) for cores in seen} == {1 if base == "cpus = 1" else len(cpu_allowance())}
+    assert {len(cores) for cores in seen} == {1 if base == "cpus = 1" else len(allowed_cpus())}

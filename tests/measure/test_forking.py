@@ -1,10 +1,13 @@
 """Rounds that fork from a template are as separate as those that start afresh."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
 import pytest
+
+from bench_action.worker import forking
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -80,3 +83,21 @@ def test_what_a_round_starts_ends_with_it(saxpy, tmp_path):
     assert row["rounds"] == ROUNDS
     assert [facts["left"] for facts in base + head] == [0] * 2 * ROUNDS
     assert not Path(f"/proc/{head[-1]['parent']}").exists()
+
+
+def test_a_forked_helper_that_holds_the_pipes_does_not_stall_the_next_round(saxpy, tmp_path):
+    saxpy.write("bench.toml", "timeout = 1000")  # longer than the test may take
+    extra = "round > 1 and os.fork() == 0 and (__import__('time').sleep(900), os._exit(0))"
+    assert run(saxpy, tmp_path, extra)[1]["rounds"] == ROUNDS
+
+
+@pytest.mark.skipif(not Path("/proc/thread-self/syscall").exists(), reason="no way to see it")
+def test_each_process_samples_at_its_own_depth_of_the_stack(monkeypatch):
+    def stack_pointer():
+        return Path("/proc/thread-self/syscall").read_text().split()[-2]
+
+    seen = set()
+    for process in range(20):
+        monkeypatch.setattr(os, "getpid", lambda process=process: process)
+        seen.add(forking.on_shifted_stack(stack_pointer))
+    assert len(seen) > 10

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from bench_action.measure import shell
 from bench_action.measure.commands.job import Job, unit_factor
-from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.side import Side, Wanted
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault
 from bench_action.results.model import Measurement
+from bench_action.worker.machine import allowed_cpus
 
 _ROUND_NS = 500_000_000  # of runs a side, where the count is left to us
 _MOST_RUNS = 10
@@ -109,7 +109,7 @@ class Commands:
 
     def _cpus(self, jobs: Sequence[Job]) -> list[int]:
         """One round's cores. The base says how many, or a change could hide a loss of threads."""
-        allowed = cpu_allowance()
+        allowed = allowed_cpus()
         return self._rng.sample(allowed, len(allowed))[: jobs[-1].command.cpus]
 
     def _round(self, id: str, ids: set[str], started: float, cpus: list[int]) -> None:

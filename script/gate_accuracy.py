@@ -118,16 +118,17 @@ def runs(project: Path, options: argparse.Namespace) -> Iterator[Report]:
             return
 
 
-def summarise(reports: list[Report], truth: float) -> None:
+def summarise(reports: list[Report], is_unchanged: bool) -> None:
     rows = [row for report in reports for row in report.benchmarks]
     slower = [row.fails or row.outcome == "regressed" for row in rows]
     alarms = sum(any(r.fails or r.outcome == "regressed" for r in x.benchmarks) for x in reports)
-    covered = sum(bool(r.interval and r.interval[0] <= truth <= r.interval[1]) for r in rows)
+    covered = sum(bool(r.interval and r.interval[0] <= 0 <= r.interval[1]) for r in rows)
     seconds = [report.seconds or 0 for report in reports]
     print(reports[0].device)
     print(f"Runs with something called slower: {alarms} of {len(reports)}")
     print(f"Comparisons called slower: {sum(slower)} of {len(rows)}")
-    print(f"Intervals that hold {truth:+.0%}: {covered} of {len(rows)}")
+    if is_unchanged:  # a longer loop's true change in time is not known exactly
+        print(f"Intervals that hold 0: {covered} of {len(rows)}")
     print(f"Seconds a run: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}")
     for id in dict.fromkeys(row.id for row in rows):
         own = [row for row in rows if row.id == id and row.head]
@@ -160,7 +161,7 @@ def main() -> None:
         if percent:
             slowed = KERNELS.replace("STEPS 100", f"STEPS {100 + percent}")
             scratch_project.write(project, {"kernels/steps.cl": slowed})
-        summarise(list(runs(project, options)), percent / 100)
+        summarise(list(runs(project, options)), is_unchanged=not percent)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import array
 import json
 import shutil
+import statistics
 
 import pytest
 from pytest import approx
@@ -174,6 +175,24 @@ def test_nvbenchs_devices_match_by_name_not_by_index():
     report, rows = compared(nvbench({"Fast": 1}), nvbench({"Slow": 3}))
     assert (report.verdict, rows["copy/N=2^20"].outcome) == ("pass", "incomparable")
     assert any("Fast" in warning and "Slow" in warning for warning in report.warnings)
+
+
+def test_nvbenchs_own_files_agree_with_the_table_that_it_printed():
+    found = importers.load(FILES / "nvbench/nvbench.json").by_id()
+    assert shape(found["settle/Kind=same"]) == [12]
+    assert statistics.fmean(found["settle/Kind=same"].runs[0]) == approx(82_829, abs=1)
+    assert values(found)["settle/Kind=slowed:batch"] == approx(81_468, abs=1)
+    assert values(found)["settle/Kind=skipped"] == "unavailable"
+
+
+def test_criterions_own_folder_agrees_with_its_console():
+    folder = importers.load(FILES / "criterion").by_id()
+    console = importers.load(FILES / "criterion/console.txt").by_id()
+    assert values(console)["sum of a thousand small numbers"] == approx(4616.2)
+    assert shape(folder["bytes/sum/4096"]) == shape(folder["bytes/sum/4096:throughput"]) == [10]
+    low, high = console["bytes/sum/4096"].bounds
+    assert (low, high) == approx((15_865, 20_531))
+    assert low < values(folder)["bytes/sum/4096"] < high
 
 
 def test_nvbenchs_raw_samples_come_only_from_beside_the_file(tmp_path):

@@ -78,11 +78,13 @@ time_kernel.params, time_kernel.setup = list(CORE), run
 
 def timed(project: Path, *arguments: str) -> tuple[float, subprocess.CompletedProcess[str]]:
     path = os.pathsep.join(map(str, (project, SCRIPTS, SCRIPTS.parent)))
+    caches = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    own_home = {"HOME": str(project), "XDG_CACHE_HOME": caches}  # asv writes a file there
     started = time.monotonic()
     done = subprocess.run(
         [sys.executable, *arguments],
         cwd=project,
-        env={**os.environ, "PYTHONPATH": path},
+        env={**os.environ, "PYTHONPATH": path, "ASV_PYTHONPATH": path, **own_home},
         capture_output=True,
         text=True,
     )

@@ -7,8 +7,8 @@ from bench_action.errors import UserError
 from bench_action.gate import lineup
 from bench_action.measure.selection import Selection
 from bench_action.results import baseline
-from bench_action.results.importers.quantities import quantity
 from bench_action.results.model import Evidence, Results
+from bench_action.results.quantities import unit_factor
 from bench_action.units import some_of
 from bench_action.verdict import verify
 from bench_action.verdict.expressions import ExpressionError, parse
@@ -73,9 +73,7 @@ def _align(base: Results, head: Results) -> None:
         new = heads.get(old.id)
         if new is None or old.unit == new.unit:
             continue
-        before, after = quantity(old.unit), quantity(new.unit)
-        if before.dimension == after.dimension:
-            factor = before.factor / after.factor
+        if factor := unit_factor(old.unit, new.unit):
             old.unit, old.runs = new.unit, [[v * factor for v in run] for run in old.runs]
             old.bounds = old.bounds and (old.bounds[0] * factor, old.bounds[1] * factor)
 

@@ -10,6 +10,7 @@ from bench_action.measure.commands.invocation import Invocation, invoke
 from bench_action.measure.side import Side, record_fault
 from bench_action.measure.worker import Fault
 from bench_action.results.model import DEFAULT_THRESHOLD, Location, Measurement, Workload
+from bench_action.results.quantities import unit_factor
 
 _MILDEST_FIRST = ("info", "warning", "critical")
 
@@ -88,16 +89,6 @@ class Job:
                 id=id, runs=[[run.peak_bytes]], unit="B", severity="warning", workload=work
             ),
         }
-
-
-def unit_factor(unit: str, target: str) -> float | None:
-    """What turns a number in `unit` into one in `target`, if they measure the same thing."""
-    if unit == target:
-        return 1.0
-    from bench_action.results.importers.quantities import quantity
-
-    given, wanted = quantity(unit), quantity(target)
-    return given.factor / wanted.factor if given.dimension == wanted.dimension else None
 
 
 def _add_round(record: Measurement, readings: Sequence[Measurement | None]) -> None:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench_action.measure import shell
-from bench_action.measure.commands.job import Job, unit_factor
+from bench_action.measure.commands.job import Job
 from bench_action.measure.side import Side, Wanted
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault
 from bench_action.results.model import Measurement
+from bench_action.results.quantities import unit_factor
 from bench_action.worker.machine import allowed_cpus
 
 _ROUND_NS = 500_000_000  # of runs a side, where the count is left to us

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from bench_action import files
-from bench_action.results.importers.quantities import quantity
 from bench_action.results.importers.shapes import Many, Sample, Shape, has
 from bench_action.results.importers.sheet import Malformed, Sheet, check_count
+from bench_action.results.quantities import quantity
 
 NAME = "asv"
 

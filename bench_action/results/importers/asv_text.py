@@ -3,8 +3,8 @@
 import re
 
 from bench_action.results.importers import asv
-from bench_action.results.importers.quantities import NUMBER, number
 from bench_action.results.importers.sheet import Sheet
+from bench_action.results.quantities import NUMBER, number
 from bench_action.units import some_of
 
 NAME = asv.NAME

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from bench_action.results.importers.quantities import quantity
 from bench_action.results.importers.shapes import Sample, Shape, has
 from bench_action.results.importers.sheet import Sheet, check_count
+from bench_action.results.quantities import quantity
 
 NAME = "Bencher"
 

@@ -2,8 +2,8 @@
 
 import re
 
-from bench_action.results.importers.quantities import NUMBER, number
 from bench_action.results.importers.sheet import Sheet, Truncated
+from bench_action.results.quantities import NUMBER, number
 from bench_action.units import some_of
 
 NAME = "Benchmark.js"

@@ -2,8 +2,8 @@
 
 import re
 
-from bench_action.results.importers.quantities import NUMBER, number, quantity
 from bench_action.results.importers.sheet import Sheet, Truncated
+from bench_action.results.quantities import NUMBER, number, quantity
 
 NAME = "Criterion"
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bench_action.results.importers.numerals import Numerals
-from bench_action.results.importers.quantities import Better, quantity
 from bench_action.results.importers.sheet import Malformed, Sheet, check_count, check_samples, tidy
+from bench_action.results.quantities import Better, quantity
 from bench_action.units import some_of
 
 NAME = "CSV"

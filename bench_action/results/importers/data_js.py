@@ -9,10 +9,10 @@ from typing import Any
 from bench_action.results import baseline
 from bench_action.results.importers import custom, google, jmh
 from bench_action.results.importers.asv import Milliseconds
-from bench_action.results.importers.quantities import Better
 from bench_action.results.importers.shapes import Many, Shape, has
 from bench_action.results.importers.sheet import Malformed, Sheet
 from bench_action.results.model import HistoryEntry, Results
+from bench_action.results.quantities import Better
 
 NAME = "github-action-benchmark"
 

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from bench_action.results.importers.quantities import Better, quantity
 from bench_action.results.importers.sheet import Malformed, Runs, Sheet, Truncated, check_count
+from bench_action.results.quantities import Better, quantity
 
 NAME = "Go"
 

@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs these on 3.11)
 
-from bench_action.results.importers.quantities import quantity
 from bench_action.results.importers.shapes import Many, Sample, as_sample, first, has
 from bench_action.results.importers.sheet import Malformed, Sheet
+from bench_action.results.quantities import quantity
 
 NAME = "Google Benchmark"
 

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from bench_action.results.importers import google
-from bench_action.results.importers.quantities import NUMBER, number, quantity
 from bench_action.results.importers.sheet import Sheet, Truncated, check_count
+from bench_action.results.quantities import NUMBER, number, quantity
 
 NAME = google.NAME
 

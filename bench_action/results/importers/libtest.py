@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from bench_action.results.importers.quantities import NUMBER, number
 from bench_action.results.importers.sheet import Sheet, Truncated, check_count
+from bench_action.results.quantities import NUMBER, number
 
 NAME = "Rust libtest"
 

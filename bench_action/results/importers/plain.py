@@ -6,9 +6,9 @@ from pydantic import Field, model_validator
 
 from bench_action import limits
 from bench_action.errors import did_you_mean
-from bench_action.results.importers.quantities import Better, quantity
 from bench_action.results.importers.shapes import Many, Sample, Shape, first, has
 from bench_action.results.importers.sheet import Malformed, Sheet
+from bench_action.results.quantities import Better, quantity
 
 NAME = "plain"
 

@@ -14,9 +14,9 @@ from bench_action import files, limits
 from bench_action.errors import UserError
 from bench_action.results import storage
 from bench_action.results.importers import criterion, data_js, formats, go, scan
-from bench_action.results.importers.quantities import Better
 from bench_action.results.importers.sheet import Malformed, Sheet, Truncated, check_samples
 from bench_action.results.model import Results
+from bench_action.results.quantities import Better
 from bench_action.units import some_of
 
 OURS = "bench-action"

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from bench_action import limits
-from bench_action.results.importers.quantities import Better, quantity
 from bench_action.results.model import Device, Measurement, Results, Status, Workload
+from bench_action.results.quantities import Better, quantity
 from bench_action.units import some_of
 
 Runs = Sequence[Sequence[float | None]]

@@ -54,6 +54,12 @@ def quantity(unit: str) -> Quantity:
     return Quantity(dimension, factor, "lower" if is_cost else None)
 
 
+def unit_factor(unit: str, target: str) -> float | None:
+    """What turns a number in `unit` into one in `target`, if they measure the same thing."""
+    given, wanted = quantity(unit), quantity(target)
+    return given.factor / wanted.factor if given.dimension == wanted.dimension else None
+
+
 def number(text: str) -> float:
     return float(text.replace(",", ""))
 

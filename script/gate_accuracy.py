@@ -3,6 +3,7 @@
 
 unchanged: the core suite against itself, everything measured.
 slowed:    kernels whose loop is edited to do a known share more, against the commit before.
+stored:    the unchanged core suite against its last run's baseline, with ten runs of history.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -22,9 +24,12 @@ import scratch_project
 
 from bench_action.gate.request import Request
 from bench_action.gate.run import gather
-from bench_action.results import storage
+from bench_action.results import baseline, storage
+from bench_action.results.model import Evidence
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
+
+HISTORY = 10
 
 # Streams through memory and multiplies, on one core after another, in bursts of up to a second.
 NEIGHBOUR = """
@@ -98,17 +103,27 @@ def neighbour(is_wanted: bool) -> Iterator[None]:
             process.wait()
 
 
+def paired(request: Request) -> Iterator[Evidence]:
+    while True:
+        yield gather(replace(request, against="main", measure_all=True))
+
+
+def stored(request: Request) -> Iterator[Evidence]:
+    """Each run becomes the next one's baseline, as on a main branch."""
+    path = request.cwd / "baseline.json"
+    while True:
+        known = [path] if path.exists() else []
+        evidence = gather(replace(request, baselines=known, for_baseline=True))
+        storage.save(baseline.succeeding(evidence.head, evidence.history[1 - HISTORY :]), path)
+        if len(evidence.history) == HISTORY:
+            yield evidence
+
+
 def runs(project: Path, options: argparse.Namespace) -> Iterator[Report]:
-    request = Request(
-        cwd=project,
-        against="main",
-        measure_all=True,
-        device=options.device,
-        threshold=options.threshold,
-    )
+    request = Request(cwd=project, device=options.device, threshold=options.threshold)
+    source = stored(request) if options.code == "stored" else paired(request)
     deadline = time.monotonic() + 60 * options.minutes
-    for number in range(options.runs):
-        evidence = gather(request)
+    for number, evidence in zip(range(options.runs), source, strict=False):
         if options.keep:
             storage.save(evidence, options.keep / f"{time.time():.0f}-{number}.json")
         report = judge(evidence)
@@ -129,6 +144,7 @@ def summarise(reports: list[Report], is_unchanged: bool) -> None:
     print(f"Comparisons called slower: {sum(slower)} of {len(rows)}")
     if is_unchanged:  # a longer loop's true change in time is not known exactly
         print(f"Intervals that hold 0: {covered} of {len(rows)}")
+    print(f"Threshold as applied: median {statistics.median(r.threshold for r in rows):.0f}%")
     print(f"Seconds a run: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}")
     for id in dict.fromkeys(row.id for row in rows):
         own = [row for row in rows if row.id == id and row.head]
@@ -141,7 +157,7 @@ def summarise(reports: list[Report], is_unchanged: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("code", choices=["unchanged", "slowed"])
+    parser.add_argument("code", choices=["unchanged", "slowed", "stored"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--minutes", type=float, default=600, help="start no run after this long")
     parser.add_argument("--percent", type=int, default=10, choices=range(1, 11))

@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Judges recordings of unchanged code by our rule and by the usual ones.
 
-Give a folder that `gate_accuracy.py unchanged --keep` filled, or two plain result files whose runs
-were paired. A slowdown is planted by scaling one side.
+Give a folder that `gate_accuracy.py unchanged` or `stored` filled with `--keep`, or two plain
+result files whose runs were paired. A slowdown is planted by scaling one side.
 """
 
 import argparse
 import statistics
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -17,13 +17,12 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from bench_action.compare import paired, replay
-from bench_action.results import baseline, importers, storage
+from bench_action.results import importers, storage
 from bench_action.results.model import Evidence, Results
 from bench_action.verdict.judge import judge
 
 THRESHOLD = 0.05
 ROUNDS = 25
-HISTORY = 10
 LATER = 10  # rounds between a stored run and the run that is compared with it
 
 Samples = list[float]
@@ -65,33 +64,26 @@ def verdicts(base: Results, head: Results, factor: float) -> dict[str, np.ndarra
 
 
 def compare_rules(base: Results, head: Results) -> None:
-    unchanged, slowed = verdicts(base, head, 1.0), verdicts(base, head, 1.1)
+    unchanged, slower = verdicts(base, head, 1.0), verdicts(base, head, 1.1)
     print(f"{'rule':42} runs with a false alarm   +10% caught")
     for name in unchanged:
-        print(f"{name:42} {unchanged[name].any(axis=0).mean():23.1%} {slowed[name].mean():13.1%}")
+        print(f"{name:42} {unchanged[name].any(axis=0).mean():23.1%} {slower[name].mean():13.1%}")
 
 
-def stored_comparisons(runs: list[Evidence], factor: float) -> Iterator[Evidence]:
-    """Each run's head against the run before it, with the ten before that as history."""
-    for at in range(HISTORY, len(runs)):
-        history = [baseline.entry(run.head) for run in runs[at - HISTORY : at]]
-        head = runs[at].head.model_copy(deep=True)
-        for benchmark in head.benchmarks:
-            benchmark.runs = scaled(benchmark.runs, factor)
-        base = runs[at - 1].head
-        yield Evidence(head=head, base=base, mode="baseline", history=history, measure_all=True)
+def slowed(evidence: Evidence, factor: float) -> Evidence:
+    head = evidence.head.model_copy(deep=True)
+    for benchmark in head.benchmarks:
+        benchmark.runs = scaled(benchmark.runs, factor)
+    return evidence.model_copy(update={"head": head})
 
 
 def judge_stored(runs: list[Evidence]) -> None:
-    reports = [judge(evidence).benchmarks for evidence in stored_comparisons(runs, 1.0)]
+    reports = [judge(run).benchmarks for run in runs]
     alarms = sum(any(r.fails or r.outcome == "regressed" for r in rows) for rows in reports)
-    bands = [row.threshold for rows in reports for row in rows]
-    print(f"Stored baseline, {HISTORY} runs of history: {alarms} false alarms in {len(reports)}")
-    print(f"Thresholds widened to {statistics.median(bands):.0f}% (median)")
-    for factor in (1.25, 1.5, 2.0):
-        rows = [r for e in stored_comparisons(runs, factor) for r in judge(e).benchmarks]
-        share = statistics.fmean(row.outcome == "regressed" for row in rows)
-        print(f"  {factor} times caught: {share:.0%}")
+    print(f"Against a stored baseline: {alarms} false alarms in {len(reports)}")
+    for factor in (1.25, 1.5, 2.0, 3.0):
+        rows = [row for run in runs for row in judge(slowed(run, factor)).benchmarks]
+        print(f"  {factor} times caught: {statistics.fmean(row.fails for row in rows):.0%}")
 
 
 def check_independence(runs: list[Evidence]) -> None:
@@ -124,10 +116,11 @@ def main() -> None:
         compare_rules(*map(importers.load, paths))
         return
     runs = [storage.load(Evidence, path) for path in sorted(paths[0].glob("*.json"))]
+    if runs[0].mode == "baseline":
+        judge_stored(runs)
+        return
     compare_rules(joined([run.base for run in runs]), joined([run.head for run in runs]))
     check_independence(runs)
-    if len(runs) > HISTORY:
-        judge_stored(runs)
 
 
 if __name__ == "__main__":

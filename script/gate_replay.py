@@ -77,13 +77,16 @@ def slowed(evidence: Evidence, factor: float) -> Evidence:
     return evidence.model_copy(update={"head": head})
 
 
+def called_slower(run: Evidence) -> list[bool]:
+    return [row.fails or row.outcome == "regressed" for row in judge(run).benchmarks]
+
+
 def judge_stored(runs: list[Evidence]) -> None:
-    reports = [judge(run).benchmarks for run in runs]
-    alarms = sum(any(r.fails or r.outcome == "regressed" for r in rows) for rows in reports)
-    print(f"Against a stored baseline: {alarms} false alarms in {len(reports)}")
+    alarms = sum(any(called_slower(run)) for run in runs)
+    print(f"Against a stored baseline: {alarms} false alarms in {len(runs)}")
     for factor in (1.25, 1.5, 2.0, 3.0):
-        rows = [row for run in runs for row in judge(slowed(run, factor)).benchmarks]
-        print(f"  {factor} times caught: {statistics.fmean(row.fails for row in rows):.0%}")
+        caught = [each for run in runs for each in called_slower(slowed(run, factor))]
+        print(f"  {factor} times caught: {statistics.fmean(caught):.0%}")
 
 
 def check_independence(runs: list[Evidence]) -> None:

@@ -135,8 +135,8 @@ def runs(project: Path, options: argparse.Namespace) -> Iterator[Report]:
 
 def summarise(reports: list[Report], is_unchanged: bool) -> None:
     rows = [row for report in reports for row in report.benchmarks]
-    slower = [row.fails or row.outcome == "regressed" for row in rows]
-    alarms = sum(any(r.fails or r.outcome == "regressed" for r in x.benchmarks) for x in reports)
+    slower = [row.is_blamed for row in rows]
+    alarms = sum(any(r.is_blamed for r in x.benchmarks) for x in reports)
     covered = sum(bool(r.interval and r.interval[0] <= 0 <= r.interval[1]) for r in rows)
     seconds = [report.seconds or 0 for report in reports]
     print(reports[0].device)

@@ -78,7 +78,7 @@ def slowed(evidence: Evidence, factor: float) -> Evidence:
 
 
 def called_slower(run: Evidence) -> list[bool]:
-    return [row.fails or row.outcome == "regressed" for row in judge(run).benchmarks]
+    return [row.is_blamed for row in judge(run).benchmarks]
 
 
 def judge_stored(runs: list[Evidence]) -> None:

@@ -8,7 +8,7 @@ from bench_action.errors import UserError
 from bench_action.results.model import Device, Evidence, Measurement, Model
 from bench_action.units import some_of
 from bench_action.verdict.judge import judge
-from bench_action.verdict.model import Report, Row
+from bench_action.verdict.model import Report
 
 
 class Rate(Model):
@@ -75,7 +75,7 @@ def calibration(unchanged: Sequence[Evidence], slowed: Evidence) -> Calibration:
         )
         if (extra := _extra_work(slowed, id)) and id in planted:
             found.extra_work, found.measured = extra, planted[id].change
-            found.caught = _is_slower(planted[id])
+            found.caught = planted[id].is_blamed
         benchmarks.append(found)
     warnings = list(reports[-1].warnings)
     if noisy := [found.id for found in benchmarks if found.is_below_noise]:
@@ -86,21 +86,19 @@ def calibration(unchanged: Sequence[Evidence], slowed: Evidence) -> Calibration:
     return Calibration(
         device=reports[0].device,
         false_alarms=Rate.of([_is_alarm(report) for report in reports]),
-        false_comparisons=Rate.of([_is_slower(row) for rows in compared for row in rows]),
+        false_comparisons=Rate.of([row.is_blamed for rows in compared for row in rows]),
         seconds_per_run=round(sum(e.seconds or 0 for e in unchanged) / len(unchanged), 1),
         benchmarks=benchmarks,
         warnings=warnings,
     )
 
 
-def _is_slower(row: Row) -> bool:
-    return row.outcome == "regressed" or row.fails
-
-
 def _is_alarm(report: Report) -> bool:
     """A budget that is false is so whatever the noise; a comparison with the base is not."""
     against_base = (check for check in report.verify if "base." in check.expr)
-    return any(map(_is_slower, report.benchmarks)) or any(c.passed is False for c in against_base)
+    return any(row.is_blamed for row in report.benchmarks) or any(
+        c.passed is False for c in against_base
+    )
 
 
 def _pair(evidence: Evidence, id: str) -> tuple[Measurement, Measurement] | None:

@@ -105,6 +105,11 @@ class Row(Model):
     """Indexes into `history` at which a new level starts."""
 
     @property
+    def is_blamed(self) -> bool:
+        """It regressed, whatever its severity, or it fails the gate."""
+        return self.outcome == "regressed" or self.fails
+
+    @property
     def is_from_one_process(self) -> bool:
         """It was tested on the samples of a single process, which understate noise."""
         sides = (self.base, self.head)

@@ -9,31 +9,31 @@ from typing import NoReturn
 
 from launcher import environments, gpus, log
 from launcher.environments import Python
-from launcher.job import SOURCE, Job
 from launcher.log import LaunchError
+from launcher.use import SOURCE, Use
 
 
-def talk(job: Job, stage: str) -> NoReturn:
+def talk(use: Use, stage: str) -> NoReturn:
     """`fetch` or `publish`: they get the token, and only the locked packages."""
     python = _python()
-    _become(stage, _assemble(job, python, stage, [_locked(python)]), job.variables(stage))
+    _become(stage, _assemble(use, python, stage, [_locked(python)]), use.variables(stage))
 
 
-def measure(job: Job, requirements: str) -> NoReturn:
+def measure(use: Use, requirements: str) -> NoReturn:
     python = _python()
-    variables = job.variables("measure")
+    variables = use.variables("measure")
     sites: list[str | Path] = [_locked(python), *python.sites]
     if requirements:
         extra = environments.provide(python, "`requirements`", requirements, sites)
         sites.insert(0, environments.site_of(extra))
         variables["PATH"] = f"{extra / 'bin'}{os.pathsep}{variables['PATH']}"
-    folder = _assemble(job, python, "measure", sites)
-    if job.measures and _uses_opencl(job):
+    folder = _assemble(use, python, "measure", sites)
+    if use.measures and _uses_opencl(use):
         kinds = log.attempt([folder / "bin/python", "-I", "-c", gpus.PROBE]) or ""
-        if job.device_kind != "cpu":
+        if use.device_kind != "cpu":
             gpus.warn_if_unseen(gpus.detect(), kinds, in_container=False)
-        wanted = {"cpu"} if job.device_kind == "cpu" else {"cpu", "gpu", "accelerator"}
-        if job.device_kind != "gpu" and wanted.isdisjoint(kinds.split()):
+        wanted = {"cpu"} if use.device_kind == "cpu" else {"cpu", "gpu", "accelerator"}
+        if use.device_kind != "gpu" and wanted.isdisjoint(kinds.split()):
             _add_cpu_runtime(python, folder)
     _become("measure", folder, variables)
 
@@ -53,19 +53,19 @@ def _locked(python: Python) -> Path:
     return environments.site_of(environments.provide(python, "bench-action's packages", lock))
 
 
-def _assemble(job: Job, python: Python, stage: str, sites: Sequence[str | Path]) -> Path:
+def _assemble(use: Use, python: Python, stage: str, sites: Sequence[str | Path]) -> Path:
     """This version of the package over the cached ones, so a new release installs nothing."""
-    folder = Path(job.folder, "environments", stage)
+    folder = Path(use.folder, "environments", stage)
     environments.create(python, folder, sites)
     (environments.site_of(folder) / "bench_action").symlink_to(SOURCE / "bench_action")
     return folder
 
 
-def _uses_opencl(job: Job) -> bool:
+def _uses_opencl(use: Use) -> bool:
     """The CPU runtime is a large download, which a suite of commands or callables is spared."""
-    search = ["git", "-C", str(job.workspace), "grep", "-qE", "--no-index", "--exclude-standard"]
+    search = ["git", "-C", str(use.workspace), "grep", "-qE", "--no-index", "--exclude-standard"]
     return (
-        "builtin" in job.input("suite")
+        "builtin" in use.input("suite")
         or log.attempt([*search, r"\.opencl\(", "--", "*.py"]) is not None
         or log.attempt([*search, "[\"']builtin[\"']", "--", "*.toml"]) is not None
     )

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from launcher import log
-from launcher.job import digest
 from launcher.log import LaunchError
+from launcher.use import digest
 
 _DESCRIBE = (
     "import json, site, sys; assert sys.version_info >= (3, 11); print(json.dumps("

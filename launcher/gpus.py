@@ -11,7 +11,7 @@ from launcher import log
 
 PROBE = (
     "from bench_action.worker.opencl import drivers; drivers.register('auto'); "
-    "from bench_action.worker.opencl.context import inventory; "
+    "from bench_action.worker.opencl.queue import inventory; "
     "print(*(found['device']['kind'] for found in inventory()))"
 )
 """Python code that prints the kind of each OpenCL device."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from launcher import log
-from launcher.job import SOURCE, digest
 from launcher.log import LaunchError
+from launcher.use import SOURCE, digest
 
 PROXIES = [
     spelling

@@ -22,8 +22,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import scratch_project
 
-from bench_action.gate.request import Request
-from bench_action.gate.run import gather
+from bench_action.pipeline.request import Request
+from bench_action.pipeline.run import gather
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence
 from bench_action.verdict.judge import judge

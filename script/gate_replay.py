@@ -16,9 +16,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from bench_action.compare import paired, replay
-from bench_action.results import importers, storage
+from bench_action import importers
+from bench_action.results import storage
 from bench_action.results.model import Evidence, Results
+from bench_action.stats import paired, replay
 from bench_action.verdict.judge import judge
 
 THRESHOLD = 0.05

@@ -27,7 +27,7 @@ ROUNDS, SAMPLES = 20, 20
 
 LOAD = """
 import pathlib, sys
-from bench_action.results import importers
+from bench_action import importers
 found = importers.load(pathlib.Path(sys.argv[1])).benchmarks
 print(f"{len(found):,} metrics, {sum(len(run) for b in found for run in b.runs):,} samples")
 """

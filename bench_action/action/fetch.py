@@ -4,7 +4,7 @@ import contextlib
 from datetime import datetime
 from pathlib import Path
 
-from bench_action import config, files, limits
+from bench_action import config, files, git, limits
 from bench_action.action import base, migration, names
 from bench_action.action.job import Job
 from bench_action.action.stored import Folder, Plan
@@ -13,7 +13,6 @@ from bench_action.github import artifacts, baselines, event, pulls, runner
 from bench_action.github.api import GitHubError
 from bench_action.github.checkout import Checkout
 from bench_action.github.model import Run
-from bench_action.measure import git
 from bench_action.results import baseline, storage
 from bench_action.results.model import Results
 

@@ -7,10 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from bench_action import files, limits
+from bench_action import files, git, limits
 from bench_action.config import candidates
 from bench_action.errors import UserError
-from bench_action.measure import git
 from bench_action.measure.selection import Selection
 from bench_action.report import safe
 from bench_action.results.model import Model

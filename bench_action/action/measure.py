@@ -9,10 +9,10 @@ from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
 from bench_action.action.succession import succeed
 from bench_action.errors import UserError
-from bench_action.gate import standing
-from bench_action.gate.request import Observer, Request
-from bench_action.gate.run import gather
 from bench_action.github import runner
+from bench_action.pipeline import standing
+from bench_action.pipeline.request import Observer, Request
+from bench_action.pipeline.run import gather
 from bench_action.report import html, render
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence, Results, Shard

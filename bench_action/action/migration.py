@@ -2,10 +2,9 @@
 
 from pathlib import PurePosixPath
 
-from bench_action import files
+from bench_action import files, importers
 from bench_action.action.inputs import Inputs
 from bench_action.github.checkout import Checkout
-from bench_action.results import importers
 from bench_action.results.model import HistoryEntry
 
 _DEFAULT_NAME = "Benchmark"

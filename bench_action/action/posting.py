@@ -52,7 +52,7 @@ class Posting:
         result = check.Check(
             name=names.check_name(safe.line(verdict.name)),
             conclusion=self._conclusion,
-            title=markdown.title(verdict.reports, self._context()),
+            title=markdown.title(verdict.reports, self._framing()),
             summary=self._text(),
             url=self._run_url,
             annotations=found,
@@ -130,12 +130,12 @@ class Posting:
         return f"{self.job.context.url}/actions/runs/{self.stamp[0]}"
 
     def _text(self, limit: int = markdown.COMMENT_LIMIT, mentions: list[str] | None = None) -> str:
-        return markdown.render(self.verdict.reports, self._context(mentions), limit)
+        return markdown.render(self.verdict.reports, self._framing(mentions), limit)
 
-    def _context(self, mentions: list[str] | None = None) -> markdown.Context:
+    def _framing(self, mentions: list[str] | None = None) -> markdown.Framing:
         verdict = self.verdict
         is_excused = not verdict.passed and not verdict.exit_status
-        return markdown.Context(
+        return markdown.Framing(
             name=verdict.name or None,
             source_url=f"{self.job.context.url}/blob/{self.commit}",
             report_url=self.report_url,

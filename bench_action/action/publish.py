@@ -40,7 +40,7 @@ def post(job: Job, verdict: Verdict) -> None:
             posting.comment_on_pull(duty.pull)
         elif duty.kind != "queue" and (inputs.comment_always or inputs.comment_on_alert):
             posting.comment_on_commit()
-    about = markdown.Context(failures=verdict.failures)
+    about = markdown.Framing(failures=verdict.failures)
     (runner.error if verdict.exit_status else runner.say)(
         markdown.title(verdict.reports, about, 600)
     )

@@ -44,7 +44,7 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
 
 def render(verdict: Verdict, format: reports.Format, screen: grid.Screen) -> str:
     if format == "github-summary":
-        return markdown.render(verdict.reports, markdown.Context(failures=verdict.failures))
+        return markdown.render(verdict.reports, markdown.Framing(failures=verdict.failures))
     if format == "html":
         return html.render(verdict.reports, failures=verdict.failures)
     if format != "terminal":

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from bench_action import config
+from bench_action import config, importers
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Plan
-from bench_action.compare.estimate import exceeds, slowdown
 from bench_action.errors import UserError
-from bench_action.gate import imported
-from bench_action.results import baseline, importers
+from bench_action.pipeline import imported
+from bench_action.results import baseline
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Results
+from bench_action.stats.estimate import exceeds, slowdown
 from bench_action.verdict.judge import conclude
 from bench_action.verdict.model import Report
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder
 from bench_action.errors import UserError
-from bench_action.gate.request import Observer
 from bench_action.github import runner
 from bench_action.github.context import Context
 from bench_action.github.token import Token, hide_from_children
+from bench_action.pipeline.request import Observer
 
 
 def run(stages: Collection[str], observer: Observer) -> int:

@@ -32,10 +32,10 @@ def bisect(
     Exit status: 0 a commit was found and confirmed, 1 none was, 2 bad input or could not run.
     """
     from bench_action import files
+    from bench_action.bisect import run as search
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
-    from bench_action.gate import bisect as search
-    from bench_action.gate.request import Observer, Request
+    from bench_action.pipeline.request import Observer, Request
     from bench_action.report import bisect as report
 
     if output:

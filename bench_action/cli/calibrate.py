@@ -29,8 +29,8 @@ def calibrate(
     from bench_action import files
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
-    from bench_action.gate.calibrate import calibrate
-    from bench_action.gate.request import Request
+    from bench_action.pipeline.calibrate import calibrate
+    from bench_action.pipeline.request import Request
     from bench_action.report.calibration import sheet
 
     if output is not None:

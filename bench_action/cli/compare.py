@@ -43,11 +43,10 @@ def compare(
 ) -> None:
     """Compare two result files, bench-action's or another tool's."""
     from bench_action import config as settings
-    from bench_action import files
+    from bench_action import files, importers
     from bench_action.cli.output import conclude
     from bench_action.errors import UserError
-    from bench_action.gate import imported
-    from bench_action.results import importers
+    from bench_action.pipeline import imported
     from bench_action.verdict.judge import judge
 
     gc.disable()  # large files make millions of lists and no cycles, and the process ends soon

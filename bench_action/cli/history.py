@@ -52,11 +52,11 @@ def history(
 ) -> None:
     """Show trends and change points, and whether code, driver or hardware moved them."""
     from bench_action.cli.output import emit, screen
-    from bench_action.compare.steps import SMALLEST_STEP
     from bench_action.history import sources, trends
     from bench_action.history.model import History
     from bench_action.measure.selection import matches
     from bench_action.report.history import render
+    from bench_action.stats.steps import SMALLEST_STEP
 
     if output and output.exists() and Path(path).exists() and output.samefile(path):
         raise UserError(f"--output {output} would replace the history itself. Name another file.")

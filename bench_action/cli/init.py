@@ -19,8 +19,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a starter suite, config and workflow. Nothing is overwritten."""
-    from bench_action import config, files
-    from bench_action.measure import git
+    from bench_action import config, files, git
     from bench_action.report import safe
     from bench_action.starter import drafts
     from bench_action.starter.survey import survey

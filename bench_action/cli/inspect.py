@@ -19,8 +19,8 @@ def list_benchmarks(
 ) -> None:
     """Show what would run."""
     from bench_action.cli.output import emit, screen
-    from bench_action.gate.request import Request
-    from bench_action.gate.run import listing
+    from bench_action.pipeline.request import Request
+    from bench_action.pipeline.run import listing
     from bench_action.report import safe
     from bench_action.report.sheet import Sheet
 

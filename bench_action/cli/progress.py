@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
-from bench_action.gate.request import Observer
+from bench_action.pipeline.request import Observer
 from bench_action.report import safe, terminal
 from bench_action.report.grid import Screen
 from bench_action.report.lines import Line

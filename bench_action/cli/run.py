@@ -75,8 +75,8 @@ def run(
     from bench_action import files
     from bench_action.cli.output import conclude
     from bench_action.cli.progress import Progress
-    from bench_action.gate.request import Request
-    from bench_action.gate.run import gather
+    from bench_action.pipeline.request import Request
+    from bench_action.pipeline.run import gather
     from bench_action.results import baseline as baselines
     from bench_action.verdict.judge import judge
 

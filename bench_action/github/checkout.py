@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench_action import files
+from bench_action import files, git
 from bench_action.errors import UserError
-from bench_action.measure import git
 
 _TRIES = 3
 # git has no time limit of its own, but can give up on a transfer that stalls.

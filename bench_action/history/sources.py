@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_action import files
+from bench_action import files, git, importers
 from bench_action.errors import UserError
 from bench_action.history import branch
 from bench_action.history.timeline import merged
-from bench_action.measure import git
-from bench_action.results import baseline, importers, storage
+from bench_action.results import baseline, storage
 from bench_action.results.model import HistoryEntry, Results
 
 _FORMAT = re.compile(r'"format"\s*:\s*"bench-action/([\w-]+)"')

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from bench_action.compare import steps
-from bench_action.compare.estimate import slowdown
-from bench_action.compare.exact import Floats
 from bench_action.history import attribution
 from bench_action.history.model import Change, Direction, Run, Timeline, Trend
 from bench_action.results.model import Device, HistoryEntry
+from bench_action.stats import steps
+from bench_action.stats.estimate import slowdown
+from bench_action.stats.exact import Floats
 from bench_action.units import format_change
 
 _END_RUNS = 15  # that give the level at either end

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench_action import config
+from bench_action import config, git
 from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
-from bench_action.measure import git
 from bench_action.paths import builtin_suite, shown
 
 BUILTIN = "builtin"

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from bench_action.compare import estimate
 from bench_action.report import safe
 from bench_action.results.model import Location
+from bench_action.stats import estimate
 from bench_action.units import format_change, format_number, format_value, plural
 from bench_action.verdict.model import Row, Summary
 

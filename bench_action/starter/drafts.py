@@ -8,8 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-from bench_action import config
-from bench_action.measure import git
+from bench_action import config, git
 from bench_action.starter.survey import Survey
 
 EXAMPLE_SUITE = "kernels"

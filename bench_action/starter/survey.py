@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench_action import files
+from bench_action import files, git
 from bench_action.config import Command
 from bench_action.errors import UserError
-from bench_action.measure import git
 
 _SOURCE_BYTES = 1 << 20
 _VENDORED = {"node_modules", "vendor", "third_party", "external", "target", "site-packages"}

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bench_action.compare import looks
-from bench_action.compare.replay import Noise, Runs
 from bench_action.errors import UserError
 from bench_action.results.model import Device, Evidence, Measurement, Model
+from bench_action.stats import looks
+from bench_action.stats.replay import Noise, Runs
 from bench_action.units import some_of
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report

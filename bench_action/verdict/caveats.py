@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from bench_action.compare import band
+from bench_action.stats import band
 from bench_action.units import format_change, plural, some_of
 from bench_action.verdict.model import Row
 from bench_action.verdict.sides import Sides

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bench_action.compare.steps import change_points
 from bench_action.results import summary
 from bench_action.results.model import Measurement, Peak
+from bench_action.stats.steps import change_points
 from bench_action.verdict import causes, timing
 from bench_action.verdict.model import Row, Summary
 from bench_action.verdict.sides import Pair, Sides

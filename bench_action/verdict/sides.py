@@ -4,10 +4,10 @@ import statistics
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench_action.compare import band
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Severity
 from bench_action.results.summary import Samples
+from bench_action.stats import band
 
 
 @dataclass(frozen=True)

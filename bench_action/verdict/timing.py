@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from bench_action import limits
-from bench_action.compare import looks, paired, unpaired
-from bench_action.compare.estimate import Estimate, exceeds, slowdown
 from bench_action.results.model import Measurement
 from bench_action.results.summary import typical
+from bench_action.stats import looks, paired, unpaired
+from bench_action.stats.estimate import Estimate, exceeds, slowdown
 from bench_action.verdict.sides import Pair, Sides
 
 _TINY = 1 / limits.MAGNITUDE

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench_action.compare import exact, looks
 from bench_action.errors import UserError
 from bench_action.results.model import Results, Verify
+from bench_action.stats import exact, looks
 from bench_action.verdict.expressions import Expression, ExpressionError, Name, parse
 from bench_action.verdict.model import Check, Derived, Term
 from bench_action.verdict.scope import Figure, Names, Scope, Skipped, UnknownName

@@ -19,12 +19,12 @@ from bench_action.worker import machine, tensors
 from bench_action.worker.backend import Backend, Python
 from bench_action.worker.cuda import driver
 from bench_action.worker.cuda.backend import Cuda
-from bench_action.worker.cuda.context import Context as CudaContext
+from bench_action.worker.cuda.timer import Timer
 from bench_action.worker.keeper import Keeper
 
 if TYPE_CHECKING:
     from bench_action.worker.opencl.backend import OpenCL
-    from bench_action.worker.opencl.context import Context
+    from bench_action.worker.opencl.queue import Queue
 
 _WORTH_COLLECTING = 32 << 20  # bytes of arrays; a collection costs milliseconds
 
@@ -41,10 +41,10 @@ class Host:
         self._scratch = scratch
         self._side = side
         self._benchmark = ""
-        self._context: Context | None = None
+        self._queue: Queue | None = None
         self._python = Python(machine.identity())
         self._held = 0
-        self._cuda_contexts: dict[int, CudaContext] = {}
+        self._cuda_timers: dict[int, Timer] = {}
         self._gpu: int | None = None
         self._uploads: dict[Array, tuple[str, Any]] = {}
         self._needs_gpu = False
@@ -117,12 +117,12 @@ class Host:
 
     def program(self, path: Path, options: Sequence[str]) -> Any:
         if self.opencl is None:
-            context = self._open()
+            queue = self._open()
             if self._needs_gpu and not self.device().is_gpu:
                 raise Unavailable("needs a GPU with an OpenCL driver")
             from bench_action.worker.opencl.backend import OpenCL
 
-            self.opencl = OpenCL(context, self.root, self._path(self._benchmark))
+            self.opencl = OpenCL(queue, self.root, self._path(self._benchmark))
         return self.opencl.program(path, options)
 
     def remember(self, key: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
@@ -153,7 +153,7 @@ class Host:
         drivers.register(self._selector)
         found = []
         with contextlib.suppress(ImportError):
-            from bench_action.worker.opencl.context import inventory
+            from bench_action.worker.opencl.queue import inventory
 
             found = inventory()
         for gpu in range(driver.count()):
@@ -167,35 +167,35 @@ class Host:
         return found
 
     def control(self) -> float | None:
-        if self._context is None:
+        if self._queue is None:
             return None
         from bench_action.worker.opencl import probes
 
-        return probes.control(self._context, self._path("control"))
+        return probes.control(self._queue, self._path("control"))
 
     def peak(self) -> dict[str, float | None] | None:
-        if self._context is None:
+        if self._queue is None:
             return None
         from bench_action.worker.opencl import probes
 
-        return probes.peak(self._context)
+        return probes.peak(self._queue)
 
-    def _open(self) -> "Context":
-        if self._context is None:
+    def _open(self) -> "Queue":
+        if self._queue is None:
             from bench_action.worker.opencl import drivers
 
             drivers.register(self._selector)
             try:
-                from bench_action.worker.opencl.context import Context
+                from bench_action.worker.opencl.queue import Queue
             except ImportError as error:
                 raise UserError(f"OpenCL cannot be used ({error}). Install pyopencl.") from None
-            self._context = Context(self._selector)
-        return self._context
+            self._queue = Queue(self._selector)
+        return self._queue
 
     def _cuda(self, gpu: int) -> Cuda:
-        if gpu not in self._cuda_contexts:
-            self._cuda_contexts[gpu] = CudaContext(gpu)
-        return Cuda(self._cuda_contexts[gpu])
+        if gpu not in self._cuda_timers:
+            self._cuda_timers[gpu] = Timer(gpu)
+        return Cuda(self._cuda_timers[gpu])
 
     def _path(self, key: str) -> Path:
         return self._scratch / hashlib.sha256(key.encode()).hexdigest()[:32]

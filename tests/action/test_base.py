@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench_action.measure import git
+from bench_action import git
 from tests.github.standin import Fault
 from tests.support import Repo
 

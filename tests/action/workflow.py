@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from bench_action import git
 from bench_action.action import stages
-from bench_action.gate.request import Observer
-from bench_action.measure import git
+from bench_action.pipeline.request import Observer
 from tests.github.standin import GitHub
 from tests.support import Repo
 

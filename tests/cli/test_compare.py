@@ -9,7 +9,7 @@ from bench_action.cli import app
 from bench_action.errors import UserError
 from bench_action.results import storage
 from bench_action.results.model import Results
-from tests.results.importers.support import data_js, plain
+from tests.importers.support import data_js, plain
 from tests.support import CPU, GPU, cli, measured, noisy_runs, refused
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bench_action.gate.request import Request
-from bench_action.gate.run import gather
+from bench_action.pipeline.request import Request
+from bench_action.pipeline.run import gather
 from bench_action.results.model import Pinned
 from bench_action.verdict.judge import judge
 from tests.history.scripted import CONFIG, commit_time

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench_action.compare.steps import change_points
+from bench_action.stats.steps import change_points
 from tests.history.runs import series
 from tests.support import SHARED, needs_shared
 

@@ -117,7 +117,7 @@ def test_measure_gets_the_workflows_variables_and_nothing_privileged(docker, rep
     assert not {"GITHUB_OUTPUT", "ACTIONS_RUNTIME_TOKEN", "OF_THE_HOST", "LD_LIBRARY_PATH"} & {
         *seen
     }
-    stored = Path(os.environ["BENCH_ACTION_JOB"], "job.json").read_text()
+    stored = Path(os.environ["BENCH_ACTION_JOB"], "use.json").read_text()
     assert TOKEN not in f"{seen} {docker.calls('run')} {stored}"
     mounts = values(docker.calls("run")[-1], "--mount")
     assert any(mount.endswith(f'{repo.path}/.git",readonly') for mount in mounts)

@@ -3,7 +3,7 @@
 import pytest
 
 from launcher import direct, environments, gpus, log
-from launcher.job import Job
+from launcher.use import Use
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_cpu_runtime_is_fetched_only_for_kernels_with_nowhere_to_run(
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib/libintelocl.so").touch()
     monkeypatch.setattr(environments, "provide", lambda *_: tmp_path)
-    direct.measure(Job.begin(inputs, ()), "")
+    direct.measure(Use.begin(inputs, ()), "")
     registered = [icd.read_text() for icd in tmp_path.glob("bench-action-*/**/*.icd")]
     assert registered == [f"{tmp_path}/lib/libintelocl.so\n"] * installs
 

@@ -10,9 +10,9 @@ import typer
 import yaml
 from markdown_it import MarkdownIt
 
+from bench_action import importers
 from bench_action.cli import app
 from bench_action.config import Config
-from bench_action.results import importers
 from bench_action.verdict.expressions import parse
 from tests.support import ROOT
 

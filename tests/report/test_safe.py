@@ -38,9 +38,9 @@ def written_by_a_user(text):
 
 
 def comment(text):
-    context = markdown.Context(name=text, label=text, notes=[text], source_url=SOURCE)
+    framing = markdown.Framing(name=text, label=text, notes=[text], source_url=SOURCE)
     report = written_by_a_user(text)
-    return markdown.render({f"a{text}": report, f"b{text}": report}, context)
+    return markdown.render({f"a{text}": report, f"b{text}": report}, framing)
 
 
 @pytest.mark.parametrize("parser", RENDERERS)

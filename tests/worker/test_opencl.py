@@ -16,25 +16,25 @@ def test_a_log_that_counts_the_joined_text_is_pointed_at_the_real_files(tmp_path
     assert read.relocate(log) == "a.h:2:5: x\nk.cl:3:5: x\n"
 
 
-def test_a_gate_holds_work_until_it_opens():
+def test_a_hold_keeps_work_back_until_it_opens():
     # In a process of its own, as a worker would be. Calling the device a GPU makes it linger too.
     script = """if True:
         import dataclasses, time
         from bench_action.worker.opencl import drivers
         drivers.register("auto")
         import pyopencl as cl
-        from bench_action.worker.opencl.context import Context
-        from bench_action.worker.opencl.gate import Gate
+        from bench_action.worker.opencl.queue import Queue
+        from bench_action.worker.opencl.hold import Hold
 
-        context = Context("auto")
-        context.info = dataclasses.replace(context.info, kind="gpu")
-        gate = Gate(context)
-        gate.close(1)
-        held = cl.enqueue_marker(context.queue)
-        context.queue.flush()
+        queue = Queue("auto")
+        queue.info = dataclasses.replace(queue.info, kind="gpu")
+        hold = Hold(queue)
+        hold.close(1)
+        held = cl.enqueue_marker(queue.handle)
+        queue.handle.flush()
         time.sleep(0.2)
         assert held.command_execution_status != cl.command_execution_status.COMPLETE
-        gate.open()
+        hold.open()
         held.wait()
     """
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)

@@ -87,7 +87,7 @@ def _run(
 
 
 def _from_output(stdout: IO[bytes]) -> list[Measurement] | None:
-    from bench_action.results import importers
+    from bench_action import importers
 
     stdout.seek(0)
     try:
@@ -100,7 +100,7 @@ def _from_output(stdout: IO[bytes]) -> list[Measurement] | None:
 
 def _from_files(command: Command, output: Path, fresh: list[Path]) -> list[Measurement]:
     """Only what this run wrote: an earlier run's results would pass for a steady benchmark."""
-    from bench_action.results import importers
+    from bench_action import importers
 
     if not fresh:
         raise UserError(f"`{command.run}` did not write {command.output}. Correct `output`")

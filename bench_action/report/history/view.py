@@ -12,12 +12,12 @@ from urllib.parse import quote
 
 import numpy as np
 
-from bench_action.compare.estimate import slowdown
-from bench_action.compare.steps import SHORTEST_LEVEL
 from bench_action.history.model import Cause, Change, Direction, History, Run, Timeline, Trend
 from bench_action.history.timeline import utc
 from bench_action.report import safe
 from bench_action.report.lines import NAME_LENGTH, Tone, quantity
+from bench_action.stats.estimate import slowdown
+from bench_action.stats.steps import SHORTEST_LEVEL
 from bench_action.units import format_change, plural
 
 TONES: dict[Direction, Tone] = {

@@ -19,7 +19,7 @@ _OPENED = 3
 def render(
     reports: markdown.Reports, label: str | None = None, failures: Sequence[str] = ()
 ) -> str:
-    """`label` and `failures` are as in `markdown.Context`."""
+    """`label` and `failures` are as in `markdown.Framing`."""
     named = {"": reports} if isinstance(reports, Report) else reports
     body = (
         templates()
@@ -36,6 +36,6 @@ def render(
             safe=safe,
         )
     )
-    title = markdown.title(reports, markdown.Context(failures=failures))
+    title = markdown.title(reports, markdown.Framing(failures=failures))
     # A log's line can start with `::` here too, and this may be printed in a workflow.
     return page(title, Markup(safe.defuse(body)))

@@ -1,6 +1,5 @@
 """The pull request comment, the job summary and the check's text."""
 
-from bench_action.report.markdown.context import Context
 from bench_action.report.markdown.document import (
     COMMENT_LIMIT,
     SUMMARY_LIMIT,
@@ -8,5 +7,6 @@ from bench_action.report.markdown.document import (
     render,
     title,
 )
+from bench_action.report.markdown.framing import Framing
 
-__all__ = ["COMMENT_LIMIT", "SUMMARY_LIMIT", "Context", "Reports", "render", "title"]
+__all__ = ["COMMENT_LIMIT", "SUMMARY_LIMIT", "Framing", "Reports", "render", "title"]

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from bench_action.report import advice, markup, safe
 from bench_action.report.budget import Section
 from bench_action.report.lines import Line, Tone, place
-from bench_action.report.markdown.context import Context
+from bench_action.report.markdown.framing import Framing
 from bench_action.report.view import Statement, View
 from bench_action.results.model import Location
 from bench_action.units import plural, some_of
@@ -24,7 +24,7 @@ VERDICT, FOOTER, PROBLEM, _DETAIL, _FOLDED, _BULK = range(6)
 @dataclass(frozen=True)
 class Body:
     view: View
-    context: Context
+    framing: Framing
     is_alone: bool = True
 
     def sections(self) -> Iterator[Section]:
@@ -217,12 +217,12 @@ class Body:
         return markup.link(safe.code(place(location)), self._url(location))
 
     def _url(self, location: Location | None) -> str | None:
-        if location is None or not self.context.source_url:
+        if location is None or not self.framing.source_url:
             return None
         if len(location.file) > 500 or not location.is_in_repository:
             return None
         path = quote(location.file, errors="replace")
-        return f"{self.context.source_url.rstrip('/')}/{path}#L{location.line}"
+        return f"{self.framing.source_url.rstrip('/')}/{path}#L{location.line}"
 
 
 def _statement(statement: Statement) -> str:

@@ -9,10 +9,10 @@ from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker import tensors
 from bench_action.worker.backend import Work
 from bench_action.worker.cuda import driver
-from bench_action.worker.cuda.context import Context
+from bench_action.worker.cuda.timer import Timer
 
 _PATIENCE_NS = 20_000_000
-_TRIES = 3  # a busy host can miss the gate once or twice; work that waits for the GPU always does
+_TRIES = 3  # a busy host can miss the hold once or twice; work that waits for the GPU always does
 _SURELY_WORK_NS = 50_000
 _PROBE_RUNS = 8
 _SHORTEST_LAUNCH_NS = 400
@@ -22,16 +22,16 @@ _SHORTEST_LAUNCH_NS = 400
 class _Habits:
     host_ns: int
     """How long the host takes over one run."""
-    is_gated: bool = True
+    is_held: bool = True
     launches: bool = True
 
 
 class Cuda:
     """Implements `worker.backend.Backend`. A run's time spans its first launch to its last."""
 
-    def __init__(self, context: Context) -> None:
-        context.enter()
-        self._context = context
+    def __init__(self, timer: Timer) -> None:
+        timer.enter()
+        self._timer = timer
         self._stream = tensors.current_stream()
         self._habits: dict[Work, _Habits] = {}
 
@@ -52,10 +52,10 @@ class Cuda:
         return self._habits_of(work, None).launches
 
     def flush_cache(self) -> None:
-        self._context.flush_cache()
+        self._timer.flush_cache()
 
     def identity(self) -> dict[str, Any]:
-        return driver.identity(self._context.gpu)
+        return driver.identity(self._timer.gpu)
 
     def _habits_of(self, run: Work, before: Work | None) -> _Habits:
         if run in self._habits:
@@ -66,7 +66,7 @@ class Cuda:
         run()
         habits = self._habits[run] = _Habits(time.perf_counter_ns() - started)
         spans = (self._span(run, before, 1, habits) for _ in range(_TRIES))
-        if any(span < _SURELY_WORK_NS for span in spans) and habits.is_gated:
+        if any(span < _SURELY_WORK_NS for span in spans) and habits.is_held:
             count = 1 if before or habits.host_ns > _PATIENCE_NS else _PROBE_RUNS
             busy, idle = (
                 min(self._span(work, before, count, habits) for _ in range(_TRIES))
@@ -81,11 +81,11 @@ class Cuda:
                 run()
 
         for attempt in itertools.count():
-            habits.is_gated &= attempt < _TRIES
+            habits.is_held &= attempt < _TRIES
             if before:
                 before()
             self.synchronize()
-            patience = _PATIENCE_NS + 2 * count * habits.host_ns if habits.is_gated else 0
-            if (elapsed := self._context.elapsed(runs, self._stream, patience)) is not None:
+            patience = _PATIENCE_NS + 2 * count * habits.host_ns if habits.is_held else 0
+            if (elapsed := self._timer.elapsed(runs, self._stream, patience)) is not None:
                 break
         return elapsed or 0.0

@@ -13,24 +13,24 @@ from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker.backend import Work
 from bench_action.worker.opencl.buffers import Buffers
-from bench_action.worker.opencl.context import Context
 from bench_action.worker.opencl.flush import CacheFlush
-from bench_action.worker.opencl.gate import Gate
+from bench_action.worker.opencl.hold import Hold
 from bench_action.worker.opencl.launch import Kernels, Launch
 from bench_action.worker.opencl.outline import outline
 from bench_action.worker.opencl.program import Program
+from bench_action.worker.opencl.queue import Queue
 
 
 class OpenCL:
     """Implements `worker.backend.Backend`. A run's time is the sum of its kernels' durations."""
 
-    def __init__(self, context: Context, root: Path, store: Path | None) -> None:
-        self._context = context
+    def __init__(self, queue: Queue, root: Path, store: Path | None) -> None:
+        self._queue = queue
         self._root = root
         self._store = store
-        self._gate = Gate(context)
-        self._buffers = Buffers(context, self._gate.open)
-        self._flush = CacheFlush(context)
+        self._hold = Hold(queue)
+        self._buffers = Buffers(queue, self._hold.open)
+        self._flush = CacheFlush(queue)
         self._programs: list[Program] = []
         self._log: list[Launch] | None = []
         self._set_up: list[Launch] = []
@@ -49,7 +49,7 @@ class OpenCL:
         return bool(self._log)
 
     def program(self, path: Path, options: Sequence[str]) -> Kernels:
-        self._programs.append(Program(self._context, path, options, self._root, self._store))
+        self._programs.append(Program(self._queue, path, options, self._root, self._store))
         return Kernels(self._programs[-1], self._submit)
 
     def first_run(self, run: Work) -> object:
@@ -137,7 +137,7 @@ class OpenCL:
 
     def device_time(self, run: Work, before: Work | None, batch: int) -> float:
         events: list[tuple[Launch, Any]] = []
-        self._gate.close(batch * (max(1, len(self._first)) + self.restores))
+        self._hold.close(batch * (max(1, len(self._first)) + self.restores))
         try:
             for _ in range(batch):
                 if before:
@@ -159,9 +159,9 @@ class OpenCL:
         return totals.total() / batch
 
     def synchronize(self) -> None:
-        self._gate.open()
+        self._hold.open()
         try:
-            self._context.queue.finish()
+            self._queue.handle.finish()
         except cl.Error as error:
             raise BenchmarkError(
                 f"the device stopped ({error}). A kernel has probably gone out of bounds: "
@@ -179,7 +179,7 @@ class OpenCL:
         self._buffers.poison({array for launch in self._set_up for array in launch.writable()})
 
     def identity(self) -> dict[str, Any]:
-        return self._context.identity
+        return self._queue.identity
 
     def keep_programs(self) -> None:
         for program in self._programs:
@@ -194,8 +194,8 @@ class OpenCL:
         if self._in_first_run:
             for array in launch.writable():
                 self._buffers.snapshot(array)
-        event = launch.enqueue(self._context, self._buffers)
-        self._gate.count_launch()
+        event = launch.enqueue(self._queue, self._buffers)
+        self._hold.count_launch()
         if self._events is not None:
             self._events.append((launch, event))
         if self._log is not None:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from bench_action.suite import Array
 from bench_action.suite.runtime import Unavailable
-from bench_action.worker.opencl.context import Context
+from bench_action.worker.opencl.queue import Queue
 
 
 class Buffers:
-    def __init__(self, context: Context, before_blocking: Callable[[], None]) -> None:
-        self._context = context
+    def __init__(self, queue: Queue, before_blocking: Callable[[], None]) -> None:
+        self._queue = queue
         self._before_blocking = before_blocking
         self._buffers: dict[Array, Any] = {}
         self._originals: dict[Array, Any] = {}
@@ -34,8 +34,8 @@ class Buffers:
     def snapshot(self, array: Array) -> None:
         """Keep a copy of an input as it is now, before a kernel that may write to it."""
         if array._role == "input" and array not in self._originals:
-            copy = cl.Buffer(self._context.context, cl.mem_flags.READ_WRITE, array.nbytes)
-            cl.enqueue_copy(self._context.queue, copy, self.of(array))
+            copy = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, array.nbytes)
+            cl.enqueue_copy(self._queue.handle, copy, self.of(array))
             self._originals[array] = copy
 
     def drop_unchanged_snapshots(self) -> None:
@@ -47,7 +47,7 @@ class Buffers:
 
     def restore(self) -> None:
         for array, original in self._originals.items():
-            cl.enqueue_copy(self._context.queue, self._buffers[array], original)
+            cl.enqueue_copy(self._queue.handle, self._buffers[array], original)
 
     def poison(self, spared: set[Array]) -> None:
         for array in self._buffers:
@@ -61,24 +61,24 @@ class Buffers:
         return sum(array.nbytes for array in self._buffers)
 
     def _allocate(self, array: Array) -> Any:
-        context, flags = self._context, cl.mem_flags
-        if array.dtype in ("f64", "c128") and "cl_khr_fp64" not in context.info.extensions:
-            raise Unavailable(f"needs cl_khr_fp64, which {context.info.name} lacks")
-        if array.nbytes > context.device.max_mem_alloc_size:
+        queue, flags = self._queue, cl.mem_flags
+        if array.dtype in ("f64", "c128") and "cl_khr_fp64" not in queue.info.extensions:
+            raise Unavailable(f"needs cl_khr_fp64, which {queue.info.name} lacks")
+        if array.nbytes > queue.device.max_mem_alloc_size:
             raise Unavailable(
                 f"needs a {array.nbytes >> 20:,} MiB buffer; the device's are smaller"
             )
         if array._role != "input":
-            return cl.Buffer(context.context, flags.READ_WRITE, array.nbytes)
+            return cl.Buffer(queue.context, flags.READ_WRITE, array.nbytes)
         return cl.Buffer(
-            context.context, flags.READ_WRITE | flags.COPY_HOST_PTR, hostbuf=array._stored
+            queue.context, flags.READ_WRITE | flags.COPY_HOST_PTR, hostbuf=array._stored
         )
 
     def _fill(self, array: Array) -> None:
         byte = array._dtype.poison().view(np.uint8)[:1]
         # PoCL fills a pattern at a time, so a long one is much quicker.
         pattern = byte.repeat(min(128, array.nbytes & -array.nbytes))
-        cl.enqueue_fill_buffer(self._context.queue, self._buffers[array], pattern, 0, array.nbytes)
+        cl.enqueue_fill_buffer(self._queue.handle, self._buffers[array], pattern, 0, array.nbytes)
 
     def _download(self, array: Array) -> NDArray[Any]:
         return self._read(self._buffers[array], array)
@@ -86,5 +86,5 @@ class Buffers:
     def _read(self, buffer: Any, array: Array) -> NDArray[Any]:
         self._before_blocking()
         values = np.empty(array.shape, array._dtype.storage)
-        cl.enqueue_copy(self._context.queue, values, buffer)
+        cl.enqueue_copy(self._queue.handle, values, buffer)
         return values

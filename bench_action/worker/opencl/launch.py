@@ -12,8 +12,8 @@ from bench_action.errors import did_you_mean
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError, LocalMemory, Unavailable
 from bench_action.worker.opencl.buffers import Buffers
-from bench_action.worker.opencl.context import Context
 from bench_action.worker.opencl.program import Kernel, Program
+from bench_action.worker.opencl.queue import Queue
 
 Size = tuple[int, ...]
 
@@ -34,7 +34,7 @@ class Launch:
         pairs = zip(self.kernel.parameters, self.arguments, strict=True)
         return [value for p, value in pairs if isinstance(value, Array) and not p.read_only]
 
-    def enqueue(self, context: Context, buffers: Buffers) -> Any:
+    def enqueue(self, queue: Queue, buffers: Buffers) -> Any:
         handle = self.kernel.handle
         for index, value in enumerate(self.arguments):
             if isinstance(value, Array):
@@ -45,13 +45,13 @@ class Launch:
                 handle.set_arg(index, value)
         try:
             return cl.enqueue_nd_range_kernel(
-                context.queue, handle, self.global_size, self.local_size
+                queue.handle, handle, self.global_size, self.local_size
             )
         except cl.Error as error:
-            if math.prod(self.local_size or ()) > context.info.max_work_group_size:
+            if math.prod(self.local_size or ()) > queue.info.max_work_group_size:
                 raise Unavailable(
-                    f"needs work-groups of {self.local_size}; {context.info.name} allows "
-                    f"{context.info.max_work_group_size} work-items"
+                    f"needs work-groups of {self.local_size}; {queue.info.name} allows "
+                    f"{queue.info.max_work_group_size} work-items"
                 ) from None
             raise BenchmarkError(
                 f"{self.kernel.name}[{self.global_size}, {self.local_size}] cannot start: {error}"

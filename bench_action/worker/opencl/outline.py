@@ -5,13 +5,13 @@ import zlib
 from collections import defaultdict
 from typing import Any
 
-from bench_action.worker.opencl.source import Source
+from bench_action.worker.opencl.source import ProgramText
 
 _KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+(\w+)\s*\([^;{}]*\{")
 _BRACE = re.compile(r"[{}]")
 
 
-def outline(source: Source) -> dict[str, dict[str, Any]]:
+def outline(source: ProgramText) -> dict[str, dict[str, Any]]:
     """For each file of a program, the fields of `results.model.Outline`."""
     files: dict[str, dict[int, str]] = defaultdict(dict)
     for file, number, code in source.lines():

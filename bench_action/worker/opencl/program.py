@@ -15,7 +15,7 @@ import pyopencl as cl
 from bench_action.paths import shown
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker.opencl import source
-from bench_action.worker.opencl.context import Context
+from bench_action.worker.opencl.queue import Queue
 from bench_action.worker.opencl.signature import Parameter, parameters
 
 # PoCL writes "error: file:line:column: text"; other compilers put "error:" after the place.
@@ -37,13 +37,13 @@ class Program:
     """It bypasses `pyopencl.Program`, whose cache and generated invokers slow a worker's start."""
 
     def __init__(
-        self, context: Context, path: Path, options: Sequence[str], root: Path, store: Path | None
+        self, queue: Queue, path: Path, options: Sequence[str], root: Path, store: Path | None
     ) -> None:
         self.name = shown(path, root)
         self.options, search = _split_search_path(options, path.parent)
         self.source = source.read(path, root, search)
         self.digest = hashlib.sha256(repr((self.source.text, self.options)).encode()).hexdigest()
-        self._context = context
+        self._queue = queue
         self._search = [] if self.source.complete else [path.parent, *search]
         self._file = store and store.with_suffix(f".{self.digest[:16]}")
         self._kernels: dict[str, Kernel] = {}
@@ -68,7 +68,7 @@ class Program:
 
     def resources(self, kernel: Kernel) -> dict[str, int | None]:
         """What the compiler says that a kernel uses, where it says."""
-        device, info = self._context.device, cl.kernel_work_group_info
+        device, info = self._queue.device, cl.kernel_work_group_info
         entry = re.search(
             rf"Compiling entry function '{kernel.name}'.*?(\d+) bytes spill stores"
             r".*?Used (\d+) registers",
@@ -88,7 +88,7 @@ class Program:
         PoCL compiles a kernel for each launch shape, and a binary holds only the shapes seen so
         far: hence one file per benchmark and side. A binary has no signatures, so they go with it.
         """
-        if not self._file or self._signatures or self._context.info.kind == "simulator":
+        if not self._file or self._signatures or self._queue.info.kind == "simulator":
             return
         kernels = filter(None, map(self.kernel, self.names()))
         signatures = {k.name: [astuple(p) for p in k.parameters] for k in kernels}
@@ -103,39 +103,39 @@ class Program:
             return None
         try:
             signatures, _, binary = self._file.read_bytes().partition(b"\n")
-            handle = cl._cl._Program(self._context.context, [self._context.device], [binary])
-            handle._build(self._flags(), [self._context.device])
+            handle = cl._cl._Program(self._queue.context, [self._queue.device], [binary])
+            handle._build(self._flags(), [self._queue.device])
         except (OSError, cl.Error):
             return None
         self._signatures = json.loads(signatures)
         return handle
 
     def _build(self) -> Any:
-        context = self._context
-        if self.source.complete and self.digest in context.built:
-            return context.built[self.digest]
-        handle = cl._cl._Program(context.context, self.source.text)
+        queue = self._queue
+        if self.source.complete and self.digest in queue.built:
+            return queue.built[self.digest]
+        handle = cl._cl._Program(queue.context, self.source.text)
         try:
-            handle._build(self._flags(), [context.device])
+            handle._build(self._flags(), [queue.device])
         except cl.Error as error:
             log = self.source.relocate(
-                handle.get_build_info(context.device, cl.program_build_info.LOG)
+                handle.get_build_info(queue.device, cl.program_build_info.LOG)
             )
             raise self._build_error(log.strip() or f"{error}; options: {self.options}") from None
-        context.built[self.digest] = handle
+        queue.built[self.digest] = handle
         return handle
 
     def _flags(self) -> bytes:
         flags = [*self.options, "-cl-kernel-arg-info"]
         flags += [f'-I "{path}"' if " " in str(path) else f"-I{path}" for path in self._search]
-        if self._context.info.compute_capability:
+        if self._queue.info.compute_capability:
             flags.append("-cl-nv-verbose")
         return " ".join(flags).encode()
 
     def _build_error(self, log: str) -> Exception:
         for extension in ("cl_khr_fp64", "cl_khr_fp16"):
-            if extension in log and extension not in self._context.info.extensions:
-                return Unavailable(f"needs {extension}, which {self._context.info.name} lacks")
+            if extension in log and extension not in self._queue.info.extensions:
+                return Unavailable(f"needs {extension}, which {self._queue.info.name} lacks")
         found = _ERROR.search(log)
         if found is None:
             return BenchmarkError(f"{self.name} does not build", log, (self.name, 1))

@@ -21,7 +21,7 @@ _LINE = re.compile(r'#line (\d+) "(.*)"')
 
 
 @dataclass(frozen=True)
-class Source:
+class ProgramText:
     text: str
     complete: bool
     """False when an `#include` was left for the compiler, so that `text` is not the whole story."""
@@ -59,7 +59,7 @@ class Source:
         return re.sub(r"<kernel>:(\d+):", place, log)
 
 
-def read(path: Path, root: Path, search: Sequence[Path] = ()) -> Source:
+def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
     if not path.is_file():
         neighbours = [other.name for other in path.parent.glob("*.cl")]
         raise BenchmarkError(
@@ -93,7 +93,7 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> Source:
         lines.extend(["#endif"] if once else [])
 
     write(path, ())
-    return Source("\n".join(lines) + "\n", complete)
+    return ProgramText("\n".join(lines) + "\n", complete)
 
 
 def _without_comments(text: str) -> str:

@@ -1,0 +1,110 @@
+"""Paired rounds of one benchmark between two commits, added to until a question is answered."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from bench_action.pipeline.request import Observer, Request
+from bench_action.pipeline.run import gather
+from bench_action.results.model import Evidence, Location
+from bench_action.stats import looks, paired
+from bench_action.stats.estimate import Estimate
+from bench_action.stats.exact import Floats
+from bench_action.verdict import causes
+from bench_action.verdict.sides import Pair, Sides
+
+_MARGIN = 2.5  # standard errors
+
+
+def measure(request: Request, observer: Observer, base: str, head: str, rounds: int) -> Evidence:
+    return gather(replace(request, against=base, head=head, rounds=rounds, drift=False), observer)
+
+
+class CommitPair:
+    """One benchmark's part of some evidence. More rounds can be pooled with it."""
+
+    def __init__(self, id: str, evidence: Evidence) -> None:
+        self.id = id
+        self._evidence = evidence
+        self._pair = Sides(evidence).pairs.get(id)
+        self._base: list[list[float]] = []
+        self._head: list[list[float]] = []
+        self.obstacle = _obstacle(self._pair, evidence)
+        """Why the two commits cannot be compared."""
+        self.is_identical = bool(self._pair and self._pair.identical)
+        self.add(evidence)
+
+    @property
+    def rounds(self) -> int:
+        return len(self._head)
+
+    @property
+    def threshold(self) -> float:
+        """As a logarithm, like `shifts`."""
+        return math.log1p(self._pair.threshold / 100) if self._pair else 0.0
+
+    @property
+    def shifts(self) -> Floats:
+        """Each round's log ratio, above 0 where the head is worse."""
+        shifts = paired.Rounds.of(self._base, self._head).shifts
+        return -shifts if self._higher else shifts
+
+    @property
+    def shift(self) -> float:
+        return float(np.median(self.shifts)) if self.rounds else 0.0
+
+    def add(self, evidence: Evidence) -> None:
+        pair = Sides(evidence).pairs.get(self.id)
+        self.obstacle = self.obstacle or _obstacle(pair, evidence)
+        if pair and pair.base and pair.head and not (self.obstacle or self.is_identical):
+            for old, new in zip(pair.base.runs, pair.head.runs, strict=False):
+                self._base.append(old)
+                self._head.append(new)
+
+    def side_of(self, limit: float, others: Iterable["CommitPair"] = ()) -> int:
+        """1 where the slowdown is clearly above a limit, -1 where clearly below, else 0.
+
+        `others` compare the same benchmark: they show its noise better than two rounds can.
+        """
+        if not self.rounds:
+            return -1
+        pairs = [d for d in {self, *others} if d.rounds]
+        # The mean deviation is less swayed by one disturbed round than the standard one.
+        deviation = sum(float(np.abs(d.shifts - d.shift).sum()) for d in pairs)
+        error = 1.4 * deviation / max(sum(d.rounds - 1 for d in pairs), 1) / math.sqrt(self.rounds)
+        offset = self.shift - limit
+        return int(np.sign(offset)) if abs(offset) > _MARGIN * error else 0
+
+    def estimate(self) -> Estimate:
+        rounds = paired.Rounds.of(self._base, self._head)
+        return paired.compare(rounds, looks.single(self.rounds, 1), 0.0, self._higher)
+
+    def explain(self) -> tuple[list[str], list[Location]]:
+        pair, evidence = self._pair, self._evidence
+        assert pair and pair.base and pair.head and evidence.base
+        return causes.explain(pair.base, pair.head, evidence.base, evidence.head)
+
+    @property
+    def _higher(self) -> bool:
+        return bool(self._pair and self._pair.head and self._pair.head.better == "higher")
+
+
+def _obstacle(pair: Pair | None, evidence: Evidence) -> str | None:
+    assert evidence.base
+    for record, side in ((pair and pair.head, evidence.head), (pair and pair.base, evidence.base)):
+        commit = (side.commit or "")[:7]
+        # A file or a command that fails stands in for all of its benchmarks.
+        record = record or next((b for b in side.benchmarks if b.is_broken), None)
+        if record is None:
+            return f"{commit} has no such benchmark"
+        if not record.is_sound:
+            return f"at {commit}, {record.message or 'it does not run'}"
+    assert pair and pair.base and pair.head
+    if pair.obstacle or pair.identical:
+        return pair.obstacle
+    runs = [*pair.base.runs, *pair.head.runs]
+    if not (pair.base.runs and pair.head.runs and all(run and min(run) > 0 for run in runs)):
+        return "it has no samples above 0 to take a ratio of"
+    return None

@@ -1,0 +1,35 @@
+"""Bencher Metric Format: `{"benchmark": {"measure": {"value": 1}}}`."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from bench_action.importers.shapes import Sample, Shape, has
+from bench_action.importers.sheet import Sheet, check_count
+from bench_action.results.quantities import quantity
+
+NAME = "Bencher"
+
+_UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
+"""Of its built-in measures. The format itself names no units."""
+
+
+class _Metric(Shape):
+    value: Sample
+
+
+def recognises(document: Any) -> bool:
+    measures = next(iter(document.values()), None) if has(document) else None
+    return has(measures) and has(next(iter(measures.values()), None), "value")  # type: ignore[union-attr]
+
+
+def read(document: Any, sheet: Sheet) -> None:
+    check_count(len(document))
+    benchmarks = TypeAdapter(dict[str, dict[str, _Metric]]).validate_python(document)
+    for name, measures in benchmarks.items():
+        for measure, metric in measures.items():
+            slug = measure.lower().replace(" ", "-")
+            unit = _UNITS.get(slug, "")
+            better = quantity(unit or measure).better or sheet.better
+            suffix = "" if slug == "latency" else measure
+            sheet.add(name, [[metric.value]], unit, metric=suffix, better=better)

@@ -1,0 +1,75 @@
+"""BenchmarkDotNet: `--exporters json` or `fulljson`. Each launch is a process."""
+
+from typing import Any
+
+from bench_action.importers.shapes import Many, Shape, first, has
+from bench_action.importers.sheet import Runs, Sheet
+
+NAME = "BenchmarkDotNet"
+
+
+class _Statistics(Shape):
+    OriginalValues: Many[float | None] = []
+    Median: float | None = None
+    Mean: float | None = None
+
+
+class _Iteration(Shape):
+    IterationMode: str = ""
+    IterationStage: str = ""
+    LaunchIndex: int = 1
+    Operations: float = 1
+    Nanoseconds: float
+
+
+class _Memory(Shape):
+    BytesAllocatedPerOperation: float | None = None
+
+
+class _Benchmark(Shape):
+    FullName: str | None = None
+    DisplayInfo: str = ""
+    Namespace: str | None = None
+    Type: str | None = None
+    Method: str = ""
+    Parameters: str | None = None
+    Statistics: _Statistics | None = None
+    Measurements: Many[_Iteration] | None = None
+    Memory: _Memory | None = None
+
+
+class _File(Shape):
+    HostEnvironmentInfo: dict[str, Any] = {}
+    Benchmarks: Many[_Benchmark]
+
+
+def recognises(document: Any) -> bool:
+    has_statistics = has(first(document, "Benchmarks"), "Statistics")
+    return has_statistics or has(document, "HostEnvironmentInfo", "Benchmarks")
+
+
+def read(document: Any, sheet: Sheet) -> None:
+    file = _File.model_validate(document)
+    processor = file.HostEnvironmentInfo.get("ProcessorName")
+    sheet.ran_on(processor if isinstance(processor, str) else None)
+    for entry in file.Benchmarks:
+        path = ".".join(filter(None, (entry.Namespace, entry.Type, entry.Method)))
+        name = entry.FullName or (f"{path}({entry.Parameters})" if entry.Parameters else path)
+        job = entry.DisplayInfo.partition(": ")[2].partition(" [")[0]
+        if entry.Statistics is None:
+            sheet.fail(name, "BenchmarkDotNet has no result for it", job)
+            continue
+        sheet.add(name, _runs(entry, entry.Statistics), "ns", scope=job)
+        if entry.Memory and (allocated := entry.Memory.BytesAllocatedPerOperation) is not None:
+            sheet.add(name, [[allocated]], "B/op", metric="allocated", scope=job)
+
+
+def _runs(entry: _Benchmark, statistics: _Statistics) -> Runs:
+    launches: dict[int, list[float]] = {}
+    for step in entry.Measurements or ():
+        if "Result" in (step.IterationStage, step.IterationMode) and step.Operations:
+            launches.setdefault(step.LaunchIndex, []).append(step.Nanoseconds / step.Operations)
+    if len(launches) > 1 or (launches and not statistics.OriginalValues):
+        return list(launches.values())
+    lone = statistics.Mean if statistics.Median is None else statistics.Median
+    return [statistics.OriginalValues or [lone]]

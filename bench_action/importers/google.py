@@ -1,0 +1,118 @@
+"""Google Benchmark: `--benchmark_format=json`, or `--benchmark_out=FILE`."""
+
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs these on 3.11)
+
+from bench_action.importers.shapes import Many, Sample, as_sample, first, has
+from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.results.quantities import quantity
+
+NAME = "Google Benchmark"
+
+_AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
+_UNITS = {
+    "bytes_per_second": "B/s",
+    "items_per_second": "items/s",
+    "allocs_per_iter": "allocs/op",
+    "max_bytes_used": "B",
+}
+_NOT_COUNTERS = (
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
+    *("iterations", "complexity_n", "real_time", "cpu_time"),
+)
+
+
+@with_config(ConfigDict(extra="allow"))  # the counters
+class Row(TypedDict, total=False):
+    """Not a model, which would treble the time: each repetition is a row."""
+
+    name: Required[str]
+    run_name: str
+    run_type: str
+    aggregate_name: str
+    aggregate_unit: str
+    real_time: Sample
+    cpu_time: Sample
+    time_unit: str
+    error_occurred: bool
+    error_message: str
+    skipped: bool
+    skip_message: str
+
+
+class _File(TypedDict):
+    benchmarks: Many[Row]
+
+
+def recognises(document: Any) -> bool:
+    row = first(document, "benchmarks")
+    marks = (has(row, "real_time"), has(row, "run_type"), has(document, "context", "benchmarks"))
+    return any(marks) and not has(row, "runs")
+
+
+def read(document: Any, sheet: Sheet) -> None:
+    read_rows(TypeAdapter(_File).validate_python(document)["benchmarks"], sheet)
+
+
+def read_rows(rows: list[Row], sheet: Sheet) -> None:
+    """The rows of one process."""
+    names = {row["name"] for row in rows}
+    found: dict[str, dict[str, list[Row]]] = {}
+    for row in rows:
+        name, aggregate = _identity(row, names)
+        if row.get("error_occurred"):
+            sheet.fail(name, row.get("error_message", "it reported an error"))
+        elif row.get("skipped"):
+            sheet.skip(name, row.get("skip_message", "it was skipped"))
+        elif aggregate not in ("BigO", "RMS"):
+            found.setdefault(name, {}).setdefault(aggregate, []).append(row)
+    for name, kinds in found.items():
+        # With --benchmark_report_aggregates_only there are no repetitions, only a number.
+        samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
+        for metric, unit, values in _metrics(samples or next(iter(kinds.values()))):
+            series = sheet.add(name, [values], unit, metric=metric)
+            if not samples or quantity(unit).better is None:
+                series.report_only()
+
+
+def _identity(row: Row, names: set[str]) -> tuple[str, str]:
+    """The benchmark that a row belongs to, and the aggregate that it is, if any."""
+    name, kind = row["name"], row.get("run_type")
+    if aggregate := row.get("aggregate_name"):
+        return row.get("run_name") or name.removesuffix(f"_{aggregate}"), aggregate
+    # Old versions and the console mark an aggregate by its name alone.
+    stem, _, suffix = name.rpartition("_")
+    if stem and suffix in _AGGREGATES and kind != "iteration":
+        is_marked = kind == "aggregate" or suffix in ("BigO", "RMS")
+        if is_marked or f"{stem}_stddev" in names:
+            return stem, suffix
+    return name, ""
+
+
+def _metrics(rows: list[Any]) -> list[tuple[str, str, list[float | None]]]:
+    """Each metric's suffix, unit and samples."""
+    is_share = rows[0].get("aggregate_unit") == "percentage"
+    factors = [100 if is_share else _nanoseconds(row) for row in rows]
+
+    def times(key: str) -> list[float | None]:
+        return [row.get(key) and row[key] * by for row, by in zip(rows, factors, strict=True)]
+
+    unit = "%" if is_share else "ns"
+    found = [("", unit, times("real_time"))]
+    if "cpu_time" in rows[0]:
+        found.append(("cpu_time", unit, times("cpu_time")))
+    for key, value in rows[0].items():
+        if type(value) in (int, float) and key not in _NOT_COUNTERS:
+            found.append(
+                (key or "counter", _UNITS.get(key, ""), [as_sample(r.get(key)) for r in rows])
+            )
+    return found
+
+
+def _nanoseconds(row: Row) -> float:
+    unit = quantity(row.get("time_unit", "ns"))
+    if unit.dimension != "ns":
+        raise Malformed(f"'{row['name'][:200]}' has a time_unit that is not one of time")
+    return unit.factor

@@ -1,0 +1,113 @@
+"""nvbench: `--json FILE`, or `--jsonbin FILE` for raw samples."""
+
+import array
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from bench_action import limits
+from bench_action.importers.shapes import Many, Shape, has
+from bench_action.importers.sheet import Malformed, Sheet
+
+NAME = "nvbench"
+
+_GPU_TIME, _CPU_ONLY_TIME = "nv/cold/time/gpu/mean", "nv/cpu_only/time/cpu/mean"
+_METRICS = {
+    "nv/batch/time/gpu/mean": ("batch", "s"),
+    "nv/cold/time/cpu/mean": ("cpu_time", "s"),
+    "nv/cold/bw/item_rate": ("items_per_second", "items/s"),
+    "nv/cold/bw/global/bytes_per_second": ("bytes_per_second", "B/s"),
+}
+
+
+class _Datum(Shape):
+    name: str
+    value: str | None = None
+
+
+class _Summary(Shape):
+    tag: str
+    hint: str | None = None
+    data: Many[_Datum] | None = None
+
+    def get(self, name: str) -> str | None:
+        return next((datum.value for datum in self.data or () if datum.name == name), None)
+
+
+class _State(Shape):
+    name: str
+    device: int | None = None
+    summaries: Many[_Summary] | None = None
+    is_skipped: bool = False
+    skip_reason: str = "it was skipped"
+
+
+class _Benchmark(Shape):
+    name: str
+    states: Many[_State] | None = None
+
+
+class _Device(Shape):
+    id: int
+    name: str
+
+
+class _File(Shape):
+    devices: Many[_Device] | None
+    benchmarks: Many[_Benchmark] | None
+
+
+def recognises(document: Any) -> bool:
+    return has(document, "devices", "benchmarks")
+
+
+def read(document: Any, sheet: Sheet) -> None:
+    file = _File.model_validate(document)
+    # By name, since indices change from run to run. Twin cards count as further processes.
+    devices = {device.id: device.name for device in file.devices or ()}
+    for benchmark in file.benchmarks or ():
+        for state in benchmark.states or ():
+            axes = re.sub(r"^Device=\d+ ?", "", state.name)
+            name = f"{benchmark.name}/{axes}" if axes else benchmark.name
+            device = "" if state.device is None else devices.get(state.device, "")
+            sheet.ran_on(device, is_gpu=True)
+            if not state.is_skipped:
+                _read_state(name, device, state.summaries or [], sheet)
+            elif state.skip_reason.startswith("Unexpected error"):  # how it reports an exception
+                sheet.fail(name, state.skip_reason, device)
+            else:
+                sheet.skip(name, state.skip_reason, device)
+
+
+def _read_state(name: str, device: str, summaries: list[_Summary], sheet: Sheet) -> None:
+    by_tag = {summary.tag: summary for summary in summaries}
+    mean = by_tag.get(_GPU_TIME) or by_tag.get(_CPU_ONLY_TIME)
+    raw = next((s for s in summaries if s.hint == "file/sample_times"), None)
+    samples = (raw and _samples(raw, sheet)) or ([_value(mean)] if mean else [])
+    sheet.add(name, [samples], "s", scope=device)
+    for tag, (metric, unit) in _METRICS.items():
+        if tag in by_tag:
+            series = sheet.add(name, [[_value(by_tag[tag])]], unit, metric=metric, scope=device)
+            if metric == "cpu_time":  # mostly the launch's overhead
+                series.report_only()
+
+
+def _value(summary: _Summary) -> float:
+    try:
+        return float(summary.get("value") or "nan")
+    except ValueError:
+        raise Malformed(f"the value of {summary.tag} is not a number") from None
+
+
+def _samples(summary: _Summary, sheet: Sheet) -> list[float]:
+    """From `FILE-bin/N.bin`. Only that folder beside the file is read, whatever the file says."""
+    parts = PurePosixPath((summary.get("filename") or "").replace("\\", "/")).parts[-2:]
+    if sheet.path is None or not re.fullmatch(r"[^/\0]+-bin/\d+\.bin", "/".join(parts)):
+        return []
+    try:
+        with sheet.path.parent.joinpath(*parts).open("rb") as file:
+            data = file.read(4 * limits.SAMPLES + 4)
+        return array.array("f", data).tolist()
+    except (OSError, ValueError):
+        sheet.warnings.append(f"Raw samples in {parts[0]} cannot be read, so means were used.")
+        return []

@@ -1,0 +1,66 @@
+"""The plain result file, which any script can write."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from bench_action import limits
+from bench_action.errors import did_you_mean
+from bench_action.importers.shapes import Many, Sample, Shape, first, has
+from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.results.quantities import Better, quantity
+
+NAME = "plain"
+
+_KEYS = frozenset(("name", "unit", "better", "runs"))
+
+
+class _Quoted(Shape):
+    runs: Many[Many[float]]
+
+
+class _Benchmark(Shape):
+    name: str
+    unit: str = "ns"
+    better: Better | None = None
+    runs: Many[Many[Sample]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _help(cls, given: Any) -> Any:
+        """A script may add keys of its own, but a misspelt `better` would invert the verdict."""
+        if not isinstance(given, dict):
+            return given
+        for key in given.keys() - _KEYS:
+            if hint := did_you_mean(key.lower(), _KEYS - given.keys(), cutoff=0.75):
+                raise ValueError(f"unknown key '{key}'.{hint}")
+        runs = given.get("runs")
+        if isinstance(runs, list) and runs and not isinstance(runs[0], list):
+            raise ValueError("`runs` takes one list of samples for each process: [[1, 2], [3, 4]]")
+        if isinstance(first(first(runs)), str):  # shell scripts tend to put numbers in quotes
+            given = given | {"runs": _Quoted.model_validate(given).runs}
+        better = given.get("better")
+        return given | {"better": better.strip().lower()} if isinstance(better, str) else given
+
+
+class _File(Shape):
+    benchmarks: Annotated[Many[_Benchmark], Field(max_length=limits.BENCHMARKS)]
+
+
+def recognises(document: Any) -> bool:
+    return has(document, "benchmarks") and isinstance(document["benchmarks"], list)
+
+
+def read(document: Any, sheet: Sheet) -> None:
+    seen = set()
+    for benchmark in _File.model_validate(document).benchmarks:
+        name, unit = benchmark.name, benchmark.unit
+        if (key := (name, quantity(unit).dimension)) in seen:
+            raise Malformed(f"'{name}' is listed twice; put all its processes in one `runs`")
+        seen.add(key)
+        better = benchmark.better or sheet.better
+        if better is None and quantity(unit).better == "higher":
+            sheet.warnings.append(
+                f'Values in {unit} are judged as lower is better: add "better": "higher" if not.'
+            )
+        sheet.add(name, benchmark.runs, unit, better=better or "lower")

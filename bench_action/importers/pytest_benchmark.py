@@ -1,0 +1,75 @@
+"""pytest-benchmark: `--benchmark-json FILE`, or a run saved under `.benchmarks/`."""
+
+from datetime import UTC
+from datetime import datetime as Moment
+from typing import Any
+
+from pydantic import field_validator
+
+from bench_action.importers.shapes import Many, Sample, Shape, as_sample, first, has
+from bench_action.importers.sheet import Sheet
+
+NAME = "pytest-benchmark"
+
+
+class _Stats(Shape):
+    data: Many[Sample] = []
+    median: Sample = None
+    mean: Sample = None
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _drop_if_abridged(cls, data: Any) -> Any:
+        """People cut long lists short with "...". The median still describes all rounds."""
+        return [] if isinstance(data, list) and any(isinstance(v, str) for v in data[-9:]) else data
+
+
+class _Benchmark(Shape):
+    name: str
+    fullname: str | None = None
+    group: str | None = None
+    stats: _Stats
+    extra_info: dict[str, Any] | None = None
+
+
+class _Cpu(Shape):
+    brand: str | None = None
+    brand_raw: str | None = None
+
+
+class _Machine(Shape):
+    cpu: _Cpu = _Cpu.model_construct()
+
+
+class _Commit(Shape):
+    id: str | None = None
+
+
+class _File(Shape):
+    benchmarks: Many[_Benchmark]
+    machine_info: _Machine | None = None
+    commit_info: _Commit | None = None
+    datetime: Moment | None = None
+
+
+def recognises(document: Any) -> bool:
+    return has(document, "machine_info", "benchmarks") or has(
+        first(document, "benchmarks"), "stats"
+    )
+
+
+def read(document: Any, sheet: Sheet) -> None:
+    file = _File.model_validate(document)
+    if file.machine_info:
+        sheet.ran_on(file.machine_info.cpu.brand_raw or file.machine_info.cpu.brand)
+    if file.commit_info and file.commit_info.id not in (None, "unversioned", "unknown"):
+        sheet.commits.add(str(file.commit_info.id))
+    if file.datetime and 1970 < file.datetime.year < 9999:
+        sheet.created = file.datetime.replace(tzinfo=file.datetime.tzinfo or UTC)
+    for benchmark in file.benchmarks:
+        name, stats = benchmark.fullname or benchmark.name, benchmark.stats
+        samples = stats.data or [stats.mean if stats.median is None else stats.median]
+        sheet.add(name, [samples], "s").fields["group"] = benchmark.group
+        for key, value in (benchmark.extra_info or {}).items():
+            if key and type(value) in (int, float):
+                sheet.add(name, [[as_sample(value)]], "", metric=key).report_only()

@@ -1,9 +1,0 @@
-"""Other tools' result files, recognised by their content. docs/other-tools.md lists them.
-
-Each format is one module with a `NAME`, `recognises` and `read`, listed in `formats`.
-"""
-
-from bench_action.results.importers.history import load_history, parse_history
-from bench_action.results.importers.reading import UnknownFormat, detect, load, parse
-
-__all__ = ["UnknownFormat", "detect", "load", "load_history", "parse", "parse_history"]

@@ -1,0 +1,119 @@
+"""Sides that were measured at different times: Mann-Whitney on one value per process."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Final
+
+import numpy as np
+
+from bench_action.stats import exact
+from bench_action.stats.estimate import (
+    INTERVAL_ERROR_RATE,
+    SUITE_ERROR_RATE,
+    Decision,
+    Estimate,
+    decide,
+    exceeds,
+    slowdown,
+)
+from bench_action.stats.exact import Floats
+
+DOUBLING = 1.0
+"""The slowdown that always fails, with or without a test."""
+
+_FEWEST_PROCESSES = 8
+_MOST_FOR_EXACT = 50
+_MOST_FOR_SHIFT = 1_000
+_SIDES: Final = ("left", "right")
+
+
+def values_needed(family: int) -> int:
+    """The fewest values a side with which the corrected test can be significant."""
+    count = 1
+    while 2 / math.comb(2 * count, count) > SUITE_ERROR_RATE / max(family, 1):
+        count += 1
+    return count
+
+
+def processes_wanted(family: int) -> int:
+    """For a baseline or a run against one: enough that a stray process or two change nothing."""
+    return max(_FEWEST_PROCESSES, values_needed(family) + 2)
+
+
+def compare(
+    base: Sequence[float],
+    head: Sequence[float],
+    family: int,
+    threshold: float,
+    higher_is_better: bool = False,
+) -> Estimate:
+    """Judge positive, independent values against a threshold, given as a fraction."""
+    old, new = np.sort(base), np.sort(head)
+    change = exact.middle(new) / exact.middle(old) - 1
+    significance = SUITE_ERROR_RATE / max(family, 1)
+    p_value, sign = _mann_whitney(old, new)
+    interval = _interval(old, new)
+    direction = sign if p_value <= significance else 0
+    decision, _ = decide(change, interval, direction, threshold, higher_is_better)
+    estimate = Estimate(decision, change, interval, p_value)
+    if decision != "inconclusive":
+        return estimate
+    apart = new[0] > old[-1] or new[-1] < old[0]
+    if apart and slowdown(change, higher_is_better) >= max(DOUBLING, threshold):
+        note = "too few values for a test, but at least twice as slow in all of them"
+        return replace(estimate, decision="regressed", tested=False, note=note)
+    if min(len(old), len(new)) < (needed := values_needed(family)):
+        note = f"{len(old)} and {len(new)} values are too few for a test; {needed} a side would do"
+        return replace(estimate, note=note)
+    return estimate
+
+
+def by_ratio(base: float, head: float, band: float, higher_is_better: bool = False) -> Estimate:
+    """One number a side allows no test: only a change beyond `band` counts."""
+    change = head / base - 1
+    worse = slowdown(change, higher_is_better)
+    decision: Decision = "unchanged"
+    if _is_beyond(worse, band):
+        decision = "regressed"
+    elif _is_beyond(slowdown(base / head - 1, higher_is_better), band):
+        decision = "improved"
+    return Estimate(decision, change, tested=False, note="untested: one number a side")
+
+
+def _is_beyond(slowdown: float, band: float) -> bool:
+    return exceeds(slowdown, band) or (band <= DOUBLING and not exceeds(DOUBLING, slowdown))
+
+
+def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:
+    """The two-sided p-value, and the direction of the difference."""
+    m, n = len(old), len(new)
+    below, reached = (int(np.searchsorted(old, new, side).sum()) for side in _SIDES)
+    excess = (below + reached - m * n) / 2  # U, less what it is by chance
+    ties = np.unique(np.concatenate((old, new)), return_counts=True)[1].astype(float)
+    # Where the sides lie wholly apart, ties within one change nothing.
+    if max(m, n) <= _MOST_FOR_EXACT and (len(ties) == m + n or 2 * abs(excess) == m * n):
+        p_value = exact.mann_whitney_p(m, n)[min(below, m * n - below)]
+        return float(p_value), int(np.sign(excess))
+    # SciPy's asymptotic method, with ties. Calling it costs a millisecond for each benchmark.
+    total = m + n
+    variance = m * n / 12 * (total + 1 - float((ties**3 - ties).sum()) / (total * (total - 1)))
+    if len(ties) == 1:
+        return 1.0, 0
+    return min(1.0, math.erfc((abs(excess) - 0.5) / math.sqrt(2 * variance))), int(np.sign(excess))
+
+
+def _cutoff(m: int, n: int) -> int:
+    """The largest U that is significant at the interval's error rate, or -1."""
+    if max(m, n) > _MOST_FOR_EXACT:
+        return math.floor(m * n / 2 - 1.96 * math.sqrt(m * n * (m + n + 1) / 12) - 0.5)
+    return int(np.searchsorted(exact.mann_whitney_p(m, n), INTERVAL_ERROR_RATE, side="right")) - 1
+
+
+def _interval(old: Floats, new: Floats) -> tuple[float, float] | None:
+    old, new = (values[:: math.ceil(len(values) / _MOST_FOR_SHIFT)] for values in (old, new))
+    beyond = _cutoff(len(old), len(new))
+    if beyond < 0:
+        return None
+    ratios = np.sort(np.divide.outer(new, old), axis=None)
+    return float(ratios[beyond]) - 1, float(ratios[-1 - beyond]) - 1

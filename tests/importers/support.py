@@ -1,0 +1,112 @@
+"""Samples of every format: what the real tools wrote, and small ones in the others' shape."""
+
+import json
+from pathlib import Path
+
+from bench_action import importers
+from bench_action.pipeline import imported
+from bench_action.results.summary import typical
+from bench_action.verdict.judge import judge
+
+FILES = Path(__file__).parent / "files"
+
+
+def plain(**runs):
+    return json.dumps({"benchmarks": [{"name": k, "runs": v} for k, v in runs.items()]})
+
+
+def jmh(unit, *forks, **fields):
+    metric = {"score": forks[0][0], "scoreError": "NaN", "scoreUnit": unit, "rawData": forks}
+    return json.dumps([{"benchmark": "a.B.c", "mode": "thrpt", "primaryMetric": metric, **fields}])
+
+
+def nvbench(cards, time=1e-3, **fields):
+    summary = {"tag": "nv/cold/time/gpu/mean"}
+    states = [
+        {
+            "name": f"Device={index} N=2^20",
+            "device": index,
+            "summaries": [summary | {"data": [{"name": "value", "value": str(time * slowness)}]}],
+        }
+        | fields
+        for index, slowness in enumerate(cards.values())
+    ]
+    devices = [{"id": index, "name": name} for index, name in enumerate(cards)]
+    return json.dumps({"devices": devices, "benchmarks": [{"name": "copy", "states": states}]})
+
+
+def data_js(**suites):
+    """Each suite is a tool's name and, for each run, its entries."""
+    entries = {
+        name: [
+            {"commit": {"id": f"c{i}"}, "date": 1.7e12 + i * 1e6, "tool": tool, "benches": benches}
+            for i, benches in enumerate(runs)
+        ]
+        for name, (tool, *runs) in suites.items()
+    }
+    return f"window.BENCHMARK_DATA = {json.dumps({'lastUpdate': 1, 'entries': entries}, indent=2)}"
+
+
+def _launches(*times):
+    steps = [
+        {"IterationStage": stage, "LaunchIndex": launch, "Operations": 10, "Nanoseconds": 10 * time}
+        for launch, time in enumerate(times)
+        for stage in ("Warmup", "Result", "Result")
+    ]
+    entry = {"FullName": "A.B", "Statistics": {"Median": 5}, "Measurements": steps}
+    return json.dumps({"Benchmarks": [entry | {"Memory": {"BytesAllocatedPerOperation": 24}}]})
+
+
+CRITERION = """\
+Benchmarking sum 100: Analyzing
+sum 100                 time:   [998.10 ns 1.0020 µs 1.0100 µs]
+                        change: [-2.0565% -0.2521% +1.6377%] (p = 0.79 > 0.05)
+Benchmarking a group with a long name/copy/1024: Analyzing
+a group with a long name/copy/1024
+                        time:   [99.000 ns 100.00 ns 101.00 ns]
+                        thrpt:  [9.4423 GiB/s 9.5367 GiB/s 9.6331 GiB/s]
+                 change:
+                        time:   [+4.0000% +5.0000% +6.0000%] (p = 0.00 < 0.05)
+                        thrpt:  [-5.6604% -4.7619% -3.8462%]
+"""
+_TRIAL = ["Trial", {"times": [3.0, 4.0, 5.0], "memory": 16, "allocs": 1}]
+
+SAMPLES = {
+    **{
+        path.name: path.read_text(encoding="utf-8")
+        for path in sorted([*FILES.glob("*.*"), *FILES.glob("asv/runner/*-*")])
+    },
+    "plain": plain(parse=[[101, 99, 100], [104, 103, 105]]),
+    "csv": "name,value,unit\nparse,900,ns\nparse,1.1,µs\ncafé,2500,ops/s\n",
+    "jmh": jmh("ops/ms", [1.0, 2.0], [3.0, 4.0], params={"n": "8"}),
+    "nvbench": nvbench({"Test GPU": 1}),
+    "benchmarkdotnet": _launches(5, 7),
+    "julia": json.dumps(
+        [{"Julia": "1", "BenchmarkTools": "1"}, [["BenchmarkGroup", {"data": {"sum": _TRIAL}}]]]
+    ),
+    "criterion.txt": CRITERION,
+    "criterion": '{"sampling_mode": "Flat", "iters": [2, 4], "times": [10, 24]}',
+    "luau": "SUCCESS: n-body      :   5.041ms +/-  0.636% on luau\n",
+    "bencher": '{"parse": {"latency": {"value": 88.0}, "throughput": {"value": 5}}}',
+    "custom": '[{"name": "size", "unit": "MB", "value": "1.5"}]',
+    "data.js": data_js(Suite=("cargo", [{"name": "fib", "value": 2, "unit": "us/iter"}])),
+}
+
+
+def read(text, **options):
+    return importers.parse(text, "results.txt", **options).by_id()
+
+
+def values(benchmarks):
+    """Each benchmark's typical value, or else its status."""
+    return {id: typical(b.runs) if b.runs else b.status for id, b in benchmarks.items()}
+
+
+def compared(base, head, **options):
+    """The report on two texts or paths, and its rows by id."""
+    old, new = (
+        importers.load(side) if isinstance(side, Path) else importers.parse(side, "results.txt")
+        for side in (base, head)
+    )
+    report = judge(imported.evidence(old, new, **options))
+    return report, {row.id: row for row in report.benchmarks}

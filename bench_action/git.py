@@ -1,29 +1,54 @@
 """Reads a repository, and checks commits out beside it without touching it."""
 
 import os
+import re
 import shutil
 import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench_action.errors import UserError, did_you_mean
 
 _GITLINK = "160000"
+# Set inside git's hooks, where they would point every command at the hook's own repository.
+_OF_A_HOOK = re.compile("GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$")
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in a folder. An error names `subject`, or else the folder."""
+
+    folder: Path
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    subject: str = ""
+    timeout: int | None = None
+
+    def run(self, *arguments: str, given: bytes = b"") -> bytes:
+        env = {name: value for name, value in os.environ.items() if not _OF_A_HOOK.match(name)}
+        env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.variables}
+        command = ["git", "-C", str(self.folder), *arguments]
+        try:
+            done = subprocess.run(
+                command, input=given, env=env, capture_output=True, timeout=self.timeout
+            )
+        except OSError as error:
+            raise UserError(f"git cannot run ({error.strerror}). Install git.") from None
+        except subprocess.TimeoutExpired:
+            cause = f"no answer in {self.timeout} s"
+        else:
+            if not done.returncode:
+                return done.stdout
+            cause = re.sub(r"://[^/@\s]*@", "://", " ".join(os.fsdecode(done.stderr).split()))
+        verb = next((word for word in arguments if word[0] != "-" and "=" not in word), "itself")
+        raise UserError(f"{self.subject or self.folder}: git {verb} failed: {cause.rstrip('.')}.")
+
+    def text(self, *arguments: str, given: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, given=given)).rstrip("\n")
 
 
 def git(folder: Path, *arguments: str, **variables: str) -> str:
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            env={**os.environ, "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **variables},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except OSError as error:
-        raise UserError(f"git cannot run ({error.strerror}). Install git.") from None
-    if done.returncode:
-        raise UserError(f"git failed in {folder}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).rstrip("\n")
+    return Git(folder, variables).text(*arguments)
 
 
 def attempt(folder: Path, *arguments: str) -> str | None:

@@ -6,10 +6,8 @@ the winner's commit. All work happens in a temporary bare repository.
 
 import contextlib
 import hashlib
-import os
 import random
 import re
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -19,6 +17,7 @@ from typing import Literal
 
 from bench_action import files, limits
 from bench_action.errors import UserError
+from bench_action.git import Git
 from bench_action.history.timeline import merged, moment
 from bench_action.results import storage
 from bench_action.results.model import FORMAT_VERSION, HistoryEntry, Model
@@ -33,13 +32,6 @@ _AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "bench-action"), ("EMAIL", "bench-action@localhost"))
 }
-# Set inside git's hooks, where they would point these commands at the user's repository.
-_REPOSITORY_VARIABLES = (
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_COMMON_DIR",
-)
 
 
 class Record(Model):
@@ -106,9 +98,10 @@ class DataBranch:
         return f"refs/heads/{self.branch}"
 
     @contextlib.contextmanager
-    def _scratch(self) -> Iterator["_Git"]:
+    def _scratch(self) -> Iterator[Git]:
         with tempfile.TemporaryDirectory(prefix="bench-action-", ignore_cleanup_errors=True) as own:
-            git = _Git(Path(own), f"the data branch '{self.branch}'", self.env)
+            variables = {**_AUTHOR, **self.env, "GIT_DIR": own}
+            git = Git(Path(), variables, f"the data branch '{self.branch}'", _TIMEOUT_S)
             try:
                 git.run("check-ref-format", self._ref)
             except UserError:
@@ -118,7 +111,7 @@ class DataBranch:
             git.run("init", "--quiet", "--bare", "--template=")
             yield git
 
-    def _fetch(self, git: "_Git", to_write: bool = False) -> str | None:
+    def _fetch(self, git: Git, to_write: bool = False) -> str | None:
         listing = git.text("ls-remote", "--symref", "--", self.url, "HEAD", self._ref).splitlines()
         if not any(line.endswith(f"\t{self._ref}") for line in listing):
             return None
@@ -134,12 +127,12 @@ class DataBranch:
         return tip
 
 
-def records_at(git_dir: Path, commit: str) -> list[Record]:
+def records_at(folder: Path, commit: str) -> list[Record]:
     """The runs on a data branch that a local repository already has."""
-    return list(_records(_Git(git_dir, f"commit {commit[:7]}", {}), commit, FOLDER))
+    return list(_records(Git(folder, subject=f"commit {commit[:7]}"), commit, FOLDER))
 
 
-def _records(git: "_Git", commit: str, folder: str, newest: int | None = None) -> Iterator[Record]:
+def _records(git: Git, commit: str, folder: str, newest: int | None = None) -> Iterator[Record]:
     listing = git.text("ls-tree", "-rlz", "--full-tree", commit, "--", folder).split("\0")
     found = [
         (meta.split(), path)
@@ -168,32 +161,3 @@ def _folder(name: str) -> str:
     if name and (slug != name or name == "default"):
         slug = f"{slug}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
     return f"{FOLDER}/{slug or 'default'}"
-
-
-@dataclass(frozen=True)
-class _Git:
-    """Runs git on one repository's objects, with input, a time limit and no working tree."""
-
-    folder: Path
-    subject: str
-    env: Mapping[str, str] = field(repr=False)
-
-    def run(self, *arguments: str, given: bytes = b"") -> bytes:
-        env = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
-        env |= {**_AUTHOR, "GIT_TERMINAL_PROMPT": "0", **self.env, "GIT_DIR": str(self.folder)}
-        try:
-            done = subprocess.run(
-                ["git", *arguments], input=given, env=env, capture_output=True, timeout=_TIMEOUT_S
-            )
-        except OSError as error:
-            raise UserError(f"git cannot run ({error.strerror}). Install git.") from None
-        except subprocess.TimeoutExpired:
-            cause = f"no answer in {_TIMEOUT_S} s"
-        else:
-            if not done.returncode:
-                return done.stdout
-            cause = re.sub(r"://[^/@\s]*@", "://", " ".join(files.decode(done.stderr).split()))
-        raise UserError(f"{self.subject}: git {arguments[0]} failed: {cause.rstrip('.')}.")
-
-    def text(self, *arguments: str, given: bytes = b"") -> str:
-        return os.fsdecode(self.run(*arguments, given=given)).strip()

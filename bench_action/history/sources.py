@@ -75,8 +75,7 @@ def _on_branch(ref: str, cwd: Path) -> Runs:
             f"'{ref}' is neither a file, a folder nor a git ref here. Check the path; for a data "
             f"branch, first run `git fetch origin {ref}`."
         ) from None
-    git_dir = (cwd / git.git(cwd, "rev-parse", "--git-common-dir")).resolve()
-    records = branch.records_at(git_dir, commit)
+    records = branch.records_at(cwd, commit)
     yield from ((record.name, record.entry) for record in records)
     if not records:
         listing = git.git(cwd, "ls-tree", "-rz", "--full-tree", "--name-only", commit).split("\0")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -146,3 +147,12 @@ def evidence_of(base, head, mode="paired", device=CPU, **fields):
         mode=mode,
         **fields,
     )
+
+
+def wait_until(condition, patience=300):
+    """Poll. The deadline only ends a test that would hang, however loaded the machine."""
+    deadline = time.monotonic() + patience
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {patience} s"
+        time.sleep(0.02)
+    return found

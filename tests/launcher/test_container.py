@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
@@ -14,7 +13,7 @@ import pytest
 
 from bench_action.measure.lock import lock_dir
 from launcher import container, gpus, image, steps
-from tests.support import ROOT
+from tests.support import ROOT, wait_until
 
 TOKEN = "ghs_0123456789"
 DUMP = """
@@ -204,11 +203,12 @@ def test_cancelling_leaves_no_container_and_no_checkout(docker, ending):
     )
     checkout = Path(os.environ["BENCH_ACTION_JOB"], "tmp/base")
     step = subprocess.Popen([sys.executable, "-I", ROOT / "launcher", "measure"])
-    while not (
-        checkout.exists() and [p for p in docker.folder.glob("container-*") if p.read_text()]
-    ):
+
+    def is_running():
         assert step.poll() is None
-        time.sleep(0.02)
+        return checkout.exists() and any(p.read_text() for p in docker.folder.glob("container-*"))
+
+    wait_until(is_running)
     step.send_signal(ending)
     assert step.wait() != 0
     assert bool([*docker.folder.glob("container-*")]) == (ending == signal.SIGKILL)

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,11 @@ from bench_action.errors import UserError, did_you_mean
 _GITLINK = "160000"
 # Set inside git's hooks, where they would point every command at the hook's own repository.
 _OF_A_HOOK = re.compile("GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$")
+_WITHOUT_LFS = {"filter.lfs.process": "", "filter.lfs.smudge": "", "filter.lfs.required": "false"}
+
+
+class GitError(UserError):
+    """git failed, as opposed to answering no."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +32,15 @@ class Git:
     def run(self, *arguments: str, given: bytes = b"") -> bytes:
         env = {name: value for name, value in os.environ.items() if not _OF_A_HOOK.match(name)}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **self.variables}
-        command = ["git", "-C", str(self.folder), *arguments]
+        if "GIT_DIR" not in env and "init" not in arguments:
+            env |= _whoever_owns(self.folder)
+        command = ["git", "-C", str(self.folder), "-c", f"core.hooksPath={os.devnull}", *arguments]
         try:
             done = subprocess.run(
                 command, input=given, env=env, capture_output=True, timeout=self.timeout
             )
         except OSError as error:
-            raise UserError(f"git cannot run ({error.strerror}). Install git.") from None
+            raise GitError(f"git cannot run ({error.strerror}). Install git.") from None
         except subprocess.TimeoutExpired:
             cause = f"no answer in {self.timeout} s"
         else:
@@ -41,7 +48,7 @@ class Git:
                 return done.stdout
             cause = re.sub(r"://[^/@\s]*@", "://", " ".join(os.fsdecode(done.stderr).split()))
         verb = next((word for word in arguments if word[0] != "-" and "=" not in word), "itself")
-        raise UserError(f"{self.subject or self.folder}: git {verb} failed: {cause.rstrip('.')}.")
+        raise GitError(f"{self.subject or self.folder}: git {verb} failed: {cause.rstrip('.')}.")
 
     def text(self, *arguments: str, given: bytes = b"") -> str:
         return os.fsdecode(self.run(*arguments, given=given)).rstrip("\n")
@@ -52,21 +59,40 @@ def git(folder: Path, *arguments: str, **variables: str) -> str:
 
 
 def attempt(folder: Path, *arguments: str) -> str | None:
+    """For hints. No verdict may rest on `None`, which can be any failure of git."""
     try:
         return git(folder, *arguments)
-    except UserError:
+    except GitError:
         return None
 
 
+def configured(settings: Iterable[tuple[str, str]], variables: Mapping[str, str]) -> dict[str, str]:
+    """`variables`, with more that give git these settings, with nothing on disk or in `ps`."""
+    first = int(variables.get("GIT_CONFIG_COUNT") or os.environ.get("GIT_CONFIG_COUNT") or 0)
+    more = dict(variables)
+    for index, (key, value) in enumerate(settings, first):
+        more |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        more["GIT_CONFIG_COUNT"] = str(index + 1)
+    return more
+
+
 def root_of(folder: Path) -> Path | None:
-    top = attempt(folder, "rev-parse", "--show-toplevel")
-    return Path(top).resolve() if top else None
+    """`None` only outside a repository. One that git cannot read fails where git is needed."""
+    if (top := _top(folder)) is None:
+        return None
+    try:
+        return Path(git(folder, "rev-parse", "--show-toplevel")).resolve()
+    except GitError:
+        if not _is_trusted(top, folder):
+            raise
+        return top
 
 
 def state(root: Path) -> tuple[str | None, bool]:
-    """The commit that is checked out, and whether tracked files differ from it."""
+    """The commit that is checked out, and whether tracked files may differ from it."""
     commit = attempt(root, "rev-parse", "--verify", "--quiet", "HEAD")
-    return commit, bool(commit and attempt(root, "status", "--porcelain", "--untracked-files=no"))
+    changes = attempt(root, "status", "--porcelain", "--untracked-files=no") if commit else ""
+    return commit, changes != ""
 
 
 def resolve(root: Path, ref: str) -> str:
@@ -95,11 +121,12 @@ def is_ancestor(root: Path, commit: str) -> bool:
     return attempt(root, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
-def check_out(root: Path, commit: str, target: Path) -> list[str]:
+def check_out(root: Path, commit: str, target: Path, **variables: str) -> list[str]:
     """Write a commit's files to `target`. Returns the submodules that could not be filled.
 
     `target` becomes a repository of its own that borrows the objects, so build commands can run
     git in it. Unlike a worktree it leaves no record in `root`, whatever kills this process.
+    It is as sparse as `root`. `variables` let git sign in, for contents that `root` lacks.
     """
     target.mkdir(parents=True, exist_ok=True)
     hashing = git(root, "rev-parse", "--show-object-format")
@@ -112,30 +139,63 @@ def check_out(root: Path, commit: str, target: Path) -> list[str]:
     if (common / "shallow").exists():
         shutil.copy(common / "shallow", own)
     # Run in `root`, whose filters and promisor remotes may be needed for the files' contents.
-    settings = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false")
+    settings = dict.fromkeys(("core.splitIndex", "core.fsmonitor", "index.sparse"), "false")
+    settings |= {} if _uses_lfs(root, common) else _WITHOUT_LFS
     git(
         root,
-        *(word for setting in settings for word in ("-c", setting)),
+        *(word for key, value in settings.items() for word in ("-c", f"{key}={value}")),
         f"--work-tree={target}",
         *("read-tree", "--reset", "-u", "--no-recurse-submodules", commit),
         GIT_INDEX_FILE=str(own / "index"),
+        **variables,
     )
     missing = []
     for path, pinned in submodules(root, commit).items():
         inner = root / path
         if (inner / ".git").exists() and attempt(inner, "cat-file", "-e", pinned) is not None:
-            missing += [f"{path}/{name}" for name in check_out(inner, pinned, target / path)]
-        elif (inner / ".git").exists() or not inner.exists():
+            left = check_out(inner, pinned, target / path, **variables)
+            missing += [f"{path}/{name}" for name in left]
+        elif (inner / ".git").exists() or ((target / path).exists() and not inner.exists()):
             missing.append(path)
     return missing
 
 
-def submodules(root: Path, commit: str) -> dict[str, str]:
+def submodules(root: Path, commit: str, **variables: str) -> dict[str, str]:
     """Each submodule's path, and the commit that `commit` pins it to."""
-    entries = (line.partition("\t") for line in git(root, "ls-tree", "-rz", commit).split("\0"))
+    listing = git(root, "ls-tree", "-rz", commit, **variables)
+    entries = (line.partition("\t") for line in listing.split("\0"))
     return {path: meta.split()[2] for meta, _, path in entries if meta.startswith(_GITLINK)}
 
 
 def _tags(root: Path) -> str:
     listing = git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
     return listing and listing + "\n"
+
+
+def _uses_lfs(root: Path, common: Path) -> bool:
+    """Where Git LFS is merely installed, the working tree has pointers, and so must the others."""
+    is_set_up = "filter.lfs." in git(root, "config", "--local", "--list", "--name-only")
+    return is_set_up or any(common.glob("lfs/objects/*/*/*"))
+
+
+def _top(folder: Path) -> Path | None:
+    folder = folder.resolve()
+    return next((top for top in (folder, *folder.parents) if (top / ".git").exists()), None)
+
+
+def _is_trusted(top: Path, folder: Path) -> bool:
+    """Whoever names a folder trusts its owner, but not a stranger's repository above it."""
+    return (top / ".git").lstat().st_uid in (os.geteuid(), folder.stat().st_uid)
+
+
+def _whoever_owns(folder: Path) -> dict[str, str]:
+    """A job with `container:` runs as root in another user's workspace, which git would refuse.
+
+    It checks only the repositories that it finds by itself. `safe.directory` would not do: before
+    2.38, as on Ubuntu 22.04, it counts only in the user's own files.
+    """
+    top = _top(folder)
+    if top is None or all(path.stat().st_uid == os.geteuid() for path in (top, top / ".git")):
+        return {}
+    named = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top)}
+    return named if _is_trusted(top, folder) else {}

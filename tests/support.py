@@ -17,6 +17,7 @@ from bench_action.results.model import Device, Evidence, Location, Measurement, 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared data")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 CPU = Device(name="Test CPU", kind="cpu", runtime="PoCL", driver="3.1", compute_units=2)
 GPU = Device(name="Test GPU", kind="gpu", runtime="NVIDIA CUDA", driver="580", compute_units=132)

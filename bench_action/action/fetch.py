@@ -18,6 +18,11 @@ from bench_action.results.model import Results
 
 COMMITTED = "baselines"
 
+_NO_REPOSITORY = (
+    "the workspace is not a git repository. Run actions/checkout first; in a job with "
+    "`container:`, install git before it"
+)
+
 
 def fetch(job: Job, folder: Folder) -> None:
     folder.clear()
@@ -73,6 +78,8 @@ class _Fetch:
         plan.accept = self._is_accepted()
         found = self._baselines()
         self._choose_mode(found, obstacle)
+        if checkout and plan.base and plan.pairs:
+            checkout.obtain_files(plan.base)
         if checkout:
             self._configs(checkout)
         if checkout and plan.base and not obstacle:
@@ -87,7 +94,7 @@ class _Fetch:
         try:
             plan.base = base.find(self._job, checkout)
             if checkout is None:
-                return "the workspace is not a git repository. Run actions/checkout first"
+                return _NO_REPOSITORY
             if plan.base is None:
                 return "this is the first commit"
             checkout.obtain(plan.base)
@@ -177,7 +184,7 @@ class _Fetch:
     def _configs(self, checkout: Checkout) -> None:
         """Keeps the base's config, and fetches the ref that either side pins for drift."""
         paths, root = self._job.inputs.config_paths, checkout.root
-        for path in paths if self._plan.base else ():
+        for path in paths if self._plan.base and checkout.has(self._plan.base) else ():
             inside = path.is_relative_to(root) and path.relative_to(root).as_posix()
             if inside and (text := checkout.read(self._plan.base or "", inside)) is not None:
                 files.write_text(self._folder.base_config, text)

@@ -1,8 +1,8 @@
-"""Brings into a shallow checkout the commits that a comparison needs."""
+"""Brings into a shallow checkout the commits and files that a comparison needs."""
 
 import contextlib
-import os
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,16 +25,38 @@ class Checkout:
         header = git.git(self.root, "cat-file", "commit", commit).partition("\n\n")[0]
         return commit, [line[7:] for line in header.split("\n") if line.startswith("parent ")]
 
+    def has(self, commit: str) -> bool:
+        # Asked in any other way, a partial clone fetches the commit with all its history.
+        question = ("rev-list", "--missing=allow-any", "--no-walk", commit, "--")
+        return bool(git.attempt(self.root, *question))
+
     def obtain(self, commit: str) -> None:
         """Have this commit, and what it pins of the submodules that are checked out."""
-        if git.attempt(self.root, "cat-file", "-e", f"{commit}^{{commit}}") is None:
+        if not self.has(commit):
             self._fetch(commit)
-        for path, pinned in git.submodules(self.root, commit).items():
+        for path, pinned in git.submodules(self.root, commit, **self.credential).items():
             if (self.root / path / ".git").exists():
                 Checkout(self.root / path, self.credential).obtain(pinned)
 
+    def obtain_files(self, commit: str) -> None:
+        """Have what checking a commit out takes, which is later done without the token.
+
+        Partial clones and Git LFS download contents when they are first written out, so they are
+        written out once here. Any other filter may be the repository's code, and is turned off.
+        """
+        keys = self._git.text("config", "--list", "--name-only").splitlines()
+        filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
+        off = [
+            (f"{name}.{key}", "")
+            for name in filters - {"filter.lfs"}
+            for key in ("process", "smudge", "clean", "required")
+        ]
+        variables = git.configured(off, self._git.variables)
+        with tempfile.TemporaryDirectory(prefix="bench-action-") as target:
+            _persist(lambda: git.check_out(self.root, commit, Path(target), **variables))
+
     def obtain_ref(self, ref: str) -> None:
-        """Have what a commit, branch, tag or pattern of tags names."""
+        """Have what a commit, branch, tag or pattern of tags names, with its files."""
         if "*" in ref:  # which tag is the nearest depends on the history
             depth = ["--unshallow"] if self._is_shallow else []
             self._run(*depth, "--", "origin", self.head()[0], f"+refs/tags/{ref}:refs/tags/{ref}")
@@ -50,11 +72,13 @@ class Checkout:
                 except UserError:
                     with contextlib.suppress(UserError):
                         self._fetch(spec, tries=1)
-        self.obtain(git.resolve(self.root, ref))
+        commit = git.resolve(self.root, ref)
+        self.obtain(commit)
+        self.obtain_files(commit)
 
     def json_files(self, commit: str, folder: str) -> dict[str, str]:
         """The text of the JSON files that a commit has in a folder, by name."""
-        listing = git.git(self.root, "ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
+        listing = self._git.text("ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
         entries = (line.partition("\t") for line in listing)
         return {
             Path(path).name: self.read(commit, path) or ""
@@ -63,13 +87,16 @@ class Checkout:
         }
 
     def read(self, commit: str, path: str) -> str | None:
-        text = git.attempt(self.root, "cat-file", "blob", f"{commit}:{path}")
-        return text and files.decode(os.fsencode(text))
+        """`None` if the commit has no such file. One that cannot be read is an error."""
+        entry = self._git.text("--literal-pathspecs", "ls-tree", commit, "--", path).split()
+        if entry[1:2] != ["blob"]:
+            return None
+        return files.decode(self._git.run("cat-file", "blob", entry[2]))
 
     def branch(self, name: str) -> str | None:
         """Fetch a branch's tip; `None` if there is no such branch."""
         ref = f"refs/heads/{name}"
-        tip = git.git(self.root, "ls-remote", "--", "origin", ref, **self.credential).split()
+        tip = self._git.text("ls-remote", "--", "origin", ref).split()
         if tip:
             self.obtain(tip[0])
         return tip[0] if tip else None
@@ -82,6 +109,11 @@ class Checkout:
         )
 
     @property
+    def _git(self) -> git.Git:
+        """Signed in: in a partial clone, reading anything may download it."""
+        return git.Git(self.root, {**_STALL, **self.credential})
+
+    @property
     def _is_shallow(self) -> bool:
         return git.git(self.root, "rev-parse", "--is-shallow-repository") == "true"
 
@@ -91,10 +123,12 @@ class Checkout:
 
     def _run(self, *arguments: str, tries: int = _TRIES) -> None:
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-        for left in reversed(range(tries)):
-            try:
-                git.git(self.root, "fetch", *flags, *arguments, **_STALL, **self.credential)
-                return
-            except UserError:
-                if not left:
-                    raise
+        _persist(lambda: self._git.run("fetch", *flags, *arguments), tries)
+
+
+def _persist(download: Callable[[], object], tries: int = _TRIES) -> None:
+    for _ in range(tries - 1):
+        with contextlib.suppress(git.GitError):
+            download()
+            return
+    download()

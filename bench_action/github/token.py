@@ -7,6 +7,8 @@ import os
 import sys
 from dataclasses import dataclass, field
 
+from bench_action import git
+
 _VARIABLES = ("INPUT_GITHUB_TOKEN", "INPUT_GITHUB-TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
 _PR_SET_DUMPABLE = 4
 
@@ -26,12 +28,8 @@ class Token:
             return {}
         key = f"http.{server_url}/.extraheader"
         secret = base64.b64encode(f"x-access-token:{self.value}".encode()).decode()
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        variables = {"GIT_CONFIG_COUNT": str(first + 2)}
         # The empty value drops a header that checkout persisted; GitHub refuses two.
-        for index, value in enumerate(("", f"AUTHORIZATION: basic {secret}"), first):
-            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return variables
+        return git.configured([(key, ""), (key, f"AUTHORIZATION: basic {secret}")], {})
 
 
 def hide_from_children() -> None:

@@ -162,11 +162,14 @@ class _Handler(BaseHTTPRequestHandler):
         token = base64.b64decode(given[0]).decode().partition(":")[2] if len(given) == 1 else None
         if token not in _TOKENS or (token == READ_TOKEN and "receive-pack" in self.path):
             return 403, "", {}
+        if "/info/lfs/" in parts.path:
+            return self._lfs(parts.path.rpartition("/")[2])
         is_packed = self.headers.get("Content-Encoding") == "gzip"
         data = gzip.decompress(self.data) if is_packed else self.data
         variables = {
             "GIT_PROJECT_ROOT": self.github.git("rev-parse", "--absolute-git-dir"),
             "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_CONFIG_PARAMETERS": "'uploadpack.allowFilter=1' 'uploadpack.allowAnySHA1InWant=1'",
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
             "PATH_INFO": parts.path.removeprefix(f"/{REPOSITORY}").removeprefix(".git"),
             "QUERY_STRING": parts.query,
@@ -181,6 +184,18 @@ class _Handler(BaseHTTPRequestHandler):
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return int(headers.pop("Status", "200").split()[0]), body, headers
+
+    def _lfs(self, name):
+        """Git LFS's batch API, for downloads."""
+        if name != "batch":
+            [file] = self.github.origin.glob(f".git/lfs/objects/*/*/{name}")
+            return 200, file.read_bytes(), {}
+        place = f"{self.github.url}/{REPOSITORY}.git/info/lfs/objects"
+        objects = [
+            wanted | {"actions": {"download": {"href": f"{place}/{wanted['oid']}"}}}
+            for wanted in json.loads(self.data)["objects"]
+        ]
+        return 200, json.dumps({"objects": objects}), {}
 
     def _send(self, status, body, headers):
         data = body.encode() if isinstance(body, str) else body

@@ -1,4 +1,7 @@
-"""Where a series moves to a new level: `ruptures`' PELT, with a penalty scaled to the noise."""
+"""Where a series moves to a new level: binary segmentation, with a penalty scaled to the noise.
+
+`ruptures` would do this, but it has no release for Python 3.14.
+"""
 
 import itertools
 import math
@@ -16,8 +19,6 @@ _PENALTY = 4.0  # times log(n), in variances: twice BIC's, as timings have heavy
 _OUTLIER = 3.0  # standard deviations
 _MAD = 1.4826  # standard deviations of a normal distribution
 _MOST_WANDER = 3.5  # times the noise; beyond that it is a staircase, not a machine's moods
-_SHORT = 64
-_MOST_BLOCKS = 250  # PELT is quadratic in the length of a level
 
 
 def change_points(values: Sequence[float] | Floats, smallest: float = SMALLEST_STEP) -> list[int]:
@@ -32,9 +33,7 @@ def change_points(values: Sequence[float] | Floats, smallest: float = SMALLEST_S
     scaled = (series - series.mean()) / min(max(_wander(series), noise), _MOST_WANDER * noise)
     # An estimate of noise from few values is itself noisy.
     penalty = _PENALTY * math.log(len(series)) * (1 + 24 / len(series))
-    if len(series) <= _SHORT and _best_window(scaled) < penalty:
-        return []  # spares most reports the second that importing ruptures takes
-    points = _pelt(scaled, penalty)
+    points = _splits(scaled, penalty)
     return _larger_than(series, points, math.log1p(smallest)) if is_ratio else points
 
 
@@ -73,76 +72,36 @@ def _without_outliers(series: Floats, noise: float) -> Floats:
     return np.where(np.abs(series - middle) > _OUTLIER * noise, middle, series)
 
 
-def _best_window(series: Floats) -> float:
-    """The most that giving one stretch of a centred series a level of its own would save."""
+def _splits(series: Floats, penalty: float) -> list[int]:
+    """Split each part where that saves the most squared error, while that exceeds the penalty."""
     sums = np.concatenate([[0.0], np.cumsum(series)])
-    starts, ends = np.triu_indices(len(sums), SHORTEST_LEVEL)
-    inside = ends - starts
-    weights = len(series) / (inside * np.maximum(len(series) - inside, 1))
-    return float(((sums[ends] - sums[starts]) ** 2 * weights).max())
+    points, parts = [], [(0, len(series))]
+    while parts:
+        start, end = parts.pop()
+        saving, first, _, last = _best_split(sums, start, end)
+        if saving > penalty:
+            # Stretches that are wider than a level hold it at several places: look closer.
+            points.append(point := _best_split(sums, first, last)[2])
+            parts += [(start, point), (point, end)]
+    return sorted(points)
 
 
-def _pelt(series: Floats, penalty: float) -> list[int]:
-    """A long series is searched in blocks, and each point is then placed among single runs."""
-    size = math.ceil(len(series) / _MOST_BLOCKS)
-    starts = np.arange(0, len(series), size)
-    blocks = np.add.reduceat(series, starts) / np.diff([*starts, len(series)])
-    ends = _partition(blocks, SHORTEST_LEVEL if size == 1 else 1, penalty / size)
-    if size == 1:
-        return ends[:-1]
-    # A block that straddles a step looks like a level, between those of its neighbours.
-    edges = [
-        end
-        for start, end in itertools.pairwise([0, *ends[:-1]])
-        if end - start > 1 or not start or np.diff(blocks[start - 1 : end + 1]).prod() <= 0
-    ]
-    points = [size * edge for edge in edges]
-    for _ in range(2):  # the second time, between neighbours that are in place
-        points = _placed(series, points, size, penalty)
-    return points
+def _best_split(sums: Floats, start: int, end: int) -> tuple[float, int, int, int]:
+    """The saving, and the edges of the two adjoining stretches that give it.
 
-
-def _partition(series: Floats, shortest: int, penalty: float) -> list[int]:
-    """Where each level ends."""
-    try:
-        from ruptures import KernelCPD
-    except ImportError:  # it has no release for Python 3.14 and later
-        return _partition_unpruned(series, shortest, penalty)
-    search = KernelCPD(kernel="linear", min_size=shortest).fit(series)
-    return [int(end) for end in search.predict(pen=penalty)]
-
-
-def _partition_unpruned(series: Floats, shortest: int, penalty: float) -> list[int]:
-    """The optimum that PELT finds, by trying every start for every end."""
-    sums = np.concatenate([[0.0], np.cumsum(series)])
-    best = np.concatenate([[0.0], np.full(len(series), np.inf)])
-    start_of = [0] * len(sums)
-    for end in range(shortest, len(sums)):
-        starts = np.arange(end - shortest + 1)
-        costs = best[starts] + penalty - (sums[end] - sums[starts]) ** 2 / (end - starts)
-        start_of[end] = int(costs.argmin())
-        best[end] = costs[start_of[end]]
-    ends = [len(series)]
-    while start_of[ends[-1]]:
-        ends.append(start_of[ends[-1]])
-    return ends[::-1]
-
-
-def _placed(series: Floats, rough: list[int], size: int, penalty: float) -> list[int]:
-    points = [0]
-    for near, end in itertools.pairwise([*rough, len(series)]):
-        start, stop = points[-1], max(end, near + size + SHORTEST_LEVEL - 1)
-        gain, point = _best_split(series[start:stop], near - start, size)
-        points += [start + point] if gain > penalty / 2 else []
-    return points[1:]
-
-
-def _best_split(part: Floats, near: int, reach: int) -> tuple[float, int]:
-    last = min(near + reach, len(part) - SHORTEST_LEVEL)
-    places = np.arange(max(near - reach, SHORTEST_LEVEL), last + 1)
-    sums = np.cumsum(part - part.mean())[places - 1]
-    gains = sums**2 * len(part) / (places * (len(part) - places))
-    return max(zip(gains.tolist(), places.tolist(), strict=True), default=(0.0, near))
+    Each place is tried with ever wider stretches, so that a short level shows in a long series.
+    """
+    places = np.arange(start + SHORTEST_LEVEL, end - SHORTEST_LEVEL + 1)
+    if not len(places):
+        return 0.0, start, start, end
+    widths = SHORTEST_LEVEL << np.arange(len(places).bit_length())[:, None]
+    left, right = np.minimum(widths, places - start), np.minimum(widths, end - places)
+    before = (sums[places] - sums[places - left]) / left
+    after = (sums[places + right] - sums[places]) / right
+    savings = (after - before) ** 2 * left * right / (left + right)
+    best = divmod(int(savings.argmax()), len(places))
+    point = int(places[best[1]])
+    return float(savings[best]), point - int(left[best]), point, point + int(right[best])
 
 
 def _larger_than(logs: Floats, points: list[int], smallest: float) -> list[int]:

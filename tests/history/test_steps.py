@@ -1,5 +1,4 @@
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -31,12 +30,12 @@ def test_a_spike_is_no_level_but_three_runs_are():
         assert change_points(values) == [start, start + 3]
 
 
-def test_the_answers_are_the_same_where_ruptures_cannot_be_installed(monkeypatch):
-    pytest.importorskip("ruptures")
-    cases = [series(100, 104, 99, 103, each=each, seed=each) for each in range(6, 300, 13)]
-    expected = [change_points(values) for values in cases]
-    monkeypatch.setitem(sys.modules, "ruptures", None)
-    assert [change_points(values) for values in cases] == expected and any(expected)
+@pytest.mark.parametrize("length", [4, 5, 7, 10, 20, 45])
+def test_both_ends_of_a_short_level_are_found_in_a_long_series(length):
+    for seed in range(10):
+        values = np.array(series(100, each=1000, seed=seed))
+        values[300 : 300 + length] *= 1.2
+        assert change_points(values) == [300, 300 + length]
 
 
 def test_small_steps_are_left_out():

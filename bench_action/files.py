@@ -1,8 +1,8 @@
 """Reading and writing files, with errors that users can act on."""
 
-import codecs
 import gzip
 import io
+import json
 import os
 import secrets
 import zlib
@@ -44,12 +44,14 @@ def unpack(data: bytes, name: str, limit: int = limits.FILE_BYTES) -> str:
 
 
 def decode(data: bytes) -> str:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """Unicode in any of its encodings, or else Windows' code page, with any line ends.
+
+    Detectors that go by statistics take some short UTF-8 files for a code page.
+    """
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeError:
+        return io.TextIOWrapper(io.BytesIO(data), "cp1252", errors="replace").read()
 
 
 def write_text(path: Path, text: str) -> None:

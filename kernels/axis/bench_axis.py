@@ -19,7 +19,7 @@ PROBLEMS = {
     "planes": ((32, 256, 4096), 0),
     "long": ((8, 4_194_304), 1),
 }
-FOLDS = {"sum": np.sum, "mean": np.mean, "prod": np.prod}
+FOLDS: dict[str, Callable[..., Any]] = {"sum": np.sum, "mean": np.mean, "prod": np.prod}
 RANKINGS = {"max": "LARGEST", "min": "SMALLEST", "topk": "LARGEST"}
 OPS = (*FOLDS, "max", "min", "argmax", "argmin", "topk", "argtopk")
 KINDS = ("single", "two_launch", "fused")

@@ -1,5 +1,6 @@
 """Row sums, softmax and norms in each float dtype."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def layer_norm(x: NDArray[Any], weight: NDArray[Any], bias: NDArray[Any]) -> NDA
 
 
 # Each op's NumPy function, and the range of each of its vectors of parameters.
-OPS = {
+OPS: dict[str, tuple[Callable[..., NDArray[Any]], list[tuple[float, float]]]] = {
     "softmax": (softmax, []),
     "rms_norm": (rms_norm, [(0.5, 1.5)]),
     "layer_norm": (layer_norm, [(0.5, 1.5), (-1, 1)]),

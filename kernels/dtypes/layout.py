@@ -1,5 +1,7 @@
 """What the dtype sweeps share: sizes, and the defines that `element.h` reads."""
 
+from typing import Any
+
 from bench_action import Bench
 
 from ..common import has_ptx, lanes_for, require_32_bit
@@ -7,7 +9,12 @@ from ..common import has_ptx, lanes_for, require_32_bit
 FLOATS = ("f32", "f16", "bf16")
 # Signed types wrap like unsigned ones, bit for bit, but only unsigned overflow is defined in C.
 INTEGERS = {"i32": "uint", "u32": "uint", "i8": "uchar", "u8": "uchar"}
-DECLARATION = {"group": "dtypes", "tags": "dtypes", "severity": "warning", "threshold": 10}
+DECLARATION: dict[str, Any] = {
+    "group": "dtypes",
+    "tags": "dtypes",
+    "severity": "warning",
+    "threshold": 10,
+}
 
 
 def shape_for(b: Bench, rows: int | None, columns: int) -> tuple[int, int]:

@@ -41,7 +41,8 @@ def fft(b: Bench, n: int) -> Case:
 def _on_gpu(b: Bench, x: Array, out: Array) -> list[Callable[[], None]]:
     n, roots = x.size, b.array(_roots(x.size, x.size))
     most = min(GPU_STAGE_BITS, _bits(b.device.max_work_group_size * GPU_RADIX))
-    launches, done = [], 1
+    launches: list[Callable[[], None]] = []
+    done = 1
     for left in range(ceil_div(_bits(n), most), 0, -1):
         length = 1 << _bits(n // done) // left
         radix = min(GPU_RADIX, length)

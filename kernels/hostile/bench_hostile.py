@@ -1,6 +1,8 @@
 """The work that a device is worst at, compiled for it and interpreted by Oclgrind."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,9 @@ CHUNK = 8192  # chains that the reference follows at once, so that it stays in c
 hostile = partial(benchmark, group="hostile", severity="warning", threshold=15, samples=3)
 
 
-def both_ways(id: str, compiled: dict, interpreted: dict, **options):
+def both_ways(
+    id: str, compiled: dict[str, Any], interpreted: dict[str, Any], **options: Any
+) -> Callable[[Any], Any]:
     """Declare a benchmark twice: for the suite's device, and smaller for the interpreter."""
     native = hostile(id=f"{id}_compiled", tags="hostile", params=compiled, **options)
     simulated = hostile(

@@ -16,7 +16,8 @@ def product(
     The tiling picks the kernel; by default it is the best one known for this device and shape.
     """
     require_32_bit(b, max(left.nbytes, right.nbytes, out.nbytes) // 4)
-    match tiling or choose(b, out.dtype, *left.shape[-2:], right.shape[-1]):
+    m, k = left.shape[-2:]
+    match tiling or choose(b, out.dtype, m, k, right.shape[-1]):
         case Tiles() as tiles:
             return _on_gpu(b, left, right, out, tiles)
         case Fragments() as fragments:

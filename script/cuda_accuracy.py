@@ -3,6 +3,7 @@
 
 It commits a project of Triton, torch and raw CUDA kernels, makes half of the benchmarks do 10%
 more work, and runs `bench-action run --against main`; then it runs the unchanged project.
+Last, it checks that the timer leaves out a slow host, and that a cold cache costs time.
 Needs torch, Triton and CuPy. Exits 0 if every verdict was right.
 """
 
@@ -72,6 +73,29 @@ def doubling(b, how, kind, n):
     launch, arguments = getattr(settle, f"with_{how}"), (on_gpu(x), on_gpu(out), kind)
     return Case(run=lambda: launch(*arguments), output=out, reference=lambda: 2 * x.exact)
 """
+TIMER_SUITE = """\
+import time
+
+from bench_action import Case, benchmark
+
+
+@benchmark(id="warm")
+@benchmark(id="cold", cache="cold")
+@benchmark(id="slow_host", params={"pause": 0.01})
+def total(b, pause=0.0):
+    x = b.random(1 << 22)
+    values = b.torch(x)
+    return Case(run=lambda: time.sleep(pause) or values.sum(), reference=x.exact.sum)
+"""
+
+
+def timer_is_right(project: Path) -> bool:
+    (project / "kernels/bench_settle.py").unlink()
+    write(project, {"kernels/bench_timer.py": TIMER_SUITE})
+    commit(project)
+    times = {row["id"]: row["head"]["median"] for row in gate(project)[1]["benchmarks"]}
+    print(*(f"  {id:20} {time / 1000:8.1f} µs" for id, time in times.items()), sep="\n")
+    return times["cold"] > times["warm"] and times["slow_host"] < 5e6
 
 
 def trial(project: Path, is_slowed: bool) -> bool:
@@ -104,9 +128,9 @@ def main() -> int:
         write(project, {"settle.py": KERNELS, "kernels/bench_settle.py": SUITE})
         commit(project)
         plan = [True] * options.slowed + [False] * options.unchanged
-        wrong = sum(not trial(project, is_slowed) for is_slowed in plan)
-    print(f"\n{len(plan) - wrong} of {len(plan)} runs were right throughout")
-    return int(wrong > 0)
+        right = [*(trial(project, is_slowed) for is_slowed in plan), timer_is_right(project)]
+    print(f"\n{sum(right)} of {len(right)} runs were right throughout")
+    return int(not all(right))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
-from tests.support import SAXPY_PY
+from tests.support import SAXPY_PY, wait_until
 
 
 @pytest.mark.thorough
@@ -107,9 +106,12 @@ def test_as_one_command_benchmarks_get_no_token_and_cancelling_leaves_nothing(ke
     (scratch := tmp_path / "scratch").mkdir()
     env = os.environ | job.env | {"TMPDIR": str(scratch)}
     with subprocess.Popen([sys.executable, "-m", "bench_action", "ci"], env=env) as process:
-        while not seen.exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        try:
+            wait_until(lambda: seen.exists() or process.poll() is not None)
+            process.send_signal(signal.SIGINT)
+            wait_until(lambda: process.poll() is not None)
+        finally:
+            process.kill()
     worker, variables = json.loads(seen.read_text())
     assert process.returncode not in (0, 1)
     assert not [name for name in variables if name.startswith(("GITHUB_", "INPUT_"))]

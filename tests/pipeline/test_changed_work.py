@@ -1,5 +1,8 @@
 """Only work that changed is timed, and any doubt counts as a change."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.support import Repo
@@ -70,10 +73,15 @@ def test_anything_else_is_timed(rows, id):
 
 
 def test_every_round_of_each_side_has_a_process_and_a_layout_of_its_own(saxpy, tmp_path):
+    """By the wall clock: tests/measure/test_forking.py covers the rounds that fork."""
     notes = tmp_path / "notes"
-    note = f"print(os.getpid(), len(str(os.environ)), file=open({str(notes)!r}, 'a'))"
-    saxpy.edit("kernels/bench_saxpy.py", "    out = ", f"    import os; {note}\n    out = ")
+    facts = "os.getpid(), len(os.environ['BENCH_PADDING'])"
+    note = f"import os; print({facts}, file=open({str(notes)!r}, 'a'))"
+    saxpy.edit("kernels/bench_saxpy.py", "    out = ", f"    {note}\n    out = ")
+    saxpy.edit("kernels/bench_saxpy.py", "samples=6", 'samples=6, timer="wall"')
     saxpy.commit()
-    saxpy.run("--against", "main", "--measure-all", "--rounds", 3)
-    processes, stack_offsets = map(set, zip(*map(str.split, notes.open()), strict=True))
-    assert len(processes) == 6 and len(stack_offsets) > 2
+    seeded = "import random; random.seed(0); from bench_action.cli import main; main()"
+    command = [sys.executable, "-c", seeded, "run", "--against", "main", "--rounds", "3"]
+    subprocess.run(command, cwd=saxpy.path, timeout=600)
+    processes, stack_offsets = zip(*map(str.split, notes.read_text().splitlines()), strict=True)
+    assert len(processes) == len(set(processes)) == len(set(stack_offsets)) == 6

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from bench_action.worker.opencl import source
-from tests.support import ROOT
+from tests.support import ROOT, SAXPY_PY
 
 
 def test_a_log_that_counts_the_joined_text_is_pointed_at_the_real_files(tmp_path):
@@ -39,3 +39,23 @@ def test_a_hold_keeps_work_back_until_it_opens():
     """
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_events_of_no_duration_are_an_error_and_never_a_time(saxpy):
+    saxpy.write(
+        "kernels/bench_saxpy.py",
+        SAXPY_PY
+        + """
+import types, pyopencl
+enqueue = pyopencl.enqueue_nd_range_kernel
+
+def with_a_stopped_clock(*arguments, **options):
+    enqueue(*arguments, **options)
+    return types.SimpleNamespace(profile=types.SimpleNamespace(start=7, end=7))
+
+pyopencl.enqueue_nd_range_kernel = with_a_stopped_clock
+""",
+    )
+    status, _, rows = saxpy.run("--rounds", 1)
+    assert (status, rows["saxpy"]["status"], rows["saxpy"]["head"]) == (1, "error", None)
+    assert "0 ns" in rows["saxpy"]["message"] and 'timer="wall"' in rows["saxpy"]["message"]

@@ -57,7 +57,7 @@ inputs:
   expect:
     description: "With `report: true`, the names whose verdicts must be there."
   container:
-    description: "`true` or `false`. `auto` measures in a container where Docker is present."
+    description: "`true` or `false`. `auto` measures in a container where Docker can start one."
     default: auto
   image:
     description: An image to measure in, in place of Debian. It needs Python 3.11 or newer.
@@ -127,6 +127,7 @@ runs:
         BENCH_ACTION_VARIABLES: ${{ toJSON(env) }}
         BENCH_ACTION_REPOSITORY: ${{ github.action_repository }}
         BENCH_ACTION_JOB_CONTAINER: ${{ job.container.id }}
+        BENCH_ACTION_JOB_SERVICES: ${{ toJSON(job.services) }}
         BENCH_ACTION_JOB_INDEX: ${{ strategy.job-index }}
       run: |
         if ! python3 -I -c 'import sys; sys.exit(sys.version_info < (3, 9))'; then

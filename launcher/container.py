@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,24 +12,39 @@ from launcher import gpus, image, log
 from launcher.log import LaunchError
 from launcher.use import Use, walk
 
+Mounts = dict[Path, bool]
+"""Whether each is written to. By path, since Docker refuses one that is named twice."""
+
 _PYTHON = "/opt/bench-action/bin/python"
 _GRACE_S = "5"  # the runner sends SIGINT, then kills this process after 10 s
+_TRIAL_S = 300
 _TUNING = ("BENCH_", "POCL_", "OMP_", "CUDA_VISIBLE_", "HIP_VISIBLE_", "ROCR_VISIBLE_", "HSA_")
 # A workflow's set-up steps point these at folders that the container does not have.
-_HOST_ONLY = ("PATH", "HOME", "LD_", "XDG_", "PYTHONHOME", "VIRTUAL_ENV", "POCL_CACHE_DIR")
+_HOST_ONLY = re.compile(
+    r"PATH|HOME|LD_(LIBRARY_PATH|PRELOAD|AUDIT)|XDG_\w+|PYTHONHOME|VIRTUAL_ENV|POCL_CACHE_DIR"
+)
 _STEP_FILES = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO")
 
 
-def is_rootless() -> bool:
-    """Whether Docker runs as the runner's user. Raises LaunchError if it cannot be used at all."""
-    info = json.loads(log.output_of(["docker", "info", "--format", "{{json .}}"], timeout=30))
-    if info.get("ServerErrors"):
-        raise LaunchError("; ".join(info["ServerErrors"]))
-    if info.get("OSType", "linux") != "linux":
-        raise LaunchError("it does not run Linux containers")
-    is_rootless_podman = info.get("host", {}).get("security", {}).get("rootless")
-    return bool(is_rootless_podman) or "name=rootless" in (info.get("SecurityOptions") or ())
+def try_out(use: Use) -> None:
+    """Start a container as the stages will, with all their mounts. Raises LaunchError if not.
+
+    That Docker answers proves little: its daemon may have other files than the runner, as on
+    Kubernetes, or refuse our flags, as the one from snap does.
+    """
+    mounts = {**_workspace(use), **_files(use.variables("fetch")), **_for_measuring(use)}
+    flags = [*_mount(mounts), "--name", f"{_label(use)}-trial"]
+    proof = use.shared / "trial"
+    code = "import sys; open(sys.argv[1], 'w').close()"
+    try:
+        log.output_of(_command(use, use.image, flags, "-S", "-c", code, str(proof)), _TRIAL_S)
+    except BaseException:
+        remove(use)
+        raise
+    if not proof.exists():
+        raise LaunchError(f"its daemon has another {use.shared} than the runner")
+    proof.unlink()
 
 
 def gpus_for(use: Use) -> list[gpus.Gpu]:
@@ -42,33 +57,26 @@ def talk(use: Use, stage: str) -> int:
     """`fetch` or `publish`: they get the token, and none of the repository's code or packages."""
     variables = use.variables(stage)
     names = [name for name in variables if name.startswith(("GITHUB_", "INPUT_", "BENCH_"))]
-    files = {}  # by path: several variables may name one bundle, and Docker mounts it only once
-    for name in (*_CERTIFICATES, "GITHUB_EVENT_PATH", *_STEP_FILES):
-        if Path(variables.get(name, "")).is_file():
-            files[Path(variables[name]).absolute()] = name in _STEP_FILES
-            names.append(name)
-    flags = ["--network", "host", *(word for file in files.items() for word in _mount(*file))]
+    names += [name for name in _CERTIFICATES if Path(variables.get(name, "")).is_file()]
+    flags = ["--network", "host", *_mount(_files(variables))]
     return _run_stage(use, stage, use.image, flags, variables, names)
 
 
 def measure(use: Use, requirements: str) -> int:
     gpu_flags = _pass_in(use, gpus_for(use))
     measuring = image.with_requirements(use.image, requirements)
-    locks = _lock_dir()
-    variables = {**use.variables("measure"), "BENCH_ACTION_LOCK_DIR": str(locks)}
+    variables = {**use.variables("measure"), "BENCH_ACTION_LOCK_DIR": str(_lock_dir())}
     names = [
         name
         for name in variables
         if name.startswith((*_TUNING, "INPUT_", "GITHUB_WORKSPACE", "TMPDIR"))
         or name in use.workflow_variables
-        if not name.startswith((*_HOST_ONLY, *_CERTIFICATES))
+        if not (_HOST_ONLY.fullmatch(name) or name in _CERTIFICATES)
     ]
     flags = [*gpu_flags, "--shm-size", "1g", "--env", f"HOME={use.scratch}"]
-    flags += _mount(use.scratch, True) + _mount(locks, True)
-    # Git runs what its config and hooks name, and later steps run git with a token.
-    for folder in (use.project, *use.project.parents):
-        if folder.is_relative_to(use.workspace) and (folder / ".git").exists():
-            flags += _mount(folder / ".git", False)
+    flags += _mount(_for_measuring(use))
+    if use.has_services:  # the runner publishes their ports on its own localhost
+        flags += ["--network", "host"]
     try:
         return _run_stage(use, "measure", measuring, flags, variables, names)
     finally:
@@ -112,7 +120,7 @@ def _pass_in(use: Use, found: list[gpus.Gpu]) -> list[str]:
 def _run_stage(
     use: Use, stage: str, name: str, flags: list[str], variables: dict[str, str], names: list[str]
 ) -> int:
-    flags = [*flags, *_mount(use.workspace, True), *_mount(use.shared, True)]
+    flags = [*flags, *_mount(_workspace(use))]
     flags += ["--workdir", str(use.workspace), "--name", f"{_label(use)}-{stage}"]
     # By name alone: a value on a command line would show in `ps`.
     for variable in dict.fromkeys([*names, "CI", "TZ", "NO_COLOR", *image.PROXIES]):
@@ -143,10 +151,33 @@ def _command(use: Use, name: str, flags: list[str], *arguments: str) -> list[str
     ]
 
 
-def _mount(path: Path, is_written: bool) -> list[str]:
-    quoted = str(path).replace('"', '""')  # the value is a line of CSV
-    fields = f'type=bind,"source={quoted}","target={quoted}"'
-    return ["--mount", fields if is_written else f"{fields},readonly"]
+def _workspace(use: Use) -> Mounts:
+    return {use.workspace: True, use.shared: True}
+
+
+def _files(variables: dict[str, str]) -> Mounts:
+    """What `fetch` and `publish` need of the runner's own files."""
+    names = (*_CERTIFICATES, "GITHUB_EVENT_PATH", *_STEP_FILES)
+    paths = {name: Path(variables.get(name, "")).absolute() for name in names}
+    return {path: name in _STEP_FILES for name, path in paths.items() if path.is_file()}
+
+
+def _for_measuring(use: Use) -> Mounts:
+    mounts = {use.scratch: True, _lock_dir(): True}
+    # Git runs what its config and hooks name, and later steps run git with a token.
+    for folder in (use.project, *use.project.parents):
+        if folder.is_relative_to(use.workspace) and (folder / ".git").exists():
+            mounts[folder / ".git"] = False
+    return mounts
+
+
+def _mount(mounts: Mounts) -> list[str]:
+    flags = []
+    for path, is_written in mounts.items():
+        quoted = str(path).replace('"', '""')  # the value is a line of CSV
+        fields = f'type=bind,"source={quoted}","target={quoted}"'
+        flags += ["--mount", fields if is_written else f"{fields},readonly"]
+    return flags
 
 
 def _label(use: Use) -> str:

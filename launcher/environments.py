@@ -67,7 +67,7 @@ def provide(python: Python, what: str, requirements: str, sites: Sequence[str | 
             try:
                 create(python, folder, sites)
                 (folder / "wanted.txt").write_text(requirements, encoding="utf-8")
-                _install(python, folder, what)
+                _install(python, folder, what, is_locked="--hash=" in requirements)
                 (folder / "wanted.txt").replace(finished)
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -75,7 +75,7 @@ def provide(python: Python, what: str, requirements: str, sites: Sequence[str | 
     return folder
 
 
-def _install(python: Python, folder: Path, what: str) -> None:
+def _install(python: Python, folder: Path, what: str, is_locked: bool) -> None:
     inner = folder / "bin/python"
     pip: list[str | Path] = [inner, "-I", "-m", "pip"]
     if not (log.attempt([*pip, "--version"]) or log.attempt([inner, "-I", "-m", "ensurepip"], 300)):
@@ -84,7 +84,9 @@ def _install(python: Python, folder: Path, what: str) -> None:
     # A requirement with a hash makes pip insist on one for all. Modules compile when first used.
     arguments = ["install", "--no-compile", "--progress-bar=off", "--disable-pip-version-check"]
     title = f"Install {what}, once for this runner"
-    if not log.run_folded(title, [*pip, *arguments, "-r", folder / "wanted.txt"]):
+    # Constraints, which NVIDIA's images set, are for the user's packages and would refuse a lock.
+    unconstrained = ["env", f"PIP_CONSTRAINT={os.devnull}"] if is_locked else []
+    if not log.run_folded(title, [*unconstrained, *pip, *arguments, "-r", folder / "wanted.txt"]):
         raise LaunchError(
             f"Installing {what} failed; pip's log is above. {python.executable} needs pip "
             "(Debian: python3-venv), and pip must reach its package index."

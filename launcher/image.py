@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from launcher import log
 from launcher.log import LaunchError
@@ -37,12 +38,15 @@ def source_digest(source: Path = SOURCE) -> str:
     return digest(*(part for f in files for part in (f.as_posix(), (source / f).read_bytes())))
 
 
-def provide(base: str, packages: Sequence[str], repository: str) -> str:
+def provide(base: str, packages: Sequence[str], repository: str, architecture: str) -> str:
     """An image with this version of bench-action: on Debian, or on top of the user's `base`."""
     version = source_digest(SOURCE)
     is_default = not (base or packages)
-    name = f"bench-action:{version if is_default else digest(version, _id_of(base), *packages)}"
-    if _exists(name) or (is_default and _pull_release(repository, version, name)):
+    tag = version if is_default else digest(version, _id_of(base, architecture), *packages)
+    name = f"bench-action:{tag}"
+    if _inspect(name).architecture == architecture:
+        return name
+    if is_default and _pull_release(repository, version, name, architecture):
         return name
     arguments = ["--build-arg", f"PACKAGES={' '.join(packages)}"]
     arguments += ["--build-arg", f"BASE={base}"] if base else []
@@ -52,6 +56,7 @@ def provide(base: str, packages: Sequence[str], repository: str) -> str:
             f"The image could not be built; the log is above. {needs}Docker must reach the "
             "package mirrors; to run without it, set `container: false`."
         )
+    _require(architecture, name, f"The image that was built on {base or 'Debian'}")
     return name
 
 
@@ -59,8 +64,8 @@ def with_requirements(image: str, requirements: str) -> str:
     """A further image for `measure` alone: packages that a pull request names never see a token."""
     if not requirements:
         return image
-    name = f"bench-action:{digest(image, requirements)}"
-    if not _exists(name):
+    name = f"bench-action:{digest(_inspect(image).id, image, requirements)}"
+    if not _inspect(name).id:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "Dockerfile").write_text(_WITH_REQUIREMENTS.format(image=image))
             Path(folder, "requirements.txt").write_text(requirements, encoding="utf-8")
@@ -69,28 +74,48 @@ def with_requirements(image: str, requirements: str) -> str:
     return name
 
 
-def _exists(name: str) -> str | None:
-    return log.attempt(["docker", "image", "inspect", "--format", "{{.Id}}", name])
+class _Image(NamedTuple):
+    id: str = ""
+    architecture: str = ""
 
 
-def _id_of(base: str) -> str:
+def _inspect(name: str) -> _Image:
+    command = ["docker", "image", "inspect", "--format", "{{.Id}} {{.Architecture}}", name]
+    return _Image(*(log.attempt(command) or "").split())
+
+
+def _require(architecture: str, name: str, subject: str) -> None:
+    """Docker takes another architecture's image without complaint, and may emulate it."""
+    if (found := _inspect(name).architecture) != architecture:
+        raise LaunchError(
+            f"{subject} is for {found}, and this runner is {architecture}. Name an `image` that is "
+            f"published for {architecture}, or remove the wrong one with `docker image rm`."
+        )
+
+
+def _id_of(base: str, architecture: str) -> str:
     if not base:
         return ""
-    found = _exists(base) or (_pull(base) and _exists(base))
-    if not found:
+    if _inspect(base).architecture != architecture:
+        _pull(base)
+    if not (found := _inspect(base).id):
         raise LaunchError(
-            f"image: {base} could not be pulled. Check the name, or log in to its registry in "
-            "an earlier step."
+            f"image: {base} could not be pulled. Check the name and that it is published for "
+            f"{architecture}, or log in to its registry in an earlier step."
         )
+    _require(architecture, base, f"image: {base}")
     return found
 
 
-def _pull_release(repository: str, version: str, name: str) -> bool:
+def _pull_release(repository: str, version: str, name: str, architecture: str) -> bool:
     # On Enterprise Server, the same owner's name on the public registry may be a stranger's.
     if not repository or os.environ.get("GITHUB_SERVER_URL") != "https://github.com":
         return False
     published = f"ghcr.io/{repository.lower()}:{version}"
-    return _pull(published) and log.attempt(["docker", "tag", published, name]) is not None
+    if _pull(published) and _inspect(published).architecture != architecture:
+        log.attempt(["docker", "image", "rm", published])
+        return False
+    return log.attempt(["docker", "tag", published, name]) is not None
 
 
 def _pull(name: str) -> bool:

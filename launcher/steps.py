@@ -7,16 +7,22 @@ import json
 import os
 import signal
 
-from launcher import container, direct, environments, image, log, requirements
+from launcher import container, direct, engine, environments, image, log, requirements
 from launcher.log import LaunchError
 from launcher.use import Use, walk
 
 _CANCELLED = 130
+_FOR_A_CONTAINER = (
+    "Its daemon must see the runner's folders at the same paths: with Docker-in-Docker, set "
+    "BENCH_ACTION_LOCK_DIR to a folder that both have. Docker from snap cannot be used."
+)
 
 
 def main(step: str) -> int:
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
+    # Meant for the workflow's own images. Ours would run emulated, which no timing survives.
+    os.environ.pop("DOCKER_DEFAULT_PLATFORM", None)
     try:
         if step == "fetch":
             return _fetch()
@@ -33,10 +39,8 @@ def _fetch() -> int:
     inputs = json.loads(os.environ.pop("BENCH_ACTION_INPUTS"))
     use = Use.begin(inputs, json.loads(os.environ.pop("BENCH_ACTION_VARIABLES")) or ())
     use.inputs["job-index"] = os.environ.get("BENCH_ACTION_JOB_INDEX", "")
-    if _takes_container(use):
-        packages = [package for gpu in container.gpus_for(use) for package in gpu.packages]
-        repository = os.environ.get("BENCH_ACTION_REPOSITORY", "")
-        use.image = image.provide(use.input("image"), packages, repository)
+    use.has_services = bool(json.loads(os.environ.pop("BENCH_ACTION_JOB_SERVICES", "") or "null"))
+    _choose_container(use)
     print(f"Running in the image {use.image}" if use.image else "Running directly", flush=True)
     use.save()
     log.set_output("job", use.folder)
@@ -45,29 +49,41 @@ def _fetch() -> int:
     return _talk(use, "fetch")
 
 
-def _takes_container(use: Use) -> bool:
+def _choose_container(use: Use) -> None:
+    """Sets `use.image`, unless the stages are to run directly."""
     choice = use.input("container").lower() or "auto"
     if choice not in ("auto", "true", "false"):
         raise LaunchError(f"container: '{choice}' is not one of auto, true, false.")
     if choice == "false":
         if use.input("image"):
             raise LaunchError("`image` needs a container. Remove it, or `container: false`.")
-        return False
+        return
     is_required = choice == "true" or bool(use.input("image"))
     if not (is_required or use.measures) and environments.find_python():
-        return False
+        return
     try:
         if os.environ.get("BENCH_ACTION_JOB_CONTAINER"):
             raise LaunchError("the job runs in a container of its own")
-        use.is_rootless = container.is_rootless()
+        docker = engine.find()
     except LaunchError as error:
         if is_required:
             raise LaunchError(
                 f"A container was asked for, but Docker cannot be used: {error}\nInstall and "
                 "start Docker for the runner's user, or set `container: false` and no `image`."
             ) from None
-        return False
-    return True
+        return
+    packages = [package for gpu in container.gpus_for(use) for package in gpu.packages]
+    repository = os.environ.get("BENCH_ACTION_REPOSITORY", "")
+    use.image = image.provide(use.input("image"), packages, repository, docker.architecture)
+    use.is_rootless = docker.is_rootless
+    try:
+        container.try_out(use)
+    except LaunchError as error:
+        trouble = f"Docker cannot start the action's container: {error}\n{_FOR_A_CONTAINER}"
+        if is_required:
+            raise LaunchError(f"{trouble} Or set `container: false` and no `image`.") from None
+        log.annotate("warning", f"{trouble} Running directly, as `container: false` does at once.")
+        use.image = ""
 
 
 def _measure(use: Use) -> int:

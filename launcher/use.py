@@ -28,6 +28,7 @@ class Use:
     image: str = ""
     """Empty when the stages run directly."""
     is_rootless: bool = False
+    has_services: bool = False
 
     @classmethod
     def begin(cls, inputs: dict[str, str], workflow_variables: Iterable[str]) -> Use:

@@ -54,9 +54,11 @@ class Docker:
         return os.pathsep.join([str(self.folder), str(Path(sys.executable).parent), os.defpath])
 
     def calls(self, command):
+        """Without the trial that comes before the stages."""
         file = self.folder / "calls"
         every = map(json.loads, file.read_text().splitlines() if file.exists() else ())
-        return [call[1:] for call in every if call[0] == command]
+        found = [call[1:] for call in every if call[0] == command]
+        return [call for call in found if not any(word.endswith("-trial") for word in call)]
 
 
 @contextlib.contextmanager

@@ -240,3 +240,63 @@ def test_containers_lock_devices_where_the_command_line_does():
     assert container._lock_dir() == lock_dir()
     del os.environ["BENCH_ACTION_LOCK_DIR"]
     assert container._lock_dir() == lock_dir()
+
+
+@pytest.fixture(params=["kubernetes", "snap", "remote"])
+def complaint(request, docker, repo, tmp_path):
+    """Of a Docker that answers, and cannot run the stages."""
+    engine, words = {
+        "kubernetes": (
+            {"sees": [str(repo.path), f"{tmp_path}/bench-action-", f"{tmp_path}/output"]},
+            f"does not exist: {tmp_path}/locks",
+        ),
+        "snap": ({"refusal": "exec /sbin/docker-init: operation not permitted"}, "docker-init"),
+        "remote": ({"is_elsewhere": True}, "its daemon has another"),
+    }[request.param]
+    docker.configure(**engine)
+    return words
+
+
+def test_auto_runs_directly_where_no_container_starts(monkeypatch, capfd, complaint):
+    monkeypatch.setattr(steps.direct, "talk", lambda use, stage: 7)
+    monkeypatch.setattr(steps.direct, "measure", lambda use, requirements: 8)
+    assert (fetch(), steps.main("measure")) == (7, 8)
+    assert complaint in capfd.readouterr().out.partition("::warning")[2]
+
+
+def test_a_container_that_was_asked_for_is_never_replaced(capfd, complaint):
+    assert fetch(container="true") == 2
+    error = capfd.readouterr().out.partition("::error")[2]
+    assert complaint in error and "BENCH_ACTION_LOCK_DIR" in error
+
+
+@pytest.mark.parametrize(("published", "builds"), [("arm64", 0), ("amd64", 1)])
+def test_an_arm_runner_keeps_and_runs_only_its_own_architecture(docker, published, builds):
+    tag = image.source_digest()
+    registry = {f"ghcr.io/org/bench-action:{tag}": f"released {published}"}
+    docker.configure(info={"Architecture": "aarch64"}, registry=registry)
+    (docker.folder / f"image-bench-action:{tag}").write_text("left amd64")
+    os.environ.update(GITHUB_SERVER_URL="https://github.com", DOCKER_DEFAULT_PLATFORM="linux/amd64")
+    assert fetch({"BENCH_ACTION_REPOSITORY": "org/bench-action"}) == 0
+    assert len(docker.calls("build")) == builds
+    assert not any("amd64" in kept.read_text() for kept in docker.folder.glob("image-*"))
+
+
+def test_an_image_of_another_architecture_is_refused(docker, capfd):
+    docker.configure(info={"Architecture": "aarch64"}, registry={"tools": "only amd64"})
+    assert fetch(image="tools") == 2
+    assert "tools is for amd64, and this runner is arm64" in capfd.readouterr().out
+
+
+def test_only_the_variables_that_name_the_runners_folders_are_dropped(capfd):
+    kept = dict.fromkeys(["PATH_TO_DATA", "HOME_TEAM", "LD_SDK", "VIRTUAL_ENVIRONMENTS"], "x")
+    assert fetch(kept | {"XDG_CACHE_HOME": "/host", "LD_PRELOAD": ""}) == steps.main("measure") == 0
+    seen = last_environment(capfd)
+    assert kept.items() <= seen.items() and not {"XDG_CACHE_HOME", "LD_PRELOAD"} & {*seen}
+
+
+@pytest.mark.parametrize(("services", "network"), [(None, []), ({}, []), ({"redis": {}}, ["host"])])
+def test_benchmarks_share_the_runners_localhost_only_for_services(docker, services, network):
+    os.environ["BENCH_ACTION_JOB_SERVICES"] = json.dumps(services, indent=2)
+    assert fetch() == steps.main("measure") == 0
+    assert values(docker.calls("run")[-1], "--network") == network

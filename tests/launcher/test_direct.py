@@ -1,5 +1,8 @@
 """What a runner without Docker is made to install."""
 
+import hashlib
+import zipfile
+
 import pytest
 
 from launcher import direct, environments, gpus, log
@@ -46,3 +49,21 @@ def test_an_installers_output_is_not_obeyed(capfd):
     lines = capfd.readouterr().out.split()
     assert lines[1].startswith("::stop-commands::") and lines[2] == "::error::forged"
     assert lines[3] == f"::{lines[1].rpartition('::')[2]}::"
+
+
+def test_a_lock_is_installed_whatever_the_jobs_image_constrains(tmp_path, monkeypatch):
+    wheel = tmp_path / "tiny-2-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr(
+            "tiny-2.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 2"
+        )
+        archive.writestr("tiny-2.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        archive.writestr("tiny-2.dist-info/RECORD", "")
+    (tmp_path / "constraints.txt").write_text("tiny==1")
+    monkeypatch.setenv("PIP_CONSTRAINT", str(tmp_path / "constraints.txt"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    lock = f"--no-index\n--find-links {tmp_path}\ntiny==2 --hash=sha256:{digest}\n"
+    python = environments.find_python()
+    folder = environments.provide(python, "a lock", lock, python.sites)
+    assert (environments.site_of(folder) / "tiny-2.dist-info").exists()

@@ -7,10 +7,37 @@ import subprocess
 
 import pytest
 
-from launcher import image
+from launcher import engine, image
 from tests.launcher import rig
 
 BASE = rig.TOOLS / "base.tar"
+COMPILING = """
+import importlib, subprocess, sys, sysconfig, tempfile
+from bench_action import Case, benchmark
+
+SOURCE = b'''
+#include <Python.h>
+static PyObject *answer(PyObject *self, PyObject *none) { return PyLong_FromLong(42); }
+static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS}, {NULL}};
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "NAME", NULL, -1, methods};
+PyMODINIT_FUNC PyInit_NAME(void) { return PyModule_Create(&module); }
+'''
+
+def compiled(name, *compiler):
+    sys.path.append(folder := tempfile.mkdtemp())
+    flags = ["-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-o", f"{folder}/{name}.so"]
+    source = SOURCE.replace(b"NAME", name.encode())
+    subprocess.run([*compiler, *flags, "-"], input=source, check=True)
+    return Case(run=importlib.import_module(name).answer, reference=lambda: 42)
+
+@benchmark
+def c(b):
+    return compiled("in_c", "gcc", "-xc")
+
+@benchmark
+def cxx(b):
+    return compiled("in_cxx", "g++", "-xc++")
+"""
 
 pytestmark = [
     pytest.mark.skipif(
@@ -33,35 +60,61 @@ def built(tmp_path_factory, action):
             break
     subprocess.run([*buildah, "add", "base", BASE, "/"], check=True)
     subprocess.run([*buildah, "config", "--env=PATH=/usr/sbin:/usr/bin:/sbin:/bin", "base"])
+    # As NVIDIA's images do, with a version that the lock does not have.
+    (store / "constraint.txt").write_text("numpy==1.26.4\n")
+    subprocess.run([*buildah, "copy", "base", store / "constraint.txt", "/etc/"], check=True)
+    subprocess.run([*buildah, "config", "--env=PIP_CONSTRAINT=/etc/constraint.txt", "base"])
     debian = "docker.io/library/debian:bookworm-slim"
     subprocess.run([*buildah, "commit", "--rm", "base", debian], check=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PATH", rig.Docker(store / "docker", buildah=buildah).path)
+        patch.setenv("PATH", rig.Docker(store / "docker", buildah=buildah, info={}).path)
         patch.setenv("BUILDX_BUILDER", "")
         patch.setattr(image, "SOURCE", action)
-        name = image.provide("", [], "")
+        name = image.provide("", [], "", engine.find().architecture)
     yield buildah, name
     subprocess.run([*buildah, "rm", "--all"])
     subprocess.run([*buildah, "rmi", "--all", "--force"])
 
 
-def test_the_core_suite_runs_in_the_image_as_any_user(built, docker):
+def run_in(built, docker, *arguments, flags=()):
+    """The rows of `bench-action run`, by a user whom the image does not know."""
     buildah, name = built
     docker.configure(buildah=buildah)
-    command = [
-        docker.folder / "docker",
-        "run",
-        "--user",
-        "1001:121",
-        "--entrypoint",
-        "bench-action",
-    ]
-    done = subprocess.run(
-        [*command, name, "run", "builtin", "--rounds", "1", "--format", "json"],
-        stdout=subprocess.PIPE,
-        check=True,
-    )
-    rows = json.loads(done.stdout)["benchmarks"]
+    command = [docker.folder / "docker", "run", "--user", "1001:121", *flags]
+    command += ["--entrypoint", "bench-action", name, "run", "--rounds", "1", "--format", "json"]
+    done = subprocess.run([*command, *arguments], stdout=subprocess.PIPE)
+    assert done.returncode == 0, done.stdout
+    return json.loads(done.stdout)
+
+
+def mounted(repo):
+    return ["--mount", f"type=bind,source={repo.path},target=/work,readonly", "--workdir", "/work"]
+
+
+def test_a_benchmark_can_compile_an_extension_as_triton_does(built, docker, repo):
+    repo.write("kernels/bench_compiled.py", COMPILING)
+    rows = run_in(built, docker, flags=mounted(repo))["benchmarks"]
+    assert [row["status"] for row in rows] == ["passed"] * 2
+
+
+def test_oclgrind_is_a_device_in_the_image(built, docker, saxpy):
+    saxpy.edit("kernels/bench_saxpy.py", "65536", "64")
+    report = run_in(built, docker, "--device", "oclgrind", flags=mounted(saxpy))
+    assert [row["status"] for row in report["benchmarks"]] == ["passed"]
+    assert "Oclgrind" in json.dumps(report)
+
+
+def test_lfs_files_are_checked_out_from_a_read_only_repository(built, docker, saxpy):
+    saxpy.git("lfs", "install", "--local", "--skip-repo")
+    saxpy.git("lfs", "track", "*.cl")
+    saxpy.git("add", "--renormalize", ".")
+    saxpy.commit()
+    report = run_in(built, docker, "--against", "main", "--measure-all", flags=mounted(saxpy))
+    assert report["benchmarks"][0]["base"]
+
+
+def test_the_core_suite_runs_in_the_image_as_any_user(built, docker):
+    rows = run_in(built, docker, "builtin")["benchmarks"]
     assert {"matmul_1024", "reduce_sum_10m", "fft_16384", "embedding_32k"} < {r["id"] for r in rows}
     assert {row["status"] for row in rows} == {"passed"}
 

@@ -3,6 +3,8 @@
 FOLDER/engine.json sets it up, and each call is added to FOLDER/calls. With `buildah` set, images
 are really built and commands really run in them, with the same user, mounts and variables.
 Without, an image is only a name, and a container runs the `program` of engine.json.
+`sees` lists the folders that the daemon has, `is_elsewhere` gives it others of the same names, and
+`refusal` is what it says to every container.
 """
 
 import argparse
@@ -32,11 +34,18 @@ def info():
 
 
 def image():
+    if words[0] == "rm":
+        return marker("image", words[-1]).unlink()
     if buildah:
-        inspect = ["inspect", "--type", "image", "--format", "{{.FromImageID}}", words[-1]]
-        return subprocess.call([*buildah, *inspect])
-    print(marker("image", words[-1]).read_text())
-    return 0
+        fields = "{{.FromImageID}} {{.OCIv1.Architecture}}"
+        return subprocess.call([*buildah, "inspect", "--type=image", "--format", fields, words[-1]])
+    id, _, architecture = marker("image", words[-1]).read_text().partition(" ")
+    return print(id, architecture or native())
+
+
+def native():
+    machine = engine["info"].get("Architecture", os.uname().machine)
+    return {"x86_64": "amd64", "aarch64": "arm64"}[machine]
 
 
 def pull():
@@ -50,7 +59,9 @@ def tag():
 def build():
     if buildah:
         return subprocess.call([*buildah, "build", "--isolation=chroot", "--pull-never", *words])
-    marker("image", words[1]).write_text("built")
+    marker("image", words[1]).write_text(
+        "built " + os.environ.get("DOCKER_DEFAULT_PLATFORM", "").removeprefix("linux/")
+    )
     return 0
 
 
@@ -68,9 +79,19 @@ def run():
     if given.gpus and not engine.get("toolkit"):
         print('could not select device driver "" with capabilities: [[gpu]]', file=sys.stderr)
         return 125
+    mounts = [dict(f.partition("=")[::2] for f in fields) for fields in csv.reader(given.mount)]
+    for source in (mount["source"] for mount in mounts):
+        if not source.startswith(tuple(engine.get("sees", "/"))):
+            sys.exit(f"bind source path does not exist: {source}")
+    if "refusal" in engine:
+        sys.exit(engine["refusal"])
     variables = dict(v.split("=", 1) if "=" in v else (v, os.environ[v]) for v in given.env)
     if buildah:
-        return run_in_image(given, variables)
+        return run_in_image(given, mounts, variables)
+    if (given.name or "").endswith("-trial"):
+        return (
+            0 if engine.get("is_elsewhere") else subprocess.call([sys.executable, *given.arguments])
+        )
     # In its own session, as a real container outlives the client that started it.
     program = [sys.executable, "-c", engine.get("program", ""), *given.arguments]
     process = subprocess.Popen(program, env=variables, start_new_session=True)
@@ -81,12 +102,11 @@ def run():
     return status
 
 
-def run_in_image(given, variables):
+def run_in_image(given, mounts, variables):
     flags = ["--isolation=chroot", "--user", given.user, "--workingdir", given.workdir or "/"]
     flags += [f"--cap-drop={capability}" for capability in given.cap_drop]
     flags += [f"--env={name}={value}" for name, value in variables.items()]
-    for fields in csv.reader(given.mount):
-        mount = dict(field.partition("=")[::2] for field in fields)
+    for mount in mounts:
         access = "ro" if "readonly" in mount else "rw"
         flags.append(f"--volume={mount['source']}:{mount['target']}:{access}")
     flags += [f"--volume={path}:{path}" for path in engine.get("network", ())]

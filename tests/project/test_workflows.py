@@ -75,3 +75,18 @@ def test_workflows_use_real_inputs_and_keep_no_credentials(path):
                 assert step["with"]["persist-credentials"] is False
             elif "uses" in step:
                 assert set(step.get("with", ())) <= set(action()["inputs"])
+
+
+@pytest.mark.parametrize("allowed", ["PATCH", "POST", "neither"])
+def test_a_release_that_may_not_move_its_major_tag_says_what_to_do(allowed):
+    release = yaml.safe_load((ROOT / ".github/workflows/release.yml").read_text())
+    gh = f"gh() {{ if [[ $2 == --method ]]; then [[ $3 == {allowed} ]]; else echo 0a1b; fi; }}\n"
+    done = subprocess.run(
+        ["bash", "-ec", gh + release["jobs"]["major-tag"]["steps"][0]["run"]],
+        env={"GITHUB_REF_NAME": "v1.2.3", "PATH": PATH},
+        capture_output=True,
+        text=True,
+    )
+    is_refused = allowed == "neither"
+    assert done.returncode == is_refused
+    assert ("git push --force origin 0a1b:refs/tags/v1" in done.stdout) == is_refused

@@ -1,10 +1,13 @@
-"""Tells the ICD loader about drivers that are installed but not registered."""
+"""Tells the ICD loader which drivers to load: also those not registered, and none that crash."""
 
 import contextlib
 import hashlib
+import json
 import os
 import shutil
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 from bench_action.paths import cache_dir
@@ -12,6 +15,17 @@ from bench_action.paths import cache_dir
 _SYSTEM = Path("/etc/OpenCL/vendors")
 _OCLGRIND = "liboclgrind-rt-icd.so"
 _CPU_RUNTIMES = ("pocl", "intelocl")
+_FRESH_S = 3600
+_COUNT_DEVICES = """
+import contextlib, os, pyopencl as cl
+devices = []
+with contextlib.suppress(cl.Error):
+    for platform in cl.get_platforms():
+        with contextlib.suppress(cl.Error):
+            devices += platform.get_devices()
+print("", len(devices), flush=True)
+os._exit(0)
+"""
 
 
 def register(selector: str) -> None:
@@ -22,6 +36,22 @@ def register(selector: str) -> None:
         return
     if "OCL_ICD_VENDORS" in os.environ:
         return
+    with contextlib.suppress(OSError):
+        installed = _installed()
+        crashing, doubled = _sort_out(installed)
+        libraries = [library for library in installed if library not in crashing + doubled]
+        if libraries != _libraries(_SYSTEM):
+            os.environ["OCL_ICD_VENDORS"] = str(_vendor_folder(libraries))
+
+
+def crashing() -> list[str]:
+    """The drivers that `register` leaves out because they crash as they load."""
+    with contextlib.suppress(OSError):
+        return [] if "OCL_ICD_VENDORS" in os.environ else _sort_out(_installed())[0]
+    return []
+
+
+def _installed() -> list[str]:
     system = _libraries(_SYSTEM)
     libraries = system + [
         library
@@ -34,23 +64,83 @@ def register(selector: str) -> None:
     intel = Path(sys.prefix, "lib/libintelocl.so")
     if intel.exists() and not any(cpu in name for name in libraries for cpu in _CPU_RUNTIMES):
         libraries.append(str(intel))
-    if libraries != system:
-        with contextlib.suppress(OSError):
-            os.environ["OCL_ICD_VENDORS"] = str(_vendor_folder(libraries))
+    return list(dict.fromkeys(libraries))
 
 
 def _libraries(folder: Path) -> list[str]:
-    return [icd.read_text().strip() for icd in sorted(folder.glob("*.icd"))]
+    found = []
+    for icd in sorted(folder.glob("*.icd")):
+        with contextlib.suppress(OSError, UnicodeError):
+            found.append(icd.read_text().strip())
+    return [name for name in found if name and name.isprintable()]
+
+
+def _sort_out(libraries: list[str]) -> tuple[list[str], list[str]]:
+    """Those that crash, and further copies of one runtime. The answer is kept for a while."""
+    present = [name for name in libraries if "/" not in name or Path(name).exists()]
+    if len(present) < 2:
+        return [], []
+    files = (Path(name if "/" in name else "/etc/ld.so.cache") for name in present)
+    stamps = [file.stat().st_mtime_ns for file in files if file.exists()]
+    answer = cache_dir() / f"drivers-{_digest(present, stamps, os.getenv('LD_LIBRARY_PATH'))}.json"
+    with contextlib.suppress(OSError, ValueError):
+        if time.time() - answer.stat().st_mtime < _FRESH_S:
+            crashing, doubled = json.loads(answer.read_text())
+            return crashing, doubled
+    found = _try_out(present)
+    _write(answer, json.dumps(found))
+    return found
+
+
+def _try_out(libraries: list[str]) -> tuple[list[str], list[str]]:
+    """The loader brings every driver into one process, where any can take the rest down."""
+    runtimes = [Path(library).name.partition(".")[0] for library in libraries]
+    if len(set(runtimes)) == len(runtimes) and _count_devices(libraries) is not None:
+        return [], []
+    kept: dict[str, str] = {}
+    crashing, doubled, devices = [], [], 0
+    for index, (library, runtime) in enumerate(zip(libraries, runtimes, strict=True)):
+        # Two PoCLs corrupt each other's memory, whether or not that shows at once.
+        if runtime in kept:
+            doubled.append(library)
+        elif (count := _count_devices([*kept.values(), library])) is None:
+            crashing.append(library)
+        elif count == devices and runtime in runtimes[index + 1 :]:
+            doubled.append(library)  # the next copy may work
+        else:
+            kept[runtime], devices = library, count
+    return ([], []) if crashing == libraries else (crashing, doubled)
+
+
+def _count_devices(libraries: list[str]) -> int | None:
+    """`None` if a process does not survive them."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", _COUNT_DEVICES],
+        env={**os.environ, "OCL_ICD_VENDORS": str(_vendor_folder(libraries))},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    last = done.stdout.rpartition(b" ")[2].strip()
+    return int(last) if last.isdigit() and not done.returncode else None
 
 
 def _vendor_folder(libraries: list[str]) -> Path:
-    folder = cache_dir() / f"vendors-{hashlib.sha256(str(libraries).encode()).hexdigest()[:12]}"
+    folder = cache_dir() / f"vendors-{_digest(libraries)}"
     folder.mkdir(parents=True, exist_ok=True)
     for index, library in enumerate(libraries):
-        draft = folder / f"{index}.{os.getpid()}"
-        draft.write_text(library + "\n")
-        draft.replace(folder / f"{index}.icd")
+        _write(folder / f"{index}.icd", library + "\n")
     return folder
+
+
+def _write(path: Path, text: str) -> None:
+    """Whole, since the other side's worker may be reading it."""
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_text(text)
+    draft.replace(path)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def _oclgrind() -> Path | None:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import os
 import secrets
@@ -13,17 +14,16 @@ from pydantic import ValidationError
 from bench_action import limits
 from bench_action.errors import UserError
 
-_FIRST_READ = 1 << 20
+_PIECE = 1 << 20
 
 
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     """A text file as people save it: maybe gzipped, with a byte-order mark, in UTF-16, CRLF."""
     try:
         with path.open("rb") as file:
-            # `read` reserves all that it is asked for.
-            data = file.read(min(limit, _FIRST_READ) + 1)
-            if len(data) > _FIRST_READ:
-                data += file.read(limit + 1 - len(data))
+            # `read` reserves all that it is asked for, and a pipe has no size to go by.
+            pieces = iter(lambda: file.read(_PIECE), b"")
+            data = b"".join(itertools.islice(pieces, limit // _PIECE + 1))
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     return unpack(data, str(path), limit)

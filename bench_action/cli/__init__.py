@@ -1,58 +1,70 @@
-"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+"""The command line. It loads nothing until it is ready for whatever may interrupt the loading."""
 
 import gc
 import os
+import resource
 import signal
 import sys
-from typing import Annotated
 
-import typer
-
-from bench_action import __version__
-from bench_action.cli import bisect, calibrate, ci, compare, history, init, inspect, run
 from bench_action.errors import UserError
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command("init")(init.init)
-app.command("run", cls=run.RunCommand)(run.run)
-app.command("compare")(compare.compare)
-app.command("history")(history.history)
-app.command("bisect")(bisect.bisect)
-app.command("list")(inspect.list_benchmarks)
-app.command("devices")(inspect.devices)
-app.command("calibrate")(calibrate.calibrate)
-app.command("ci")(ci.ci)
-app.command("report")(ci.report)
+_CANCELLED = 130
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LEAST_MEMORY, _AMPLE_MEMORY = 256 << 20, 1 << 30
 
 
-def _print_version(is_asked: bool) -> None:
-    if is_asked:
-        print(f"bench-action {__version__}")
-        raise typer.Exit
+def __getattr__(name: str) -> object:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bench_action.cli.commands import app
 
-
-@app.callback()
-def _about(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """A benchmark gate for pull requests.
-
-    Exit status: 0 the gate passed, 1 the gate failed, 2 bad input or could not run.
-    """
+    return app
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and samples make many objects, and hardly any cycles
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)  # unwind, so that nothing is left behind
+    received = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt  # so that nothing is left behind
+
     try:
+        for ending in _ENDINGS:
+            signal.signal(ending, unwind)
+        _fit_in_memory()
+        from bench_action.cli.commands import app
+
         app(prog_name="bench-action")
-    except (UserError, OSError) as error:
+    except (Exception, KeyboardInterrupt) as error:
+        # A module that is interrupted while it loads may raise anything.
+        if received or isinstance(error, KeyboardInterrupt):
+            sys.exit(_CANCELLED)
         if isinstance(error, BrokenPipeError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        else:
+        elif isinstance(error, UserError | OSError):
             print(f"error: {error}", file=sys.stderr)
+        elif isinstance(error, MemoryError) or "failed to map segment" in str(error):
+            print(f"error: {_out_of_memory()}", file=sys.stderr)
+        else:
+            raise
         sys.exit(2)
+    finally:
+        for ending in _ENDINGS:
+            signal.signal(ending, signal.SIG_DFL)
+
+
+def _fit_in_memory() -> None:
+    """NumPy's BLAS reserves memory for each core, and ends the process with status 1 if refused."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if 0 <= limit < _LEAST_MEMORY:
+        raise MemoryError
+    if 0 <= limit < _AMPLE_MEMORY:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def _out_of_memory() -> str:
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit == resource.RLIM_INFINITY:
+        return "this machine is out of memory. Free some, or use a larger one."
+    return f"out of memory: `ulimit -v` allows only {limit >> 20} MiB. Raise it."

@@ -4,10 +4,13 @@ import os
 from pathlib import Path
 
 
+def cache_home() -> Path:
+    """Where this user's programs keep what is safe to lose. It may not exist yet."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+
+
 def cache_dir() -> Path:
-    """A folder for what is safe to lose. It may not exist yet."""
-    home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
-    return Path(home) / "bench-action"
+    return cache_home() / "bench-action"
 
 
 def builtin_suite() -> Path:

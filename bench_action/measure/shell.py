@@ -7,32 +7,62 @@ import signal
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+from bench_action.measure import scratch
 
 BUILD_TIMEOUT_S = 3600
 
 _LOG_TAIL = 4_000
+# Its input ends when this process does, even by SIGKILL.
+_GUARD = 'read -r group || exit; read -r _; kill -s KILL -- "-$group"'
+
+
+class Group(subprocess.Popen[bytes]):
+    """A process with no input. It and all that it starts end at `close`, or with this process."""
+
+    def __init__(self, command: list[str], **options: Any) -> None:
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD],
+            bufsize=0,
+            env={},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        try:
+            super().__init__(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+        except BaseException:
+            self._guard.communicate()
+            raise
+        assert self._guard.stdin
+        self._guard.stdin.write(b"%d\n" % self.pid)
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        with self._guard:
+            self._guard.kill()
+        self.wait()
+        with contextlib.suppress(ChildProcessError):
+            while True:  # as a container's first process, this one inherits the others
+                os.waitpid(-self.pid, 0)
 
 
 def build(command: str, folder: Path, variables: dict[str, str]) -> tuple[str, str] | None:
     """Run a set-up or build command. If it fails: what happened, and the end of its output."""
     with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(
-            words(command),
-            cwd=folder,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
+        process = Group(words(command), cwd=folder, env=variables, stdout=log, stderr=log)
         try:
             status = process.wait(BUILD_TIMEOUT_S)
             ending = status and describe_exit(status)
         except subprocess.TimeoutExpired:
             ending = f"took over {BUILD_TIMEOUT_S} s"
         finally:
-            kill_group(process)
+            process.close()
+        if ending:
+            scratch.require_room()
         return (f"`{command}` {ending}", tail(log)) if ending else None
 
 

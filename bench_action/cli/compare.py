@@ -54,7 +54,10 @@ def compare(
         files.check_writable(output)
         if output.is_file() and any(p.exists() and output.samefile(p) for p in (base, head)):
             raise UserError(f"{output}: is one of the files compared. Name another --output.")
-    old, new = (importers.load(path, better.value if better else None) for path in (base, head))
+    old, new = (
+        importers.usable(importers.load(path, better.value if better else None), str(path))
+        for path in (base, head)
+    )
     if not new.benchmarks:
         raise UserError(f"{head}: holds no benchmarks. Check what the tool was asked to run.")
     path = config or _nearest_config()

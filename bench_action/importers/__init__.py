@@ -4,6 +4,6 @@ Each format is one module with a `NAME`, `recognises` and `read`, listed in `for
 """
 
 from bench_action.importers.history import load_history, parse_history
-from bench_action.importers.reading import UnknownFormat, detect, load, parse
+from bench_action.importers.reading import UnknownFormat, detect, load, parse, usable
 
-__all__ = ["UnknownFormat", "detect", "load", "load_history", "parse", "parse_history"]
+__all__ = ["UnknownFormat", "detect", "load", "load_history", "parse", "parse_history", "usable"]

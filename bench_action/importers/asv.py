@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from bench_action import files
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Sample, Shape, has
-from bench_action.importers.sheet import Malformed, Sheet, check_count
+from bench_action.importers.sheet import Malformed, Runs, Series, Sheet, check_count
 from bench_action.results.quantities import quantity
 
 NAME = "asv"
@@ -90,19 +91,34 @@ def _read_result(name: str, result: _Result, sheet: Sheet) -> None:
     for values in params:
         check_count(count := count * max(len(values), 1))
     unit = unit_of(name) or (_declared_units(sheet.path).get(name, "") if sheet.path else "")
-    for index, case in enumerate(itertools.product(*params)):
-        id = f"{name}({', '.join(case)})" if case else name
-        value = _at(result.result, index)
+    cases = itertools.product(*params)
+    names = [identity.without_addresses(f"{name}({', '.join(c)})") if c else name for c in cases]
+    for index, scope in enumerate(identity.scopes(map(identity.Case, names))):
+        id, value = names[index], _at(result.result, index)
         if value is None:
-            sheet.fail(id, "asv reports that it failed")
+            sheet.fail(id, "asv reports that it failed", scope)
         elif math.isnan(value):
-            sheet.skip(id, "asv skipped it")
+            sheet.skip(id, "asv skipped it", scope)
         else:
             samples = _at(result.samples, index) or [value]
-            better = quantity(unit).better or sheet.better
-            series = sheet.add(id, [samples], unit, better=better, bounds=result.bounds(index))
+            series = add(id, [samples], unit, sheet, scope, result.bounds(index))
             if result.version:
                 series.versioned(result.version)
+
+
+def add(
+    name: str,
+    runs: Runs,
+    unit: str,
+    sheet: Sheet,
+    scope: str,
+    bounds: tuple[float, float] | None = None,
+) -> Series:
+    better = quantity(unit).better or sheet.better
+    series = sheet.add(name, runs, unit, scope=scope, better=better, bounds=bounds)
+    if name.partition("(")[0].rpartition(".")[2].startswith("mem_"):  # the size of an object
+        series.counted()
+    return series
 
 
 def _at(items: list[Any] | None, index: int) -> Any:

@@ -12,6 +12,7 @@ NAME = "Bencher"
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "B"}
 """Of its built-in measures. The format itself names no units."""
+_HEAP = [f"{when}-{what}" for when in ("total", "max", "final") for what in ("bytes", "blocks")]
 
 
 class _Metric(Shape):
@@ -30,6 +31,10 @@ def read(document: Any, sheet: Sheet) -> None:
         for measure, metric in measures.items():
             slug = measure.lower().replace(" ", "-")
             unit = _UNITS.get(slug, "")
-            better = quantity(unit or measure).better or sheet.better
+            meaning = quantity(unit or measure)
+            better = meaning.better or sheet.better or ("lower" if slug in _HEAP else None)
             suffix = "" if slug == "latency" else measure
-            sheet.add(name, [[metric.value]], unit, metric=suffix, better=better)
+            series = sheet.add(name, [[metric.value]], unit, metric=suffix, better=better)
+            series.counted(meaning.is_count or slug in _HEAP)
+            if better is None:
+                series.undirected()

@@ -1,11 +1,19 @@
 """BenchmarkDotNet: `--exporters json` or `fulljson`. Each launch is a process."""
 
+import re
 from typing import Any
 
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Shape, first, has
 from bench_action.importers.sheet import Runs, Sheet
 
 NAME = "BenchmarkDotNet"
+
+RESOLUTION = 0.5
+"""In ns. It takes the time of an empty method off, and what is left wavers by a cycle or so."""
+
+_TITLE = re.compile(r"^(?:[^':]*+'.*?'|.*?)(?:: |$)", re.DOTALL)
+_RANDOM_ID = re.compile(r"^Job-[A-Z]{6}(?:\((.*)\))?$")
 
 
 class _Statistics(Shape):
@@ -52,16 +60,24 @@ def read(document: Any, sheet: Sheet) -> None:
     file = _File.model_validate(document)
     processor = file.HostEnvironmentInfo.get("ProcessorName")
     sheet.ran_on(processor if isinstance(processor, str) else None)
-    for entry in file.Benchmarks:
-        path = ".".join(filter(None, (entry.Namespace, entry.Type, entry.Method)))
-        name = entry.FullName or (f"{path}({entry.Parameters})" if entry.Parameters else path)
-        job = entry.DisplayInfo.partition(": ")[2].partition(" [")[0]
+    cases = [_case(entry) for entry in file.Benchmarks]
+    for entry, case, job in zip(file.Benchmarks, cases, identity.scopes(cases), strict=True):
+        name = case.name
         if entry.Statistics is None:
             sheet.fail(name, "BenchmarkDotNet has no result for it", job)
             continue
-        sheet.add(name, _runs(entry, entry.Statistics), "ns", scope=job)
+        sheet.add(name, _runs(entry, entry.Statistics), "ns", scope=job, resolution=RESOLUTION)
         if entry.Memory and (allocated := entry.Memory.BytesAllocatedPerOperation) is not None:
             sheet.add(name, [[allocated]], "B/op", metric="allocated", scope=job)
+
+
+def _case(entry: _Benchmark) -> identity.Case:
+    """`DisplayInfo` is `Type.Method: Job(settings) [parameters]`. A title is in quotes."""
+    path = ".".join(filter(None, (entry.Namespace, entry.Type, entry.Method)))
+    name = entry.FullName or (f"{path}({entry.Parameters})" if entry.Parameters else path)
+    job, _, parameters = _TITLE.sub("", entry.DisplayInfo, 1).partition(" [")
+    job = _RANDOM_ID.sub(lambda match: match[1] or "", job)
+    return identity.Case(name, job, entry.Parameters or parameters.removesuffix("]"))
 
 
 def _runs(entry: _Benchmark, statistics: _Statistics) -> Runs:

@@ -1,32 +1,48 @@
 """Benchmark.js: the line that `String(event.target)` gives for each benchmark."""
 
 import re
+from collections import defaultdict
 
+from bench_action.importers import identity
 from bench_action.importers.sheet import Sheet, Truncated
 from bench_action.results.quantities import NUMBER, number
-from bench_action.units import some_of
 
 NAME = "Benchmark.js"
 
 _RESULT = re.compile(
     rf" x ({NUMBER}) ops/sec (?:±|\+/?-|\S{{0,2}}?)({NUMBER})% \(\d++ runs? sampled\)"
 )
-_THROWN = re.compile(r"(?<=sampled\)\n)(.{1,200}): +$", re.MULTILINE)
+# All that one which throws prints is its name and a colon, too little to fail a gate on.
+_THROWN = re.compile(r"(\S.{0,200}): +")
+_FRAGMENT = re.compile(r"ops/sec|runs? sampled\)")
 _CUT = re.compile(rf" x {NUMBER}(?: o.{{0,40}})?$")
+_UNIT = "ops/sec"
 
 
 def recognises(text: str) -> bool:
     return "ops/sec" in text and bool(_RESULT.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
-    for match in _RESULT.finditer(text):
-        name = text[max(0, match.start() - 2001) : match.start()].rpartition("\n")[2].strip()
-        rate, margin = number(match[1]), number(match[2]) / 100
-        sheet.add(name, [[rate]], "ops/sec", bounds=(rate * (1 - margin), rate * (1 + margin)))
-    # All that one which throws prints is its name and a colon, too little to fail a gate on.
-    if silent := _THROWN.findall(text):
-        sheet.warnings.append(f"No result, perhaps after an exception: {some_of(silent)}.")
-    last = text[text.rfind("\n") + 1 :]
-    if _CUT.search(last) and not _RESULT.search(last):
+def read(text: str, sheet: Sheet) -> int:
+    lines = text.split("\n")
+    cases, figures = [], []
+    for line in lines:
+        match = _RESULT.search(line)
+        if match and (name := line[: match.start()].strip()):
+            cases.append(identity.Case(name))
+            figures.append(match.groups())
+        elif thrown := _THROWN.fullmatch(line):
+            sheet.lose(thrown[1], "it has no result, perhaps after an exception", unit=_UNIT)
+        elif _FRAGMENT.search(line) and (" x " in line or "sampled)" in line):
+            sheet.lose(line.rpartition(" x ")[0], unit=_UNIT)
+    runs: dict[tuple[str, str], list[tuple[str, ...]]] = defaultdict(list)
+    for case, scope, figure in zip(cases, identity.scopes_in_turns(cases), figures, strict=True):
+        runs[case.name, scope].append(figure)
+    for (name, scope), printed in runs.items():
+        rate, margin = map(number, printed[0])
+        ends = (rate * (1 - margin / 100), rate * (1 + margin / 100))
+        rates = [[number(rate)] for rate, _ in printed]
+        sheet.add(name, rates, _UNIT, scope=scope, bounds=ends if len(rates) == 1 else None)
+    if _CUT.search(lines[-1]) and not _RESULT.search(lines[-1]):
         raise Truncated("its last line stops short")
+    return text.rfind("sampled)")

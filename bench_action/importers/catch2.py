@@ -2,57 +2,108 @@
 
 import itertools
 import re
+from dataclasses import dataclass, field
 
-from bench_action.importers.sheet import Sheet, Truncated
-from bench_action.results.quantities import NUMBER, number, quantity
+from bench_action.importers import identity
+from bench_action.importers.sheet import Sheet, Truncated, check_count
+from bench_action.results.quantities import NUMBER, number, quantity, rounding
 
 NAME = "Catch2"
 
-_HEADER = re.compile(r"^benchmark name ++samples ++iterations", re.MULTILINE)
+_HEADER = re.compile(r"(benchmark name ++)samples ++iterations *+(mean)?")
 _TIME = rf"({NUMBER}) ([num]?s|m)"
 _CASE = re.compile(
     r"^-{60,}+ *+\n(?!-)((?: *+\S.*+\n){1,20}?)-{60,}+ *+\n.*\n(?:.++\n)??\.{60,}+ *+$",
     re.MULTILINE,
 )
 # Three lines: counts, the mean with its interval, the deviation. A long name wraps, up or down.
-_RESULT = re.compile(
-    rf"^(\S.{{0,200}}?)(?<! ) ++\d++ ++\d++ ++{NUMBER} (?:[num]?s|m) *+\n"
-    rf"(.{{0,200}}?)(?<! ) ++{_TIME} ++{_TIME} ++{_TIME} *+\n"
-    rf"(.{{0,200}}?)(?<! )(?: ++{NUMBER} (?:[num]?s|m)){{3}} *+$",
-    re.MULTILINE,
-)
+_COUNTS = re.compile(rf"(?<![^ ])\d++ ++\d++ ++{_TIME}")
+_TIMES = re.compile(rf"(?<= ){_TIME} ++{_TIME} ++{_TIME}")
 _FAILURE = re.compile(r": FAILED:|Benchmark failed \(")
-_SUMMARY = re.compile(r"^={60,}+ *+\n(?:All tests passed|test cases:)", re.MULTILINE)
+_SUMMARY = re.compile(r"All tests passed \(|test cases: ++\d")
+
+
+@dataclass
+class _Result:
+    pieces: list[str]
+    times: list[tuple[str, ...]] = field(default_factory=list)
+    """The mean's line and the deviation's, as values and units in turn."""
 
 
 def recognises(text: str) -> bool:
     return "benchmark name" in text and bool(_HEADER.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
-    if not _SUMMARY.search(text):
+def read(text: str, sheet: Sheet) -> int:
+    *runs, unfinished = _SUMMARY.split(text)
+    is_cut = not runs or recognises(unfinished)
+    for run in [*runs, unfinished] if is_cut else runs:
+        _read_run(run, sheet)
+    if is_cut:
         raise Truncated("Catch2 never printed its closing summary")
+    return len(text)
+
+
+def _read_run(text: str, sheet: Sheet) -> None:
     parts = ["", *_CASE.split(text)]
+    found: list[tuple[identity.Case, _Result]] = []
     for title, body in zip(parts[::2], parts[1::2], strict=True):
-        case = " ".join(title.split())
-        for match in _RESULT.finditer(body):
-            start, more, *words, end = match.groups()
-            mean, low, high = (
-                number(value) * quantity("min" if unit == "m" else unit).factor
-                for value, unit in zip(words[::2], words[1::2], strict=True)
-            )
-            pieces = (*_wrapped_above(body, match), start, more.strip(), end.strip())
-            name = " ".join(filter(None, pieces))
-            sheet.add(name, [[mean]], "ns", scope=case, bounds=(low, high))
+        test = " ".join(title.split())
+        found += [(identity.Case(" ".join(r.pieces), test), r) for r in _results(body)]
+        check_count(len(found))
         if _FAILURE.search(body):
-            sheet.fail(case or "Catch2", "an assertion or a benchmark in this test case failed")
+            sheet.fail(test or "Catch2", "an assertion or a benchmark in this test case failed")
+    scopes = identity.scopes(case for case, _ in found)
+    for (case, result), scope in zip(found, scopes, strict=True):
+        # With one line of times, nothing says whether it is the mean's.
+        if len(result.times) != 2 or not case.name:
+            sheet.lose(case.name, scope=scope)
+            continue
+        values, units = result.times[0][::2], result.times[0][1::2]
+        factors = [quantity("min" if unit == "m" else unit).factor for unit in units]
+        mean, *ends = (number(value) * by for value, by in zip(values, factors, strict=True))
+        # It drops trailing zeros, so only whole nanoseconds, as version 2 prints, are rounded.
+        finest = rounding(values[0]) if units[0] == "ns" and "." not in values[0] else None
+        bounds = (ends[0], ends[1]) if ends else None
+        sheet.add(case.name, [[mean]], "ns", scope=scope, bounds=bounds, resolution=finest)
 
 
-def _wrapped_above(body: str, result: re.Match[str]) -> list[str]:
-    """Catch2 pads its lines, which tells them from what a test prints, unless that was trimmed."""
-    is_padded = " \n" in result[0]
-    above = body[max(0, result.start() - 2000) : result.start()].splitlines()
-    pieces = itertools.takewhile(
-        lambda line: line.strip("- ") and (line.endswith(" ") or not is_padded), reversed(above)
-    )
-    return [piece.strip() for piece in pieces][::-1]
+def _results(body: str) -> list[_Result]:
+    """Those of one test case. What a benchmark prints follows its name, and its counts."""
+    header = _HEADER.search(body)
+    width = len(header[1]) if header else 37
+    is_padded = " \n" in body
+    results: list[_Result] = []
+    above: list[str] = []
+    for line in body.split("\n"):
+        if (times := _TIMES.search(line)) and results and len(results[-1].times) < 2:
+            results[-1].times.append(times.groups())
+            results[-1].pieces += filter(None, [line[: times.start()].strip()])
+        elif times:
+            results.append(_Result([]))
+        elif (counts := _COUNTS.search(line)) and "Benchmark failed (" not in line:
+            start = line[: counts.start()]
+            last = _piece(start, width) or start.strip()
+            pieces = _wrapped(above, width, is_padded, is_whole=bool(last))
+            results.append(_Result([*pieces, last] if last else pieces))
+            if header and header[2]:  # --benchmark-no-analysis gives the mean alone
+                results[-1].times += [counts.groups()] * 2
+        elif line.strip("- ") and not _HEADER.search(line) and "Benchmark failed (" not in line:
+            above.append(line)
+            continue
+        if line.strip() or not is_padded:
+            above = []
+    return results
+
+
+def _piece(line: str, width: int) -> str:
+    """What stands in the column of names, where Catch2's padding shows that it is one."""
+    is_name = line[:1].strip() and line[width - 2 : width] == "  "
+    return line[:width].strip() if is_name else ""
+
+
+def _wrapped(above: list[str], width: int, is_padded: bool, is_whole: bool) -> list[str]:
+    """The start of a name. Padding tells it from what a test prints, unless that was trimmed."""
+    if is_padded or not is_whole:
+        return [piece for line in above if (piece := _piece(line, width))]
+    return list(itertools.takewhile(lambda line: len(line) < width, reversed(above)))[::-1]

@@ -1,10 +1,11 @@
 """Catch2: `--reporter xml`, which keeps long names whole."""
 
 import re
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from bench_action import limits
-from bench_action.importers import catch2
+from bench_action.importers import catch2, identity
 from bench_action.importers.sheet import Malformed, Sheet, Truncated
 
 NAME = catch2.NAME
@@ -16,7 +17,7 @@ def recognises(text: str) -> bool:
     return "<BenchmarkResults" in text and bool(_ROOT.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
+def read(text: str, sheet: Sheet) -> int:
     if text.count("<") > 20 * limits.BENCHMARKS:
         raise Malformed(f"it is over the limit of {20 * limits.BENCHMARKS:,} XML tags")
     # Starting at the root leaves out any declaration of entities, so none can be expanded.
@@ -29,25 +30,40 @@ def read(text: str, sheet: Sheet) -> None:
             tree = ElementTree.fromstring(text[root.start() : end] + closing)
         except ElementTree.ParseError as error:
             raise Malformed(f"its XML is damaged ({error})") from None
-        for case in (*tree.iterfind("TestCase"), *tree.iterfind("Group/TestCase")):
-            _read_scope(case, [], sheet)
-            if case.find("OverallResult[@success='false']") is not None:
-                sheet.fail(case.get("name", ""), "an assertion or a benchmark in it failed")
+        _read_run(tree, sheet)
         root = _ROOT.search(text, end)
+    return text.rfind("</Catch")
 
 
-def _read_scope(element: ElementTree.Element, outer: list[str], sheet: Sheet) -> None:
-    if len(outer) > limits.NESTING:
-        raise Malformed(f"it nests deeper than the limit of {limits.NESTING} levels")
-    titles = [*outer, element.get("name", "")]
-    for result in element.iterfind("BenchmarkResults[mean]"):
-        name, mean = result.get("name", ""), next(result.iterfind("mean"))
+def _read_run(tree: ElementTree.Element, sheet: Sheet) -> None:
+    found: list[tuple[identity.Case, ElementTree.Element]] = []
+    for test in (*tree.iterfind("TestCase"), *tree.iterfind("Group/TestCase")):
+        has_failed = test.find("OverallResult[@success='false']") is not None
+        if has_failed:
+            sheet.fail(test.get("name", ""), "an assertion or a benchmark in it failed")
+        found += [(c, r) for c, r in _results(test, []) if not has_failed or r.findall("mean")]
+    scopes = identity.scopes(case for case, _ in found)
+    for (case, result), scope in zip(found, scopes, strict=True):
+        name, mean = case.name, result.find("mean")
+        if mean is None:
+            sheet.lose(name, scope=scope)
+            continue
         try:
             value, low, high = (
                 float(mean.get(k, "")) for k in ("value", "lowerBound", "upperBound")
             )
         except ValueError:
             raise Malformed(f"the mean of '{name[:200]}' is not a number") from None
-        sheet.add(name, [[value]], "ns", scope=" ".join(titles), bounds=(low, high))
+        sheet.add(name, [[value]], "ns", scope=scope, bounds=(low, high))
+
+
+def _results(
+    element: ElementTree.Element, outer: list[str]
+) -> Iterator[tuple[identity.Case, ElementTree.Element]]:
+    if len(outer) > limits.NESTING:
+        raise Malformed(f"it nests deeper than the limit of {limits.NESTING} levels")
+    titles = [*outer, element.get("name", "")]
+    for result in element.iterfind("BenchmarkResults"):
+        yield identity.Case(result.get("name", ""), " ".join(titles)), result
     for section in element.iterfind("Section"):
-        _read_scope(section, titles, sheet)
+        yield from _results(section, titles)

@@ -9,6 +9,8 @@ from bench_action.importers.sheet import Malformed, Sheet
 
 NAME = "Criterion"
 
+_RATES = {"bytes": "B/s", "bytesdecimal": "B/s", "bits": "b/s", "elements": "elem/s"}
+
 
 class _Samples(Shape):
     iters: Many[float]
@@ -62,10 +64,12 @@ def read(document: Any, sheet: Sheet) -> None:
     pairs = zip(samples.times, samples.iters, strict=True)
     times = [time / count if time is not None and count else None for time, count in pairs]
     sheet.add(about.full_id, [times], "ns")
-    for kind, amount in list((about.throughput or {}).items())[:1]:
-        if type(amount) is int and 0 < amount < 2**64 and kind.startswith(("Bytes", "Elements")):
+    amounts = about.throughput or {}
+    if has(amounts.get("ElementsAndBytes")):
+        amounts = amounts["ElementsAndBytes"]
+    for kind, amount in amounts.items():
+        if type(amount) is int and 0 < amount < 2**64 and (unit := _RATES.get(kind.lower())):
             rates = [amount * 1e9 / time if time else None for time in times]
-            unit = "B/s" if kind.startswith("Bytes") else "elem/s"
             sheet.add(about.full_id, [rates], unit, metric="throughput")
 
 

@@ -1,38 +1,66 @@
 """What Criterion.rs prints. Its folder holds the samples as well."""
 
 import re
+from collections import Counter
 
+from bench_action.importers import crashes
 from bench_action.importers.sheet import Sheet, Truncated
-from bench_action.results.quantities import NUMBER, number, quantity
+from bench_action.results.quantities import NUMBER, Better, number, quantity
 
 NAME = "Criterion"
 
 _FIGURE = rf"({NUMBER}) ([^\s\]]++)"
-# A change is in percent, with no space before the sign, so it never matches.
-_ESTIMATE = re.compile(rf"(time|thrpt): ++\[{_FIGURE} {_FIGURE} {_FIGURE}\]")
+_START = r"Benchmarking (.{1,500}?): (Warming up for|Collecting \d|Analyzing|Profiling for)"
+# A change is in percent, with no space before the sign, so it is never taken for an estimate.
+_ESTIMATE = rf"(time|thrpt): ++\[(?:{_FIGURE} {_FIGURE} {_FIGURE}\]|(?= ?{NUMBER} ))"
+_MARK = re.compile(rf"{_START}|time: ++\[{_FIGURE} {_FIGURE} {_FIGURE}\]")
+_PART = re.compile(f"{_START}|{_ESTIMATE}")
 _CUT = re.compile(r"^Benchmarking |time: ++\[[^\]]{0,200}$")
 
 
 def recognises(text: str) -> bool:
-    return "time: " in text and bool(_ESTIMATE.search(text))
+    return ("time: " in text or "Benchmarking " in text) and bool(_MARK.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
-    name = ""
-    for match in _ESTIMATE.finditer(text):
-        kind, *words = match.groups()
-        pairs = [
-            (number(value), quantity(unit)) for value, unit in zip(*[iter(words)] * 2, strict=True)
-        ]
-        low, middle, high = (value * unit.factor for value, unit in pairs)
+def read(text: str, sheet: Sheet) -> int:
+    started: Counter[str] = Counter()
+    ended: Counter[str] = Counter()
+    running = name = ""
+    end = 0
+    for match in _PART.finditer(text):
+        announced, stage, kind, *words = match.groups()
+        end = match.end()
+        if announced:
+            running = announced.strip()
+            started[running] += stage == "Analyzing"
+            continue
         if kind == "time":
-            # A long name stands on the line before.
-            name = text[max(0, match.start() - 500) : match.start()].rstrip().rpartition("\n")[2]
-        metric = "" if kind == "time" else "throughput"
-        sheet.add(
-            name.strip(), [[middle]], pairs[1][1].dimension, metric=metric, bounds=(low, high)
-        )
-    if "error: bench failed" in text:
-        sheet.fail("cargo bench", "it ended with `error: bench failed`")
-    elif _CUT.search(text.rstrip().rpartition("\n")[2]):
+            # A long name stands on the line before. Log text may stand before or after either.
+            before = text[max(0, match.start() - 2000) : match.start()]
+            name = before.rstrip().rpartition("\n")[2].strip()
+            name = running if running and name not in started else name
+            running = ""
+            ended[name] += 1
+        if name and words[0]:
+            _add(name, "" if kind == "time" else "throughput", words, sheet)
+        else:
+            sheet.lose(name)
+    for name, count in started.items():
+        if ended[name] < max(count, 1):
+            sheet.lose(name)
+    # Its progress goes to standard error, which may have been saved after all the results.
+    is_unfinished = running and ended[running] < max(started[running], 1)
+    if is_unfinished and (crash := crashes.sign(text, end)):
+        sheet.fail(running, f"it crashed: {crash}")
+    elif _CUT.search(text.rstrip().rpartition("\n")[2]) and (is_unfinished or not running):
         raise Truncated("its last benchmark has no result")
+    return end
+
+
+def _add(name: str, metric: str, words: list[str], sheet: Sheet) -> None:
+    units = [quantity(unit) for unit in words[1::2]]
+    low, middle, high = (number(v) * unit.factor for v, unit in zip(words[::2], units, strict=True))
+    better: Better = "higher" if metric else "lower"
+    sheet.add(
+        name, [[middle]], units[1].dimension, metric=metric, better=better, bounds=(low, high)
+    )

@@ -32,7 +32,7 @@ def recognises(text: str) -> bool:
     return _layout(text) is not None
 
 
-def read(text: str, sheet: Sheet) -> None:
+def read(text: str, sheet: Sheet) -> int:
     layout = _layout(text)
     assert layout is not None
     cells = _cells(text, layout, sheet)
@@ -45,7 +45,7 @@ def read(text: str, sheet: Sheet) -> None:
             samples = numerals.read(values)
         except ValueError as error:
             raise Malformed(f"{_line_of(error.args[1], text)}{error.args[0]}") from None
-        dimension, factor, _ = quantity(unit)
+        dimension, factor, *_ = quantity(unit)
         if dimension == "ns" and unit != "ns":  # so that 900 ns and 1.1 us in one run stay one run
             unit, samples = "ns", [value and value * factor for value in samples]
         runs = series.setdefault((tidy(name), unit.strip(), better.strip().lower()), {})
@@ -54,7 +54,12 @@ def read(text: str, sheet: Sheet) -> None:
         if better not in _DIRECTIONS:
             raise Malformed(f"`better` is '{better[:40]}' for '{name[:200]}', not lower or higher")
         in_order = [runs[run] for run in sorted(runs, key=lambda run: (len(run), run))]
-        sheet.add(name, in_order, unit, better=_DIRECTIONS[better] or sheet.better)
+        direction = _DIRECTIONS[better] or sheet.better
+        if not (direction or "unit" in layout.columns):  # times, as in the plain file
+            direction = "lower"
+            sheet.warnings.append("With no `unit` or `better` column, lower is taken to be better.")
+        sheet.add(name, in_order, unit, better=direction)
+    return len(text)
 
 
 def _is_total(last: tuple[str, ...], first: tuple[str, ...]) -> bool:

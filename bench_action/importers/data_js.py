@@ -6,7 +6,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from bench_action.importers import custom, google, jmh
+from bench_action.importers import custom, go, google, identity, jmh
 from bench_action.importers.asv import Milliseconds
 from bench_action.importers.shapes import Many, Shape, has
 from bench_action.importers.sheet import Malformed, Sheet
@@ -20,8 +20,11 @@ _DIRECTIONS: dict[str, Better] = {
     "customBiggerIsBetter": "higher",
     "customSmallerIsBetter": "lower",
 }
-_GO_NAME = re.compile(r"(\S+)(?: \((\S+)\))?(?: - \S+)?")
+_GO_NAME = re.compile(r"(\S+)(?: \((\S+)\))?( - \S+)?")
 _GO_THREADS = re.compile(r"\b(\d{1,6}) procs")
+_NEVER_REPEAT = ("jmh", "benchmarkdotnet", "catch2")
+"""In one run of these, entries of one name are different cases."""
+_JMH_THREADS = re.compile(r"threads: (\d{1,6})")
 _JMH_NAME = re.compile(r"(\S+) \( (\{.*\}) \)")
 
 
@@ -81,14 +84,22 @@ def _runs(document: Any, suite: str | None) -> dict[str, list[Results]]:
     owners = Counter(
         id for runs in found.values() for id in {b.id for run in runs for b in run.benchmarks}
     )
-    for name, runs in found.items():
-        for benchmark in (b for run in runs for b in run.benchmarks if owners[b.id] > 1):
-            benchmark.id, benchmark.group = f"{benchmark.id} ({name})", name
-    return found
+
+    def apart(run: Results, suite: str) -> Results:
+        benchmarks = [
+            b.model_copy(update={"id": f"{b.id} ({suite})", "group": suite})
+            if owners[b.id] > 1
+            else b
+            for b in run.benchmarks
+        ]
+        return run.model_copy(update={"benchmarks": benchmarks})
+
+    return {name: [apart(run, name) for run in runs] for name, runs in found.items()}
 
 
 def _results(run: _Run) -> Results:
-    sheet = Sheet()
+    sheet = Sheet(_DIRECTIONS.get(run.tool))
+    sheet.tools[NAME] = None
     sheet.created = datetime.fromtimestamp(run.date / 1000, UTC)
     sheet.commits.update(filter(None, [run.commit.id]))
     if run.tool == "go":
@@ -97,36 +108,52 @@ def _results(run: _Run) -> Results:
         rows = [google.Row(name=e.name, real_time=e.value, time_unit=e.unit) for e in run.benches]
         google.read_rows(rows, sheet)
     else:
-        for entry in run.benches:
-            _add(entry, run.tool, sheet)
-    return sheet.results(NAME)
+        cases = [_case(entry, run.tool) for entry in run.benches]
+        scopes = identity.scopes(cases) if run.tool in _NEVER_REPEAT else [""] * len(cases)
+        for entry, case, scope in zip(run.benches, cases, scopes, strict=True):
+            _add(entry, case.name, scope, run.tool, sheet)
+    return sheet.results()
 
 
-def _add(entry: custom.Entry, tool: str, sheet: Sheet) -> None:
-    name, value, unit = entry.name, entry.value, entry.unit
+def _case(entry: custom.Entry, tool: str) -> identity.Case:
+    if tool != "jmh":
+        return identity.Case(entry.name)
+    # It does not store the mode, but the unit shows the usual two.
+    threads = _JMH_THREADS.search(str(entry.extra))
+    mode = "thrpt" if entry.unit.startswith("ops/") else "avgt"
+    return identity.Case(
+        _jmh_name(entry.name), jmh.scope_of(mode, int(threads[1]) if threads else 1)
+    )
+
+
+def _add(entry: custom.Entry, name: str, scope: str, tool: str, sheet: Sheet) -> None:
+    value, unit = entry.value, entry.unit
     if tool == "pytest" and unit == "iter/sec":
         value, unit = 1 / value if value else None, "s"
-    elif tool == "jmh":
-        name = _jmh_name(name)
     elif tool == "benchmarkluau":
         unit = unit.lstrip("0123456789")  # it takes the unit of 5.041ms to be 5ms
-    sheet.add(name, [[value]], unit, better=_DIRECTIONS.get(tool))
+    sheet.add(name, [[value]], unit, scope=scope, better=sheet.better)
 
 
 def _add_go(entries: list[custom.Entry], sheet: Sheet) -> None:
-    """It keeps GOMAXPROCS apart, and a line with several metrics both whole and split up."""
+    """It keeps GOMAXPROCS apart. Each repeat of `-count` is an entry.
+
+    A line with several metrics is stored whole, with all but its first value in the unit, and by
+    later versions also split up, as `NAME - UNIT`.
+    """
     endings = [f"-{m[1]}" if (m := _GO_THREADS.search(str(e.extra))) else "" for e in entries]
     is_uniform = len(set(endings)) == 1
-    seen = set()
+    lines: dict[tuple[str, str], dict[bool, list[str]]] = {}
     for entry, ending in zip(entries, endings, strict=True):
         match = _GO_NAME.fullmatch(entry.name)
-        name, package = (match[1], match[2] or "") if match else (entry.name, "")
-        name += "" if is_uniform else ending
-        unit = (entry.unit.split() or [""])[0]
-        if (name, package, unit) not in seen:
-            seen.add((name, package, unit))
-            metric = "" if unit == "ns/op" else unit
-            sheet.add(name, [[entry.value]], unit, metric=metric, scope=package)
+        name, package, part = match.groups("") if match else (entry.name, "", "")
+        kinds = lines.setdefault((name + ("" if is_uniform else ending), package), {})
+        value = "NaN" if entry.value is None else entry.value
+        kinds.setdefault(bool(part), []).append(f"{value} {entry.unit}")
+    for (name, package), kinds in lines.items():
+        whole, split = (go.by_unit(kinds[k])[0] if k in kinds else {} for k in (False, True))
+        for unit, samples in (whole | split).items():
+            go.add(name, package, unit, [samples], sheet, set())
 
 
 def _jmh_name(name: str) -> str:

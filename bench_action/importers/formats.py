@@ -10,16 +10,21 @@ from bench_action.importers import (
     benchmarkjs,
     catch2,
     catch2_xml,
+    codspeed,
     criterion,
     criterion_text,
     csv_rows,
     custom,
     data_js,
+    divan,
     go,
     google,
     google_text,
+    gungraun,
+    gungraun_text,
     hyperfine,
     jmh,
+    jmh_text,
     julia,
     libtest,
     luau,
@@ -27,28 +32,43 @@ from bench_action.importers import (
     plain,
     pyperf,
     pytest_benchmark,
+    torch,
+    triton,
+    triton_csv,
+    vitest,
+    vitest_text,
 )
 from bench_action.importers.sheet import Sheet
 
 
-class Format(Protocol):
+class Document(Protocol):
     NAME: str
 
-    def recognises(self, content: Any, /) -> bool: ...
+    def recognises(self, document: Any, /) -> bool: ...
 
-    def read(self, content: Any, sheet: Sheet, /) -> None: ...
+    def read(self, document: Any, sheet: Sheet, /) -> None: ...
 
 
-JSON: tuple[Format, ...] = (
-    *(pytest_benchmark, pyperf, nvbench, google, plain, hyperfine, asv, jmh, benchmarkdotnet),
-    *(julia, criterion, data_js, custom, bencher),
+class Text(Protocol):
+    NAME: str
+
+    def recognises(self, text: str, /) -> bool: ...
+
+    def read(self, text: str, sheet: Sheet, /) -> int:
+        """Returns how far into the text the tool was surely alive. Raises `Truncated` only last."""
+
+
+JSON: tuple[Document, ...] = (
+    *(codspeed, pytest_benchmark, pyperf, nvbench, google, plain, hyperfine, asv, jmh),
+    *(benchmarkdotnet, julia, criterion, gungraun, vitest, data_js, custom, bencher),
 )
-"""Given a parsed document. The first that recognises it reads it."""
+"""The first that recognises a document reads it."""
 
-TEXT: tuple[Format, ...] = (
-    *(go, libtest, criterion_text, catch2, catch2_xml, google_text, benchmarkjs, luau, asv_text),
+TEXT: tuple[Text, ...] = (
+    *(go, libtest, criterion_text, divan, gungraun_text, catch2, catch2_xml, google_text),
+    *(benchmarkjs, vitest_text, jmh_text, luau, asv_text, triton, torch),
 )
-"""Given the text. All that recognise it read it: one `cargo bench` can print two formats."""
+"""All that recognise a text read it: one script can run several tools."""
 
-TABLE: Format = csv_rows
-"""Given the text that nothing else recognised."""
+TABLES: tuple[Text, ...] = (csv_rows, triton_csv)
+"""For a text that nothing else recognised."""

@@ -1,10 +1,14 @@
 """Google Benchmark: `--benchmark_format=json`, or `--benchmark_out=FILE`."""
 
+import itertools
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs these on 3.11)
 
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Sample, as_sample, first, has
 from bench_action.importers.sheet import Malformed, Sheet
 from bench_action.results.quantities import quantity
@@ -12,6 +16,7 @@ from bench_action.results.quantities import quantity
 NAME = "Google Benchmark"
 
 _AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
+AGGREGATE_ENDINGS = tuple(f"_{aggregate}" for aggregate in _AGGREGATES)
 _UNITS = {
     "bytes_per_second": "B/s",
     "items_per_second": "items/s",
@@ -23,12 +28,17 @@ _NOT_COUNTERS = (
     *("iterations", "complexity_n", "real_time", "cpu_time"),
 )
 
+_LIST_START, _LIST_END = '\n  "benchmarks": [\n', "\n  ]\n}"
+_PRINTED_ROW = re.compile(r'    \{\n      "name": .*+\n(?:      ".*+\n)++    \}')
+
 
 @with_config(ConfigDict(extra="allow"))  # the counters
 class Row(TypedDict, total=False):
     """Not a model, which would treble the time: each repetition is a row."""
 
     name: Required[str]
+    family_index: int
+    per_family_instance_index: int
     run_name: str
     run_type: str
     aggregate_name: str
@@ -56,25 +66,62 @@ def read(document: Any, sheet: Sheet) -> None:
     read_rows(TypeAdapter(_File).validate_python(document)["benchmarks"], sheet)
 
 
-def read_rows(rows: list[Row], sheet: Sheet) -> None:
-    """The rows of one process."""
+def without_logs(text: str) -> str:
+    """With `--benchmark_format=json`, what benchmarks print lands between the rows."""
+    head, *lists = text.split(_LIST_START) if '"context": {' in text else [text]
+    mended = [head]
+    for part in lists:
+        body, end, rest = part.partition(_LIST_END)
+        is_clean = body.count("\n    },\n    {\n") + 1 == body.count('\n      "name": ')
+        if end and not (is_clean and body.startswith("    {\n") and body.endswith("\n    }")):
+            rows = _PRINTED_ROW.findall(body)
+            body = ",\n".join(rows) if len(rows) == body.count('"name"') > 0 else body
+        mended.append(body + end + rest)
+    return _LIST_START.join(mended)
+
+
+def read_rows(rows: list[Row], sheet: Sheet, resolutions: Mapping[str, float] = {}) -> None:
+    """The rows of one process. `resolutions` are in ns, by the name of a row."""
     names = {row["name"] for row in rows}
-    found: dict[str, dict[str, list[Row]]] = {}
+    # A name can be registered twice. Repetitions share their indices.
+    found: dict[tuple[str, int, int], dict[str, list[Row]]] = {}
     for row in rows:
         name, aggregate = _identity(row, names)
-        if row.get("error_occurred"):
-            sheet.fail(name, row.get("error_message", "it reported an error"))
-        elif row.get("skipped"):
-            sheet.skip(name, row.get("skip_message", "it was skipped"))
-        elif aggregate not in ("BigO", "RMS"):
-            found.setdefault(name, {}).setdefault(aggregate, []).append(row)
-    for name, kinds in found.items():
-        # With --benchmark_report_aggregates_only there are no repetitions, only a number.
-        samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
-        for metric, unit, values in _metrics(samples or next(iter(kinds.values()))):
-            series = sheet.add(name, [values], unit, metric=metric)
-            if not samples or quantity(unit).better is None:
-                series.report_only()
+        if aggregate not in ("BigO", "RMS"):
+            case = name, row.get("family_index", 0), row.get("per_family_instance_index", 0)
+            found.setdefault(case, {}).setdefault(aggregate, []).append(row)
+    scopes = identity.scopes(identity.Case(name) for name, _, _ in found)
+    for ((name, _, _), kinds), scope in zip(found.items(), scopes, strict=True):
+        for row in itertools.chain(*kinds.values()):
+            if row.get("error_occurred"):
+                sheet.fail(name, row.get("error_message", "it reported an error"), scope)
+            elif row.get("skipped"):
+                sheet.skip(name, row.get("skip_message", "it was skipped"), scope)
+        _add(name, scope, kinds, resolutions, sheet)
+
+
+def _add(
+    name: str,
+    scope: str,
+    kinds: dict[str, list[Row]],
+    resolutions: Mapping[str, float],
+    sheet: Sheet,
+) -> None:
+    kinds = {
+        kind: ran
+        for kind, rows in kinds.items()
+        if (ran := [row for row in rows if not (row.get("error_occurred") or row.get("skipped"))])
+    }
+    # With --benchmark_report_aggregates_only there are no repetitions, only a number.
+    samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
+    if not (rows := samples or next(iter(kinds.values()), None)):
+        return
+    for metric, unit, values in _metrics(rows):
+        finest = resolutions.get(rows[0]["name"]) if unit == "ns" else None
+        series = sheet.add(name, [values], unit, metric=metric, scope=scope, resolution=finest)
+        # Beside a time that the benchmark took itself, as from a GPU, the CPU only waits.
+        if not samples or (metric == "cpu_time" and "manual_time" in name.split("/")):
+            series.report_only()
 
 
 def _identity(row: Row, names: set[str]) -> tuple[str, str]:

@@ -1,44 +1,82 @@
 """Google Benchmark's console table. Its JSON keeps more digits."""
 
+import itertools
 import re
 from typing import Any
 
 from bench_action.importers import google
 from bench_action.importers.sheet import Sheet, Truncated, check_count
-from bench_action.results.quantities import NUMBER, number, quantity
+from bench_action.results.quantities import NUMBER, number, quantity, rounding
 
 NAME = google.NAME
 
-_HEADER = re.compile(r"^Benchmark ++Time ++CPU ++Iterations", re.MULTILINE)
+_HEADER = re.compile(r"Benchmark( ++)Time ++CPU ++Iterations.*")
 _ROW = re.compile(
-    rf"^(\S.{{0,2000}}?)(?<! ) ++(?:({NUMBER}) ([num]?s) ++({NUMBER}) \3 ++\d++(.*)"
-    r"|(ERROR OCCURRED|SKIPPED): '(.*))",
-    re.MULTILINE,
+    rf"(\S.{{0,2000}}?)(?<! ) ++(?:({NUMBER}) ([num]?s) ++({NUMBER}) \3 ++\d++(.*)"
+    r"|(ERROR OCCURRED|SKIPPED): '(.*))"
+)
+_FRAGMENT = re.compile(
+    rf"\d [num]?s ++(?:{NUMBER} [num]?s|\d++(?: |$))|\S {{2,}}+{NUMBER} [num]?s|ERROR OCCURRED"
 )
 _RATE = re.compile(rf"\b((?:bytes|items)_per_second)=({NUMBER})([kKMGT]i?)?/s")
+_FIGURE_WIDTH = 10
 
 
 def recognises(text: str) -> bool:
     return "Iterations" in text and bool(_HEADER.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
+def read(text: str, sheet: Sheet) -> int:
+    parts = _HEADER.split(text)
+    for gap, table in zip(parts[1::2], parts[2::2], strict=True):
+        _read_table(table, len(f"Benchmark{gap}") + 1, sheet)
     last = text[text.rfind("\n") + 1 :]
-    if last.strip() and not _ROW.match(last):
+    if re.match(r"\S++ {2}|BM_", last) and not _ROW.match(last):
         raise Truncated("its last row stops short")
-    for table in _HEADER.split(text)[1:]:
-        rows: list[Any] = []
-        for match in _ROW.finditer(table):
-            name, real, unit, cpu, counters, fault, message = match.groups()
-            if fault:
-                record = sheet.skip if fault == "SKIPPED" else sheet.fail
-                record(name, message.rstrip("' "))
-                continue
-            rates = {
-                counter: number(value) * quantity(f"{prefix}B").factor
-                for counter, value, prefix in _RATE.findall(counters)
-            }
-            times = {"real_time": number(real), "cpu_time": number(cpu), "time_unit": unit}
-            rows.append({"name": name, **times, **rates})
-            check_count(len(rows) // 10)
-        google.read_rows(rows, sheet)
+    return max(text.rfind(f" {unit}  ") for unit in ("ns", "us", "ms", "s"))
+
+
+def _read_table(table: str, column_end: int, sheet: Sheet) -> None:
+    """`column_end` is where a row's time ends."""
+    rows: list[Any] = []
+    resolutions: dict[str, float] = {}
+    shifted = []
+    for line in table.split("\n"):
+        if not (match := _ROW.match(line.lstrip())):
+            if _FRAGMENT.search(line):
+                word = line.split()[0]
+                sheet.lose(word if word[0].isalpha() else "")
+            continue
+        name, real, unit, cpu, counters, fault, message = match.groups()
+        row: dict[str, Any] = {"name": name}
+        if fault:
+            kind = "skip" if fault == "SKIPPED" else "error"
+            row |= {"skipped": kind == "skip", "error_occurred": kind == "error"}
+            row[f"{kind}_message"] = message.rstrip("' ")
+        else:
+            row |= {"real_time": number(real), "cpu_time": number(cpu), "time_unit": unit}
+            for counter, value, prefix in _RATE.findall(counters) if counters else ():
+                row[counter] = number(value) * quantity(f"{prefix}B").factor
+            if name not in resolutions:
+                least = quantity(unit)
+                resolutions[name] = max(rounding(real), least.resolution) * least.factor
+            if (shift := match.end(2) - column_end - max(0, len(real) - _FIGURE_WIDTH)) > 0:
+                shifted.append((row, name[shift:]))
+        rows.append(row)
+        check_count(len(rows) // 10)
+    # Log text with no newline pushes a row to the right, by its own length.
+    for row, name in shifted:
+        if name.startswith("BM_") or name in resolutions:
+            resolutions.setdefault(name, resolutions[row["name"]])
+            row["name"] = name
+    google.read_rows(_numbered(rows), sheet, resolutions)
+
+
+def _numbered(rows: list[Any]) -> list[Any]:
+    """Repetitions have aggregates. A name that returns without any was registered twice."""
+    names = {row["name"] for row in rows}
+    for family, (name, same) in enumerate(itertools.groupby(rows, lambda row: row["name"])):
+        is_repeated = f"{name}_mean" in names or name.endswith(google.AGGREGATE_ENDINGS)
+        for row in () if is_repeated else same:
+            row["family_index"] = family * ("real_time" in row)
+    return rows

@@ -43,7 +43,7 @@ def parse_history(text: str, name: str, suite: str | None = None) -> list[Histor
     """`name` is what an error calls the text."""
     with reading.explained(name):
         is_candidate = '"entries"' in text
-        for document in scan.documents(scan.clean(text)) if is_candidate else ():
+        for document, _ in scan.pieces(scan.clean(text)) if is_candidate else ():
             if data_js.recognises(document):
                 chosen = suite and _chosen(suite, data_js.suites(document), name)
                 return data_js.history(document, chosen)

@@ -1,15 +1,45 @@
-"""hyperfine: `--export-json FILE`. Each of its times is a process."""
+"""hyperfine 1 and 2: `--export-json FILE`. Each of its runs is a process."""
 
 from typing import Any
 
-from bench_action.importers.shapes import Many, Sample, Shape, first, has
+from bench_action.importers import identity
+from bench_action.importers.shapes import Many, Sample, Shape, as_sample, first, has
 from bench_action.importers.sheet import Sheet
+from bench_action.results.quantities import quantity
 
 NAME = "hyperfine"
+
+_TIME = "time_wall_clock"
+_METRICS = {
+    _TIME: "",
+    "time_user": "user",
+    "time_system": "system",
+    "time_cpu": "cpu",
+    "memory_peak_resident": "memory",
+    "peak_memory_usage": "memory",
+}
+_UNITS = {"second": "s", "byte": "B"}
+_TICK = 0.01  # s: how coarsely a system may count CPU time
+_SHELL = 0.001  # s: where taking the shell's start-up off leaves 0, less than this means nothing
+
+_Samples = dict[str, tuple[str, list[float | None]]]
+"""Each metric's unit and values."""
+
+
+class _Summary(Shape):
+    unit: str | None = None
+    median: Sample = None
+    mean: Sample = None
 
 
 class _Result(Shape):
     command: str
+    name: str | None = None
+    parameters: dict[str, Any] = {}
+    # Version 2
+    measurements: Many[dict[str, Any]] = []
+    summary: dict[str, _Summary | None] = {}
+    # Version 1
     times: Many[Sample] | None = None
     median: Sample = None
     mean: Sample = None
@@ -20,6 +50,7 @@ class _Result(Shape):
 
 
 class _File(Shape):
+    primary_metric: str = _TIME
     results: Many[_Result]
 
 
@@ -28,17 +59,59 @@ def recognises(document: Any) -> bool:
 
 
 def read(document: Any, sheet: Sheet) -> None:
-    for result in _File.model_validate(document).results:
-        name = result.command
-        if failures := [code for code in result.exit_codes if code != 0]:
+    file = _File.model_validate(document)
+    cases = [identity.Case(r.name or r.command, _parameters(r), r.command) for r in file.results]
+    for result, scope in zip(file.results, identity.scopes(cases), strict=True):
+        name = result.name or result.command
+        codes = result.exit_codes or [run.get("exit_code", 0) for run in result.measurements]
+        if failures := [code for code in codes if code != 0]:
             ending = "was killed" if failures[0] is None else f"exited with status {failures[0]}"
-            sheet.fail(name, f"it {ending} in {len(failures)} of {len(result.exit_codes)} runs")
+            sheet.fail(name, f"it {ending} in {len(failures)} of {len(codes)} runs", scope)
             continue
-        times = result.times or [result.mean if result.median is None else result.median]
-        sheet.add(name, [[time and time * 1e9] for time in times], "ns")
-        # CPU times are means of coarse ticks. The peak is over all commands so far, not this one.
-        for metric, mean in (("user", result.user), ("system", result.system)):
-            if mean is not None:
-                sheet.add(name, [[mean]], "s", metric=metric).report_only()
-        if peaks := result.memory_usage_byte:
-            sheet.add(name, [[peak] for peak in peaks], "B", metric="memory").report_only()
+        samples = _of_version_2(result) or _of_version_1(result)
+        if not samples:
+            sheet.lose(name, "it has neither `times` nor `measurements`", scope)
+        for key, (unit, values) in samples.items():
+            metric, runs = _METRICS.get(key, key), [[value] for value in values]
+            finest = None
+            if unit == "s" and (metric or 0 in values):
+                finest = _TICK if metric else _SHELL
+            series = sheet.add(name, runs, unit, metric=metric, scope=scope, resolution=finest)
+            # CPU times are coarse, and version 1's peak is over all commands so far.
+            if key not in (_TIME, file.primary_metric) and not quantity(unit).is_count:
+                series.report_only()
+
+
+def _parameters(result: _Result) -> str:
+    values = {k: v.get("value") if has(v) else v for k, v in result.parameters.items()}
+    return ", ".join(f"{key}={value}" for key, value in values.items())
+
+
+def _of_version_1(result: _Result) -> _Samples:
+    found: _Samples = {
+        _TIME: ("s", result.times or [result.mean if result.median is None else result.median]),
+        "time_user": ("s", [result.user]),
+        "time_system": ("s", [result.system]),
+        "memory_peak_resident": ("B", result.memory_usage_byte or [None]),
+    }
+    return {key: metric for key, metric in found.items() if metric[1] != [None]}
+
+
+def _of_version_2(result: _Result) -> _Samples:
+    found: _Samples = {}
+    for run in result.measurements:
+        for key, figure in run.items():
+            if has(figure, "value"):
+                if key not in found:
+                    found[key] = (_unit(key, figure.get("unit")), [])
+                found[key][1].append(as_sample(figure["value"]))
+    for key, summary in result.summary.items():
+        if summary and key not in found:
+            middle = summary.mean if summary.median is None else summary.median
+            found[key] = (_unit(key, summary.unit), [middle])
+    return found
+
+
+def _unit(metric: str, given: object) -> str:
+    """A hardware counter has none, and its name serves."""
+    return _UNITS.get(given, given) if isinstance(given, str) and given else metric

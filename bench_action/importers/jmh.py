@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Shape, first, has
 from bench_action.importers.sheet import Runs, Sheet
 
@@ -33,6 +34,13 @@ class _Benchmark(Shape):
     params: dict[str, str] = {}
     primaryMetric: _Metric
     secondaryMetrics: dict[str, _Metric] = {}
+    forks: int = 0
+    jdkVersion: str = ""
+    jvmArgs: Many[str] = []
+
+    @property
+    def runtime(self) -> str:
+        return " ".join([self.jdkVersion, *self.jvmArgs]).strip()
 
 
 def recognises(document: Any) -> bool:
@@ -43,16 +51,33 @@ def name_of(benchmark: str, params: dict[str, Any]) -> str:
     return "/".join([benchmark, *(f"{key}={value}" for key, value in params.items())])
 
 
+def scope_of(mode: str, threads: int) -> str:
+    return mode + (f", {threads} threads" if threads != 1 else "")
+
+
 def read(document: Any, sheet: Sheet) -> None:
-    for entry in TypeAdapter(Many[_Benchmark]).validate_python(document):
-        name = name_of(entry.benchmark, entry.params)
-        scope = entry.mode + (f", {entry.threads} threads" if entry.threads != 1 else "")
-        sheet.add(name, entry.primaryMetric.runs(), entry.primaryMetric.scoreUnit, scope=scope)
+    entries = TypeAdapter(Many[_Benchmark]).validate_python(document)
+    # Files that were merged may hold a benchmark again: further forks, or another JVM's.
+    cases = [
+        identity.Case(name_of(e.benchmark, e.params), scope_of(e.mode, e.threads), e.runtime)
+        for e in entries
+    ]
+    distinct = list(dict.fromkeys(cases))
+    scopes = dict(zip(distinct, identity.scopes(distinct), strict=True))
+    for entry, case in zip(entries, cases, strict=True):
+        name, scope, runs = case.name, scopes[case], entry.primaryMetric.runs()
+        sheet.add(name, runs, entry.primaryMetric.scoreUnit, scope=scope)
+        if entry.primaryMetric.rawData and len(runs) < entry.forks:  # it leaves out what threw
+            sheet.lose(name, scope=scope)
         for label, figure in entry.secondaryMetrics.items():
-            metric = label.replace("·", "") or "secondary"
-            series = sheet.add(name, figure.runs(), figure.scoreUnit, metric=metric, scope=scope)
-            if metric not in _GATED:
-                series.report_only()
+            add_secondary(name, scope, label, figure.runs(), figure.scoreUnit, sheet)
+
+
+def add_secondary(name: str, scope: str, label: str, runs: Runs, unit: str, sheet: Sheet) -> None:
+    metric = label.replace("·", "") or "secondary"
+    series = sheet.add(name, runs, unit, metric=metric, scope=scope)
+    if metric not in _GATED:
+        series.report_only()
 
 
 def _mean(histogram: list[tuple[float, float]]) -> float | None:

@@ -36,7 +36,7 @@ def _read_node(node: Any, labels: list[str], sheet: Sheet) -> None:
             trial = _Trial.model_validate(fields)
             sheet.add(name, [trial.times or [trial.time]], "ns")
             if trial.memory is not None:
-                sheet.add(name, [[trial.memory]], "B", metric="memory")
+                sheet.add(name, [[trial.memory]], "B", metric="memory").counted()
             if trial.allocs is not None:
                 sheet.add(name, [[trial.allocs]], "allocs", metric="allocs")
         case _:

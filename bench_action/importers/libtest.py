@@ -3,46 +3,109 @@
 import re
 from collections import defaultdict
 
+from bench_action.importers import crashes, identity
 from bench_action.importers.sheet import Sheet, Truncated, check_count
-from bench_action.results.quantities import NUMBER, number
+from bench_action.results.quantities import NUMBER, number, rounding
 
 NAME = "Rust libtest"
 
-_MARK = re.compile(r"^(?:test .{1,2000}? \.\.\. bench:|running \d++ tests? *+$)", re.MULTILINE)
-_LINE = re.compile(
-    r"^(?: *+Running (?:unittests )?(\S++)|(running \d++ tests? *+$|test result:)"
-    r"|test (.{1,2000}?) \.\.\. (?:(FAILED)|bench: *+"
-    rf"(?:({NUMBER}) (\S++) \(\+/- *+{NUMBER}\)(?: = ({NUMBER}) MB/s)?)?))",
-    re.MULTILINE,
+_FIGURES = rf"bench: *+({NUMBER}) (\S++) \(\+/- *+{NUMBER}\)(?: = ({NUMBER}) MB/s)?"
+_MARK = re.compile(
+    rf"^(?:test .{{1,2000}}? \.\.\. bench:|running \d++ tests? *+$)|{_FIGURES}", re.M
 )
+_WHOLE = re.compile(rf"test (.{{1,2000}}?) \.\.\. {_FIGURES}")
+_RESULT = re.compile(_FIGURES)
+_BOUNDARY = re.compile(r"running \d++ tests? *+$|test result: ")
+_VERDICT = re.compile(r"(?:(FAILED)|ok|ignored(?:, .*)?) *+")
 
 
 def recognises(text: str) -> bool:
-    return ("bench:" in text or "test result:" in text) and bool(_MARK.search(text))
+    return ("bench:" in text or "running " in text) and bool(_MARK.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
-    target = ""
+def read(text: str, sheet: Sheet) -> int:
+    runs = [_Run()]
     is_open = False
-    runs: dict[tuple[str, str, str, str], list[list[float]]] = defaultdict(list)
-    for match in _LINE.finditer(text):
-        started, boundary, name, failed, value, unit, throughput = match.groups()
-        if started:
-            target = re.sub(r"^\(?.*[/\\]deps[/\\]|-[0-9a-f]{16}\S*$", "", started[:500])
-        elif boundary:
-            is_open = boundary.startswith("running")
-        elif failed:
-            sheet.fail(name.strip(), "it failed or panicked", target)
-        elif value is None:
-            raise Truncated(f"the line of {name.strip()} stops short")
-        else:
-            runs[name, target, unit, ""].append([number(value)])
-            if throughput:
-                runs[name, target, "MB/s", "MB/s"].append([number(throughput)])
+    lines = text.split("\n")
+    for line in lines:
+        if match := _WHOLE.match(line):
+            runs[-1].whole(*match.groups())
+        elif match := _BOUNDARY.search(line):
+            is_open = match[0].startswith("running")
+            runs.append(_Run())
             check_count(len(runs))
-    for (name, target, unit, metric), processes in runs.items():
-        sheet.add(name, processes, unit, metric=metric, scope=target)
-    if is_open:
+        else:
+            runs[-1].broken(line)
+    last = runs[-1]
+    crash = last.awaited and crashes.sign(text, text.rfind(f"test {last.name}"))
+    if crash:
+        last.failed[last.name] = f"it crashed: {crash}"
+    # Without cargo's own lines, only their other benchmarks tell two targets from two rounds.
+    kinds = [frozenset() if sheet.target else run.names() for run in runs]
+    cases = list(dict.fromkeys((n, k) for r, k in zip(runs, kinds, strict=True) for n in r.names()))
+    found = identity.scopes(identity.Case(name) for name, _ in cases)
+    scopes = dict(zip(cases, found, strict=True))
+    for run, kind in zip(runs, kinds, strict=True):
+        run.add_to(sheet, {name: scopes[name, kind] for name in run.names()})
+    if last.awaited and not crash and lines[-1].strip():
+        raise Truncated(f"the line of {last.name[:200]} stops short")
+    if is_open and not crash:
         raise Truncated("the harness never printed its `test result:` line")
-    if "error: bench failed" in text and "... FAILED" not in text:
-        sheet.fail("cargo bench", "it ended with `error: bench failed`")
+    return len(text) if "test result: " in text else text.rfind("bench:")
+
+
+class _Run:
+    """The harness prints a name, runs the benchmark, which may print too, and ends the line."""
+
+    def __init__(self) -> None:
+        self.name = ""
+        self.awaited = False
+        """`name` has surely started, and has no outcome yet."""
+        self.failed: dict[str, str] = {}
+        self._lost: dict[str, None] = {}
+        self._values: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+
+    def whole(self, name: str, value: str, unit: str, throughput: str | None) -> None:
+        if self.awaited:
+            self._lost[self.name] = None
+        self.name, self.awaited = "", False
+        self._values[name, unit, ""].append(value)
+        if throughput:
+            self._values[name, "MB/s", "MB/s"].append(throughput)
+        check_count(len(self._values))
+
+    def broken(self, line: str) -> None:
+        """Any other line: a part of a result's, a test's, or a log's."""
+        start, dots, rest = line.partition(" ...")
+        is_own_line = start.startswith("test ")
+        name = (start[5:] if is_own_line else start.rpartition("test ")[2]).strip()
+        is_start = bool(dots and name and "test " in start)
+        verdict = _VERDICT.fullmatch(rest.strip() if is_start else line)
+        figures = _RESULT.search(line)
+        if is_start and verdict and not verdict[1]:
+            return
+        if is_start and (is_own_line or figures or verdict or not self.awaited):
+            self._lost.update({self.name: None} if self.awaited else {})
+            self.name, self.awaited = name, is_own_line
+        if figures and self.name:
+            self.awaited = False
+            self.whole(self.name, *figures.groups())
+        elif figures or (not self.awaited and "/iter (+/-" in line):
+            self._lost[self.name] = None
+        elif verdict and self.name:
+            self.awaited = False
+            self.failed.update({self.name: "it failed or panicked"} if verdict[1] else {})
+
+    def names(self) -> frozenset[str]:
+        measured = (name.strip() for name, _, _ in self._values)
+        return frozenset((*measured, *self.failed, *self._lost, *[self.name] * self.awaited))
+
+    def add_to(self, sheet: Sheet, scopes: dict[str, str]) -> None:
+        for (name, unit, metric), values in self._values.items():
+            runs = [[number(value)] for value in values]
+            scope = scopes[name.strip()]
+            sheet.add(name, runs, unit, metric=metric, scope=scope, resolution=rounding(values[0]))
+        for name, message in self.failed.items():
+            sheet.fail(name, message, scopes[name])
+        for name in (*self._lost, *[self.name] * self.awaited):
+            sheet.lose(name, scope=scopes[name])

@@ -2,27 +2,35 @@
 
 import re
 
+from bench_action.importers import identity
 from bench_action.importers.sheet import Sheet, Truncated
-from bench_action.results.quantities import NUMBER, number
+from bench_action.results.quantities import NUMBER, number, rounding
 
 NAME = "Luau"
 
-_RESULT = re.compile(
-    rf"^SUCCESS: (.{{1,2000}}?): *+({NUMBER})([mun]?s) \+/- *+\S++ on (.+)", re.MULTILINE
-)
-_FAILURE = re.compile(r"^ ?FAILED: '?(.{1,2000}?)'? on '?([^'\n]++)", re.MULTILINE)
+_RESULT = re.compile(rf"SUCCESS: (.{{1,2000}}?): *+({NUMBER})([mun]?s) \+/- *+\S++ on (.+)")
+_FRAGMENT = re.compile(r"\d[mun]?s \+/-|\d% on ")
+_FAILURE = re.compile(r"^ ?FAILED: ++'?(.{1,2000}?)'? on '?([^'\n]++)", re.MULTILINE)
 
 
 def recognises(text: str) -> bool:
     return "SUCCESS: " in text and bool(_RESULT.search(text))
 
 
-def read(text: str, sheet: Sheet) -> None:
-    for match in _RESULT.finditer(text):
-        name, value, unit, driver = match.groups()
-        sheet.add(name.strip(), [[number(value)]], unit, scope=driver.strip())
+def read(text: str, sheet: Sheet) -> int:
+    lines = text.split("\n")
+    cases, figures = [], []
+    for line in lines:
+        if match := _RESULT.search(line):
+            cases.append(identity.Case(match[1].strip(), match[4].strip()))
+            figures.append(match.group(2, 3))
+        elif _FRAGMENT.search(line):
+            sheet.lose(line.partition("SUCCESS: ")[2].rpartition(":")[0])
+    scopes = identity.scopes_in_turns(cases)
+    for case, scope, (value, unit) in zip(cases, scopes, figures, strict=True):
+        sheet.add(case.name, [[number(value)]], unit, scope=scope, resolution=rounding(value))
     for match in _FAILURE.finditer(text):
         sheet.fail(match[1].strip(), "it failed", match[2].strip())
-    last = text[text.rfind("\n") + 1 :]
-    if last.startswith("SUCCESS") and not _RESULT.match(last):
+    if lines[-1].startswith("SUCCESS") and not _RESULT.match(lines[-1]):
         raise Truncated("its last line stops short")
+    return text.rfind("SUCCESS: ")

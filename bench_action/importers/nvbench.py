@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from bench_action import limits
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Shape, has
 from bench_action.importers.sheet import Malformed, Sheet
 
@@ -17,6 +18,8 @@ _METRICS = {
     "nv/cold/time/cpu/mean": ("cpu_time", "s"),
     "nv/cold/bw/item_rate": ("items_per_second", "items/s"),
     "nv/cold/bw/global/bytes_per_second": ("bytes_per_second", "B/s"),
+    "nv/cpu_only/bw/item_rate": ("items_per_second", "items/s"),
+    "nv/cpu_only/bw/global/bytes_per_second": ("bytes_per_second", "B/s"),
 }
 
 
@@ -37,6 +40,7 @@ class _Summary(Shape):
 class _State(Shape):
     name: str
     device: int | None = None
+    axis_values: Many[_Datum] | None = None
     summaries: Many[_Summary] | None = None
     is_skipped: bool = False
     skip_reason: str = "it was skipped"
@@ -63,31 +67,37 @@ def recognises(document: Any) -> bool:
 
 def read(document: Any, sheet: Sheet) -> None:
     file = _File.model_validate(document)
-    # By name, since indices change from run to run. Twin cards count as further processes.
-    devices = {device.id: device.name for device in file.devices or ()}
-    for benchmark in file.benchmarks or ():
-        for state in benchmark.states or ():
-            axes = re.sub(r"^Device=\d+ ?", "", state.name)
-            name = f"{benchmark.name}/{axes}" if axes else benchmark.name
-            device = "" if state.device is None else devices.get(state.device, "")
-            sheet.ran_on(device, is_gpu=True)
-            if not state.is_skipped:
-                _read_state(name, device, state.summaries or [], sheet)
-            elif state.skip_reason.startswith("Unexpected error"):  # how it reports an exception
-                sheet.fail(name, state.skip_reason, device)
-            else:
-                sheet.skip(name, state.skip_reason, device)
+    # By name, since indices change from run to run.
+    devices: dict[int | None, str] = {device.id: device.name for device in file.devices or ()}
+    states = [(b.name, state) for b in file.benchmarks or () for state in b.states or ()]
+    cases = [_case(name, state, devices.get(state.device, "")) for name, state in states]
+    for (_, state), case, scope in zip(states, cases, identity.scopes(cases), strict=True):
+        name = case.name
+        sheet.ran_on(case.scope, is_gpu=True)
+        if not state.is_skipped:
+            _read_state(name, scope, state.summaries or [], sheet)
+        elif state.skip_reason.startswith("Unexpected error"):  # how it reports an exception
+            sheet.fail(name, state.skip_reason, scope)
+        else:
+            sheet.skip(name, state.skip_reason, scope)
 
 
-def _read_state(name: str, device: str, summaries: list[_Summary], sheet: Sheet) -> None:
+def _case(benchmark: str, state: _State, device: str) -> identity.Case:
+    """A state's name rounds floats to five digits, and `axis_values` has them whole."""
+    axes = re.sub(r"^Device=\d+ ?", "", state.name)
+    values = " ".join(f"{axis.name}={axis.value}" for axis in state.axis_values or ())
+    return identity.Case(f"{benchmark}/{axes}" if axes else benchmark, device, values)
+
+
+def _read_state(name: str, scope: str, summaries: list[_Summary], sheet: Sheet) -> None:
     by_tag = {summary.tag: summary for summary in summaries}
     mean = by_tag.get(_GPU_TIME) or by_tag.get(_CPU_ONLY_TIME)
     raw = next((s for s in summaries if s.hint == "file/sample_times"), None)
     samples = (raw and _samples(raw, sheet)) or ([_value(mean)] if mean else [])
-    sheet.add(name, [samples], "s", scope=device)
+    sheet.add(name, [samples], "s", scope=scope)
     for tag, (metric, unit) in _METRICS.items():
         if tag in by_tag:
-            series = sheet.add(name, [[_value(by_tag[tag])]], unit, metric=metric, scope=device)
+            series = sheet.add(name, [[_value(by_tag[tag])]], unit, metric=metric, scope=scope)
             if metric == "cpu_time":  # mostly the launch's overhead
                 series.report_only()
 

@@ -63,4 +63,6 @@ def read(document: Any, sheet: Sheet) -> None:
             sheet.warnings.append(
                 f'Values in {unit} are judged as lower is better: add "better": "higher" if not.'
             )
-        sheet.add(name, benchmark.runs, unit, better=better or "lower")
+        # With no unit given, 0.05 may well be seconds, and no clock's resolution applies.
+        finest = None if "unit" in benchmark.model_fields_set else 0.0
+        sheet.add(name, benchmark.runs, unit, better=better or "lower", resolution=finest)

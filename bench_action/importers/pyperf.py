@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Sample, Shape, first, has
 from bench_action.importers.sheet import Sheet
 
@@ -42,9 +43,12 @@ def read(document: Any, sheet: Sheet) -> None:
     file = _File.model_validate(document)
     common = file.metadata
     sheet.commits.update(filter(None, [common.commit_id]))
-    for benchmark in file.benchmarks:
+    scopes = identity.scopes(identity.Case(b.metadata.name or "") for b in file.benchmarks)
+    for benchmark, scope in zip(file.benchmarks, scopes, strict=True):
         own = benchmark.metadata
         unit = own.unit or common.unit or "second"
         sheet.ran_on(own.cpu_model_name or common.cpu_model_name)
         runs = [run.values or run.samples for run in benchmark.runs]
-        sheet.add(own.name or common.name or "", runs, _UNITS.get(unit, unit))
+        name = own.name or common.name or ""
+        better = sheet.better if unit == "integer" else None  # which may count anything
+        sheet.add(name, runs, _UNITS.get(unit, unit), scope=scope, better=better)

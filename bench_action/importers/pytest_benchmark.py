@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import field_validator
 
+from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Sample, Shape, as_sample, first, has
 from bench_action.importers.sheet import Sheet
 
@@ -66,10 +67,14 @@ def read(document: Any, sheet: Sheet) -> None:
         sheet.commits.add(str(file.commit_info.id))
     if file.datetime and 1970 < file.datetime.year < 9999:
         sheet.created = file.datetime.replace(tzinfo=file.datetime.tzinfo or UTC)
-    for benchmark in file.benchmarks:
+    cases = (identity.Case(b.fullname or b.name, detail=b.group or "") for b in file.benchmarks)
+    for benchmark, scope in zip(file.benchmarks, identity.scopes(cases), strict=True):
         name, stats = benchmark.fullname or benchmark.name, benchmark.stats
         samples = stats.data or [stats.mean if stats.median is None else stats.median]
-        sheet.add(name, [samples], "s").fields["group"] = benchmark.group
+        if samples == [None]:
+            sheet.lose(name, "its `stats` have no data, median or mean", scope)
+            continue
+        sheet.add(name, [samples], "s", scope=scope).fields["group"] = scope or benchmark.group
         for key, value in (benchmark.extra_info or {}).items():
             if key and type(value) in (int, float):
-                sheet.add(name, [[as_sample(value)]], "", metric=key).report_only()
+                sheet.add(name, [[as_sample(value)]], "", metric=key, scope=scope).report_only()

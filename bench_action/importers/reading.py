@@ -6,14 +6,13 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
 from bench_action import files, limits
 from bench_action.errors import UserError
-from bench_action.importers import criterion, data_js, formats, go, scan
-from bench_action.importers.sheet import Malformed, Sheet, Truncated, check_samples
+from bench_action.importers import content, criterion, data_js, scan
+from bench_action.importers.sheet import Malformed, Sheet, Truncated, Unusable, check_samples
 from bench_action.results import storage
 from bench_action.results.model import Results
 from bench_action.results.quantities import Better
@@ -22,16 +21,12 @@ from bench_action.units import some_of
 OURS = "bench-action"
 
 _OUR_MARK = re.compile(r'"format"\s*+:\s*+"bench-action/(\w{1,20})"')
-_RESULT_WORDS = re.compile(r'enchmark|BENCHMARK|"(?:results|value|context|machine_info|iters)"')
+_PLOTS = (".png", ".svg", ".html")
 _OUR_START = re.compile(r'^\{\s*+"format"', re.MULTILINE)
 
 
 class UnknownFormat(UserError):
     """Nothing in the file looks like benchmark results."""
-
-
-class _NotResults(Malformed):
-    """Damaged JSON with no sign of being results: any program may print such a thing."""
 
 
 def load(path: Path, better: Better | None = None) -> Results:
@@ -49,13 +44,27 @@ def parse(data: str | bytes, name: str, better: Better | None = None) -> Results
     return _parse(_as_text(data, name), name, better, None)
 
 
+def usable(results: Results, name: str) -> Results:
+    """The same, unless no value came from them and no failure either: that would pass unseen."""
+    if not results.tool or any(b.runs or b.is_broken for b in results.benchmarks):
+        return results
+    if not results.benchmarks:
+        raise UserError(f"{name}: holds no benchmarks. Check what the tool was asked to run.")
+    first = results.benchmarks[0]
+    raise UserError(
+        f"{name}: was read as {results.tool}'s results, and holds no usable value "
+        f"('{first.id[:200]}': {first.message}). Check the tool's log; docs/other-tools.md says "
+        "what each tool must write."
+    )
+
+
 def detect(data: str | bytes) -> str | None:
     """The name of the format, or `None` where there is none or the data is too damaged to tell."""
     with contextlib.suppress(Malformed, UserError):
         text = scan.clean(_as_text(data, "the output"))
         if _OUR_MARK.search(text):
             return OURS
-        return next((format.NAME for format, _ in _parts(text)), None)
+        return content.Content(text).tool
     return None
 
 
@@ -66,10 +75,8 @@ def explained(name: str) -> Iterator[None]:
     gc.disable()  # millions of new lists and no cycles: collecting would double the time
     try:
         yield
-    except _NotResults as error:
-        raise UnknownFormat(
-            f"{name}: is in an unknown format, or truncated: {error}. Check what wrote it."
-        ) from None
+    except Unusable as error:
+        raise UnknownFormat(f"{name}: {error}.") from None
     except Truncated as error:
         raise UserError(
             f"{name}: is truncated: {error}. Check that the tool finished, and run it again."
@@ -101,15 +108,13 @@ def _parse(text: str, name: str, better: Better | None, path: Path | None) -> Re
             return _ours(text, name)
         sheet = Sheet(better)
         sheet.path = path
-        tools: dict[str, None] = {}
-        for format, content in _parts(text):
-            if format is data_js:
-                return data_js.latest(content)
-            format.read(content, sheet)
-            tools[format.NAME] = None
-        if not tools:
+        found = content.Content(text)
+        if history := found.history:
+            return data_js.latest(history)
+        found.read(sheet)
+        if not sheet.tools:
             raise UnknownFormat(f"{name}: {_why_unknown(text)}")
-        return sheet.results(", ".join(tools))
+        return content.concluded(sheet)
 
 
 def _ours(text: str, name: str) -> Results:
@@ -119,33 +124,6 @@ def _ours(text: str, name: str) -> Results:
     results = storage.parse(Results, body or text, name)
     check_samples(sum(len(run) for benchmark in results.benchmarks for run in benchmark.runs))
     return results
-
-
-def _parts(text: str) -> Iterator[tuple[formats.Format, Any]]:
-    """Each thing in the text that a format recognises."""
-    is_json = False
-    damage = None
-    events: list[str] = []
-    try:
-        for document in scan.documents(text):
-            if format := next((f for f in formats.JSON if f.recognises(document)), None):
-                is_json = True
-                yield format, document
-            else:
-                events.append(go.output_of(document))
-    except Malformed as error:
-        if is_json or any(events):
-            raise
-        damage = error  # perhaps only a log line, in front of results that are text
-    if is_json:
-        return
-    text = "".join(events) or text
-    found = [format for format in formats.TEXT if format.recognises(text)]
-    if not found and formats.TABLE.recognises(text):
-        found = [formats.TABLE]
-    if damage and not found:
-        raise damage if _RESULT_WORDS.search(text) else _NotResults(damage)
-    yield from ((format, text) for format in found)
 
 
 def _why_unknown(text: str) -> str:
@@ -171,27 +149,25 @@ def _load_folder(folder: Path, better: Better | None) -> Results:
     ]
     if len(paths) > limits.FOLDER_FILES:
         raise UserError(f"{folder}: is over the limit of {limits.FOLDER_FILES:,} files. Name one.")
-    tools: dict[str, None] = {}
     unknown = []
-    for path in sorted(paths, key=_in_natural_order):
+    # JSON comes first, so that a log of the same run is known for one.
+    for path in sorted(paths, key=lambda path: (path.suffix != ".json", _in_natural_order(path))):
         text = scan.clean(files.read_text(path))
         if _OUR_MARK.search(text):
             raise UserError(f"{folder}: holds bench-action's own files. Name one, such as {path}.")
-        sheet.path = path
+        sheet.path, sheet.member = path, path.stem
         with explained(str(path)):
-            parts = list(_parts(text))
-            for format, content in parts:
-                format.read(content, sheet)
-                tools[format.NAME] = None
-        unknown += [] if parts else [path.name]
-    if not tools:
+            found = content.Content(text)
+            found.read(sheet)
+        unknown += [] if found.tool or path.suffix in _PLOTS else [path.name]
+    if not sheet.tools:
         raise UnknownFormat(f"{folder}: holds no result file in a known format. Name the file.")
     if len(sheet.commits) > 1:
         raise UserError(f"{folder}: holds the results of several commits. Name one file in it.")
     if unknown:
         sheet.warnings.append(f"In {folder}, not read as results: {some_of(unknown)}.")
     with explained(str(folder)):
-        return sheet.results(", ".join(tools))
+        return content.concluded(sheet)
 
 
 def _in_natural_order(path: Path) -> str:

@@ -3,14 +3,15 @@
 import itertools
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench_action import limits
+from bench_action.importers import identity
 from bench_action.results.model import Device, Measurement, Results, Status, Workload
 from bench_action.results.quantities import Better, quantity
 from bench_action.units import some_of
@@ -18,11 +19,23 @@ from bench_action.units import some_of
 Runs = Sequence[Sequence[float | None]]
 """Lists of floats, with `None` for a number that is not finite."""
 
+UNREADABLE = "it started, and the output has no readable result for it"
+
+_NO_VALUE = "No usable value, so not compared: {}."
+_THINNED = "Some results are missing or unreadable, and the others were used: {}."
+_UNDIRECTED = (
+    "Not gated, since nothing says which way is better: {}. Give a known unit, or pass --better."
+)
+_NUMBERED = "Told from a namesake only by its place in the file: {}. Give each a name of its own."
 _INVISIBLE = re.compile("\x1b\\[[0-9;]{0,40}m|[\0\u200b\ufeff]")
 
 
 class Malformed(Exception):
     """A file in a known format that cannot be read. The message is the cause."""
+
+
+class Unusable(Malformed):
+    """What only looks like results: any program may print such a thing."""
 
 
 class Truncated(Malformed):
@@ -41,9 +54,24 @@ class Series:
         """For figures that are too rough to gate, or whose direction nobody stated."""
         self.fields["severity"] = "info"
 
+    def undirected(self) -> None:
+        """Nobody stated its direction, so a change is called neither a gain nor a loss."""
+        self.report_only()
+        self.fields["undirected"] = True
+
+    def counted(self, is_exact: bool = True) -> None:
+        """For a figure that the code alone decides, though its unit does not show that."""
+        self.fields["exact"] = is_exact
+
     def versioned(self, version: str) -> None:
         """Results of different versions of a benchmark are never compared."""
         self.fields["workload"] = Workload(params={"its version": _text(version[:8])})
+
+
+class _Fault(NamedTuple):
+    status: Status
+    message: str
+    unit: str = "ns"
 
 
 class Sheet:
@@ -52,17 +80,25 @@ class Sheet:
         """What the user said of the formats that do not say."""
         self.path: Path | None = None
         """The file being read, for the formats that keep something beside it."""
+        self.member = ""
+        """Its name without the ending, where it is one of a folder's files."""
+        self.target = ""
+        """The cargo target being read: the scope of what has none of its own."""
+        self.tools: dict[str, None] = {}
+        """The formats read so far."""
+        self.from_json: set[str] = set()
+        self.is_echo = False
+        """The text in hand repeats JSON that was read, so only its failures are new."""
         self.commits: set[str] = set()
         self.created: datetime | None = None
         self.warnings: list[str] = []
+        self.failures = 0
+        """How many have been noted, counting each time that one benchmark failed."""
         self._devices: dict[str, Device] = {}
         self._series: dict[tuple[str, str, str], dict[str, Series]] = {}
-        self._faults: dict[tuple[str, str], tuple[Status, str]] = {}
+        self._faults: dict[tuple[str, str], _Fault] = {}
         self._count = 0
         self._samples = 0
-
-    def __bool__(self) -> bool:
-        return bool(self._series or self._faults)
 
     def add(
         self,
@@ -74,69 +110,110 @@ class Sheet:
         scope: str = "",
         better: Better | None = None,
         bounds: tuple[float, float] | None = None,
+        resolution: float | None = None,
     ) -> Series:
         """Samples, a list for each process. Adding a name again adds further processes.
 
         `scope` tells apart benchmarks of one name, such as a Go package. It joins the id only
-        where it is needed.
+        where it is needed. `resolution`, in `unit`, replaces the one that the unit implies.
         """
+        if self.is_echo:
+            return Series(unit)
         name = tidy(name)
-        dimension, factor, implied = quantity(unit)
-        kinds = self._series.setdefault((name, scope, metric), {})
-        series = kinds.get(dimension)
+        meaning = quantity(unit)
+        kinds = self._series.setdefault((name, scope or self.target, metric), {})
+        series = kinds.get(meaning.dimension)
         if series is None:
             self._admit(name)
-            series = kinds[dimension] = Series("ns" if dimension == "ns" else unit.strip())
-            series.fields["better"] = better or implied or "lower"
-        factor /= quantity(series.unit).factor
+            series = Series("ns" if meaning.dimension == "ns" else unit.strip())
+            kinds[meaning.dimension] = series
+            better = better or meaning.better
+            series.fields |= {"better": better or "lower", "exact": meaning.is_count}
+            if better is None and metric:
+                series.report_only()
+            elif better is None:
+                series.undirected()
+        factor = meaning.factor / quantity(series.unit).factor
+        finest = (meaning.resolution if resolution is None else resolution) * factor
+        if series.fields.get("resolution", 0) < finest <= limits.MAGNITUDE:
+            series.fields["resolution"] = finest
         self._samples += sum(map(len, runs))
         check_samples(self._samples)
         if series.runs:
             series.fields.pop("bounds", None)
         elif bounds and _is_usable([ends := _scaled(bounds, factor)]):
-            series.fields["bounds"] = ends
+            series.fields["bounds"] = (ends[0], ends[1])
         filled = filter(None, runs)
         series.runs += filled if factor == 1 else (_scaled(run, factor) for run in filled)
         return series
 
     def fail(self, name: str, message: str, scope: str = "") -> None:
-        self._admit(name)
-        self._faults[tidy(name), scope] = ("error", message)
+        self.failures += 1
+        self._faults[self._key(name, scope)] = _Fault("error", message)
 
     def skip(self, name: str, message: str, scope: str = "") -> None:
-        self._admit(name)
-        self._faults.setdefault((tidy(name), scope), ("unavailable", message))
+        self._faults.setdefault(self._key(name, scope), _Fault("unavailable", message))
+
+    def lose(self, name: str, why: str = UNREADABLE, scope: str = "", unit: str = "ns") -> None:
+        """It started, and no result can be read. With no `name`, a result has lost its own."""
+        name = tidy(name)[-limits.NAME_LENGTH :] or "unnamed result"
+        if not self.is_echo:
+            self._faults.setdefault(self._key(name, scope), _Fault("unchecked", why, unit))
 
     def ran_on(self, name: str | None, is_gpu: bool = False) -> None:
         if name and (name := _text(" ".join(name.split())[:200])):
             self._devices[name] = Device(name=name, kind="gpu" if is_gpu else "cpu")
 
-    def results(self, tool: str) -> Results:
-        for key in self._faults:
-            self._series.setdefault((*key, ""), {"ns": Series("ns")})
-        scopes = Counter(name for name, _ in {key[:2] for key in self._series})
+    def can_gate(self) -> bool:
+        kinds = self._series.values()
+        return any("severity" not in series.fields for each in kinds for series in each.values())
+
+    def results(self) -> Results:
         benchmarks: dict[str, Measurement] = {}
+        notes: dict[str, list[str]] = defaultdict(list)
+        for id, scope, series, fault in self._named():
+            if id in benchmarks:
+                raise Malformed(f"two benchmarks would both be called '{id}'")
+            series.fields.setdefault("group", _text(scope) or None)
+            benchmarks[id] = found = _measurement(id, series, fault)
+            is_thinned = found.runs is not series.runs or (fault and fault.status == "unchecked")
+            for note, holds in (
+                (_NO_VALUE, found.is_sound and not found.runs),
+                (_THINNED, found.runs and is_thinned),
+                (_UNDIRECTED, found.runs and series.fields.get("undirected")),
+                (_NUMBERED, identity.is_numbered(scope)),
+            ):
+                if holds:
+                    notes[note].append(id)
+        warnings = [*self.warnings, *(note.format(some_of(ids)) for note, ids in notes.items())]
+        results = Results(
+            tool=", ".join(self.tools),
+            benchmarks=list(benchmarks.values()),
+            commit=_text(min(self.commits)) if len(self.commits) == 1 else None,
+            device=next(iter(self._devices.values())) if len(self._devices) == 1 else None,
+            warnings=[_text(warning) for warning in dict.fromkeys(warnings)],
+        )
+        return results.model_copy(update={"created": self.created or results.created})
+
+    def _named(self) -> Iterator[tuple[str, str, Series, _Fault | None]]:
+        """Each series with its id and scope."""
+        for key, fault in self._faults.items():
+            empty = Series(fault.unit, fields={"better": quantity(fault.unit).better or "lower"})
+            self._series.setdefault((*key, ""), {fault.unit: empty})
+        scopes = Counter(name for name, _ in {key[:2] for key in self._series})
         for (name, scope, metric), kinds in self._series.items():
             stem = f"{name} ({scope})" if scope and scopes[name] > 1 else name
             main = "ns" if "ns" in kinds else next(iter(kinds))
             for dimension, series in kinds.items():
                 suffixes = (metric, "" if dimension == main else series.unit or "value")
                 id = _text(":".join([stem, *filter(None, suffixes)]))
-                if id in benchmarks:
-                    raise Malformed(f"two benchmarks would both be called '{id}'")
-                series.fields.setdefault("group", _text(scope) or None)
-                benchmarks[id] = _measurement(id, series, self._faults.get((name, scope)))
-        results = Results(
-            tool=tool,
-            benchmarks=list(benchmarks.values()),
-            commit=_text(min(self.commits)) if len(self.commits) == 1 else None,
-            device=next(iter(self._devices.values())) if len(self._devices) == 1 else None,
-            warnings=[_text(warning) for warning in dict.fromkeys(self.warnings)],
-        )
-        results.created = self.created or results.created
-        if unusable := [b.id for b in results.benchmarks if b.is_sound and not b.runs]:
-            results.warnings.append(f"No usable value, so not compared: {some_of(unusable)}.")
-        return results
+                yield id, scope, series, self._faults.get((name, scope))
+
+    def _key(self, name: str, scope: str) -> tuple[str, str]:
+        key = tidy(name), scope or self.target
+        if key not in self._faults:
+            self._admit(name)
+        return key
 
     def _admit(self, name: str) -> None:
         self._count += 1
@@ -164,20 +241,24 @@ def check_samples(samples: int) -> None:
         raise Malformed(f"it is over the limit of {limits.SAMPLES:,} samples")
 
 
-def _measurement(id: str, series: Series, fault: tuple[Status, str] | None) -> Measurement:
+def _measurement(id: str, series: Series, fault: _Fault | None) -> Measurement:
     fields = series.fields
-    runs: Any = []
-    if fault and (fault[0] == "error" or not series.runs):
-        fields |= {"status": fault[0], "message": _text(fault[1][:500]), "bounds": None}
+    runs: Runs = []
+    if fault and (fault.status == "error" or not series.runs):
+        fields |= {"status": fault.status, "message": _text(fault.message[:500]), "bounds": None}
     elif not series.runs:
         fields["message"] = "the file holds no value for it"
-    elif _is_usable(series.runs):
-        runs = series.runs
-    else:
+    elif not (runs := series.runs if _is_usable(series.runs) else _finite(series.runs)):
         fields["message"] = "a value is not a finite number"
     found = Measurement(id=id, unit=_text(series.unit[:100]), check_waived=True, **fields)
-    found.runs = runs  # checked above; validating would copy them all
-    return found
+    return found.model_copy(update={"runs": runs})  # checked above; validating would copy them all
+
+
+def _finite(runs: Runs) -> Runs:
+    """The finite samples, where they are most: a stray `null` must not hide the others."""
+    kept = [[v for v in run if v is not None and abs(v) <= limits.MAGNITUDE] for run in runs]
+    is_most = 2 * sum(map(len, kept)) > sum(map(len, runs))
+    return list(filter(None, kept)) if is_most else []
 
 
 def _scaled(run: Sequence[float | None], factor: float) -> list[float | None]:

@@ -69,6 +69,100 @@ a group with a long name/copy/1024
                         time:   [+4.0000% +5.0000% +6.0000%] (p = 0.00 < 0.05)
                         thrpt:  [-5.6604% -4.7619% -3.8462%]
 """
+DIVAN = """\
+Timer precision: 20 ns
+text           fastest       │ slowest       │ median        │ mean          │ samples │ iters
+├─ join                      │               │               │               │         │
+│  ├─ 8        41.2 ns       │ 60 ns         │ 42.5 ns       │ 43 ns         │ 100     │ 6400
+│  │           194.1 Mitem/s │ 133.3 Mitem/s │ 188.2 Mitem/s │ 186 Mitem/s   │         │
+│  ╰─ a b      1.1 µs        │ 1.9 µs        │ 1.25 µs       │ 1.3 µs        │ 100     │ 400
+│              max alloc:    │               │               │               │         │
+│                1           │ 1             │ 1             │ 1             │         │
+│                512 B       │ 512 B         │ 512 B         │ 512 B         │         │
+│              alloc:        │               │               │               │         │
+│                3           │ 3             │ 3             │ 3             │         │
+│                1.024 KB    │ 1.024 KB      │ 1.024 KB      │ 1.024 KB      │         │
+│              dealloc:      │               │               │               │         │
+│                2           │ 2             │ 2             │ 2             │         │
+│                512 B       │ 512 B         │ 512 B         │ 512 B         │         │
+├─ slow        (ignored)     │               │               │               │         │
+╰─ split                     │               │               │               │         │
+   ╰─ 8        198 ns        │ 230 ns        │ 200 ns        │ 201 ns        │ 100     │ 3200
+
+"""
+GUNGRAUN = """\
+ir::sorting::sort small:setup(20)
+  Instructions:                        9000|8000                 (+12.5000%) [+1.12500x]
+  RAM Hits:                               3|3                    (No change)
+  Estimated Cycles:                   18000|18000                (No change)
+ir::sorting::threads
+  ======= CALLGRIND ====================================================================
+  ## pid: 7 thread: 1 part: 1              |N/A
+  Command:             target/release/deps/ir-0123456789abcdef
+  Instructions:                         100|N/A                  (*********)
+  ## pid: 7 thread: 2 part: 1              |N/A
+  Instructions:                         400|N/A                  (*********)
+  ## Total
+  Instructions:                         500|N/A                  (*********)
+  ======= DHAT =========================================================================
+  Total bytes:                          640|N/A                  (*********)
+  Total blocks:                           2|N/A                  (*********)
+  Comparison with sort small:setup(20)
+  Total bytes:                           64|640                  (-90.0000%) [-10.0000x]
+
+Gungraun result: Ok. 2 without regressions; 0 regressed; 2 benchmarks finished in 0.5s
+"""
+_JMH_START = """\
+# Measurement: 2 iterations, 1 s each
+# Threads: 1 thread, will synchronize iterations
+# Benchmark mode: Average time, time/op
+# Benchmark: a.B.{}
+# Parameters: (n = 8, words = x, y)
+
+"""
+_JMH_FORK = """\
+# Fork: 1 of 2
+# Warmup Iteration   1: 99.000 us/op
+Iteration   1: 1.500 us/op
+                 gc.alloc.rate:      15.200 MB/sec
+                 gc.alloc.rate.norm: 24.000 B/op
+
+Iteration   2: 2,500 us/op
+                 gc.alloc.rate:      15.100 MB/sec
+                 gc.alloc.rate.norm: ≈ 10⁻⁴ B/op
+
+"""
+JMH_LOG = (
+    f"{_JMH_START.format('c')}{_JMH_FORK * 2}"
+    'Result "a.B.c":\n  2.000 ±(99.9%) 0.100 us/op [Average]\n\n'
+    f"{_JMH_START.format('throws')}# Fork: 1 of 2\n# Warmup Iteration   1: <failure>\n\n"
+    "java.lang.IllegalStateException: no input\n\n# Run complete. Total time: 00:00:09\n"
+)
+
+
+def hyperfine2(*times, **fields):
+    runs = [
+        {
+            "time_wall_clock": {"value": time, "unit": "second"},
+            "time_user": {"value": time / 2, "unit": "second"},
+            "memory_peak_resident": {"value": 4096.0, "unit": "byte"},
+            "instructions": {"value": 1000},
+            "exit_code": 0,
+        }
+        | fields
+        for time in times
+    ]
+    result = {"command": "./job --fast", "name": "job", "measurements": runs}
+    return json.dumps({"schema_version": 2, "results": [result]})
+
+
+def gungraun(**metrics):
+    summary = {"Callgrind": {key: {"metrics": sides} for key, sides in metrics.items()}}
+    profile = {"tool": "Callgrind", "summaries": {"total": {"summary": summary}}}
+    about = {"benchmark_exe": "ir", "module_path": "ir::sorting::sort", "id": "small"}
+    return json.dumps(about | {"profiles": [profile], "version": "6"})
+
+
 _TRIAL = ["Trial", {"times": [3.0, 4.0, 5.0], "memory": 16, "allocs": 1}]
 
 SAMPLES = {
@@ -86,6 +180,11 @@ SAMPLES = {
     ),
     "criterion.txt": CRITERION,
     "criterion": '{"sampling_mode": "Flat", "iters": [2, 4], "times": [10, 24]}',
+    "divan.txt": DIVAN,
+    "gungraun.txt": GUNGRAUN,
+    "gungraun": gungraun(Ir={"Both": [{"Int": 9000}, {"Int": 8000}]}, Dr={"Right": {"Int": 1}}),
+    "hyperfine2": hyperfine2(0.5, 0.25),
+    "jmh.txt": JMH_LOG,
     "luau": "SUCCESS: n-body      :   5.041ms +/-  0.636% on luau\n",
     "bencher": '{"parse": {"latency": {"value": 88.0}, "throughput": {"value": 5}}}',
     "custom": '[{"name": "size", "unit": "MB", "value": "1.5"}]',

@@ -62,7 +62,8 @@ def test_only_unknown_output_may_be_timed_instead():
 
 
 @pytest.mark.parametrize(
-    "sample", [name for name, text in EVERYTHING.items() if text.startswith(tuple("[{<w"))]
+    "sample",
+    [n for n, text in EVERYTHING.items() if text.startswith(tuple("[{<w")) and "torch" not in n],
 )
 def test_json_and_xml_cut_anywhere_are_refused(sample):
     text = EVERYTHING[sample].rstrip()

@@ -15,12 +15,15 @@ from tests.importers.support import (
     SAMPLES,
     compared,
     data_js,
+    hyperfine2,
     jmh,
     nvbench,
     plain,
     read,
     values,
 )
+
+TORCH = "torch.utils.benchmark"
 
 
 def shape(benchmark):
@@ -49,6 +52,32 @@ def shape(benchmark):
         ("bencher", "Bencher", "parse:throughput", "ops/s", [[5]]),
         ("custom", "custom JSON", "size", "MB", [[1.5]]),
         ("data.js", "github-action-benchmark", "fib", "ns", [[2000]]),
+        ("hyperfine2", "hyperfine", "job", "ns", [[5e8], [2.5e8]]),
+        ("hyperfine2", "hyperfine", "job:user", "ns", [[2.5e8], [1.25e8]]),
+        ("hyperfine2", "hyperfine", "job:instructions", "instructions", [[1000], [1000]]),
+        ("codspeed.json", "CodSpeed", "test_sort.py::test_sort[1000]", "ns", [[20724.38]]),
+        ("divan.txt", "divan", "text::join::a b", "ns", [[1250]]),
+        ("divan.txt", "divan", "text::join::a b:allocs", "allocs/op", [[3]]),
+        ("divan.txt", "divan", "text::join::a b:allocated", "B/op", [[1024]]),
+        ("divan.txt", "divan", "text::split::8:allocs", "allocs/op", [[0]]),
+        ("divan.txt", "divan", "text::join::8:throughput", "item/s", [[188.2e6]]),
+        ("gungraun", "Gungraun", "ir::sorting::sort small", "instructions", [[9000]]),
+        ("gungraun.txt", "Gungraun", "ir::sorting::sort small", "instructions", [[9000]]),
+        ("gungraun.txt", "Gungraun", "ir::sorting::threads", "instructions", [[500]]),
+        ("gungraun.txt", "Gungraun", "ir::sorting::threads:Total bytes", "B/op", [[640]]),
+        ("jmh.txt", "JMH", "a.B.c/n=8/words=x, y", "ns", [[1500, 2500], [1500, 2500]]),
+        ("vitest4.json", "vitest", "sort.bench.js > sort > large", "ns", [[2839835.9]]),
+        ("vitest4.txt", "vitest", "sort.bench.js > large", "ns", [[1e9 / 23680.15]]),
+        ("vitest5.json", "vitest", "sort.bench.js > sort > lists > large", "ns", [[3357475.6]]),
+        ("vitest5.txt", "vitest", "sort.bench.js > single > one", "ns", [[1e9 / 1815468.32]]),
+        ("triton.txt", "Triton", "cuBLAS/M=512 N=512", "TFLOPS", [[13.837838]]),
+        ("triton.csv", "Triton", "cuBLAS/M=512 N=512", "TFLOPS", [[13.837838]]),
+        ("triton.txt", "Triton", "Torch (native)/N=4096 dtype=fp16", "ns", [[121772973]]),
+        ("triton.txt", "Triton", "Ours/shape=(8, 32) causal=False", "ns", [[864.865]]),
+        ("torch.txt", TORCH, "Batched dot/[8, 8]/mul sum (2 threads)", "ns", [[5200]]),
+        ("torch.txt", TORCH, "add/pr/x+1/eager", "ns", [[11900]]),
+        ("torch_trimmed.txt", TORCH, "Batched dot/[8, 8]/bmm", "ns", [[3000]]),
+        ("torch_measurements.txt", TORCH, "add/eager", "ns", [[11910]]),
     ],
 )
 def test_a_format_is_recognised_and_read(sample, tool, id, unit, runs):
@@ -84,6 +113,11 @@ def test_appended_output_is_further_processes(sample):
         ("catch2.txt", "broken", None),
         ("catch2.xml", "broken", None),
         ("asv.txt", "demo.time_fails", None),
+        ("go_panic.txt", "BenchmarkB", None),
+        ("jmh.txt", "a.B.throws/n=8/words=x, y", None),
+        ("vitest4.json", "sort.bench.js > sort > throws", None),
+        ("vitest4_throws.txt", "sort.bench.js > sort > throws", None),
+        ("vitest5.json", "sort.bench.js > sort > throws", None),
     ],
 )
 def test_a_crash_fails_and_a_skip_does_not(sample, failed, skipped):
@@ -207,6 +241,58 @@ def test_nvbenchs_raw_samples_come_only_from_beside_the_file(tmp_path):
         }
         (tmp_path / "out.json").write_text(nvbench({"GPU": 1}, summaries=[raw]))
         assert importers.load(tmp_path / "out.json").benchmarks[0].runs == runs
+
+
+def test_hyperfines_versions_share_their_ids():
+    old = json.dumps({"results": [{"command": "job", "times": [0.1] * 9, "user": 0.05}]})
+    _, rows = compared(old, hyperfine2(*[0.4] * 9))
+    assert (rows["job"].change, rows["job"].fails) == (approx(3), True)
+    assert (rows["job:user"].change, rows["job:user"].fails) == (approx(3), False)
+    assert read(hyperfine2(1, exit_code=None))["job"].message == "it was killed in 1 of 1 runs"
+    summary = {"time_wall_clock": {"unit": "second", "mean": 3, "median": 2}}
+    assert values(read(json.dumps({"results": [{"command": "a", "summary": summary}]}))) == {
+        "a": 2e9
+    }
+
+
+def test_iais_output_is_read_as_gungrauns():
+    block = "{}\n  Instructions:  {} (No change)\n  L1 Accesses:  9 (No change)\n\n"
+    found = values(read(block.format("short", 12) + block.format("long", 34)))
+    assert (found["short"], found["long"]) == (12, 34)
+
+
+def test_catch2_without_analysis():
+    text = "benchmark name{0:23}samples  iterations  mean\nfib{0:40}5    64   1.5 us \n".format("")
+    assert values(read(f"{text}\nAll tests passed (1 assertion in 1 test case)")) == {"fib": 1500}
+
+
+def test_a_triton_table_with_no_unit_needs_a_direction():
+    text = "add-performance:\n     size  Triton  Torch\n0  4096.0     9.6    8.0\n"
+    with pytest.raises(importers.UnknownFormat, match="--better"):
+        read(text)
+    found = read(text, better="higher")
+    assert values(found) == {"Triton/size=4096": 9.6, "Torch/size=4096": 8}
+    assert {(b.better, b.severity) for b in found.values()} == {("higher", "critical")}
+
+
+def test_tritons_folder_keeps_its_plots_apart(tmp_path):
+    for plot, time in (("forward", 1), ("backward", 3)):
+        (tmp_path / f"{plot}.csv").write_text(f"N,Ours (ms)\n64.000000,{time}.000000\n")
+        (tmp_path / f"{plot}.png").write_bytes(b"\x89PNG\0")
+    results = importers.load(tmp_path)
+    assert values(results.by_id()) == {"Ours/N=64 (forward)": 1e6, "Ours/N=64 (backward)": 3e6}
+    assert not results.warnings
+
+
+def test_criterions_other_throughputs(tmp_path):
+    amounts = {"ElementsAndBytes": {"elements": 2, "bytes": 16}}
+    (tmp_path / "benchmark.json").write_text(json.dumps({"full_id": "a", "throughput": amounts}))
+    (tmp_path / "sample.json").write_text('{"iters": [1], "times": [1e9]}')
+    found = values(importers.load(tmp_path).by_id())
+    assert found == {"a": 1e9, "a:throughput": 2, "a:throughput:B/s": 16}
+    line = "a  time: [1 s 1 s 1 s]\n   thrpt: [{0} {0} {0}]\n"
+    rows = compared(line.format("900 Kb/s"), line.format("1.8 Mb/s"))[1]
+    assert rows["a:throughput"].change == approx(1)
 
 
 def test_a_folder_of_files_is_a_run_each_in_order(tmp_path):

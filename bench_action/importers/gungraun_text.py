@@ -1,0 +1,66 @@
+"""What Gungraun prints, and iai-callgrind and iai before it."""
+
+import re
+
+from bench_action.importers import crashes, gungraun
+from bench_action.importers.sheet import Sheet, Truncated
+from bench_action.results.quantities import NUMBER, number
+
+NAME = gungraun.NAME
+
+_TITLE = r"(\w{1,200}+)((?:::[\w#]++){1,20}+(?: \w++(?=:| *+$))?)"
+_MARK = re.compile(
+    r"^[ |] (?:Instructions|Total bytes|Errors): ++\d++(?:\||.*\n  L1 )", re.MULTILINE
+)
+_HEADER = re.compile(rf"{_TITLE}(?:[ :].*)?")
+_SURE_HEADER = re.compile(rf"^{_TITLE}.*\n[ |][ =](?:=====|\w[\w +-]*+:)", re.MULTILINE)
+_TOOL = re.compile(r"======= (\w++) =")
+# The value after the bar is from the run before. iai has none.
+_METRIC = re.compile(rf"[ |] ([A-Z][\w +-]{{1,30}}+): ++({NUMBER})(\|| ++\(| *+$)")
+_PART = re.compile(r"## (?:pid|Total|N/A)")
+_FRAGMENT = re.compile(r"\|(?:N/A|[\d.]++) ++\(")
+
+
+def recognises(text: str) -> bool:
+    words = ("Instructions:", "Total bytes:", "Errors:")
+    return any(word in text for word in words) and bool(_MARK.search(text))
+
+
+def read(text: str, sheet: Sheet) -> int:
+    # Log lines may begin with a module's path too, though hardly with the benchmarks' own crate.
+    crates = {match[1] for match in _SURE_HEADER.finditer(text)}
+    has_bars = bool(_FRAGMENT.search(text))
+    found: list[tuple[str, dict[tuple[str, str], float | None]]] = []
+    tool = above = ""
+    is_in_parts = is_aside = is_awaiting = False
+    for line in text.split("\n"):
+        header, metric = _HEADER.fullmatch(line), _METRIC.search(line)
+        if banner := _TOOL.search(line):
+            tool, is_in_parts, is_aside = banner[1].lower(), False, False
+        elif "Comparison with " in line:
+            is_aside = True  # another benchmark's values, or this one's again
+        elif _PART.search(line):
+            is_in_parts = is_awaiting = True  # each thread or process, and last their total
+        elif metric and (metric[3] == "|" or not has_bars):
+            is_awaiting = False
+            if not is_aside:
+                if not found or ((tool, metric[1]) in found[-1][1] and not is_in_parts):
+                    found.append(("" if has_bars else above, {}))
+                found[-1][1][tool, metric[1]] = number(metric[2])
+        elif header and not is_awaiting and (not crates or header[1] in crates):
+            found.append((header[1] + header[2], {}))
+            tool, is_in_parts, is_aside = "", False, False
+        elif found and not is_aside and "N/A|" not in line and _FRAGMENT.search(line):
+            if is_in_parts:  # the value in hand is only a part of the total
+                found[-1][1].clear()
+            sheet.lose(found[-1][0], unit="instructions")
+        elif line[:1].strip():
+            above = line
+    for name, values in found:
+        gungraun.add(name, values if name else {}, sheet)
+    end = max(text.rfind("|"), text.rfind("Estimated Cycles:"), 0)
+    if found and found[-1][0] and not found[-1][1] and (crash := crashes.sign(text, end)):
+        sheet.fail(found[-1][0], f"it crashed: {crash}")
+    if has_bars and re.match(r"[ |] \w[^|]*$", text[text.rfind("\n") + 1 :]):
+        raise Truncated("its last line stops short")
+    return end

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections import Counter
-from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from bench_action import files, limits
 from bench_action.errors import UserError, did_you_mean
-from bench_action.results.model import Severity, Verify
+from bench_action.patterns import Patterns
+from bench_action.results.model import Severity
 from bench_action.units import parse_percent
 
 FILE_NAME = "bench.toml"
@@ -60,7 +61,7 @@ class Overrides(Table):
 
 
 class Command(Table):
-    id: Annotated[str, Field(min_length=1)]
+    id: Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
     run: Annotated[str, Field(min_length=1)]
     """A shell command. Output in a known format is read; otherwise the command is timed."""
     build: str | None = None
@@ -128,10 +129,9 @@ class Config(Table):
                 raise ValueError(f"{count} commands have the id '{id}'. Give each its own")
         return self
 
-    @property
-    def rules(self) -> list[Verify]:
-        """The verify expressions, as results store them."""
-        return [Verify(expr=rule.expr, severity=rule.severity) for rule in self.verify]
+    @cached_property
+    def patterns(self) -> Patterns:
+        return Patterns(self.benchmarks)
 
     @property
     def is_built(self) -> bool:
@@ -139,8 +139,7 @@ class Config(Table):
 
     def overrides_for(self, id: str) -> Overrides:
         """Patterns apply in the file's order, and the exact id last."""
-        tables = [t for pattern, t in self.benchmarks.items() if fnmatchcase(id, pattern)]
-        tables += [self.benchmarks[id]] if id in self.benchmarks else []
+        tables = [self.benchmarks[pattern] for pattern in self.patterns.naming(id)]
         settings = {
             k: v for table in tables for k, v in table.model_dump(exclude_none=True).items()
         }

@@ -24,7 +24,8 @@ import scratch_project
 
 from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather
-from bench_action.results import baseline, storage
+from bench_action.policy import Policy
+from bench_action.results import storage
 from bench_action.results.model import Evidence
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
@@ -103,9 +104,17 @@ def neighbour(is_wanted: bool) -> Iterator[None]:
             process.wait()
 
 
+def recording(request: Request) -> Evidence:
+    """With its policy written in, so that it can be kept and judged again."""
+    evidence, policy = gather(request)
+    base = policy.base.written_into(evidence.base) if policy.base else evidence.base
+    head = policy.head.written_into(evidence.head)
+    return evidence.but(base=base, head=head, threshold=policy.threshold)
+
+
 def paired(request: Request) -> Iterator[Evidence]:
     while True:
-        yield gather(replace(request, against="main", measure_all=True))
+        yield recording(replace(request, against="main", measure_all=True))
 
 
 def stored(request: Request) -> Iterator[Evidence]:
@@ -113,14 +122,14 @@ def stored(request: Request) -> Iterator[Evidence]:
     path = request.cwd / "baseline.json"
     while True:
         known = [path] if path.exists() else []
-        evidence = gather(replace(request, baselines=known, for_baseline=True))
-        storage.save(baseline.succeeding(evidence.head, evidence.history[1 - HISTORY :]), path)
+        evidence = recording(replace(request, baselines=known, for_baseline=True))
+        storage.save(evidence.head.but(history=evidence.history[1 - HISTORY :]), path)
         if len(evidence.history) == HISTORY:
             yield evidence
 
 
 def runs(project: Path, options: argparse.Namespace) -> Iterator[Report]:
-    request = Request(cwd=project, device=options.device, threshold=options.threshold)
+    request = Request(cwd=project, device=options.device, flags=Policy(threshold=options.threshold))
     source = stored(request) if options.code == "stored" else paired(request)
     deadline = time.monotonic() + 60 * options.minutes
     for number, evidence in zip(range(options.runs), source, strict=False):

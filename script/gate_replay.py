@@ -72,10 +72,8 @@ def compare_rules(base: Results, head: Results) -> None:
 
 
 def slowed(evidence: Evidence, factor: float) -> Evidence:
-    head = evidence.head.model_copy(deep=True)
-    for benchmark in head.benchmarks:
-        benchmark.runs = scaled(benchmark.runs, factor)
-    return evidence.model_copy(update={"head": head})
+    records = [b.but(runs=scaled(b.runs, factor)) for b in evidence.head.benchmarks]
+    return evidence.but(head=evidence.head.but(benchmarks=records))
 
 
 def called_slower(run: Evidence) -> list[bool]:
@@ -106,10 +104,11 @@ def check_independence(runs: list[Evidence]) -> None:
 
 def joined(sides: list[Results]) -> Results:
     """The first eight rounds of each run, which every benchmark has, as one long recording."""
-    whole = sides[0].model_copy(deep=True)
-    for benchmark in whole.benchmarks:
-        benchmark.runs = [run for side in sides for run in side.by_id()[benchmark.id].runs[:8]]
-    return whole
+    records = [
+        b.but(runs=[run for side in sides for run in side.by_id()[b.id].runs[:8]])
+        for b in sides[0].benchmarks
+    ]
+    return sides[0].but(benchmarks=records)
 
 
 def main() -> None:

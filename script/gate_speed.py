@@ -42,10 +42,10 @@ def run(id):
     if id not in ready:
         host = stack.enter_context(open_host("cpu"))
         ready[id] = host, stack.enter_context(checked(host, CORE[id])).case
-        host.opencl.forget_times()
+        host.backends()[0].forget_times()
     host, case = ready[id]
     case.run()
-    host.opencl.synchronize()
+    host.backends()[0].synchronize()
 """
 PYPERF = """\
 import pyperf

@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench_action.policy import Policy
 from bench_action.results.model import Device, Evidence, Location, Measurement, Results
+from bench_action.verdict.comparison import Comparison
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -148,6 +150,18 @@ def evidence_of(base, head, mode="paired", device=CPU, **fields):
         mode=mode,
         **fields,
     )
+
+
+def comparison_of(evidence):
+    return Comparison(evidence, Policy.recorded(evidence))
+
+
+def with_head(evidence, **fields):
+    return evidence.but(head=evidence.head.but(**fields))
+
+
+def with_base(evidence, **fields):
+    return evidence.but(base=evidence.base.but(**fields))
 
 
 def wait_until(condition, patience=300):

@@ -11,6 +11,7 @@ from bench_action import files, git, limits
 from bench_action.config import candidates
 from bench_action.errors import UserError
 from bench_action.measure.selection import Selection
+from bench_action.policy import FailOn
 from bench_action.report import safe
 from bench_action.results.model import Model
 from bench_action.units import parse_percent
@@ -18,7 +19,6 @@ from bench_action.units import parse_percent
 MOST_SHARDS = 256
 """GitHub's limit on a matrix."""
 
-FailOn = Literal["critical", "warning", "never"]
 Comments = Literal["always", "on-change", "on-alert", "never"]
 
 

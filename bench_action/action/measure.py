@@ -4,19 +4,19 @@ import shlex
 from pathlib import Path
 
 from bench_action import files
-from bench_action.action import gating, merge, result_file, shards
+from bench_action.action import baselines, merge, result_file
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
-from bench_action.action.succession import succeed
 from bench_action.errors import UserError
 from bench_action.github import runner
-from bench_action.pipeline import standing
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
+from bench_action.policy import Policy
 from bench_action.report import html, render
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence, Results, Shard
 from bench_action.verdict.judge import judge
+from bench_action.verdict.model import Report
 
 
 def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
@@ -44,7 +44,8 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
         verdict.failures.append(f"Could not run: {error}")
         raise
     finally:
-        gating.apply(verdict, inputs.fail_on)
+        if plan.task == "merge" or inputs.fail_on == "never":
+            verdict.hold_to(inputs.fail_on)
         if verdict.reports or verdict.failures:  # neither, when it was cancelled
             verdict.save(folder.verdict)
             _write_reports(verdict, folder, inputs.accept_label)
@@ -56,24 +57,35 @@ def _judge(
     places = [place for place in (folder.previous, folder.committed) if place.is_dir()]
     stored = baseline.read_all(places)
     previous = [results for path, results in stored if path.parent == folder.previous]
+    flags = Policy(
+        threshold=inputs.threshold,
+        accept=plan.accept,
+        has_landed=plan.stores,  # or an old tolerance could bar every baseline
+        fail_on=inputs.fail_on,
+    )
     if plan.task == "file":
-        evidence = result_file.evidence(inputs, plan, folder, stored)
+        evidence, policy = result_file.gather(inputs, plan, folder, stored, flags)
     else:
-        evidence = _suite(inputs, plan, folder, places, stored, observer)
-    evidence.accept = plan.accept
-    evidence.warnings += [*plan.warnings, *_provenance(evidence, plan, previous)]
+        evidence, policy = _suite(inputs, plan, folder, places, stored, flags, observer)
+    name, notes = _provenance(evidence, plan, previous)
+    evidence = evidence.but(base_name=name, warnings=[*evidence.warnings, *plan.warnings, *notes])
 
     if inputs.shard:
         carried = previous if plan.stores and inputs.shard[0] == 1 else []
-        verdict.piece = Piece(evidence=evidence, fail_on=inputs.fail_on, previous=carried)
-        verdict.reports[plan.label] = shards.judge_alone(evidence)
-        return
-    if plan.stores:  # before the verdict, which a renamed suite does not reach
-        evidence.warnings += succeed(evidence, previous, inputs.name, verdict, folder.baseline)
-    report = judge(evidence)
-    if plan.task == "file":
-        result_file.limit_alerts(report, inputs)
-    verdict.reports[plan.label] = report
+        verdict.piece = Piece(evidence=evidence, policy=policy, previous=carried)
+    elif plan.stores:  # before the verdict, which a renamed suite does not reach
+        evidence = baselines.store(
+            evidence, policy, previous, inputs.name, verdict, folder.baseline
+        )
+    try:
+        verdict.reports[plan.label] = judge(evidence, policy)
+    except UserError:
+        if not inputs.shard:
+            raise
+        reason = "this shard has nothing to compare; the final job judges the whole suite"
+        verdict.reports[plan.label] = Report(
+            verdict="pass", reason=reason, mode=evidence.mode, device=evidence.head.device
+        )
 
 
 def _suite(
@@ -82,8 +94,9 @@ def _suite(
     folder: Folder,
     places: list[Path],
     stored: list[baseline.Found],
+    flags: Policy,
     observer: Observer,
-) -> Evidence:
+) -> tuple[Evidence, Policy]:
     # A shard that cannot know how the others split the suite runs all of it.
     shard = inputs.shard if plan.knows_costs else None
     request = Request(
@@ -92,45 +105,45 @@ def _suite(
         config=inputs.config,
         selection=inputs.selection,
         shard=shard,
-        costs=shards.costs([results for _, results in stored]),
+        costs=costs([results for _, results in stored]),
         device=inputs.device,
         against=plan.base if plan.pairs else None,
         baselines=places,
         base_config=None if plan.stores else folder.base_settings(),
         for_baseline=plan.stores,
-        threshold=inputs.threshold,
+        flags=flags,
         samples=inputs.samples,
         time_budget=inputs.time_budget,
         measure_all=inputs.measure_all,
-        # What has reached the branch is its policy, or an old tolerance could bar every baseline.
-        accept=plan.accept or plan.stores,
         command=_command(inputs, plan),
     )
-    evidence = gather(request, observer)
-    if evidence.pinned:
-        evidence.pinned.evidence.accept = plan.accept
+    evidence, policy = gather(request, observer)
     if inputs.shard and not shard:
-        evidence.shard = Shard(index=inputs.shard[0], count=inputs.shard[1])
-    evidence.history = evidence.history or plan.history
-    if evidence.base is None and request.base_config and request.base_config.verify:
-        # With no baseline, the base's verify expressions still are the ones that count.
-        evidence.base = standing.under(request.base_config, Results())
-    return evidence
+        evidence = evidence.but(shard=Shard(index=inputs.shard[0], count=inputs.shard[1]))
+    return evidence.but(history=evidence.history or plan.history), policy
 
 
-def _provenance(evidence: Evidence, plan: Plan, previous: list[Results]) -> list[str]:
-    """Names the base as its reader knows it, and says where it is not the change's own."""
+def costs(baselines: list[Results]) -> dict[str, float]:
+    """From the newest baseline, whatever its device, so that all shards agree."""
+    newest = max(baselines, key=lambda results: results.created, default=Results())
+    return {
+        b.origin: b.cost for b in sorted(newest.benchmarks, key=lambda b: b.cost or 0) if b.cost
+    }
+
+
+def _provenance(
+    evidence: Evidence, plan: Plan, previous: list[Results]
+) -> tuple[str | None, list[str]]:
+    """The base's name as its reader knows it, and a warning where it is not the change's own."""
     base = evidence.base
     if base is None or not (plan.pairs or base.benchmarks):
-        evidence.base_name = None
-        return []
+        return None, []
     is_uploaded = any((base.commit, base.created) == (p.commit, p.created) for p in previous)
-    if plan.pairs or is_uploaded:
-        evidence.base_name = plan.base_name if plan.pairs else "baseline"
+    name = plan.base_name if plan.pairs else "baseline" if is_uploaded else evidence.base_name
     if plan.pairs or plan.stores or not plan.base or base.commit == plan.base:
-        return []
+        return name, []
     source = f"commit {base.commit[:7]}" if base.commit else "an unknown commit"
-    return [
+    return name, [
         f"The base, {plan.base[:7]}, has no baseline of its own. This one is from {source}, so "
         "what changed between the two counts here too."
     ]

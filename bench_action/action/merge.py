@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench_action import files
-from bench_action.action import gating, shards
+from bench_action.action.baselines import store
 from bench_action.action.stored import Verdict
-from bench_action.action.succession import succeed
 from bench_action.errors import UserError
+from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.units import some_of
+from bench_action.verdict import shards
+from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
 
 _VERDICT, _REPORT = "bench-action/verdict", "bench-action/report"
@@ -103,9 +105,10 @@ def _suite(group: Sequence[Verdict], verdict: Verdict, baselines: Path | None) -
         raise UserError(f"shard {some_of(missing)} left no results. See its log, and re-run it.")
     evidence = [piece.evidence for piece in pieces.values()]
     whole, first = shards.joined(evidence), pieces[1]
+    policy = first.policy or Policy.recorded(whole).but(fail_on=first.fail_on)
     if baselines and shards.is_uniform(evidence):
-        whole.warnings += succeed(whole, first.previous, group[0].name, verdict, baselines)
-    return {group[0].label: gating.tighten(shards.judge_together(whole, evidence), first.fail_on)}
+        whole = store(whole, policy, first.previous, group[0].name, verdict, baselines)
+    return {group[0].label: judge(whole, policy, evidence)}
 
 
 def _unused(name: str, verdict: Verdict) -> str:

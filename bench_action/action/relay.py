@@ -13,7 +13,6 @@ from bench_action.github import artifacts, pulls, runner
 from bench_action.github.api import GitHubError, Transient
 from bench_action.github.model import Artifact, Run
 from bench_action.results import storage
-from bench_action.verdict.judge import conclude
 
 MOST_VERDICTS = 20
 VERDICT_BYTES = 32 << 20
@@ -53,11 +52,10 @@ def publish(job: Job) -> list[Verdict]:
 def _read(job: Job, upload: Artifact) -> Verdict:
     text = artifacts.read(job.api, upload, VERDICT_BYTES).get("verdict.json", "")
     verdict = storage.parse(Verdict, text, upload.name)
-    for report in verdict.reports.values():
-        try:
-            conclude(report)  # the headline follows from the rows, not from the artifact's words
-        except (ValueError, ArithmeticError):
-            raise UserError(f"{upload.name}: holds figures that cannot be shown.") from None
+    try:
+        verdict.hold_to("critical")  # the headline follows from the rows, not the artifact's words
+    except (ValueError, ArithmeticError):
+        raise UserError(f"{upload.name}: holds figures that cannot be shown.") from None
     return verdict
 
 

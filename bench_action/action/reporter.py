@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench_action import report as reports
-from bench_action.action import gating, merge, relay
+from bench_action.action import merge, relay
 from bench_action.action.fetch import download_parts
 from bench_action.action.inputs import Inputs
 from bench_action.action.job import Job
@@ -36,7 +36,7 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
             verdict = Verdict(key=job.names.key, name=inputs.name)
             verdict.failures = [] if paths else download_parts(job, Path(scratch))
         merge.into(verdict, merge.read(paths or [Path(scratch)]), expect, None)
-        gating.apply(verdict, inputs.fail_on)
+        verdict.hold_to(inputs.fail_on)
         if job:
             post(job, verdict)
     return verdict

@@ -11,9 +11,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bench_action import config, files
-from bench_action.action.inputs import Comments, FailOn
+from bench_action.action.inputs import Comments
 from bench_action.errors import UserError
+from bench_action.policy import FailOn, Policy
 from bench_action.results.model import FORMAT_VERSION, Evidence, HistoryEntry, Model, Results
+from bench_action.verdict.gate import decide
 from bench_action.verdict.model import Report
 
 Key = Annotated[str, Field(pattern=r"^[a-z0-9-]{1,64}$")]
@@ -48,7 +50,9 @@ class Piece(Model):
     """What the final job needs of a shard."""
 
     evidence: Evidence
+    policy: Policy | None = None
     fail_on: FailOn = "critical"
+    """For a piece with no `policy`, whose evidence carries the rest of one."""
     previous: list[Results] = []
     """The baselines that the merged results would follow. Only the first shard carries them."""
 
@@ -78,6 +82,13 @@ class Verdict(Model):
     def save(self, path: Path) -> None:
         """Unlike `storage.save`, this keeps infinite figures, so that it always reads back."""
         files.write_text(path, json.dumps(self.model_dump(mode="json"), separators=(",", ":")))
+
+    def hold_to(self, fail_on: FailOn) -> None:
+        """Apply this job's `fail-on`, also to the reports that other jobs reached."""
+        policy = Policy(fail_on=fail_on)
+        self.reports = {job: decide(report, policy) for job, report in self.reports.items()}
+        if fail_on == "never":
+            self.advisory = list(self.reports)
 
     @property
     def passed(self) -> bool:

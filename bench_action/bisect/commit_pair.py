@@ -13,28 +13,29 @@ from bench_action.stats import looks, paired
 from bench_action.stats.estimate import Estimate
 from bench_action.stats.exact import Floats
 from bench_action.verdict import causes
-from bench_action.verdict.sides import Pair, Sides
+from bench_action.verdict.comparison import Comparison, Pair
 
 _MARGIN = 2.5  # standard errors
 
 
-def measure(request: Request, observer: Observer, base: str, head: str, rounds: int) -> Evidence:
-    return gather(replace(request, against=base, head=head, rounds=rounds, drift=False), observer)
+def measure(request: Request, observer: Observer, base: str, head: str, rounds: int) -> Comparison:
+    paired = replace(request, against=base, head=head, rounds=rounds, drift=False)
+    return Comparison(*gather(paired, observer))
 
 
 class CommitPair:
     """One benchmark's part of some evidence. More rounds can be pooled with it."""
 
-    def __init__(self, id: str, evidence: Evidence) -> None:
+    def __init__(self, id: str, comparison: Comparison) -> None:
         self.id = id
-        self._evidence = evidence
-        self._pair = Sides(evidence).pairs.get(id)
+        self._evidence = evidence = comparison.evidence
+        self._pair = comparison.pairs.get(id)
         self._base: list[list[float]] = []
         self._head: list[list[float]] = []
         self.obstacle = _obstacle(self._pair, evidence)
         """Why the two commits cannot be compared."""
         self.is_identical = bool(self._pair and self._pair.identical)
-        self.add(evidence)
+        self.add(comparison)
 
     @property
     def rounds(self) -> int:
@@ -43,7 +44,7 @@ class CommitPair:
     @property
     def threshold(self) -> float:
         """As a logarithm, like `shifts`."""
-        return math.log1p(self._pair.threshold / 100) if self._pair else 0.0
+        return math.log1p(self._pair.rule.threshold / 100) if self._pair else 0.0
 
     @property
     def shifts(self) -> Floats:
@@ -55,9 +56,9 @@ class CommitPair:
     def shift(self) -> float:
         return float(np.median(self.shifts)) if self.rounds else 0.0
 
-    def add(self, evidence: Evidence) -> None:
-        pair = Sides(evidence).pairs.get(self.id)
-        self.obstacle = self.obstacle or _obstacle(pair, evidence)
+    def add(self, comparison: Comparison) -> None:
+        pair = comparison.pairs.get(self.id)
+        self.obstacle = self.obstacle or _obstacle(pair, comparison.evidence)
         if pair and pair.base and pair.head and not (self.obstacle or self.is_identical):
             for old, new in zip(pair.base.runs, pair.head.runs, strict=False):
                 self._base.append(old)

@@ -17,7 +17,7 @@ from bench_action.errors import UserError
 from bench_action.history.model import Bisection, Commit, Step
 from bench_action.measure.selection import Selection
 from bench_action.pipeline.request import Observer, Request
-from bench_action.results.model import Evidence
+from bench_action.verdict.comparison import Comparison
 
 _END_LOOKS = (4, 8, 16, 32, 48)
 _STEP_LOOKS = ((2, 4, 8, 14), (5, 10, 20), (12, 24, 48))  # for each attempt at the search
@@ -102,9 +102,9 @@ class _Run:
 
     def _choose(self, good: str, bad: str) -> CommitPair:
         """Of the selected benchmarks, follow the one that lost most, past its threshold if any."""
-        evidence = commit_pair.measure(self._request, self._observer, good, bad, _END_LOOKS[0])
-        self._warnings += evidence.warnings
-        pairs = [CommitPair(record.id, evidence) for record in evidence.head.benchmarks]
+        ends = commit_pair.measure(self._request, self._observer, good, bad, _END_LOOKS[0])
+        self._warnings += ends.evidence.warnings
+        pairs = [CommitPair(id, ends) for id in ends.head]
         chosen = max(pairs, key=lambda d: (d.obstacle is None, d.shift > d.threshold, d.shift))
         self._id = chosen.id
         if len(pairs) > 1:
@@ -135,7 +135,7 @@ class _Run:
         found = self._pairs.get((good, commit))
         if found is None:
             try:
-                evidence = self._measure(good, commit, rounds[0])
+                comparison = self._measure(good, commit, rounds[0])
             except UserError as error:  # such as a suite that is missing there
                 self._record(
                     Step(
@@ -143,7 +143,7 @@ class _Run:
                     )
                 )
                 return None
-            found = self._pairs[good, commit] = CommitPair(self._id, evidence)
+            found = self._pairs[good, commit] = CommitPair(self._id, comparison)
         self._extend(
             good, commit, found, rounds, lambda d: d.side_of(limit, self._pairs.values()) != 0
         )
@@ -179,7 +179,7 @@ class _Run:
                     return inner
         return None
 
-    def _measure(self, base: str, head: str, rounds: int) -> Evidence:
+    def _measure(self, base: str, head: str, rounds: int) -> Comparison:
         return commit_pair.measure(self._request, self._observer, base, head, rounds)
 
     def _extend(

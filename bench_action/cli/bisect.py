@@ -36,6 +36,7 @@ def bisect(
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
     from bench_action.pipeline.request import Observer, Request
+    from bench_action.policy import Policy
     from bench_action.report import bisect as report
 
     if output:
@@ -46,7 +47,7 @@ def bisect(
         selection=options.selection(filters, groups, tags, skip_tags),
         settings=settings or (),
         device=device,
-        threshold=threshold,
+        flags=Policy(threshold=threshold),
         samples=samples,
         measure_all=measure_all,
     )

@@ -31,6 +31,7 @@ def calibrate(
     from bench_action.cli.progress import Progress
     from bench_action.pipeline.calibrate import calibrate
     from bench_action.pipeline.request import Request
+    from bench_action.policy import Policy
     from bench_action.report.calibration import sheet
 
     if output is not None:
@@ -41,7 +42,7 @@ def calibrate(
         selection=options.selection(filters, groups, tags, skip_tags),
         settings=settings or (),
         device=device,
-        threshold=threshold,
+        flags=Policy(threshold=threshold),
         samples=samples,
         time_budget=time_budget,
     )

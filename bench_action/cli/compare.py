@@ -47,6 +47,7 @@ def compare(
     from bench_action.cli.output import conclude
     from bench_action.errors import UserError
     from bench_action.pipeline import imported
+    from bench_action.policy import Policy
     from bench_action.verdict.judge import judge
 
     gc.disable()  # large files make millions of lists and no cycles, and the process ends soon
@@ -62,7 +63,7 @@ def compare(
         raise UserError(f"{head}: holds no benchmarks. Check what the tool was asked to run.")
     path = config or _nearest_config()
     rules = settings.load(path) if path else settings.Config()
-    evidence = imported.evidence(
+    evidence, policy = imported.gather(
         old,
         new,
         rules,
@@ -70,15 +71,16 @@ def compare(
         is_shared=config is None and imported.serves_a_suite(rules, path),
         selection=options.selection(filters, groups, tags, skip_tags),
         paired=paired,
-        threshold=threshold,
-        accept=accept,
+        flags=Policy(threshold=threshold, accept=accept),
     )
-    if history:
-        evidence.history = importers.load_history(history)
-    evidence.base_name, evidence.command = base.name or str(base), options.command_line()
-    evidence.measure_all = measure_all
+    evidence = evidence.but(
+        history=importers.load_history(history) if history else evidence.history,
+        base_name=base.name or str(base),
+        command=options.command_line(),
+        measure_all=measure_all,
+    )
     gc.freeze()  # or the collection at exit would walk every sample
-    conclude(judge(evidence), format, output, verbosity)
+    conclude(judge(evidence, policy), format, output, verbosity)
 
 
 def _nearest_config() -> Path | None:

@@ -54,7 +54,7 @@ def history(
     from bench_action.cli.output import emit, screen
     from bench_action.history import sources, trends
     from bench_action.history.model import History
-    from bench_action.measure.selection import matches
+    from bench_action.patterns import matches
     from bench_action.report.history import render
     from bench_action.stats.steps import SMALLEST_STEP
 

@@ -49,8 +49,8 @@ def devices(
 ) -> None:
     """Show where benchmarks can run, and what is amiss with this runner."""
     from bench_action.cli.output import emit, screen
-    from bench_action.measure.diagnosis import diagnose
     from bench_action.measure.worker import Fault
+    from bench_action.probes.diagnosis import diagnose
     from bench_action.report.sheet import Sheet
 
     try:

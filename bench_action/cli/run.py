@@ -10,9 +10,9 @@ from typer.core import TyperCommand
 from bench_action import limits
 from bench_action.cli import options
 from bench_action.errors import UserError
-from bench_action.units import some_of
 
 if TYPE_CHECKING:
+    from bench_action.policy import Policy
     from bench_action.results.model import Evidence
 
 BASELINES = "baselines"
@@ -77,6 +77,7 @@ def run(
     from bench_action.cli.progress import Progress
     from bench_action.pipeline.request import Request
     from bench_action.pipeline.run import gather
+    from bench_action.policy import Policy
     from bench_action.results import baseline as baselines
     from bench_action.verdict.judge import judge
 
@@ -93,40 +94,35 @@ def run(
         against=against,
         baselines=[baseline] if baseline else None,
         for_baseline=save_baseline is not None,
-        threshold=threshold,
+        flags=Policy(threshold=threshold, accept=accept),
         samples=samples,
         rounds=rounds,
         time_budget=time_budget,
         measure_all=measure_all,
         counts=counts,
-        accept=accept,
         command=options.command_line(),
     )
     if against == "":
         raise UserError("--against needs a ref, such as main.")
     with Progress() as progress:
-        evidence = gather(request, progress)
-    report = judge(evidence)
+        evidence, policy = gather(request, progress)
+    report = judge(evidence, policy)
     if save_baseline:
-        report.warnings += _save(evidence, save_baseline)
+        report.warnings += _save(evidence, policy, save_baseline)
     conclude(report, format, output, verbosity)
 
 
-def _save(evidence: "Evidence", place: Path) -> list[str]:
+def _save(evidence: "Evidence", policy: "Policy", place: Path) -> list[str]:
     """Returns a warning if the results are not fit to store."""
+    from bench_action.history.promotion import Unfit, promoted
     from bench_action.results import baseline, storage
     from bench_action.results.model import Results
 
     path = baseline.path_for(place, evidence.head.device)
-    if not baseline.is_fit(evidence.head):
-        return [f"{path} was not written: a wrong or crashed run never becomes a baseline."]
-    old = storage.load(Results, path) if path.is_file() else None
-    if old and (missing := baseline.left_out(evidence, old)):
-        return [
-            f"{path} was not written, because this run left out {some_of(missing)}. Name another "
-            "file, or give --accept."
-        ]
-    history = baseline.timeline(old) if old else evidence.history
-    storage.save(baseline.succeeding(evidence.head, history), path)
+    old = [storage.load(Results, path)] if path.is_file() else []
+    try:
+        storage.save(promoted(evidence, policy, old, "Name another file, or give --accept."), path)
+    except Unfit as reason:
+        return [f"{path} was not written: {reason}"]
     print(f"Stored the baseline in {path}", file=sys.stderr)
     return []

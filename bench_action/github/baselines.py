@@ -58,9 +58,8 @@ class Found:
         if nearer is not results:
             own = baseline.entry(nearer)
             history = merged(nearer.history, baseline.timeline(results))
-            nearer.history = [
-                e for e in history if (e.commit, moment(e)) != (own.commit, moment(own))
-            ]
+            earlier = [e for e in history if (e.commit, moment(e)) != (own.commit, moment(own))]
+            self.by_device[key] = nearer.but(history=earlier)
 
     def commits(self) -> set[str | None]:
         stored = self.by_device.values()

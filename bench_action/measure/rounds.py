@@ -22,7 +22,7 @@ class Open:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     looks: Sequence[int]
     """The numbers of rounds after which benchmarks may stop."""
     obligatory: int
@@ -31,7 +31,7 @@ class Plan:
 
 
 def run(
-    plan: Plan,
+    schedule: Schedule,
     measure: Callable[[set[str]], None],
     look: Callable[[], Open],
     announce: Callable[[set[str], int, int], None],
@@ -40,7 +40,7 @@ def run(
 ) -> None:
     """Go on from the first round. A stage starts only if it can reach its look in time."""
     done, overhead = 1, 0.0
-    budget = plan.budget or DEFAULT_BUDGET_S
+    budget = schedule.budget or DEFAULT_BUDGET_S
     state = look()
     active = set(state.undecided)
 
@@ -48,8 +48,8 @@ def run(
         each = overhead + sum(state.costs[id] for id in active)
         return clock() - started + (rounds - done) * each
 
-    for target in (rounds for rounds in plan.looks if rounds > 1):
-        if target > plan.obligatory:
+    for target in (rounds for rounds in schedule.looks if rounds > 1):
+        if target > schedule.obligatory:
             if ends_at(target) > budget:
                 active &= state.suspects
             if ends_at(target) > _OVERTIME * budget:
@@ -65,5 +65,5 @@ def run(
         overhead = max(0.0, each - sum(state.costs[id] for id in active))
         active &= state.undecided
         done = target
-        if done <= plan.obligatory and plan.budget is None:
+        if done <= schedule.obligatory and schedule.budget is None:
             budget = max(budget, _HEADROOM * (clock() - started))

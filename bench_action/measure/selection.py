@@ -6,10 +6,10 @@ import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from bench_action.errors import UserError, did_you_mean
-from bench_action.results.model import Measurement
+from bench_action.patterns import matches
+from bench_action.results.model import Placeholder, Spec
 
 SET_PREFIX = "BENCH_SET_"
 
@@ -23,7 +23,7 @@ class Selection:
     tags: Sequence[str] = ()
     skip_tags: Sequence[str] = ()
 
-    def takes(self, benchmark: Measurement) -> bool:
+    def takes(self, benchmark: Spec) -> bool:
         if set(self.skip_tags) & set(benchmark.tags):
             return False
         if not (self.filters or self.groups or self.tags):
@@ -34,7 +34,7 @@ class Selection:
             and (not self.tags or bool(set(self.tags) & set(benchmark.tags)))
         )
 
-    def why_empty(self, suite: Sequence[Measurement]) -> str:
+    def why_empty(self, suite: Sequence[Spec]) -> str:
         if not suite:
             return "the suite defines no benchmark. Decorate a function with @benchmark."
         known = {
@@ -50,20 +50,14 @@ class Selection:
         return f"{what} selects none of the suite's {len(suite):,} benchmarks.{hint}"
 
 
-def matches(id: str, pattern: str) -> bool:
-    return id == pattern or fnmatchcase(id, pattern)
+def reaches_into(origin: str, pattern: str) -> bool:
+    """Whether a pattern names what comes from there: `parser/BM_*`, `*/small`, `gzip:memory`."""
+    return any(matches(origin, pattern[: mark.start()]) for mark in re.finditer("[/:]", pattern))
 
 
-def reaches_into(command: str, pattern: str) -> bool:
-    """Whether a pattern names a command's benchmarks: `parser/BM_*`, `*/small`, `gzip:memory`."""
-    return any(matches(command, pattern[: mark.start()]) for mark in re.finditer("[/:]", pattern))
-
-
-def _is_named(benchmark: Measurement, pattern: str) -> bool:
-    id, command = benchmark.id, benchmark.command
-    if command is None or matches(id, pattern):
-        return matches(id, pattern)
-    return matches(command, pattern) or (id == command and reaches_into(command, pattern))
+def _is_named(spec: Spec, pattern: str) -> bool:
+    may_hold = isinstance(spec, Placeholder) and reaches_into(spec.id, pattern)
+    return may_hold or matches(spec.id, pattern) or matches(spec.origin, pattern)
 
 
 def shard(ids: Iterable[str], costs: Mapping[str, float], index: int, count: int) -> set[str]:

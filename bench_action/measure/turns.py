@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-Player = TypeVar("Player")
+Taker = TypeVar("Taker")
 
 _SAMPLE_NS = 200_000  # a shorter run is batched, to rise above the clock's grain
 _FIRST_NS = 15_000_000  # of samples a side, before their noise is known
@@ -73,17 +73,15 @@ class Pace:
         return self.batch + self.extra * (side == "head")
 
 
-def turns(
-    players: Sequence[Player], pace: Pace, rng: random.Random
-) -> Iterator[tuple[Player, int]]:
+def turns(sides: Sequence[Taker], pace: Pace, rng: random.Random) -> Iterator[tuple[Taker, int]]:
     """Who samples next, and how many. Each order is followed by its mirror, which cancels drift."""
-    order = list(players)
+    order = list(sides)
     for number, start in enumerate(range(0, pace.samples, pace.block)):
         if number % 2:
             order.reverse()
         else:
             rng.shuffle(order)
-        yield from ((player, min(pace.block, pace.samples - start)) for player in order)
+        yield from ((side, min(pace.block, pace.samples - start)) for side in order)
 
 
 def _spread(run: Sequence[float]) -> float:

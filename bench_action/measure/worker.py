@@ -1,23 +1,31 @@
 """The parent's handle on one worker process."""
 
+import base64
 import contextlib
 import json
 import os
+import pickle
 import random
 import select
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from pydantic import TypeAdapter
 
 import bench_action
 from bench_action.errors import UserError
 from bench_action.measure import shell
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.isolation import Isolation
-from bench_action.results.model import Location, Status
+from bench_action.results.model import Finding, Location, Status
+from bench_action.worker.messages import Answer, Discover, Failure, Prepare, Renew, Request, Start
 
 # The worker must run this very package, installed or not, without exposing its neighbours.
 _BOOT = (
@@ -35,21 +43,21 @@ class Fault(Exception):
         self, status: Status, message: str, log: str | None = None, where: Location | None = None
     ) -> None:
         super().__init__(message)
-        self.status = status
-        self.log = log or None
-        self.where = where
+        self.finding = Finding(status=status, message=message, log=log or None, error_at=where)
+
+
+class Hang(Fault):
+    """No answer came in time."""
 
 
 class Worker:
     """Replies come on a private pipe, so nothing that a kernel prints can corrupt them."""
 
-    def __init__(
-        self, isolation: Isolation, device: str, scratch: Path, side: str, forks: bool = False
-    ) -> None:
+    def __init__(self, isolation: Isolation, start: Start) -> None:
         project = isolation.project
-        self._forks = forks and sys.platform == "linux"
-        self.timeout = project.config.timeout
-        self._log = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 - closed by `close`
+        self._forks = start.forks and sys.platform == "linux"
+        self._timeout = project.config.timeout
+        self._log = tempfile.TemporaryFile(dir=start.scratch)  # noqa: SIM115 - closed by `close`
         self._log_start = 0
         self._unread = b""
         child_in, self._requests = os.pipe()
@@ -69,57 +77,29 @@ class Worker:
         os.close(child_out)
         with contextlib.suppress(AttributeError, OSError):
             os.sched_setaffinity(self._process.pid, cpu_allowance())
-        self.is_alive = True
-        self.send(
-            "start",
-            device=device,
-            scratch=str(scratch),
-            side=side,
-            checkout=isolation.imports(),
-            forks=self._forks,
-        )
-        self._is_starting = True
+        self.is_alive = self._is_starting = True
+        self._write(replace(start, checkout=isolation.imports(), forks=self._forks))
 
-    def call(self, request: str, **arguments: Any) -> Any:
-        self.send(request, **arguments)
-        return self.receive()
+    def call(self, request: Request[Answer], timeout: float | None = None) -> Answer:
+        return self.send(request, timeout)()
 
-    def send(self, request: str, **arguments: Any) -> None:
-        if request in ("prepare", "discover") and self.is_alive:
+    def send(self, request: Request[Answer], timeout: float | None = None) -> Callable[[], Answer]:
+        """Returns what waits for the answer.
+
+        That raises Fault for one benchmark's trouble, and UserError for the run's.
+        """
+        if isinstance(request, Prepare | Discover) and self.is_alive:
             self._log_start = os.fstat(self._log.fileno()).st_size
-        if self.is_alive:
-            with contextlib.suppress(BrokenPipeError):  # `receive` reports the death
-                os.write(
-                    self._requests, json.dumps({"request": request, **arguments}).encode() + b"\n"
-                )
-
-    def receive(self) -> Any:
-        """The next reply. Raises Fault for one benchmark's trouble, UserError for the run's."""
-        if self._is_starting:
-            self._is_starting = False
-            try:
-                self.receive()
-            except Fault:
-                self.close()  # or the next reply would answer the wrong request
-                raise
-        reply = json.loads(self._read_line())
-        if "fatal" in reply:
-            raise UserError(reply["fatal"])
-        if "unavailable" in reply:
-            raise Fault("unavailable", reply["unavailable"])
-        if error := reply.get("error"):
-            file, line = error["where"] or (None, None)
-            where = Location(file=file, line=line or 1) if file else None
-            raise Fault("error", error["message"][:1_000], error["log"][:20_000], where)
-        return reply["result"]
+        self._write(request)
+        kind = type(request).answer.__annotations__["return"]
+        return lambda: cast(Answer, self._receive(kind, timeout or self._timeout))
 
     def end_round(self) -> None:
         """End its process. One that forks stays alive, with a new process that has done nothing."""
         with contextlib.suppress(Fault):
             if self._forks:
-                self.call("renew")
-                return
-        self.close()
+                return self.call(Renew())
+        return self.close()
 
     def close(self) -> None:
         if self.is_alive:
@@ -129,30 +109,56 @@ class Worker:
             os.close(self._replies)
             self._log.close()
 
-    def _read_line(self) -> bytes:
+    def _write(self, message: object) -> None:
+        if self.is_alive:
+            with contextlib.suppress(BrokenPipeError):  # the wait for the answer reports the death
+                os.write(self._requests, base64.b64encode(pickle.dumps(message)) + b"\n")
+
+    def _receive(self, kind: Any, timeout: float) -> Any:
+        if self._is_starting:
+            self._is_starting = False
+            self._read_line(timeout)
+        reply = json.loads(self._read_line(timeout))
+        if "answer" in reply:
+            return _validator(kind).validate_python(reply["answer"])
+        failure: Failure = _validator(Failure).validate_python(reply["failure"])
+        if failure.kind == "fatal":
+            raise UserError(failure.message)
+        file, line = failure.where or (None, None)
+        where = Location(file=file, line=line or 1) if file else None
+        raise Fault(failure.kind, failure.message[:1_000], failure.log[:20_000], where)
+
+    def _read_line(self, timeout: float) -> bytes:
         if not self.is_alive:
             raise Fault("error", "its process had already ended")
-        deadline = time.monotonic() + self.timeout
+        deadline = time.monotonic() + timeout
         poll = select.poll()
         poll.register(self._replies, select.POLLIN)
         while b"\n" not in self._unread:
             if not poll.poll(max(0.0, deadline - time.monotonic()) * 1000):
                 raise self._died(
-                    f"it hung: no answer in {self.timeout:g} s. If it is only slow, raise "
-                    "`timeout` in bench.toml"
+                    Hang,
+                    f"it hung: no answer in {timeout:g} s. If it is only slow, raise "
+                    "`timeout` in bench.toml",
                 )
             data = os.read(self._replies, 1 << 20)
             if not data:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(5)
                 raise self._died(
-                    f"it crashed: its process {shell.describe_exit(self._process.returncode or 0)}"
+                    Fault,
+                    f"it crashed: its process {shell.describe_exit(self._process.returncode or 0)}",
                 )
             self._unread += data
         line, _, self._unread = self._unread.partition(b"\n")
         return line
 
-    def _died(self, message: str) -> Fault:
-        fault = Fault("error", message, shell.tail(self._log, self._log_start))
+    def _died(self, kind: type[Fault], message: str) -> Fault:
+        fault = kind("error", message, shell.tail(self._log, self._log_start))
         self.close()
         return fault
+
+
+@cache
+def _validator(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

@@ -6,16 +6,16 @@ from bench_action.config import Config
 from bench_action.errors import UserError
 from bench_action.measure.selection import Selection
 from bench_action.pipeline import lineup
-from bench_action.results import baseline
+from bench_action.policy import Policy, Rules
+from bench_action.results import alignment, baseline
 from bench_action.results.model import Evidence, Results
-from bench_action.results.quantities import unit_factor
 from bench_action.units import some_of
 from bench_action.verdict import verify
 from bench_action.verdict.expressions import ExpressionError, parse
 from bench_action.verdict.scope import Names, UnknownName
 
 
-def evidence(
+def gather(
     base: Results | None,
     head: Results,
     config: Config | None = None,
@@ -23,39 +23,40 @@ def evidence(
     *,
     selection: Selection | None = None,
     paired: bool = False,
-    threshold: float | None = None,
-    accept: bool = False,
+    flags: Policy | None = None,
     is_shared: bool = False,
-) -> Evidence:
-    """Applies the config and the selection to both sides, in place.
-
-    `is_shared`: the config also serves a suite, so it may name benchmarks that are not here.
-    """
-    found = Evidence(
-        head=head, mode="paired" if paired else "baseline", threshold=threshold, accept=accept
-    )
-    sides = [head] if base is None else [head, base]
+) -> tuple[Evidence, Policy]:
+    """`is_shared`: the config also serves a suite, so it may name benchmarks that are not here."""
+    warnings = []
     if base is not None:
-        _align(base, head)
-        found.history = baseline.timeline(base) if base.history else []
-        found.warnings += [w for w in base.warnings if base.tool and w not in head.warnings]
+        records = base.benchmarks
+        if base.tool and head.tool:
+            records = alignment.with_ids_of(records, head.benchmarks)
+        base = base.but(benchmarks=alignment.in_units_of(records, head.benchmarks))
+        warnings += [w for w in base.warnings if base.tool and w not in head.warnings]
+    history = baseline.timeline(base) if base and base.history else []
+    rules = [Rules.recorded(side, config) for side in (head, base) if side]
     if config is not None:
-        for side in sides:
-            _configure(side, config)
-        ids = list(dict.fromkeys(id for side in sides for id in verify.known_ids(side)))
+        ids = list(dict.fromkeys(id for side in (head, base) if side for id in side.known_ids()))
+        verify.validate(rules[0], config_name, None if is_shared else ids)
         if is_shared:
-            found.warnings += _drop_others_rules(sides, config, config_name, ids)
+            rules, skipped = _without_others(rules, config, ids)
+            text = f"Skipped in {config_name}, as about other benchmarks: {some_of(skipped, 3)}."
+            warnings += [text] * bool(skipped)
         else:
-            verify.validate(head, config_name, ids)
             lineup.refuse_unknown_tables(config, config_name, ids)
-    if selection and selection != Selection():
-        found.filtered = True
-        _select(sides, selection)
-    if base is not None:
-        found.base = base.model_copy(update={"history": []})
-        if paired:
-            found.warnings += _pairing(base, head)
-    return found
+    is_filtered = selection not in (None, Selection())
+    if selection and is_filtered:
+        base, head = _selected(base, head, selection)
+    evidence = Evidence(
+        head=head,
+        base=base and base.but(history=[]),
+        mode="paired" if paired else "baseline",
+        filtered=is_filtered,
+        history=history,
+        warnings=warnings + (_pairing(base, head) if base and paired else []),
+    )
+    return evidence, (flags or Policy()).but(head=rules[0], base=base and rules[-1])
 
 
 def serves_a_suite(config: Config, path: Path | None) -> bool:
@@ -63,40 +64,10 @@ def serves_a_suite(config: Config, path: Path | None) -> bool:
     return bool(config.suite or config.command or (path and path.with_name("kernels").is_dir()))
 
 
-def _align(base: Results, head: Results) -> None:
-    """Gives the base the head's ids and units, where only their spelling differs."""
-    heads, bases = head.by_id(), base.by_id()
-    qualified = {b.name_and_scope: b.id for b in head.benchmarks if b.id not in bases}
-    for old in base.benchmarks:
-        if old.id not in heads and base.tool and head.tool:
-            old.id = qualified.pop(old.name_and_scope, old.id)
-        new = heads.get(old.id)
-        if new is None or old.unit == new.unit:
-            continue
-        if factor := unit_factor(old.unit, new.unit):
-            old.unit, old.runs = new.unit, [[v * factor for v in run] for run in old.runs]
-            old.bounds = old.bounds and (old.bounds[0] * factor, old.bounds[1] * factor)
-
-
-def _configure(results: Results, config: Config) -> None:
-    for benchmark in results.benchmarks:
-        overrides = config.overrides_for(benchmark.id) if config.benchmarks else None
-        if results.tool and config.threshold is not None:  # ours carry their own
-            benchmark.threshold = config.threshold
-        if overrides and overrides.severity:
-            benchmark.severity = overrides.severity
-        if overrides and overrides.threshold is not None:
-            benchmark.threshold = overrides.threshold
-            benchmark.exact |= results.tool is not None
-    results.verify = list({rule.expr: rule for rule in (*results.verify, *config.rules)}.values())
-    results.derived = results.derived | config.derived
-
-
-def _drop_others_rules(
-    sides: list[Results], config: Config, config_name: str, ids: list[str]
-) -> list[str]:
-    """Leaves out what is about the suite, where `run` checks it. Returns a warning if any."""
-    verify.validate(sides[0], config_name)
+def _without_others(
+    sides: list[Rules], config: Config, ids: list[str]
+) -> tuple[list[Rules], list[str]]:
+    """Leaves out what is about the suite, where `run` checks it; and says which conditions."""
     names = Names(ids, sides[0].derived)
 
     def is_absent(text: str, is_condition: bool) -> bool:
@@ -107,25 +78,31 @@ def _drop_others_rules(
             return isinstance(error, UnknownName)
         return False
 
-    rules = [rule.expr for rule in config.verify if is_absent(rule.expr, True)]
+    skipped = [rule.expr for rule in config.verify if is_absent(rule.expr, True)]
     derived = {name for name, text in config.derived.items() if is_absent(text, False)}
-    for side in sides:
-        side.verify = [rule for rule in side.verify if rule.expr not in rules]
-        side.derived = {name: text for name, text in side.derived.items() if name not in derived}
-    if not rules:
-        return []
-    return [f"Skipped in {config_name}, as about other benchmarks: {some_of(rules, 3)}."]
+    kept = [
+        side.but(
+            verify=[rule for rule in side.verify if rule.expr not in skipped],
+            derived={name: text for name, text in side.derived.items() if name not in derived},
+        )
+        for side in sides
+    ]
+    return kept, skipped
 
 
-def _select(sides: list[Results], selection: Selection) -> None:
-    head = sides[0]
-    offered = [benchmark for side in sides for benchmark in side.benchmarks]
-    chosen = {b.id for b in offered if selection.takes(b.model_copy(update={"opt_in": False}))}
+def _selected(
+    base: Results | None, head: Results, selection: Selection
+) -> tuple[Results | None, Results]:
+    offered = [*head.benchmarks, *(base.benchmarks if base else ())]
+    chosen = {b.id for b in offered if selection.takes(b.but(opt_in=False))}
     if head.benchmarks and chosen.isdisjoint(head.by_id()):
         raise UserError(selection.why_empty(head.benchmarks))
-    head.deselected = [*head.deselected, *{b.id: None for b in offered if b.id not in chosen}]
-    for side in sides:
-        side.benchmarks = [b for b in side.benchmarks if b.id in chosen]
+
+    def narrowed(side: Results) -> Results:
+        return side.but(benchmarks=[b for b in side.benchmarks if b.id in chosen])
+
+    left_out = [*head.deselected, *{b.id: None for b in offered if b.id not in chosen}]
+    return base and narrowed(base), narrowed(head).but(deselected=left_out)
 
 
 def _pairing(base: Results, head: Results) -> list[str]:

@@ -1,81 +1,127 @@
 """Decides which of the benchmarks on offer each side runs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
 from bench_action.measure import selection
-from bench_action.measure.project import Project
+from bench_action.measure.observation import Observation
+from bench_action.measure.selection import Selection
 from bench_action.pipeline.request import Request
-from bench_action.results.model import Evidence, Measurement, Shard
+from bench_action.policy import Rules
+from bench_action.results.model import Measurement, Placeholder, Shard, Spec
+from bench_action.verdict import verify
+from bench_action.verdict.expressions import parse
 
 
-def choose(
-    request: Request,
-    evidence: Evidence,
-    head: Sequence[Measurement],
-    base: Sequence[Measurement] | None,
-    stored: Sequence[Measurement],
-) -> None:
-    """Put the chosen records in the evidence. `base` is `None` unless the base is being run."""
-    unloaded = {record.id for record in head if _is_unloaded_file(record)}
-    others = stored if base is None else _base_records(base, head, unloaded)
-    on_head = {b.id for b in head if b.id in unloaded or request.selection.takes(b)}
+@dataclass(frozen=True)
+class Lineup:
+    """Ids. Each that either side offers is chosen or deselected."""
+
+    chosen: set[str]
+    dormant: list[str]
+    """Those chosen that only the base would run."""
+    deselected: list[str]
+    shard: Shard | None = None
+    family: int | None = None
+    """Of the whole suite, where this is a shard of it."""
+
+    def filled_in(
+        self, narrow: Selection, head: Sequence[Measurement], base: Sequence[Measurement]
+    ) -> "Lineup":
+        """After the first round, which put benchmarks in the place of each placeholder."""
+        left_out, dormant = set(self.deselected), set(self.dormant)
+        parts = [b for b in (*head, *base) if b.origin != b.id or b.origin in self.chosen]
+        dropped = {
+            b.id: None
+            for b in parts
+            # What broke before it could name its benchmarks may have held the one asked for.
+            if b.origin in left_out or not (narrow.takes(b) or (b.id == b.origin and b.is_broken))
+        }
+        kept = [b for b in head if b.id not in dropped]
+        if head and not kept and not self.shard:
+            raise UserError(narrow.why_empty(head))
+        # The other shards' placeholders are taken to hold as many benchmarks as this one's.
+        more = (len(kept) - len({b.origin for b in kept})) * (self.shard.count if self.shard else 0)
+        return replace(
+            self,
+            chosen={b.id for b in parts if b.id not in dropped},
+            dormant=[
+                *self.dormant,
+                *(b.id for b in parts if b.origin in dormant and b.id != b.origin),
+            ],
+            deselected=[*self.deselected, *(id for id in dropped if id not in left_out)],
+            family=self.family and self.family + more,
+        )
+
+
+def choose(request: Request, head: Sequence[Spec], base: Sequence[Spec], is_paired: bool) -> Lineup:
+    unloaded = {spec.id for spec in head if _is_unloaded_file(spec)}
+    on_head = unloaded | {spec.id for spec in head if request.selection.takes(spec)}
     if not on_head:
         raise UserError(request.selection.why_empty(head))
     # What the base would run counts too, or dropping a tag would slip a benchmark past the gate.
-    chosen = on_head | {b.id for b in others if request.selection.takes(b)}
+    chosen = on_head | {spec.id for spec in base if request.selection.takes(spec)}
+    shard = family = None
     if request.shard:
         # Shards can hold different baselines, so what only a baseline has must not move the split.
-        split = on_head if base is None else chosen
-        own = selection.shard(split, request.costs, *request.shard) | unloaded | (chosen - split)
-        index, count = request.shard
-        evidence.shard = Shard(
-            index=index, count=count, own=sorted(own), elsewhere=sorted(chosen - own)
-        )
-        evidence.family = len(chosen)
-        chosen = own
-
-    results = evidence.head
-    results.benchmarks = [b for b in head if b.id in chosen and b.id in on_head]
-    results.dormant = [b.id for b in head if b.id in chosen and b.id not in on_head]
-    results.deselected = list({b.id: None for b in (*head, *others) if b.id not in chosen})
-    if base is not None and evidence.base is not None:
-        evidence.base.benchmarks = [b for b in others if b.id in chosen]
+        split, (index, count) = chosen if is_paired else on_head, request.shard
+        own = selection.shard(split, request.costs, index, count) | unloaded | (chosen - split)
+        shard = Shard(index=index, count=count, own=sorted(own), elsewhere=sorted(chosen - own))
+        family, chosen = len(chosen), own
+    dormant = [spec.id for spec in head if spec.id in chosen and spec.id not in on_head]
+    deselected = list({spec.id: None for spec in (*head, *base) if spec.id not in chosen})
+    return Lineup(chosen, dormant, deselected, shard, family)
 
 
-def refuse_twins(project: Project, offered: Sequence[Measurement]) -> None:
-    commands = {record.id for record in offered if record.command}
-    if twin := next((b for b in offered if b.id in commands and not b.command), None):
-        raise UserError(
-            f"{project.config_name} and {_file(twin)} both define '{twin.id}'. Rename one."
-        )
+def offered_by(stored: Iterable[Measurement]) -> list[Spec]:
+    """A baseline's records as a run would offer them: one for each origin."""
+    offers: dict[str, Spec] = {}
+    for record in stored:
+        fields = {name: getattr(record, name) for name in Spec.model_fields} | {"id": record.origin}
+        offers[record.origin] = record if record.id == record.origin else Placeholder(**fields)
+    return list(offers.values())
+
+
+def with_faults_spread(
+    base: Sequence[Observation], head: Sequence[Observation]
+) -> list[Observation]:
+    """A base file that does not load is a fault of each benchmark that the head has in it."""
+    unloaded = {offer.spec.id for offer in head if _is_unloaded_file(offer.spec)}
+    faults = {offer.spec.id: offer.result for offer in base if _is_unloaded_file(offer.spec)}
+    return [o for o in base if o.spec.id not in faults and _file(o.spec) not in unloaded] + [
+        replace(offer, result=faults[_file(offer.spec)])
+        for offer in head
+        if _file(offer.spec) in faults and offer.spec.id not in unloaded
+    ]
+
+
+def named_within(config: Config, origins: Collection[str]) -> list[str]:
+    """What expressions and tables call these placeholders' benchmarks. Only a run can refute it."""
+    named = [name.target for text in verify.texts(Rules.of(config)) for name in parse(*text).names]
+    targets = (*named, *config.benchmarks)
+    return [t for t in targets if any(selection.reaches_into(origin, t) for origin in origins)]
+
+
+def refuse_twins(offers: Iterable[Spec]) -> None:
+    seen: dict[str, Spec] = {}
+    for spec in offers:
+        if (twin := seen.setdefault(spec.id, spec)) is not spec:
+            raise UserError(f"{_file(spec)} and {_file(twin)} both define '{spec.id}'. Rename one.")
 
 
 def refuse_unknown_tables(config: Config, config_name: str, ids: Sequence[str]) -> None:
     """A misspelt `[benchmarks.ID]` would silently leave the decorator's threshold in force."""
-    for pattern in config.benchmarks:
-        if not any(selection.matches(id, pattern) for id in ids):
-            hint = did_you_mean(pattern, ids) or " Correct it, or remove the table."
-            raise UserError(f"{config_name}: [benchmarks.{pattern}] names no benchmark.{hint}")
+    used = {pattern for id in ids for pattern in config.patterns.naming(id)}
+    for pattern in (pattern for pattern in config.benchmarks if pattern not in used):
+        hint = did_you_mean(pattern, ids) or " Correct it, or remove the table."
+        raise UserError(f"{config_name}: [benchmarks.{pattern}] names no benchmark.{hint}")
 
 
-def _base_records(
-    base: Sequence[Measurement], head: Sequence[Measurement], unloaded_on_head: set[str]
-) -> list[Measurement]:
-    """A base file that does not load is a fault of each benchmark that the head has in it."""
-    faults = {record.id: record for record in base if _is_unloaded_file(record)}
-    records = [b for b in base if b.id not in faults and _file(b) not in unloaded_on_head]
-    for record in head:
-        if (fault := faults.get(_file(record))) and record.id not in unloaded_on_head:
-            state = {"status": fault.status, "message": fault.message, "log": fault.log}
-            records.append(record.model_copy(update=state, deep=True))
-    return records
+def _is_unloaded_file(spec: Spec) -> bool:
+    return spec.id == _file(spec)
 
 
-def _is_unloaded_file(record: Measurement) -> bool:
-    return record.id == _file(record)
-
-
-def _file(record: Measurement) -> str:
-    return record.source.file if record.source else ""
+def _file(spec: Spec) -> str:
+    return spec.source.file if spec.source else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench_action.config import Config
 from bench_action.measure.selection import Selection
+from bench_action.policy import Policy
 from bench_action.verdict.model import Row
 
 
@@ -44,18 +45,16 @@ class Request:
     counts: bool | None = None
     """Count instructions on Oclgrind; by default, as the config says."""
 
-    threshold: float | None = None
+    flags: Policy = field(default_factory=Policy)
+    """What the command line or the action's inputs say about judging."""
+    policy: Policy | None = None
+    """In place of what the flags and the sides' configs would give."""
     samples: int | None = None
     rounds: int | None = None
     """Exactly this many, in place of stopping when decided."""
     time_budget: float | None = None
     measure_all: bool = False
-    accept: bool = False
     command: str | None = None
-
-    def policy(self, head: Config, base: Config | None) -> Config:
-        """The config that judges: a pull request does not judge itself, unless it is accepted."""
-        return head if self.accept else base or self.base_config or head
 
 
 class Observer:

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench_action import git
@@ -14,21 +14,34 @@ from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Address, Project
 from bench_action.measure.side import Side
 from bench_action.measure.worker import Fault
-from bench_action.pipeline import standing
 from bench_action.pipeline.request import Observer, Request
-from bench_action.results.model import Results
+from bench_action.policy import Policy, Rules
+from bench_action.results.model import Device
 from bench_action.units import some_of
 from bench_action.verdict import verify
+from bench_action.worker import machine
+from bench_action.worker.messages import Identify
+
+
+@dataclass(frozen=True)
+class Sides:
+    head: Side
+    base: Side | None
+    """Where there is one to pair with."""
+    policy: Policy
+    warnings: list[str]
+
+    def __iter__(self) -> Iterator[Side]:
+        return filter(None, (self.head, self.base))
 
 
 @contextlib.contextmanager
-def opened(
-    request: Request, observer: Observer, warnings: list[str]
-) -> Iterator[tuple[Side, Side | None]]:
-    """The head, and the base if there is one to pair with. Leaves no process or file behind."""
+def opened(request: Request, observer: Observer) -> Iterator[Sides]:
+    """Leaves no process or file behind."""
+    warnings: list[str] = []
     address = Address.of(request.cwd, request.suites, request.config)
     project = address.open()
-    verify.validate(_results(project), project.config_name)
+    verify.validate(Rules.of(project.config), project.config_name)
     if (request.against or request.head) and not address.in_repository:
         git.attempt(address.root, "--version") or git.git(address.root, "--version")
         raise UserError(
@@ -51,10 +64,10 @@ def opened(
             name: _checked_out(address, commit, scratch / name, warnings)
             for name, commit in commits.items()
         }
-        base = projects.get("base")
-        policy = request.policy(project.config, base.config if base else None)
+        base = projects["base"].config if "base" in projects else request.base_config
+        policy = request.policy or Policy.resolve(base, projects["head"].config, request.flags)
         device = request.device or policy.device or "auto"
-        if not request.device and policy.device != project.config.device:
+        if not (request.device or request.policy) and policy.device != project.config.device:
             warnings.append(
                 f"The config's device went from {device} to {project.config.device or 'auto'}; "
                 "the base's applies until this is merged or accepted."
@@ -62,28 +75,46 @@ def opened(
         roots = dict.fromkeys([address.root, *(p.root for p in projects.values())])
         is_built = any(p.config.is_built for p in projects.values())
         sides = {}
-        for name, own in projects.items():
+        # The head last: a set-up that installs the project must not leave the base installed.
+        for name, own in reversed(projects.items()):
             others = tuple(root for root in roots if root != own.root)
             isolation = Isolation(own, scratch / f"{name}-own", others, own is project, is_built)
-            sides[name] = Side(name, own, _results(own), scratch, device, isolation)
-            state = (commits[name], False) if name in commits else git.state(address.root)
-            sides[name].results.commit, sides[name].results.dirty = state
-        # The head last: a set-up that installs the project must not leave the base installed.
-        for side in reversed(sides.values()):
-            stack.callback(side.close)
-            if command := side.project.config.setup:
-                observer.stage(f"Setting up the {side.name}")
-                if failure := shell.build(command, side.project.folder, side.isolation.variables()):
-                    side.setup_fault = Fault(
-                        "error", f"the set-up command {failure[0]}", failure[1]
-                    )
+            commit, dirty = (commits[name], False) if name in commits else git.state(address.root)
+            fault = None
+            if command := own.config.setup:
+                observer.stage(f"Setting up the {name}")
+                if failure := shell.build(command, own.folder, isolation.variables()):
+                    fault = Fault("error", f"the set-up command {failure[0]}", failure[1]).finding
+            sides[name] = Side(name, own, scratch, device, isolation, commit, dirty, fault)
         if request.mirror:
-            sides["base"] = sides["head"].twin("base")
-            stack.callback(sides["base"].close)
+            sides["base"] = replace(sides["head"], name="base")
+            policy = policy.but(base=policy.head)
         for side in sides.values():
+            stack.callback(side.close)
             if side.project.suites:
                 side.worker()  # both start at once
-        yield sides["head"], sides.get("base")
+        yield Sides(sides["head"], sides.get("base"), policy, warnings)
+
+
+def identify(sides: Sides) -> Device:
+    """The device that the selector picks."""
+    if not sides.head.project.suites and sides.head.device in ("auto", "cpu"):
+        return Device(**machine.identity())  # only functions use an OpenCL device
+    # Opening a device is slow, so the base does it meanwhile.
+    head, *base = (
+        s.worker().send(Identify()) for s in sides if s is sides.head or s.project.suites
+    )
+    try:
+        device = Device(**head())
+    except Fault as fault:
+        raise UserError(
+            f"the device cannot be opened: {fault}. Check its driver with `clinfo`.\n"
+            + (fault.finding.log or "")
+        ) from None
+    for wait in base:
+        with contextlib.suppress(Fault):
+            wait()
+    return device
 
 
 def _checked_out(address: Address, commit: str, target: Path, warnings: list[str]) -> Project:
@@ -106,7 +137,3 @@ def _checked_out(address: Address, commit: str, target: Path, warnings: list[str
             if suite.path.is_relative_to(own.root)
         ]
         return Project(target, target, Config(), own.config_name, suites)
-
-
-def _results(project: Project) -> Results:
-    return standing.under(project.config, Results())

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from bench_action.measure.rounds import Open, Plan
+from bench_action.measure.rounds import Open, Schedule
 from bench_action.pipeline.request import Observer, Request
 from bench_action.results.model import Evidence
 from bench_action.stats import looks, unpaired
 from bench_action.stats.estimate import slowdown
-from bench_action.verdict import rows, timing
-from bench_action.verdict.sides import Sides
+from bench_action.verdict import gate, rows, timing
+from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.verify import Verifier
 
 _PLAIN_ROUNDS = 3
@@ -24,47 +24,45 @@ def rounds_may_follow(request: Request, evidence: Evidence, elapsed_s: float) ->
 
 class Stopping:
     def __init__(
-        self, request: Request, evidence: Evidence, observer: Observer, first_round_s: float
+        self, request: Request, first: Comparison, observer: Observer, first_round_s: float
     ) -> None:
-        self._evidence = evidence
+        evidence = first.evidence
         self._observer = observer
         self._is_fixed = request.rounds is not None
-        self._open = set(evidence.head.by_id())
+        self._open = set(first.head)
         self._settled: set[str] = set()
-        sides = Sides(evidence)
-        self._family = evidence.family = sides.family
-        is_compared = any(pair.is_timed for pair in sides.pairs.values())
-        self._compared_rounds = unpaired.processes_wanted(self._family)
+        self.family = first.family
+        is_compared = any(pair.is_timed for pair in first.pairs.values())
+        self.is_sequential = evidence.mode == "paired" and is_compared and not self._is_fixed
+        self._compared_rounds = unpaired.processes_wanted(self.family)
         if request.rounds is not None:
             self._rounds = self._compared_rounds = request.rounds
         elif request.for_baseline:
             self._rounds = unpaired.processes_wanted(
-                len(sides.head) + len(evidence.head.deselected)
+                len(first.head) + len(evidence.head.deselected)
             )
         else:
             self._rounds = _PLAIN_ROUNDS if first_round_s < _QUICK_ROUND_S else 1
-        evidence.sequential = evidence.mode == "paired" and is_compared and not self._is_fixed
 
-    def plan(self, budget: float | None) -> Plan:
-        if self._evidence.sequential:
-            planned = [look.rounds for look in looks.schedule(self._family)]
-            return Plan(planned, obligatory=planned[1], budget=budget)
+    def schedule(self, budget: float | None) -> Schedule:
+        if self.is_sequential:
+            planned = [look.rounds for look in looks.schedule(self.family)]
+            return Schedule(planned, obligatory=planned[1], budget=budget)
         stops = {
             self._rounds,
             self._compared_rounds,
             *([] if self._is_fixed else [looks.FIRST_LOOK]),
         }
-        return Plan(sorted(stops), obligatory=max(stops))
+        return Schedule(sorted(stops), obligatory=max(stops))
 
-    def look(self) -> Open:
-        sides = Sides(self._evidence)
+    def look(self, comparison: Comparison) -> Open:
         undecided, suspects = set(), set()
         for id in self._open - self._settled:
-            pair, head = sides.pairs[id], sides.head[id]
+            pair, head = comparison.pairs[id], comparison.head[id]
             if pair.identical or not head.runs:
                 continue
-            if pair.is_timed and self._evidence.sequential:
-                found = timing.assess(sides, pair)
+            if pair.is_timed and self.is_sequential:
+                found = timing.assess(comparison, pair)
                 if isinstance(found, str) or (
                     len(head.runs) >= looks.FIRST_LOOK and found.estimate.settled
                 ):
@@ -72,29 +70,34 @@ class Stopping:
                     continue
                 undecided.add(id)
                 worse = slowdown(found.estimate.change or 0, head.better == "higher")
-                if pair.severity == "critical" and worse > pair.threshold / 200:
+                if (
+                    comparison.policy.gates(pair.rule.severity)
+                    and worse > pair.rule.threshold / 200
+                ):
                     suspects.add(id)
             elif len(head.runs) < max(self._rounds, self._compared_rounds * pair.is_timed):
                 undecided.add(id)
         if not self._is_fixed:
-            verifier = Verifier(sides)
+            verifier = Verifier(comparison)
             undecided |= verifier.undecided()
-            enough = looks.schedule(self._family)[self._evidence.sequential].rounds
-            undecided |= {id for id in verifier.shared() if 0 < len(sides.head[id].runs) < enough}
-        self._finish(sides, undecided)
-        # One run of a command serves all its benchmarks.
-        sharing = Counter(
-            b.command for id, b in sides.head.items() if b.command and id in undecided
-        )
+            enough = looks.schedule(self.family)[self.is_sequential].rounds
+            undecided |= {
+                id for id in verifier.shared() if 0 < len(comparison.head[id].runs) < enough
+            }
+        self._finish(comparison, undecided)
+        # One run serves all the benchmarks of an origin.
+        sharing = Counter(b.origin for id, b in comparison.head.items() if id in undecided)
         costs = {
-            id: (b.cost or 0.0) / (sharing[b.command or ""] or 1) for id, b in sides.head.items()
+            id: (b.cost or 0.0) / (sharing[b.origin] or 1) for id, b in comparison.head.items()
         }
         return Open(undecided, suspects, costs)
 
-    def end(self) -> None:
-        self._finish(Sides(self._evidence), set())
+    def end(self, comparison: Comparison) -> None:
+        self._finish(comparison, set())
 
-    def _finish(self, sides: Sides, undecided: set[str]) -> None:
-        for id in (id for id in sides.head if id in self._open and id not in undecided):
-            self._observer.finished(rows.row(sides, sides.pairs[id]))
+    def _finish(self, comparison: Comparison, undecided: set[str]) -> None:
+        for id in (id for id in comparison.head if id in self._open and id not in undecided):
+            self._observer.finished(
+                gate.ruled(rows.row(comparison, comparison.pairs[id]), comparison.policy)
+            )
         self._open &= undecided

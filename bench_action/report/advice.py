@@ -38,7 +38,7 @@ def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str
 def verify(checks: Sequence[Check], label: str | None) -> str:
     if any(not check.terms for check in checks):
         return "Correct the expression in `bench.toml`, or the benchmark that it names."
-    if all("base." in check.expr for check in checks):
+    if all(check.objection and check.objection.acceptable for check in checks):
         return f"Get back within the limit or, if this is intended, {accepting(label)}."
     return (
         f"Get back within the limit. To move the limit, edit `bench.toml` and {accepting(label)}."

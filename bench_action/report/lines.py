@@ -86,7 +86,7 @@ class Line:
         return not self.row.fails, _ORDER.index(self.state), size
 
     @property
-    def standing(self) -> str:
+    def verdict(self) -> str:
         """The state, and why it does not fail the gate where one might expect it to."""
         if self.state == "regressed" and not self.row.fails:
             severity = self.row.severity
@@ -182,9 +182,9 @@ class Line:
     def finding(self) -> str:
         """The state, with the figures that decided it."""
         if self.is_broken or self.row.change is None:
-            return self.standing
+            return self.verdict
         interval = f" ({self.interval})" if self.interval else ""
-        return f"{self.standing}, {self.change}{interval} against a threshold of {self.threshold}"
+        return f"{self.verdict}, {self.change}{interval} against a threshold of {self.threshold}"
 
     @property
     def particulars(self) -> list[str]:

@@ -27,7 +27,7 @@ def render(report: Report, verbosity: int, screen: Screen) -> str:
 def one_line(line: Line) -> str:
     """A finished benchmark, for the progress display."""
     times = " → ".join(filter(None, (line.base if line.row.change is not None else "", line.head)))
-    parts = (line.name, times, line.change, line.rate, line.standing * (line.state != "measured"))
+    parts = (line.name, times, line.change, line.rate, line.verdict * (line.state != "measured"))
     return f"{MARKS[line.tone]} {'  '.join(filter(None, parts))}"
 
 

@@ -74,8 +74,14 @@ class View:
         if self.status == "neutral":
             reason = reason.removeprefix("not compared: ")
         # A benchmark's name keeps its case.
-        if reason.startswith(("no regressions ", "no baseline ", "no benchmark ", "the ")):
-            reason = reason[0].upper() + reason[1:]
+        drifted = self.report.drift.benchmarks if self.report.drift else []
+        names = (
+            row.id[:59]
+            for row in (*self.report.benchmarks, *drifted)
+            if row.is_blamed or row.accepted
+        )
+        if not reason.startswith(tuple(names)):
+            reason = reason[:1].upper() + reason[1:]
         return safe.line(reason, SENTENCE_LENGTH)
 
     @cached_property

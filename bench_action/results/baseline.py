@@ -4,9 +4,8 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench_action import limits
 from bench_action.results import storage
-from bench_action.results.model import Device, Evidence, HistoryEntry, Results
+from bench_action.results.model import Device, HistoryEntry, Results
 from bench_action.results.summary import typical
 
 Found = tuple[Path, Results]
@@ -38,7 +37,7 @@ def same_hardware(one: Device | None, other: Device | None) -> bool:
         return True
     if one.runtime is None or other.runtime is None:
         # A run that happened to need no OpenCL is still on the same machine.
-        one, other = (device.model_copy(update={"runtime": None}) for device in (one, other))
+        one, other = (device.but(runtime=None) for device in (one, other))
     return one.key == other.key
 
 
@@ -47,23 +46,11 @@ def precedence(device: Device | None) -> tuple[bool, bool]:
     return not device or device.kind != "gpu", not device or device.runtime is None
 
 
-def left_out(evidence: Evidence, old: Results) -> list[str]:
-    """What replacing `old` with a filtered run would lose."""
-    lost = set(evidence.head.deselected) if evidence.filtered and not evidence.accept else set()
-    return [benchmark.id for benchmark in old.benchmarks if benchmark.id in lost]
-
-
 def path_for(place: Path, device: Device | None) -> Path:
     """`place` itself where it names a file, else this device's file in that folder."""
     if place.is_file() or (place.suffix and not place.is_dir()):
         return place
     return place / f"{device.key if device else 'baseline'}.json"
-
-
-def is_fit(results: Results) -> bool:
-    """A crashed or wrong run must not replace a good baseline; a merely slower one may."""
-    benchmarks = results.benchmarks
-    return any(b.runs for b in benchmarks) and not any(b.is_broken for b in benchmarks)
 
 
 def entry(results: Results) -> HistoryEntry:
@@ -83,8 +70,3 @@ def entry(results: Results) -> HistoryEntry:
 def timeline(baseline: Results) -> list[HistoryEntry]:
     """A baseline's history with the baseline itself as its last entry."""
     return [*baseline.history, entry(baseline)]
-
-
-def succeeding(results: Results, history: Sequence[HistoryEntry]) -> Results:
-    """`results` as the baseline that follows `history`."""
-    return results.model_copy(update={"history": list(history[-limits.HISTORY_ENTRIES :])})

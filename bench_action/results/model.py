@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
@@ -26,7 +26,16 @@ class Model(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class Device(Model):
+class Fact(Model):
+    """A record that never changes."""
+
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Device(Fact):
     name: str
     kind: Literal["cpu", "gpu", "accelerator", "simulator"]
     model: str | None = None
@@ -52,7 +61,7 @@ class Device(Model):
         return f"{self.name} ({details})" if details else self.name
 
 
-class Peak(Model):
+class Peak(Fact):
     """The device's measured limits."""
 
     gflops: FiniteFloat
@@ -60,7 +69,7 @@ class Peak(Model):
     gbps: FiniteFloat
 
 
-class GpuHealth(Model):
+class GpuHealth(Fact):
     """What NVML showed over a run."""
 
     clocks_mhz: list[int] = []
@@ -69,7 +78,7 @@ class GpuHealth(Model):
     foreign_processes: int = 0
 
 
-class Shard(Model):
+class Shard(Fact):
     """One job's part of a suite."""
 
     index: int
@@ -81,7 +90,7 @@ class Shard(Model):
     """The selected ids that it left to other shards."""
 
 
-class Location(Model):
+class Location(Fact):
     file: str
     """Relative to the repository's root, where it lies inside."""
     line: int = 1
@@ -91,7 +100,7 @@ class Location(Model):
         return not {"", ".", ".."} & set(self.file.split("/"))
 
 
-class Launch(Model):
+class Launch(Fact):
     """The launches of one kernel, at one size, in one run of a benchmark."""
 
     kernel: str
@@ -110,7 +119,7 @@ class Launch(Model):
     """Their total time in a run: the median of each round, in ns."""
 
 
-class Outline(Model):
+class Outline(Fact):
     """One file of a program, as far as is needed to tell where it changed."""
 
     lines: str
@@ -126,7 +135,7 @@ class Outline(Model):
         return next((name for name, (first, last) in spans if first <= line <= last), None)
 
 
-class Counts(Model):
+class Counts(Fact):
     """What one run executes on Oclgrind. The same code always gives the same counts."""
 
     size: dict[str, str] = {}
@@ -136,13 +145,13 @@ class Counts(Model):
     """`instructions`, `global loads`, `local stores`, `barriers` and so on."""
 
 
-class Tolerance(Model):
+class Tolerance(Fact):
     atol: FiniteFloat | None = None
     rtol: FiniteFloat | None = None
     min_cosine: FiniteFloat = 0.999
 
 
-class Workload(Model):
+class Workload(Fact):
     """The size of the problem. Timings of different sizes are never compared."""
 
     params: dict[str, str] = {}
@@ -157,8 +166,9 @@ class Workload(Model):
     def resized_from(self, old: "Workload") -> str | None:
         """What changed in size, in words, or `None`."""
         for name, value in self.params.items():
-            if old.params.get(name, value) != value:
-                return f"{name} went from {old.params[name]} to {value}"
+            # Version 1.0.0 stored a path with the checkout's own in front.
+            if (was := old.params.get(name, value)) != value and not was.endswith(f"/{value}"):
+                return f"{name} went from {was} to {value}"
         if self.outputs and old.outputs and sum(self.outputs) != sum(old.outputs):
             return f"the output went from {sum(old.outputs):,} to {sum(self.outputs):,} elements"
         # Neither alone proves it: a new lookup table changes one, a corrected formula the other.
@@ -170,7 +180,7 @@ class Workload(Model):
         return None
 
 
-class Label(Model):
+class Label(Fact):
     """How reports group a benchmark with its variants."""
 
     op: str | None = None
@@ -179,10 +189,42 @@ class Label(Model):
     dtype: str | None = None
 
 
-class Measurement(Model):
-    """One benchmark on one side."""
+class Rule(Fact):
+    """What one place says about judging a benchmark. `None` leaves it to the next."""
+
+    threshold: Percent | None = None
+    severity: Severity | None = None
+
+
+class Spec(Fact):
+    """What a side says of a benchmark before it runs."""
 
     id: Annotated[str, Field(min_length=1)]
+    declared: Rule | None = None
+    """What it says of itself, apart from bench.toml."""
+    group: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    opt_in: bool = False
+    """It lacks its suite's default tag, so it runs only when asked for."""
+    source: Location | None = None
+    device: str | None = None
+    """Set where the benchmark names a device of its own."""
+    command: str | None = None
+    """The id of the `[[command]]` that it comes from."""
+
+    @property
+    def origin(self) -> str:
+        """The id under which it is selected, sharded and run. Several may share one."""
+        return self.command or self.id
+
+
+class Placeholder(Spec):
+    """Stands for benchmarks whose ids are known only once it has run."""
+
+
+class Series(Fact):
+    """The samples of one metric."""
+
     unit: str = "ns"
     better: Literal["lower", "higher"] = "lower"
     runs: Many[Many[Sample]] = Field(default_factory=list)
@@ -191,41 +233,66 @@ class Measurement(Model):
     """Another tool's own confidence interval, where it gave one number and no samples."""
     exact: bool = False
     """One number is enough to judge it by its own threshold, as for a size or a count."""
+    batch: int = 1
+
+
+class Finding(Fact):
+    """Whether something ran, and was right."""
 
     status: Status = "unchecked"
-    check_waived: bool = False
-    """No check is owed: it opted out by name, or another program measured it."""
     message: str | None = None
     log: str | None = None
     error_at: Location | None = None
     max_error: float | None = None
     cosine: float | None = None
 
-    severity: Severity = "critical"
-    threshold: Percent = DEFAULT_THRESHOLD
-    tolerance: Tolerance | None = None
 
-    group: str | None = None
-    tags: list[str] = Field(default_factory=list)
-    opt_in: bool = False
-    """It lacks its suite's default tag, so it runs only when asked for."""
+class CheckResult(Fact):
+    """One check on one side."""
+
+    name: str
+    status: Status
+    message: str | None = None
+
+
+class Setup(Fact):
+    """What a benchmark turned out to be, once it was set up."""
+
+    check_waived: bool = False
+    """No check is owed: it opted out by name, or another program measured it."""
+    tolerance: Tolerance | None = None
     label: Label | None = None
-    source: Location | None = None
-    device: str | None = None
-    """Set where the benchmark names a device of its own."""
-    command: str | None = None
-    """The id of the `[[command]]` that it comes from."""
     workload: Workload | None = None
-    fingerprint: str | None = None
-    """Equal only for identical device work; `None` where that cannot be known."""
     clock: Literal["device", "wall"] | None = None
     cache: Literal["warm", "cold"] | None = None
-    batch: int = 1
-    launches: list[Launch] = Field(default_factory=list)
-    counts: Counts | None = None
     reference_time: FiniteFloat | None = None
+
+
+class Trace(Fact):
+    """What one run does on its device."""
+
+    fingerprint: str | None = None
+    """Equal only for identical device work; `None` where that cannot be known."""
+    launches: list[Launch] = Field(default_factory=list)
+
+
+class Measurement(Trace, Setup, Finding, Series, Spec):
+    """One metric of one benchmark on one side, as files hold it: its parts' fields, flat."""
+
+    checks: list[CheckResult] = Field(default_factory=list)
+    """Those beyond the result check, which `status` tells of."""
+    counts: Counts | None = None
     cost: FiniteFloat | None = None
     """Seconds that one round of it takes, set-up included."""
+    severity: Severity = "critical"
+    threshold: Percent = DEFAULT_THRESHOLD
+    """With `severity`, the rule that it was stored under."""
+
+    @property
+    def own_rule(self) -> Rule:
+        """`declared`, or the nearest to it that a file without that field holds."""
+        threshold = None if self.threshold == DEFAULT_THRESHOLD else self.threshold
+        return self.declared or Rule(threshold=threshold, severity=self.severity)
 
     @property
     def name_and_scope(self) -> tuple[str, str | None]:
@@ -242,12 +309,12 @@ class Measurement(Model):
         return not self.is_sound and self.status != "unavailable"
 
 
-class Verify(Model):
+class Verify(Fact):
     expr: str
     severity: Severity = "critical"
 
 
-class HistoryEntry(Model):
+class HistoryEntry(Fact):
     """One earlier run on the main branch, reduced to a number for each benchmark."""
 
     commit: str | None = None
@@ -267,7 +334,7 @@ class HistoryEntry(Model):
         return self.device.key if self.device else None
 
 
-class Results(Model):
+class Results(Fact):
     """One side of a comparison. With `history`, it is a baseline."""
 
     format: Literal["bench-action/results"] = "bench-action/results"
@@ -287,6 +354,7 @@ class Results(Model):
     dormant: list[str] = []
     """Ids that the selection takes on the base and no longer takes here."""
     verify: list[Verify] = []
+    """In a baseline, those that it was stored under; `derived` likewise."""
     derived: dict[str, str] = {}
     control: list[FiniteFloat] = []
     """The control kernel's time in each round."""
@@ -298,8 +366,11 @@ class Results(Model):
     def by_id(self) -> dict[str, Measurement]:
         return {benchmark.id: benchmark for benchmark in self.benchmarks}
 
+    def known_ids(self) -> list[str]:
+        return [*(b.id for b in self.benchmarks), *self.deselected, *self.dormant]
 
-class Evidence(Model):
+
+class Evidence(Fact):
     """All that a verdict is made from."""
 
     format: Literal["bench-action/evidence"] = "bench-action/evidence"
@@ -316,11 +387,8 @@ class Evidence(Model):
     """How many comparisons share the error rate; by default, those in this evidence."""
     shard: Shard | None = None
     measure_all: bool = False
-    accept: bool = False
     filtered: bool = False
     """Flags narrowed the selection."""
-    threshold: Percent | None = None
-    """From the command line; overrides every benchmark's own."""
     history: list[HistoryEntry] = []
     """The main branch's runs up to the base, oldest first."""
     pinned: "Pinned | None" = None
@@ -329,9 +397,14 @@ class Evidence(Model):
     seconds: FiniteFloat | None = None
     warnings: list[str] = []
 
+    # Only `Policy.recorded` reads these, for evidence that was stored with no policy beside it.
+    accept: bool = False
+    threshold: Percent | None = None
 
-class Pinned(Model):
+
+class Pinned(Fact):
     """The comparison with a pinned ref, which catches a slide of many small steps."""
 
     evidence: Evidence
-    severity: Severity
+    severity: Severity = "warning"
+    """Only `Policy.recorded` reads it."""

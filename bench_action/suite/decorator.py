@@ -2,17 +2,24 @@
 
 import inspect
 import itertools
+import math
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
 
-from bench_action.errors import did_you_mean
+from bench_action import limits
+from bench_action.errors import UserError, did_you_mean
 from bench_action.suite.case import Case
 from bench_action.units import parse_percent
 
 Function = TypeVar("Function", bound=Callable[..., Case])
 
 DEFINITIONS = "_bench_action_definitions"
+_CHECKOUT = f"{Path.cwd()}{os.sep}"  # where a worker starts
+_WITHIN_CHECKOUT = rf"(?<![\w./-]){re.escape(_CHECKOUT)}"
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,10 @@ def benchmark(
     _one_of("cache", cache, "warm", "cold")
     if samples is not None and not (isinstance(samples, int) and samples > 0):
         raise ValueError(f"samples must be a whole number above 0, not {samples!r}")
-    axes = {name: list(values) for name, values in (sweep or {}).items()}
+    _within(samples or 0, limits.SAMPLES_PER_PROCESS, "samples", "Take fewer")
+    most = limits.BENCHMARKS
+    axes = {name: list(itertools.islice(axis, most + 1)) for name, axis in (sweep or {}).items()}
+    _within(math.prod(map(len, axes.values())), most, "benchmarks in a sweep", "Sweep fewer values")
     if not all(axes.values()):
         raise ValueError("every parameter of a sweep needs at least one value")
 
@@ -102,10 +112,12 @@ def benchmark(
         definitions = []
         for point in itertools.product(*axes.values()):
             values = {**_defaults(target), **(params or {}), **dict(zip(axes, point, strict=True))}
+            name = _fill(template, values)
+            _within(len(name), limits.NAME_LENGTH, "characters in an id", "Give it a shorter `id`")
             definitions.append(
                 Definition(
                     function=target,
-                    id=_fill(template, values),
+                    id=name,
                     params=values,
                     group=group and _fill(group, values),
                     tags=tuple(_fill(tag, values) for tag in _words(tags)),
@@ -126,11 +138,18 @@ def benchmark(
 
 
 def label(value: object) -> str:
-    """A parameter's value as ids and reports spell it, the same in every process."""
+    """A parameter's value as ids and reports spell it, the same in every process and checkout."""
     if isinstance(value, tuple | list):
         return "x".join(map(label, value))
     text = str(getattr(value, "__name__", value))
-    return type(value).__name__ if " at 0x" in text else text
+    if " at 0x" in text:
+        return type(value).__name__
+    return "." if text + os.sep == _CHECKOUT else re.sub(_WITHIN_CHECKOUT, "", text)
+
+
+def _within(count: int, most: int, things: str, remedy: str) -> None:
+    if count > most:
+        raise UserError(f"is over the limit of {most:,} {things}. {remedy}.")
 
 
 def _fill(template: str, values: Mapping[str, Any]) -> str:

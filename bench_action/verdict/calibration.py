@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bench_action.errors import UserError
+from bench_action.policy import Policy
 from bench_action.results.model import Device, Evidence, Measurement, Model
 from bench_action.stats import looks
 from bench_action.stats.replay import Noise, Runs
@@ -51,8 +52,10 @@ class Calibration(Model):
     warnings: list[str]
 
 
-def calibration(unchanged: Sequence[Evidence], slowed: Evidence) -> Calibration:
-    reports = [judge(evidence) for evidence in unchanged]
+def calibration(
+    unchanged: Sequence[Evidence], slowed: Evidence, policy: Policy | None = None
+) -> Calibration:
+    reports = [judge(evidence, policy) for evidence in unchanged]
     compared = [[row for row in r.benchmarks if row.change is not None] for r in reports]
     ids = [row.id for row in compared[0] if row.p_value is not None]
     if not ids:
@@ -61,7 +64,7 @@ def calibration(unchanged: Sequence[Evidence], slowed: Evidence) -> Calibration:
     # What a run affords is what the longest one took, and at least the look that can convict.
     longest = max(row.rounds for rows in compared for row in rows)
     most = max(longest, looks.schedule(family)[1].rounds)
-    planted = {row.id: row for row in judge(slowed).benchmarks}
+    planted = {row.id: row for row in judge(slowed, policy).benchmarks}
     thresholds = {row.id: row.threshold for row in compared[0]}
     benchmarks = []
     for id in ids:
@@ -95,10 +98,8 @@ def calibration(unchanged: Sequence[Evidence], slowed: Evidence) -> Calibration:
 
 def _is_alarm(report: Report) -> bool:
     """A budget that is false is so whatever the noise; a comparison with the base is not."""
-    against_base = (check for check in report.verify if "base." in check.expr)
-    return any(row.is_blamed for row in report.benchmarks) or any(
-        c.passed is False for c in against_base
-    )
+    against_base = any(check.objection and check.objection.acceptable for check in report.verify)
+    return against_base or any(row.is_blamed for row in report.benchmarks)
 
 
 def _pair(evidence: Evidence, id: str) -> tuple[Measurement, Measurement] | None:

@@ -5,38 +5,41 @@ from collections.abc import Iterator, Sequence
 
 from bench_action.stats import band
 from bench_action.units import format_change, plural, some_of
+from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.model import Row
-from bench_action.verdict.sides import Sides
 
 _MACHINE_MOVED = 0.10
 
 
-def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
-    base, head = sides.evidence.base, sides.evidence.head
+def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
+    base, head = comparison.evidence.base, comparison.evidence.head
     if base is None:
         return
-    if sides.other_hardware:
+    if comparison.other_hardware:
         yield (
             f"The base was measured on {base.device} and the head on {head.device}, so times are "
             "shown and not gated. Use paired mode, or store a baseline on this runner."
         )
         return
-    if not sides.evidence.shard and (rest := [id for id in sides.base if id not in sides.pairs]):
+    if not comparison.evidence.shard and (
+        rest := [id for id in comparison.base if id not in comparison.pairs]
+    ):
         yield f"Not selected, and so not compared: {some_of(rest)}."
     if base.device and head.device and base.device.driver != head.device.driver:
         yield (
             f"The driver went from {base.device.driver} to {head.device.driver} since the "
             "baseline, which can move times by itself. Store a new baseline, or use paired mode."
         )
-    if abs(sides.machine_change) > _MACHINE_MOVED:
+    if abs(comparison.machine_change) > _MACHINE_MOVED:
         yield (
-            f"The control kernel is {format_change(sides.machine_change)} against the baseline: "
-            "the machine moved, not the code. Thresholds allow for it; paired mode is immune."
+            f"The control kernel is {format_change(comparison.machine_change)} against the "
+            "baseline: the machine moved, not the code. Thresholds allow for it; paired mode is "
+            "immune."
         )
     widened = [row for row in rows if row.own_threshold is not None and row.tested]
     if widened:
         typical = statistics.median(row.threshold for row in widened)
-        has_history = any(sides.learned_band(row.id) is not None for row in widened)
+        has_history = any(comparison.learned_band(row.id) is not None for row in widened)
         source = (
             "the run-to-run band in the history"
             if has_history
@@ -46,7 +49,7 @@ def caveats(sides: Sides, rows: Sequence[Row]) -> Iterator[str]:
             f"Against a stored run, slowdowns under about {typical:.0f}% cannot be detected: "
             f"{plural(len(widened), 'threshold')} widened to {source}. Paired mode sees more."
         )
-    if untested := sum(row.note is not None and row.note.startswith("untested") for row in rows):
+    if untested := sum(row.is_from_one_number for row in rows):
         yield (
             f"{plural(untested, 'benchmark')} had one number a side, which allows no test, and "
             "only a wide ratio was applied. Record several runs, or use a [[command]]."

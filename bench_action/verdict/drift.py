@@ -2,31 +2,35 @@
 
 from collections.abc import Sequence
 
-from bench_action.results.model import Pinned
+from bench_action.policy import Pin, mildest
 from bench_action.units import some_of
 from bench_action.verdict import rows
-from bench_action.verdict.model import Drift, Row
-from bench_action.verdict.sides import Sides, same_work
+from bench_action.verdict.comparison import Comparison, same_work
+from bench_action.verdict.model import Drift, Objection, Row
 
 
-def judge_drift(pinned: Pinned, today: Sides, own: Sequence[Row]) -> tuple[Drift, list[str]]:
+def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, list[str]]:
     """The totals since the pin, and warnings. `own` is what the change did by itself."""
-    sides, ref = Sides(pinned.evidence), pinned.evidence.base_name or ""
-    improved = {row.id for row in own if row.outcome == "improved"}
-    found = [rows.row(sides, pair) for pair in sides.pairs.values() if pair.is_comparable]
-    for row in found:
-        row.fails = row.fails and pinned.severity == "critical"
-        row.accepted = row.accepted and pinned.severity == "critical"
-        # A slide that is already on the base must not block a bystander, or its repair.
-        pair = today.pairs.get(row.id)
-        if row.fails and pair and pair.base and pair.head and same_work(pair.base, pair.head):
-            row.fails, row.note = False, "not gating: this change leaves its work as it was"
-        elif row.fails and row.id in improved:
-            row.fails, row.note = False, "not gating: this change improves it"
+    pinned, pin = today.evidence.pinned, today.policy.pin
+    if pinned is None or pin is None:
+        return None, []
+    policy = today.policy.for_drift({id: pair.rule for id, pair in today.pairs.items()})
+    comparison, ref = Comparison(pinned.evidence, policy), pinned.evidence.base_name or ""
+    # A slide that is already on the base must not block a bystander, or its repair.
+    excuses = {row.id: "improves it" for row in own if row.outcome == "improved"} | {
+        id: "leaves its work as it was"
+        for id, pair in today.pairs.items()
+        if pair.base and pair.head and same_work(pair.base, pair.head)
+    }
+    found = [
+        _under(pin, rows.row(comparison, pair), excuses.get(id))
+        for id, pair in comparison.pairs.items()
+        if pair.is_comparable
+    ]
 
     warnings = []
-    blocked = {id: pair.obstacle for id, pair in sides.pairs.items() if pair.obstacle}
-    blocked = {id: why for id, why in blocked.items() if sides.head[id].is_sound}
+    blocked = {id: pair.obstacle for id, pair in comparison.pairs.items() if pair.obstacle}
+    blocked = {id: why for id, why in blocked.items() if comparison.head[id].is_sound}
     if blocked:
         warnings.append(
             f"Drift since {ref} was not measured for {some_of(list(blocked))}: "
@@ -37,5 +41,15 @@ def judge_drift(pinned: Pinned, today: Sides, own: Sequence[Row]) -> tuple[Drift
             f"Drift was not measured: {ref} has none of these benchmarks. Pin a later ref."
         )
     base = pinned.evidence.base
-    drift = Drift(ref=ref, commit=base and base.commit, severity=pinned.severity, benchmarks=found)
+    drift = Drift(ref=ref, commit=base and base.commit, severity=pin.severity, benchmarks=found)
     return drift, warnings
+
+
+def _under(pin: Pin, row: Row, excuse: str | None) -> Row:
+    if row.objection is None:
+        return row
+    severity = mildest(row.objection.severity, "info" if pin.is_on_trial else pin.severity)
+    if excuse and severity != "info":
+        note = f"not gating: this change {excuse}"
+        return row.model_copy(update={"objection": None, "note": note})
+    return row.model_copy(update={"objection": Objection(severity=severity)})

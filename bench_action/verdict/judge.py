@@ -1,30 +1,48 @@
 """Evidence in, report out."""
 
+from collections.abc import Sequence
+
 from bench_action.errors import UserError
+from bench_action.policy import Policy
 from bench_action.results.model import Evidence
-from bench_action.verdict import policy, rows
+from bench_action.verdict import gate, rows, shards
 from bench_action.verdict.caveats import caveats
+from bench_action.verdict.changes import changes
+from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.drift import judge_drift
-from bench_action.verdict.model import COMPARED, Report
-from bench_action.verdict.reason import reason
-from bench_action.verdict.sides import Sides
+from bench_action.verdict.model import Report
 from bench_action.verdict.verify import Verifier
 
 
-def judge(evidence: Evidence) -> Report:
-    """Raises UserError where a pass would mean nothing."""
-    sides = Sides(evidence)
-    head, base = evidence.head, evidence.base
-    verifier = Verifier(sides)
-    report = Report(
+def judge(
+    evidence: Evidence, policy: Policy | None = None, parts: Sequence[Evidence] = ()
+) -> Report:
+    """Raises UserError where a pass would mean nothing.
+
+    `parts` are the shards that `evidence` was joined from. Expressions see the whole suite, and a
+    benchmark is judged where it ran, with that hardware's base and history.
+    """
+    policy = policy or Policy.recorded(evidence)
+    whole = Comparison(evidence, policy)
+    views = [Comparison(part, policy) for part in parts]
+    homes = {id: views[index] for id, index in shards.owners(parts).items()}
+    found = [rows.row(home := homes.get(id, whole), home.pairs[id]) for id in whole.pairs]
+    changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view)}
+    drift, gaps = judge_drift(whole, found)
+    head, base, verifier = evidence.head, evidence.base, Verifier(whole)
+    warnings = [*evidence.warnings, *head.warnings, *caveats(whole, found), *gaps]
+    warnings += shards.caveats(parts)
+    undecided = Report(
         verdict="pass",
         reason="",
         mode=evidence.mode,
-        accept=evidence.accept,
-        benchmarks=[rows.row(sides, pair) for pair in sides.pairs.values()],
+        accept=policy.accept,
+        benchmarks=found,
         verify=verifier.checks(),
         derived=verifier.derived(),
-        policy=policy.changes(sides),
+        policy=list(changed.values()),
+        drift=drift,
+        warnings=list(dict.fromkeys(warnings)),
         created=head.created,
         device=head.device,
         base_device=base and base.device,
@@ -35,27 +53,13 @@ def judge(evidence: Evidence) -> Report:
         command=evidence.command,
         seconds=evidence.seconds,
     )
-    warnings = [*evidence.warnings, *head.warnings, *caveats(sides, report.benchmarks)]
-    if evidence.pinned:
-        report.drift, gaps = judge_drift(evidence.pinned, sides, report.benchmarks)
-        warnings += gaps
-    report.warnings = list(dict.fromkeys(warnings))
-    _refuse_emptiness(sides, conclude(report))
+    report = gate.decide(undecided, policy)
+    _refuse_emptiness(whole, report)
     return report
 
 
-def conclude(report: Report) -> Report:
-    """Sets the verdict and its reason from the report's parts."""
-    drifted = report.drift.benchmarks if report.drift else []
-    parts = (report.benchmarks, report.verify, report.policy, drifted)
-    report.verdict = "fail" if any(item.fails for part in parts for item in part) else "pass"
-    report.compared = any(row.outcome in COMPARED for row in report.benchmarks)
-    report.reason = reason(report)
-    return report
-
-
-def _refuse_emptiness(sides: Sides, report: Report) -> None:
-    head = list(sides.head.values())
+def _refuse_emptiness(comparison: Comparison, report: Report) -> None:
+    head = list(comparison.head.values())
     if any(benchmark.is_broken for benchmark in head):
         return
     if not head:
@@ -65,9 +69,9 @@ def _refuse_emptiness(sides: Sides, report: Report) -> None:
             f"nothing could run: {head[0].id} is unavailable ({head[0].message}), like every "
             "benchmark selected. Select others, or choose another --device."
         )
-    base = [pair.base for pair in sides.pairs.values() if pair.base and pair.base.is_sound]
-    unmatched = base and not sides.head.keys() & sides.base.keys()
-    if unmatched and not (sides.other_hardware or sides.evidence.accept):
+    base = [pair.base for pair in comparison.pairs.values() if pair.base and pair.base.is_sound]
+    unmatched = base and not comparison.head.keys() & comparison.base.keys()
+    if unmatched and not (comparison.other_hardware or comparison.policy.accept):
         raise UserError(
             f"nothing to compare: the base has '{base[0].id}' and the head has '{head[0].id}', and "
             "no id is on both sides. Check the names; if the renaming is intended, accept it."

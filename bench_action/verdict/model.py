@@ -44,6 +44,19 @@ class Summary(Model):
     """`gflops`, `gbps`, `ns_per_UNIT`, `reference` (ns) and `of_reference` (percent), as known."""
 
 
+class Objection(Model):
+    """What speaks against a change. `gate.decide` says whether it fails."""
+
+    severity: Severity
+    acceptable: bool = True
+
+
+class RowCheck(Model):
+    name: str
+    status: Status
+    message: str | None = None
+
+
 class Row(Model):
     id: str
     outcome: Outcome
@@ -53,6 +66,7 @@ class Row(Model):
     """This row fails the gate."""
     accepted: bool = False
     """It would have, but the change was accepted."""
+    objection: Objection | None = None
     note: str | None = None
     """Why the outcome is what it is, where the figures do not say."""
 
@@ -75,6 +89,7 @@ class Row(Model):
     own_threshold: float | None = None
     """Set where the run-to-run band widened `threshold`: what it was before."""
 
+    checks: list[RowCheck] = []
     check_waived: bool = False
     message: str | None = None
     """What is wrong with the head, or why it is unavailable."""
@@ -110,6 +125,11 @@ class Row(Model):
         return self.outcome == "regressed" or self.fails
 
     @property
+    def is_from_one_number(self) -> bool:
+        """It was judged by a ratio alone."""
+        return not self.tested and self.p_value is None and None not in (self.change, self.note)
+
+    @property
     def is_from_one_process(self) -> bool:
         """It was tested on the samples of a single process, which understate noise."""
         sides = (self.base, self.head)
@@ -133,6 +153,8 @@ class Check(Model):
     severity: Severity = "critical"
     fails: bool = False
     accepted: bool = False
+    objection: Objection | None = None
+    """Acceptable where it compares with the base: a budget is moved by editing it."""
     terms: list[Term] = []
     margin: float | None = None
     """How far from failing, as a share of the limit; negative when false."""
@@ -152,6 +174,7 @@ class PolicyChange(Model):
     """A benchmark's id, or an expression."""
     text: str
     """What happened to it, such as "was deleted"."""
+    objection: Objection | None = None
     needs_acceptance: bool = False
     fails: bool = False
 

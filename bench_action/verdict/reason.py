@@ -15,7 +15,7 @@ _FAULTS = {
 
 
 def reason(report: Report) -> str:
-    return "; ".join(_failures(report) if report.verdict == "fail" else _standing(report))
+    return "; ".join(_failures(report) if report.verdict == "fail" else _summary(report))
 
 
 def _failures(report: Report) -> Iterator[str]:
@@ -36,7 +36,7 @@ def _failures(report: Report) -> Iterator[str]:
         yield f"{_slower(drifted)} since {report.drift.ref}"
 
 
-def _standing(report: Report) -> Iterator[str]:
+def _summary(report: Report) -> Iterator[str]:
     rows = report.benchmarks
     counts = Counter(row.outcome for row in rows)
     if not report.compared:

@@ -4,73 +4,75 @@ from typing import Any
 
 import numpy as np
 
+from bench_action.policy import mildest
 from bench_action.results import summary
 from bench_action.results.model import Measurement, Peak
+from bench_action.stats.estimate import exceeds, slowdown
 from bench_action.stats.steps import change_points
 from bench_action.verdict import causes, timing
-from bench_action.verdict.model import Row, Summary
-from bench_action.verdict.sides import Pair, Sides
+from bench_action.verdict.comparison import Comparison, Pair
+from bench_action.verdict.model import Objection, Row, RowCheck, Summary
 
 _LEVELS = np.array([*np.linspace(0, 1, 21), 0.99])
+_ESTIMATED = ("change", "interval", "p_value", "tested", "note")
 _COPIED = {
     *("id", "status", "unit", "better", "check_waived", "message", "log", "error_at"),
     *("max_error", "cosine", "group", "label", "source", "device", "clock", "cache"),
 }
 
 
-def row(sides: Sides, pair: Pair) -> Row:
-    shown = pair.head or pair.base
+def row(comparison: Comparison, pair: Pair) -> Row:
+    """What was found. Whether it fails is for `gate` to say."""
+    shown, head = pair.head or pair.base, pair.head
     assert shown is not None
     fields: dict[str, Any] = {name: getattr(shown, name) for name in _COPIED}
-    fields |= {"severity": pair.severity, "threshold": pair.threshold}
-    old, new = map(_summary, (pair.base, pair.head), pair.samples)
-    history = [e.values[shown.id] for e in sides.history[-30:] if shown.id in e.values]
+    old, new = map(_summary, (pair.base, head), pair.samples)
+    history = [e.values[shown.id] for e in comparison.history[-30:] if shown.id in e.values]
     fields |= {"history": history, "change_points": change_points(history)}
-    fields["rounds"] = len(pair.head.runs) if pair.head else 0
-    result = Row(outcome="new", base=old, head=new, **fields)
-    result.of_peak = _of_peak(result, sides.evidence.head.peak)
-
-    if pair.head is None:
-        result.outcome = "removed"
-    elif pair.obstacle:
-        result.outcome, result.note = "incomparable", pair.obstacle
-    elif pair.identical:
-        result.outcome, result.identical = "unchanged", True
-        result.note = "identical device work on both sides"
-    elif pair.base is not None:
-        _compare(result, sides, pair)
-    if pair.head:
+    fields |= {"severity": pair.rule.severity, "threshold": pair.rule.threshold}
+    fields |= {"rounds": len(head.runs) if head else 0, **_outcome(comparison, pair)}
+    if head:
         base = pair.base if pair.is_comparable else None
-        result.causes += causes.counted(base, pair.head)
-        result.counts, result.base_counts = pair.head.counts, base.counts if base else None
-    if result.fails and sides.evidence.accept:
-        result.fails, result.accepted = False, True
-    if pair.head and pair.head.is_broken:
-        result.fails = True
-    return result
+        fields["causes"] = fields.get("causes", []) + causes.counted(base, head)
+        fields |= {"counts": head.counts, "base_counts": base and base.counts}
+        fields["checks"] = [RowCheck(name="result", status=head.status, message=head.message)]
+    if head and head.is_broken:
+        fields["objection"] = Objection(severity="critical", acceptable=False)
+    of_peak = _of_peak(shown, new, comparison.evidence.head.peak)
+    return Row(base=old, head=new, of_peak=of_peak, **fields)
 
 
-def _compare(result: Row, sides: Sides, pair: Pair) -> None:
-    found = timing.assess(sides, pair)
+def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
+    if not (pair.base and pair.head):
+        return {"outcome": "new" if pair.head else "removed"}
+    if pair.identical:
+        note = "identical device work on both sides"
+        return {"outcome": "unchanged", "identical": True, "note": note}
+    found = pair.obstacle or timing.assess(comparison, pair)
     if isinstance(found, str):
-        result.outcome, result.note = "incomparable", found
-        return
-    estimate = found.estimate
-    result.outcome, result.note, result.rounds = estimate.decision, estimate.note, found.rounds
-    result.change, result.interval = estimate.change, estimate.interval
-    result.p_value, result.tested = estimate.p_value, estimate.tested
-    if found.threshold > pair.threshold:
-        result.threshold, result.own_threshold = found.threshold, pair.threshold
+        return {"outcome": "incomparable", "note": found}
+    estimate, rule = found.estimate, pair.rule
+    fields: dict[str, Any] = {name: getattr(estimate, name) for name in _ESTIMATED}
+    fields |= {"outcome": estimate.decision, "rounds": found.rounds}
+    if found.threshold > rule.threshold:
+        fields |= {"threshold": found.threshold, "own_threshold": rule.threshold}
     if found.surely_slower:
-        result.note = "undecided, but its whole interval lies above the threshold"
-    elif result.is_from_one_process:
-        result.note = result.note or "samples from one process"
+        fields["note"] = "undecided, but its whole interval lies above the threshold"
+    elif estimate.p_value is not None and 1 in (len(pair.base.runs), len(pair.head.runs)):
+        fields["note"] = estimate.note or "samples from one process"
     is_slower = estimate.decision == "regressed" or found.surely_slower
-    result.fails = is_slower and pair.severity == "critical"
-    base, head = sides.evidence.base, sides.evidence.head
-    if base and pair.base and pair.head and (is_slower or estimate.decision == "improved"):
-        result.launches = pair.head.launches
-        result.causes, result.changed_sources = causes.explain(pair.base, pair.head, base, head)
+    if is_slower:
+        limit = comparison.policy.fail_beyond
+        worse = slowdown(estimate.change or 0, pair.head.better == "higher")
+        is_minor = limit is not None and not exceeds(worse, limit)
+        severity = mildest(rule.severity, "warning" if is_minor else "critical")
+        fields |= {"severity": severity, "objection": Objection(severity=severity)}
+    base, head = comparison.evidence.base, comparison.evidence.head
+    if base and (is_slower or estimate.decision == "improved"):
+        fields["launches"] = pair.head.launches
+        explained = causes.explain(pair.base, pair.head, base, head)
+        fields["causes"], fields["changed_sources"] = explained
+    return fields
 
 
 def _summary(benchmark: Measurement | None, taken: summary.Samples) -> Summary | None:
@@ -98,12 +100,12 @@ def _summary(benchmark: Measurement | None, taken: summary.Samples) -> Summary |
     )
 
 
-def _of_peak(result: Row, peak: Peak | None) -> float | None:
-    if peak is None or result.head is None or result.device:
+def _of_peak(benchmark: Measurement, samples: Summary | None, peak: Peak | None) -> float | None:
+    if peak is None or samples is None or benchmark.device:
         return None
-    in_doubles = result.label is not None and result.label.dtype in ("f64", "c128")
+    in_doubles = benchmark.label is not None and benchmark.label.dtype in ("f64", "c128")
     limits = {"gflops": peak.gflops_f64 if in_doubles else peak.gflops, "gbps": peak.gbps}
-    rates = result.head.rates
+    rates = samples.rates
     return max(
         (100 * rates[k] / top for k, top in limits.items() if top and k in rates), default=None
     )

@@ -1,7 +1,7 @@
 """What the names in an expression stand for."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -36,7 +36,11 @@ class Figure:
 class Names:
     """Resolves names, given the ids that exist and the derived values."""
 
-    def __init__(self, ids: Iterable[str], derived: Mapping[str, str]) -> None:
+    def __init__(
+        self, ids: Iterable[str], derived: Mapping[str, str], older: Collection[str] = ()
+    ) -> None:
+        """A name is read as one of the `older` ids where it can be."""
+        self._older = older
         self.derived = derived
         self._ids = dict.fromkeys(ids)
         self._figures: dict[Name, list[Figure]] = {}
@@ -61,12 +65,12 @@ class Names:
 
     def _resolve(self, name: Name) -> list[Figure]:
         target, statistic = name.target, name.statistic or "median"
-        if name.form == "bare" and target not in self._ids:
-            splits = (_SUFFIXED.fullmatch(target[start:]) for start in range(len(target)))
-            for split in filter(None, splits):
-                if (stem := target.removesuffix(f"_{split[2]}")) in self._ids:
-                    target, statistic = stem, split[2]
-                    break
+        if name.form == "bare":
+            splits = filter(None, (_SUFFIXED.fullmatch(target[i:]) for i in range(len(target))))
+            readings = [(target, statistic)]
+            readings += [(target.removesuffix(f"_{split[2]}"), split[2]) for split in splits]
+            fitting = (r for ids in (self._older, self._ids) for r in readings if r[0] in ids)
+            target, statistic = next(fitting, readings[0])
         if statistic not in _SUFFIXES and not statistic.startswith("ns_per_"):
             raise ExpressionError(
                 f"'{statistic}' is not a statistic.{did_you_mean(statistic, _SUFFIXES)}"

@@ -7,7 +7,7 @@ from bench_action.results.model import Measurement
 from bench_action.results.summary import typical
 from bench_action.stats import looks, paired, unpaired
 from bench_action.stats.estimate import Estimate, exceeds, slowdown
-from bench_action.verdict.sides import Pair, Sides
+from bench_action.verdict.comparison import Comparison, Pair
 
 _TINY = 1 / limits.MAGNITUDE
 
@@ -22,7 +22,7 @@ class Timing:
     """Not significant, yet the whole interval lies above the threshold."""
 
 
-def assess(sides: Sides, pair: Pair) -> Timing | str:
+def assess(comparison: Comparison, pair: Pair) -> Timing | str:
     """The timings of a comparable pair compared, or why they cannot be."""
     base, head = pair.base, pair.head
     assert base and head
@@ -33,51 +33,52 @@ def assess(sides: Sides, pair: Pair) -> Timing | str:
             )
     if min(side.pooled.min() for side in pair.samples) < _TINY:
         if min(typical(base.runs), typical(head.runs)) < _TINY:
-            return _without_ratios(base, head, pair.threshold)
+            return _without_ratios(base, head, pair.rule.threshold)
         base, head = _above_zero(base, head)
         pair = replace(pair, base=base, head=head)
-    if sides.evidence.mode == "paired" and min(len(base.runs), len(head.runs)) > 1:
-        timing = _paired(sides, pair, head.better == "higher")
+    if comparison.evidence.mode == "paired" and min(len(base.runs), len(head.runs)) > 1:
+        timing = _paired(comparison, pair, head.better == "higher")
     else:
-        timing = _unpaired(sides, pair)
+        timing = _unpaired(comparison, pair)
     estimate = timing.estimate
     ends = [slowdown(end, head.better == "higher") for end in estimate.interval or ()]
     over = bool(ends) and exceeds(min(ends), timing.threshold / 100)
     return replace(timing, surely_slower=over and estimate.decision == "inconclusive")
 
 
-def _paired(sides: Sides, pair: Pair, higher: bool) -> Timing:
-    (base, head), threshold = pair.samples, pair.threshold
+def _paired(comparison: Comparison, pair: Pair, higher: bool) -> Timing:
+    (base, head), threshold = pair.samples, pair.rule.threshold
     count = min(len(base.runs), len(head.runs))
-    look = looks.latest(count, sides.family, sides.evidence.sequential)
+    look = looks.latest(count, comparison.family, comparison.evidence.sequential)
     rounds = paired.Rounds.of(base.runs[: look.rounds], head.runs[: look.rounds])
     estimate = paired.compare(rounds, look, threshold / 100, higher)
     if estimate.interval is None:
         # Too few rounds for an interval. A gross slowdown must not pass for that.
-        gross = unpaired.compare(base.medians, head.medians, sides.family, 1.0, higher)
+        gross = unpaired.compare(base.medians, head.medians, comparison.family, 1.0, higher)
         if gross.decision == "regressed":
             estimate = replace(estimate, decision="regressed", tested=False, note=gross.note)
     return Timing(estimate, threshold, look.rounds)
 
 
-def _unpaired(sides: Sides, pair: Pair) -> Timing:
-    base, head, threshold = pair.base, pair.head, pair.threshold
+def _unpaired(comparison: Comparison, pair: Pair) -> Timing:
+    base, head, threshold = pair.base, pair.head, pair.rule.threshold
     assert base and head
     higher = head.better == "higher"
     old, new = (side.runs[0] if len(side.runs) == 1 else side.medians for side in pair.samples)
     if min(len(old), len(new)) == 1:
-        learned = sides.learned_band(head.id)
+        learned = comparison.learned_band(head.id)
+        is_own = pair.rule.is_own and comparison.evidence.head.tool is not None
         if learned is not None:
             threshold = max(threshold, 100 * learned)
-        elif sides.evidence.threshold is None and not (base.exact or head.exact):
+        elif comparison.policy.threshold is None and not (base.exact or head.exact or is_own):
             threshold = max(threshold, 100 * unpaired.DOUBLING)
         ratio = unpaired.by_ratio(typical(base.runs), typical(head.runs), threshold / 100, higher)
         if ratio.decision != "unchanged" and _overlap(base, head):
             note = "untested: one number a side, and the tool's own intervals overlap"
             ratio = replace(ratio, decision="inconclusive", note=note)
         return Timing(ratio, threshold, len(head.runs))
-    threshold = max(threshold, 100 * sides.noise_band(head.id))
-    estimate = unpaired.compare(old, new, sides.family, threshold / 100, higher)
+    threshold = max(threshold, 100 * comparison.noise_band(head.id))
+    estimate = unpaired.compare(old, new, comparison.family, threshold / 100, higher)
     return Timing(estimate, threshold, len(head.runs))
 
 

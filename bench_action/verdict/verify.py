@@ -6,31 +6,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bench_action.errors import UserError
-from bench_action.results.model import Results, Verify
+from bench_action.policy import Rules, gravest
+from bench_action.results.model import Severity, Verify
 from bench_action.stats import exact, looks
+from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.expressions import Expression, ExpressionError, Name, parse
-from bench_action.verdict.model import Check, Derived, Term
+from bench_action.verdict.model import Check, Derived, Objection, Term
 from bench_action.verdict.scope import Figure, Names, Scope, Skipped, UnknownName
-from bench_action.verdict.sides import Sides
 
 _MOST_TERMS = 12
 
 
 @dataclass(frozen=True)
-class Rule:
+class _Bound:
+    """An expression, with what its names mean in the config that has it."""
+
     verify: Verify
     names: Names
     is_heads: bool
     """The head's config has it; otherwise only the base's does."""
 
 
-def validate(results: Results, config_name: str, ids: list[str] | None = None) -> None:
+def validate(rules: Rules, config_name: str, ids: list[str] | None = None) -> None:
     """Refuse expressions that cannot be read or, given `ids`, that name something unknown."""
-    names = Names(ids or (), results.derived)
-    texts = [(v.expr, True) for v in results.verify] + [
-        (e, False) for e in results.derived.values()
-    ]
-    for text, is_condition in texts:
+    names = Names(ids or (), rules.derived)
+    for text, is_condition in texts(rules):
         try:
             for name in parse(text, is_condition).names:
                 if ids is not None:
@@ -39,15 +39,19 @@ def validate(results: Results, config_name: str, ids: list[str] | None = None) -
             raise UserError(f"{config_name}: in `{text[:200]}`, {error}") from None
 
 
-def known_ids(results: Results) -> list[str]:
-    return [*(b.id for b in results.benchmarks), *results.deselected, *results.dormant]
+def texts(rules: Rules) -> list[tuple[str, bool]]:
+    """Each expression, and whether it is a condition."""
+    return [(v.expr, True) for v in rules.verify] + [(e, False) for e in rules.derived.values()]
 
 
-def critically_named(results: Results) -> set[str]:
-    """The benchmarks without which a critical expression could not be judged."""
-    names = Names(known_ids(results), results.derived)
-    rules = (rule for rule in results.verify if rule.severity == "critical")
-    return {id for rule in rules for id in _named(rule.expr, names)}
+def stakes(rules: Rules, ids: list[str]) -> dict[str, Severity]:
+    """For each benchmark, the gravest expression that could not be judged without it."""
+    names = Names(ids, rules.derived)
+    found: dict[str, Severity] = {}
+    for rule in rules.verify:
+        for id in _named(rule.expr, names):
+            found[id] = gravest(rule.severity, found.get(id, "info"))
+    return found
 
 
 def _named(text: str, names: Names, is_condition: bool = True) -> set[str]:
@@ -60,24 +64,23 @@ def _named(text: str, names: Names, is_condition: bool = True) -> set[str]:
 
 
 class Verifier:
-    def __init__(self, sides: Sides) -> None:
-        self._sides = sides
-        evidence = sides.evidence
-        self._names = Names(known_ids(evidence.head), evidence.head.derived)
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        evidence, policy = comparison.evidence, comparison.policy
+        self._names = Names(evidence.head.known_ids(), policy.head.derived)
         # Identical work has one true time, so the head's samples stand for both sides.
         self._base = {
             id: side
-            for id, pair in sides.pairs.items()
+            for id, pair in comparison.pairs.items()
             if pair.is_comparable
             and (side := pair.head if pair.identical else pair.base)
             and side.runs
         }
-        rules = {v.expr: Rule(v, self._names, True) for v in evidence.head.verify}
-        if evidence.base and not evidence.accept:
-            derived = {**evidence.head.derived, **evidence.base.derived}
-            names = Names(known_ids(evidence.head), derived)
-            own = set(rules)
-            rules |= {v.expr: Rule(v, names, v.expr in own) for v in evidence.base.verify}
+        rules = {v.expr: _Bound(v, self._names, True) for v in policy.head.verify}
+        if (old := comparison.base_rules) and not policy.accept:
+            # The head's new names, derived or of benchmarks, never change what the base's mean.
+            names = Names(evidence.head.known_ids(), old.derived, older=comparison.base)
+            rules |= {v.expr: _Bound(v, names, v.expr in rules) for v in old.verify}
         self._rules = list(rules.values())
 
     def checks(self) -> list[Check]:
@@ -87,14 +90,15 @@ class Verifier:
         lookup = self._scope(self._names).lookup()
         values = []
         for name, text in self._names.derived.items():
-            values.append(value := Derived(name=name, expr=text))
+            value = base = note = None
             try:
                 self._names.figures(Name(name, name))
-                value.value = lookup(Name(name, name))[0]
+                value = lookup(Name(name, name))[0]
                 with contextlib.suppress(Skipped, ExpressionError):
-                    value.base = lookup(Name(name, name, on_base=True))[0]
+                    base = lookup(Name(name, name, on_base=True))[0]
             except (Skipped, ExpressionError) as reason:
-                value.note = str(reason)
+                note = str(reason)
+            values.append(Derived(name=name, expr=text, value=value, base=base, note=note))
         return values
 
     def needed(self) -> set[str]:
@@ -104,64 +108,67 @@ class Verifier:
 
     def shared(self) -> set[str]:
         """This shard's benchmarks in expressions that only the final job can judge."""
-        own = self._sides.head.keys()
+        own = self._comparison.head.keys()
         named = (_named(rule.verify.expr, rule.names) for rule in self._rules)
-        return {id for ids in named if self._sides.evidence.shard and ids - own for id in ids & own}
+        return {
+            id for ids in named if self._comparison.evidence.shard and ids - own for id in ids & own
+        }
 
     def undecided(self) -> set[str]:
         """The benchmarks of expressions that more rounds could change."""
         return {id for rule in self._rules for id in self._check(rule)[1]}
 
     def _scope(self, names: Names) -> Scope:
-        evidence = self._sides.evidence
+        evidence = self._comparison.evidence
         is_partial = evidence.filtered or evidence.shard is not None
-        return Scope(names, self._sides.head, self._base, is_partial)
+        return Scope(names, self._comparison.head, self._base, is_partial)
 
-    def _check(self, rule: Rule) -> tuple[Check, set[str]]:
-        check = Check(expr=rule.verify.expr, passed=None, severity=rule.verify.severity)
-        scope = self._scope(rule.names)
+    def _check(self, rule: _Bound) -> tuple[Check, set[str]]:
+        text, scope, comparison = rule.verify.expr, self._scope(rule.names), self._comparison
         undecided: set[str] = set()
-        uses_base = False
+        terms: list[Term] = []
+        passed: bool | None
+        uses_base, margin, note = False, None, None
         try:
-            expression = parse(check.expr)
+            expression = parse(text)
             figures = [figure for name in expression.names for figure in scope.present(name)]
             uses_base = any(figure.on_base for figure in figures)
-            check.passed, check.margin = expression.holds(scope.lookup())
-            check.terms = _terms(expression, scope)
-            ids = {figure.id for figure in figures if figure.id in self._sides.head}
-            timed = {
-                f.id
-                for f in figures
-                if f.on_base and f.id in ids and self._sides.pairs[f.id].is_timed
-            }
-            if timed:
-                undecided = set() if self._beyond_noise(check, expression, scope, timed) else ids
-            elif not check.passed:
+            passed, margin = expression.holds(scope.lookup())
+            terms = _terms(expression, scope)
+            ids = {figure.id for figure in figures if figure.id in comparison.head}
+            against_base = ids & {figure.id for figure in figures if figure.on_base}
+            if timed := {id for id in against_base if comparison.pairs[id].is_timed}:
+                is_false, is_settled, doubt = self._beyond_noise(expression, scope, timed)
+                note = None if passed or is_false else doubt
+                passed, undecided = not is_false, set() if is_settled else ids
+            elif not passed:
                 # One process can be slow by chance: a broken budget gets a full look first.
-                undecided = {id for id in ids if len(self._sides.head[id].runs) < looks.FIRST_LOOK}
+                undecided = {id for id in ids if len(comparison.head[id].runs) < looks.FIRST_LOOK}
         except Skipped as reason:
-            check.passed, check.note = None, str(reason)
+            passed, note = None, str(reason)
         except ExpressionError as error:
             # The base's rule about a benchmark that is gone: the deletion is judged as policy.
             is_obsolete = isinstance(error, UnknownName) and not rule.is_heads
-            check.passed, check.note = None if is_obsolete else False, str(error)
-        if check.passed is False and check.severity == "critical":
-            check.accepted = uses_base and self._sides.evidence.accept
-            check.fails = not check.accepted
-        return check, undecided
+            passed, note = None if is_obsolete else False, str(error)
+        severity = rule.verify.severity
+        objection = Objection(severity=severity, acceptable=uses_base) if passed is False else None
+        found = {"objection": objection, "terms": terms, "margin": margin, "note": note}
+        return Check(expr=text, passed=passed, severity=severity, **found), undecided
 
     def _beyond_noise(
-        self, check: Check, expression: Expression, scope: Scope, timed: set[str]
-    ) -> bool:
+        self, expression: Expression, scope: Scope, timed: set[str]
+    ) -> tuple[bool, bool, str]:
         """Let a false comparison with the base stand only if noise cannot explain it.
 
-        Returns whether the answer is settled.
+        Returns whether it stands, whether that is settled, and the doubt in words.
         """
-        sides = self._sides
-        if sides.evidence.mode == "paired":
-            count = min(min(len(sides.head[id].runs), len(sides.base[id].runs)) for id in timed)
+        comparison = self._comparison
+        if comparison.evidence.mode == "paired":
+            count = min(
+                min(len(comparison.head[id].runs), len(comparison.base[id].runs)) for id in timed
+            )
             look = looks.latest(
-                count, max(sides.family, len(self._rules)), sides.evidence.sequential
+                count, max(comparison.family, len(self._rules)), comparison.evidence.sequential
             )
             rounds = [
                 expression.holds(replace(scope, round=i).lookup()) for i in range(look.rounds)
@@ -174,16 +181,13 @@ class Verifier:
             settled = is_false or (signs.sum() > 0 and p_value <= look.interval_error)
             doubt = f"false in {int((signs < 0).sum())} of {look.rounds} rounds, within noise"
         else:
-            widths = {id: 1 + sides.noise_band(id) for id in timed}
+            widths = {id: 1 + comparison.noise_band(id) for id in timed}
             stretches = [widths, {id: 1 / width for id, width in widths.items()}, None]
             is_false = not any(
                 expression.holds(replace(scope, stretch=s).lookup())[0] for s in stretches
             )
             settled, doubt = True, "false by less than the run-to-run band"
-        if not check.passed and not is_false:
-            check.note = doubt
-        check.passed = not is_false
-        return bool(settled)
+        return bool(is_false), bool(settled), doubt
 
 
 def _terms(expression: Expression, scope: Scope) -> list[Term]:

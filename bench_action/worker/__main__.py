@@ -1,15 +1,16 @@
-"""Answers the parent's requests, one JSON line each, on a private pair of pipes."""
+"""Answers the parent's requests, one line each, on a private pair of pipes."""
 
+import base64
 import faulthandler
 import gc
 import io
-import itertools
 import json
 import os
+import pickle
 import sys
 
 from bench_action.worker.forking import die_with_parent
-from bench_action.worker.server import Server
+from bench_action.worker.session import Session
 
 
 def main(request_fd: int, reply_fd: int) -> None:
@@ -20,12 +21,16 @@ def main(request_fd: int, reply_fd: int) -> None:
     os.set_inheritable(request_fd, False)
     os.set_inheritable(reply_fd, False)
     with io.FileIO(request_fd) as requests, open(reply_fd, "wb") as replies:
-        server = Server()
-        # The first request may fork, and each child would answer what had been read ahead.
-        for line in itertools.chain([requests.readline()], io.BufferedReader(requests)):
-            reply = server.answer(**json.loads(line))
-            replies.write(json.dumps(reply).encode() + b"\n")
+
+        def reply(answer: object) -> None:
+            replies.write(json.dumps(answer, default=vars).encode() + b"\n")
             replies.flush()
+
+        # Unbuffered: a session may fork as it starts, and each child would answer what was ahead.
+        session = Session(pickle.loads(base64.b64decode(requests.readline())))
+        reply({"answer": None})
+        for line in io.BufferedReader(requests):
+            reply(session.answer(pickle.loads(base64.b64decode(line))))
     # A driver's own shutdown can take longer than the round did.
     os._exit(0)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,22 @@ Work = Callable[[], object]
 _RESETS_S = 0.005  # a batch is sized by its runs alone, and their resets may take far longer
 
 
-class Backend(Protocol):
+class Backend:
+    """A way of running one benchmark's work. The defaults suit one that has no device."""
+
+    may_fork = False
+    """All that its clock times is mapped after a fork, so forked rounds are independent."""
+    holds_arrays = False
+    """It sees every write to the benchmark's arrays, so none needs a `reset`."""
+
+    def identity(self) -> dict[str, Any]:
+        """The fields of `results.model.Device`."""
+        raise NotImplementedError
+
+    def flush_cache(self) -> None:
+        """Evict the benchmark's data from the device's cache."""
+        raise NotImplementedError
+
     def synchronize(self) -> None:
         """Wait until the device is idle."""
 
@@ -22,19 +37,45 @@ class Backend(Protocol):
 
         `before` precedes each of the `batch` runs and is not timed.
         """
+        return None
 
-    def flush_cache(self) -> None:
-        """Evict the benchmark's data from the device's cache."""
+    def sees(self, work: Work) -> bool:
+        """Whether it can time this work: a device's clock sees only what is launched there."""
+        return True
 
-    def identity(self) -> dict[str, Any]:
-        """The fields of `results.model.Device`."""
+    def first_run(self, run: Work) -> object:
+        """Run once, learning what a run does."""
+        return run()
 
+    @property
+    def has_launched(self) -> bool:
+        """Whether the set-up is known to have launched a kernel."""
+        return False
 
-@runtime_checkable
-class Launcher(Protocol):
-    """A backend whose clock sees only what is launched on its device."""
+    @property
+    def restores(self) -> bool:
+        """Whether a run overwrites inputs that it holds."""
+        return False
 
-    def launches_anything(self, work: Work) -> bool: ...
+    def restore(self) -> None:
+        """Put those inputs back."""
+
+    def poison(self) -> None:
+        """Fill the outputs that it holds with what no right result has."""
+
+    def trace(self, cold: bool) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        """The fields of `results.model.Trace`, and the outlines of the programs that it names."""
+        return {}, {}
+
+    def forget_times(self) -> None:
+        """The runs so far were a warm-up."""
+
+    def launch_times(self) -> list[float]:
+        """The median time per run of each of the trace's launches."""
+        return []
+
+    def keep_programs(self) -> None:
+        """Save what was compiled, for later rounds."""
 
 
 def split_selector(selector: str) -> tuple[str, int]:
@@ -63,18 +104,12 @@ def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Bac
     return (time.perf_counter_ns() - start) / batch
 
 
-class Python:
+class Python(Backend):
     """Callables that do their work on the host."""
 
     def __init__(self, identity: dict[str, Any]) -> None:
         self._identity = identity
         self._ballast: Any = None
-
-    def synchronize(self) -> None:
-        pass
-
-    def device_time(self, run: Work, before: Work | None, batch: int) -> None:
-        return None
 
     def flush_cache(self) -> None:
         if self._ballast is None:

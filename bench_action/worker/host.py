@@ -32,11 +32,17 @@ _WORTH_COLLECTING = 32 << 20  # bytes of arrays; a collection costs milliseconds
 class Host:
     """Implements `suite.runtime.Runtime`."""
 
-    def __init__(self, selector: str, root: Path, scratch: Path, side: str) -> None:
+    def __init__(
+        self,
+        selector: str,
+        root: Path,
+        scratch: Path,
+        side: str,
+        posing_as: dict[str, Any] | None = None,
+    ) -> None:
         self.root = root
-        self.opencl: OpenCL | None = None
-        self.posing_as: dict[str, Any] = {}
-        """Traits that Oclgrind shows in place of its own, so that it gets the measured kernel."""
+        self._opencl: OpenCL | None = None
+        self._posing_as = posing_as or {}
         self._selector = selector
         self._scratch = scratch
         self._side = side
@@ -51,12 +57,12 @@ class Host:
         self.keeper = Keeper()
 
     def begin_benchmark(self, id: str) -> None:
-        self._benchmark = f"{self._side}/{id}"
+        self._benchmark = f"{self._side}/{self._selector}/{id}"
 
     def end_benchmark(self) -> None:
-        if self.opencl is not None:
-            self._held += self.opencl.close()
-            self.opencl = None
+        if self._opencl is not None:
+            self._held += self._opencl.close()
+            self._opencl = None
         used_cuda = self._gpu is not None
         self._gpu, self._uploads, self._needs_gpu, self.keeper = None, {}, False, Keeper()
         if self._held > _WORTH_COLLECTING:
@@ -65,7 +71,7 @@ class Host:
         if used_cuda:
             tensors.free_cached_memory()
 
-    def backends(self, results: Sequence[object]) -> list[Backend]:
+    def backends(self, results: Sequence[object] = ()) -> list[Backend]:
         """Those that the benchmark in hand uses. The first one's clock times it.
 
         A CUDA context outlives the benchmark that opened it, and events would time work on the
@@ -74,8 +80,8 @@ class Host:
         """
         gpus = (gpu for gpu in (*map(tensors.gpu_of, results), self._gpu) if gpu is not None)
         self._gpu = next(gpus, None)
-        if self.opencl is not None:
-            return [self.opencl]
+        if self._opencl is not None:
+            return [self._opencl]
         if self._gpu is not None:
             return [self._cuda(self._gpu)]
         gpu = driver.in_use()
@@ -109,21 +115,21 @@ class Host:
         return value
 
     def device(self) -> DeviceInfo:
-        return replace(self._open().info, **self.posing_as)
+        return replace(self._open().info, **self._posing_as)
 
     def has_gpu(self) -> bool:
         self._needs_gpu = True
-        return bool((self.posing_as or self.identify())["kind"] == "gpu")
+        return bool((self._posing_as or self.identify())["kind"] == "gpu")
 
     def program(self, path: Path, options: Sequence[str]) -> Any:
-        if self.opencl is None:
+        if self._opencl is None:
             queue = self._open()
             if self._needs_gpu and not self.device().is_gpu:
                 raise Unavailable("needs a GPU with an OpenCL driver")
             from bench_action.worker.opencl.backend import OpenCL
 
-            self.opencl = OpenCL(queue, self.root, self._path(self._benchmark))
-        return self.opencl.program(path, options)
+            self._opencl = OpenCL(queue, self.root, self._path(self._benchmark))
+        return self._opencl.program(path, options)
 
     def remember(self, key: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
         # Random inputs follow from their key alone, so benchmarks and sides share them.
@@ -169,16 +175,16 @@ class Host:
     def control(self) -> float | None:
         if self._queue is None:
             return None
-        from bench_action.worker.opencl import probes
+        from bench_action.worker.opencl import gauges
 
-        return probes.control(self._queue, self._path("control"))
+        return gauges.control(self._queue, self._path("control"))
 
     def peak(self) -> dict[str, float | None] | None:
         if self._queue is None:
             return None
-        from bench_action.worker.opencl import probes
+        from bench_action.worker.opencl import gauges
 
-        return probes.peak(self._queue)
+        return gauges.peak(self._queue)
 
     def _open(self) -> "Queue":
         if self._queue is None:

@@ -17,10 +17,11 @@ from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.units import plural
 from bench_action.worker import overrides
-from bench_action.worker.backend import Launcher, Work, wall_time
-from bench_action.worker.check import Finding, Tolerance, combine, compare
+from bench_action.worker.backend import Backend, Work, wall_time
+from bench_action.worker.checks.tolerance import Finding, Tolerance, combine, compare
 from bench_action.worker.host import Host
 from bench_action.worker.keeper import poison_free_memory
+from bench_action.worker.messages import Description
 from bench_action.worker.tensors import is_writable, several, to_numpy
 
 _WARM_UP_S = 0.003
@@ -35,14 +36,16 @@ class Trial:
         self._definition = definition
         self._params = overrides.apply(definition.params, settings)
         self._is_overridden = bool(settings)
-        host.begin_benchmark(definition.id)
+        # At other parameters it must not find these arrays and binaries.
+        host.begin_benchmark(f"{definition.id} {settings}")
         self._bench = Bench(host, file.parent)
         self._bench.require(*definition.needs)
         case = definition.function(self._bench, **self._params)
         if not isinstance(case, Case):
             raise BenchmarkError(f"a benchmark must return a Case, not {type(case).__name__}")
+        self._backends = host.backends()
         if case.run is None:
-            if case.reference is None or (host.opencl and host.opencl.has_launched):
+            if case.reference is None or self.backend.has_launched:
                 raise BenchmarkError("run is None, as if called already: write run=lambda: ...")
             raise Unavailable("it has a reference and no kernel yet")
         self._case, self._run = case, case.run
@@ -54,20 +57,24 @@ class Trial:
             case.reset()
         self._keep_outputs()
         host.keeper.before_first_run()
-        self._returned = host.opencl.first_run(self._run) if host.opencl else self._run()
+        self._returned = self.backend.first_run(self._run)
         _refuse_lazy(self._returned)
         self._backends = host.backends([*several(case.output), *several(self._returned)])
         self._synchronize()
         host.keeper.after_first_run()
         self._keep_outputs()
         self._cold = definition.cache == "cold"
-        restores = host.keeper.restores or (host.opencl and host.opencl.restores)
+        restores = host.keeper.restores or self.backend.restores
         self._reset = self._before if case.reset or self._cold or restores else None
         self._clock = definition.timer
 
-    def describe(self) -> dict[str, Any]:
-        """The fields of `results.model.Measurement` that are known before any timing."""
-        case, opencl = self._case, self._host.opencl
+    @property
+    def backend(self) -> Backend:
+        """The one whose clock times it."""
+        return self._backends[0]
+
+    def describe(self) -> Description:
+        case = self._case
         made = len(self._bench._arrays)
         self._time(self._run, 1)
         if len(self._bench._arrays) > made:
@@ -76,14 +83,12 @@ class Trial:
         largest = max(inputs, key=lambda array: array.size, default=None)
         shape = case.shape or (largest.shape if largest else None)
         outputs = self._outputs() if case.reference and case.check else []
-        by_device = opencl is not None and self._clock == "device"
-        return {
-            "device": self._backends[0].identity(),
+        trace, programs = self.backend.trace(self._cold)
+        if self._clock == "wall":
+            trace["fingerprint"] = None  # the host's work is timed too
+        setup = {
             "clock": self._clock,
             "cache": self._definition.cache,
-            "fingerprint": opencl.fingerprint(self._cold) if opencl and by_device else None,
-            "launches": opencl.launches() if opencl else [],
-            "programs": opencl.outlines() if opencl else {},
             "tolerance": asdict(self._rules[0]),
             "check_waived": not case.check,
             "workload": {
@@ -102,6 +107,8 @@ class Trial:
                 "dtype": case.dtype or (largest.dtype if largest else None),
             },
         }
+        may_fork = self.backend.may_fork and self._clock == "device"
+        return Description(self.backend.identity(), setup, trace, programs, may_fork)
 
     def check(self, also: Tolerance | None, known_good: str | None) -> Finding:
         """Check the first run's result, by the case's own tolerance and by `also`."""
@@ -131,8 +138,7 @@ class Trial:
         times = [self._time(self._run, 1)]
         while time.perf_counter() < deadline:
             times.append(self._time(self._run, 1))
-        if self._host.opencl:
-            self._host.opencl.forget_times()
+        self.backend.forget_times()
         return statistics.median(times)
 
     def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
@@ -154,8 +160,7 @@ class Trial:
         work = self._case.timed_reference
         if work is None:
             return None
-        device = self._backends[0]
-        on_host = isinstance(device, Launcher) and not device.launches_anything(work)
+        on_host = not self.backend.sees(work)
         deadline = time.perf_counter() + _REFERENCE_S
         times: list[float] = []
         while len(times) < 30 and (not times or time.perf_counter() < deadline):
@@ -164,51 +169,32 @@ class Trial:
         self._run()
         return statistics.median(times)
 
-    def count(self) -> dict[str, Any]:
-        """On Oclgrind: the fields of `results.model.Counts`, for one run with a right result."""
-        from bench_action.worker.opencl import counts
-
-        opencl, finding = self._host.opencl, self._check()
-        if opencl is None or finding.status == "failed":
-            raise BenchmarkError(finding.message or "it launches no OpenCL kernel")
+    def run_again(self) -> None:
         if self._case.reset:
             self._case.reset()
-        opencl.restore()
-        opencl.synchronize()
-        values = counts.during(self._run, opencl.synchronize)
-        if not values:
-            raise BenchmarkError("Oclgrind printed no counts")
-        kernels = dict.fromkeys(launch["kernel"] for launch in opencl.launches())
-        return {"kernels": list(kernels), "values": values}
-
-    def launch_times(self) -> list[float]:
-        return self._host.opencl.launch_times() if self._host.opencl else []
-
-    def keep_programs(self) -> None:
-        if self._host.opencl:
-            self._host.opencl.keep_programs()
+        self.backend.restore()
+        self._returned = self._run()
+        self._synchronize()
 
     def _time(self, work: Work, batch: int) -> float:
         if self._clock == "device":
-            elapsed = self._backends[0].device_time(work, self._reset, batch)
+            elapsed = self.backend.device_time(work, self._reset, batch)
             if elapsed is not None:
                 return elapsed
             self._clock = "wall"
         return wall_time(work, self._reset, batch, self._backends)
 
     def _before(self) -> None:
-        if self._host.opencl:
-            self._host.opencl.restore()
+        self.backend.restore()
         self._host.keeper.restore()
         if self._case.reset:
             self._case.reset()
         if self._cold:
-            self._backends[0].flush_cache()
+            self.backend.flush_cache()
 
     def _poison(self) -> None:
         self._host.keeper.poison()
-        if self._host.opencl:
-            self._host.opencl.poison()
+        self.backend.poison()
         poison_free_memory(several(self._returned))
 
     def _keep_outputs(self) -> None:
@@ -226,7 +212,7 @@ class Trial:
     def _check_leftovers(self) -> Finding:
         """Check what the runs so far have left, and tell a wrong result from a missing reset."""
         finding, case = self._check(), self._case
-        may_need_reset = case.output is not None and not (case.reset or self._host.opencl)
+        may_need_reset = case.output is not None and not (case.reset or self.backend.holds_arrays)
         if finding.status == "failed" and may_need_reset and self._check_afresh().digest:
             hint = "One run alone is right: if it works in place, give the Case a reset"
             return replace(finding, message=f"{finding.message}. {hint}")

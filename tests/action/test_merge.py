@@ -5,11 +5,24 @@ import math
 
 import pytest
 
-from bench_action.action import merge, shards
+from bench_action.action import merge
+from bench_action.action.measure import costs
 from bench_action.action.stored import Piece, Verdict
 from bench_action.results import storage
 from bench_action.results.model import Results, Shard, Verify
-from tests.support import CPU, GPU, cli, evidence_of, measured, noisy_runs, refused
+from bench_action.verdict.judge import judge
+from bench_action.verdict.model import Report
+from tests.support import (
+    CPU,
+    GPU,
+    cli,
+    evidence_of,
+    measured,
+    noisy_runs,
+    refused,
+    with_base,
+    with_head,
+)
 
 IDS = ("a", "b", "c")
 
@@ -19,10 +32,13 @@ def shard(index, times, count=2, device=CPU, verify=(), mode="paired", **head):
     base = [measured(id, noisy_runs(100)) for id in (times if mode == "paired" else IDS)]
     own = [measured(id, noisy_runs(t, seed=1), **head) for id, t in times.items() if t]
     evidence = evidence_of(base, own, mode, device, family=len(IDS))
-    evidence.head.deselected = [id for id in IDS if id not in times]
-    evidence.shard = Shard(index=index, count=count, elsewhere=evidence.head.deselected)
-    evidence.head.verify = evidence.base.verify = [Verify(expr=expr) for expr in verify]
-    reports = {"suite": shards.judge_alone(evidence)}
+    evidence = with_head(evidence, deselected=[id for id in IDS if id not in times])
+    evidence = evidence.but(
+        shard=Shard(index=index, count=count, elsewhere=evidence.head.deselected)
+    )
+    evidence = with_head(evidence, verify=[Verify(expr=expr) for expr in verify])
+    evidence = with_base(evidence, verify=[Verify(expr=expr) for expr in verify])
+    reports = {"suite": judge(evidence) if own else Report(verdict="pass", reason="")}
     return Verdict(
         key="k",
         label="suite",
@@ -92,7 +108,7 @@ def test_a_shard_that_ran_everything_counts_each_benchmark_once_and_keeps_a_faul
 
 def test_shards_on_other_hardware_are_judged_there_and_store_no_baseline(tmp_path):
     stranger = shard(2, {"c": 900}, mode="baseline")
-    stranger.piece.evidence.head.device = GPU
+    stranger.piece.evidence = with_head(stranger.piece.evidence, device=GPU)
     verdict = merged(shard(1, {"a": 100, "b": 100}, mode="baseline"), stranger, baselines=tmp_path)
     report = verdict.reports["suite"]
     assert verdict.exit_status == 0 and report.benchmarks[2].outcome == "incomparable"
@@ -108,7 +124,7 @@ def test_shards_split_by_the_newest_costs_whatever_the_device():
         )
         for day, device in ((1, CPU), (2, GPU))
     )
-    assert shards.costs([old, new]) == shards.costs([new, old]) == {"a": 2}
+    assert costs([old, new]) == costs([new, old]) == {"a": 2}
 
 
 def test_devices_share_one_comment_and_one_check_and_a_missing_one_fails(flow, github):

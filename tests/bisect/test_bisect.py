@@ -15,7 +15,7 @@ from bench_action.pipeline.request import Request
 from bench_action.report.bisect import render
 from bench_action.report.grid import Screen
 from tests.history.scripted import Machine, commit_time
-from tests.support import SHARED, Repo, evidence_of, measured, needs_shared, refused
+from tests.support import SHARED, Repo, comparison_of, evidence_of, measured, needs_shared, refused
 
 
 @pytest.fixture(scope="module")
@@ -78,12 +78,13 @@ def test_ten_percent_is_found_under_the_recorded_noise_of_a_shared_cpu(line, mon
 
         def replay(request, observer, base, head, rounds, at=at):
             scales = [step(at)[commits.index(commit)] for commit in (base, head)]
-            return evidence_of(
+            evidence = evidence_of(
                 *(
                     [measured("work", [[scale * v for v in next(runs)] for _ in range(rounds)])]
                     for scale, runs in zip(scales, recordings, strict=True)
                 )
             )
+            return comparison_of(evidence)
 
         monkeypatch.setattr(commit_pair, "measure", replay)
         assert bisect(Request(cwd=repo.path), commits[0], "main").culprit.hash == commits[at]
@@ -101,10 +102,10 @@ def test_it_follows_what_passed_its_threshold_rather_than_what_lost_most(line, m
     machine = Machine(dict(zip(commits, step(9), strict=True)), spread=0.005)
 
     def with_a_lenient_one(request, observer, base, head, rounds):
-        evidence = machine(request, observer, base, head, rounds)
+        evidence = machine(request, observer, base, head, rounds).evidence
         for side, level in ((evidence.base, 100), (evidence.head, 115)):
             side.benchmarks.append(measured("lenient", [[level]] * rounds, threshold=20))
-        return evidence
+        return comparison_of(evidence)
 
     monkeypatch.setattr(commit_pair, "measure", with_a_lenient_one)
     found = bisect(Request(cwd=repo.path), commits[0], commits[-1])

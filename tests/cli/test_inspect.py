@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bench_action.measure import diagnosis
+from bench_action.probes import diagnosis
 from bench_action.report.grid import Screen
 from bench_action.report.sheet import Sheet
 from tests.support import cli, refused

@@ -1,6 +1,6 @@
 """Benchmarks whose times a test dictates."""
 
-from tests.support import evidence_of, measured, noisy_runs
+from tests.support import comparison_of, evidence_of, measured, noisy_runs, with_base, with_head
 
 CONFIG = """\
 [[command]]
@@ -30,8 +30,9 @@ class Machine:
 
     def __call__(self, request, observer, base, head, rounds):
         evidence = evidence_of([self._side(base, rounds)], [self._side(head, rounds)])
-        evidence.base.commit, evidence.head.commit = base, head
-        return evidence
+        evidence = with_base(evidence, commit=base)
+        evidence = with_head(evidence, commit=head)
+        return comparison_of(evidence)
 
     def _side(self, commit, rounds):
         self.seed += 1

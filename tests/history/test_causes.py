@@ -1,10 +1,11 @@
 import pytest
 
+from bench_action.probes.counts import in_worker as counts
 from bench_action.results.model import Counts, Launch, Location, Outline
 from bench_action.verdict.judge import judge
-from bench_action.worker.opencl import counts, source
+from bench_action.worker.opencl import source
 from bench_action.worker.opencl.outline import outline
-from tests.support import evidence_of, measured, noisy_runs
+from tests.support import evidence_of, measured, noisy_runs, with_base, with_head
 
 PROGRAM = """\
 #include "tile.h"
@@ -33,7 +34,8 @@ def row(base, head, level=200, programs=({}, {}), **fields):
         [measured("k", noisy_runs(100), launches=base, **fields)],
         [measured("k", noisy_runs(level, seed=1), launches=head, **fields)],
     )
-    evidence.base.programs, evidence.head.programs = programs
+    evidence = with_base(evidence, programs=programs[0])
+    evidence = with_head(evidence, programs=programs[1])
     return judge(evidence).benchmarks[0]
 
 

@@ -23,7 +23,7 @@ def ruling(base, head, severity="critical", work=(None, None), accept=False):
     """The pin is at 100."""
     evidence = evidence_of(*sides(base, head, work), accept=accept)
     pinned = evidence_of(*sides(100, head), base_name="v1", accept=accept)
-    evidence.pinned = Pinned(evidence=pinned, severity=severity)
+    evidence = evidence.but(pinned=Pinned(evidence=pinned, severity=severity))
     return judge(evidence)
 
 
@@ -89,7 +89,7 @@ def test_a_shard_measures_the_drift_of_its_own_benchmarks(repo):
     repo.git("tag", "v1")
     configure("b", "c")
     commit_time(repo, 1100)
-    evidence = gather(Request(cwd=repo.path, against="HEAD", shard=(1, 2), rounds=1))
+    evidence, _ = gather(Request(cwd=repo.path, against="HEAD", shard=(1, 2), rounds=1))
     assert list(evidence.pinned.evidence.head.by_id()) == list(evidence.head.by_id()) == ["b/loop"]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bench_action import importers
 from bench_action.pipeline import imported
+from bench_action.policy import Policy
 from bench_action.results.summary import typical
 from bench_action.verdict.judge import judge
 
@@ -201,11 +202,11 @@ def values(benchmarks):
     return {id: typical(b.runs) if b.runs else b.status for id, b in benchmarks.items()}
 
 
-def compared(base, head, **options):
+def compared(base, head, threshold=None, **options):
     """The report on two texts or paths, and its rows by id."""
     old, new = (
         importers.load(side) if isinstance(side, Path) else importers.parse(side, "results.txt")
         for side in (base, head)
     )
-    report = judge(imported.evidence(old, new, **options))
+    report = judge(*imported.gather(old, new, flags=Policy(threshold=threshold), **options))
     return report, {row.id: row for row in report.benchmarks}

@@ -131,7 +131,7 @@ def survives(original, text):
         changed = [b.id for b in new.benchmarks if b not in old.benchmarks][:2]
         for base, head in ((old, new), (new, old)) if changed else ():
             sides = (side.model_copy(deep=True) for side in (base, head))
-            report = judge(imported.evidence(*sides, selection=Selection(filters=changed)))
+            report = judge(*imported.gather(*sides, selection=Selection(filters=changed)))
             json.loads(render(report, "json"), parse_constant=pytest.fail)
     except UserError:
         return False

@@ -12,6 +12,7 @@ from bench_action.errors import UserError
 from bench_action.measure.selection import Selection
 from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather, listing
+from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.verdict.judge import judge
 from bench_action.worker.machine import allowed_cpus
@@ -50,13 +51,17 @@ def add(repo, text):
     repo.write("bench.toml", (repo.path / "bench.toml").read_text() + text)
 
 
-def evidence(repo, filters=(), **fields):
+def gathered(repo, filters=(), accept=False, **fields):
     fields = {"samples": 1, "rounds": 1, "selection": Selection(filters=filters)} | fields
-    return gather(Request(cwd=repo.path, **fields))
+    return gather(Request(cwd=repo.path, flags=Policy(accept=accept), **fields))
+
+
+def evidence(repo, filters=(), **fields):
+    return gathered(repo, filters, **fields)[0]
 
 
 def gate(repo, filters=(), **fields):
-    report = judge(evidence(repo, filters, **fields))
+    report = judge(*gathered(repo, filters, **fields))
     return report, {row.id: row for row in report.benchmarks}
 
 
@@ -283,7 +288,8 @@ def test_escaping_the_gate_is_a_policy_change(parser, file, old, new, words):
 
 def test_a_table_for_the_command_applies_to_all_its_benchmarks(parser):
     add(parser, "[benchmarks.parser]\nsamples = 3\nseverity = 'info'\n")
-    found = evidence(parser, samples=None).head.benchmarks
+    measured, policy = gathered(parser, samples=None)
+    found = policy.head.written_into(measured.head).benchmarks
     assert [(b.severity, len(b.runs[0])) for b in found] == [("info", 3)] * 4
 
 

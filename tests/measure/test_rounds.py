@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from bench_action.measure import rounds
-from bench_action.measure.rounds import Open, Plan
+from bench_action.measure.rounds import Open, Schedule
 from bench_action.measure.turns import Pace, turns
 
 LOOKS = [8, 13, 18, 25, 35, 49, 69, 97]
@@ -24,7 +24,7 @@ def play(decided_at, suspects=(), budget=None, cost=1.0):
         undecided = {id for id, count in decided_at.items() if taken[id] < count}
         return Open(undecided, undecided & set(suspects), dict.fromkeys(decided_at, cost))
 
-    rounds.run(Plan(LOOKS, 13, budget), measure, look, lambda *_: None, 0.0, lambda: now[0])
+    rounds.run(Schedule(LOOKS, 13, budget), measure, look, lambda *_: None, 0.0, lambda: now[0])
     return dict(taken), now[0]
 
 

@@ -9,12 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from bench_action.measure import health
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.lock import device_lock
+from bench_action.probes import control, health
 from bench_action.results.model import GpuHealth, Results
 from bench_action.worker import machine
 from tests.support import CPU, GPU, ROOT
+
+
+def warnings(results):
+    return [*health.warnings(results.gpu), *control.warnings(results.control)]
 
 
 def test_a_second_job_waits_for_the_device_and_a_killed_one_frees_it():
@@ -61,13 +65,13 @@ def test_workers_stay_within_the_containers_quota(tmp_path, files, most):
     ],
 )
 def test_each_warning_gives_a_remedy(fields, remedy):
-    [warning] = health.warnings(Results(**fields))
+    [warning] = warnings(Results(**fields))
     assert remedy in warning
 
 
 def test_a_steady_runner_gets_no_warning():
     steady = Results(gpu=GpuHealth(clocks_mhz=[1980, 1965]), control=[10, 11, 10, 30, 10, 11])
-    assert list(health.warnings(steady)) == []
+    assert warnings(steady) == []
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

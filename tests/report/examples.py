@@ -9,7 +9,7 @@ from bench_action.results.model import (
     Workload,
 )
 from bench_action.verdict.judge import judge
-from tests.support import GPU, evidence_of, measured, noisy_runs
+from tests.support import GPU, evidence_of, measured, noisy_runs, with_base, with_head
 
 COMMAND = "bench-action run --against main"
 
@@ -52,25 +52,30 @@ def everything():
     ]
     for old, new in parts:
         base, head = base + old, head + new
-    by_id = {benchmark.id: benchmark for benchmark in head}
-    by_id["softmax"].status, by_id["softmax"].message = "failed", "largest error 0.05, over 0.0001"
-    by_id["layer_norm"].status, by_id["layer_norm"].runs = "error", []
-    by_id["layer_norm"].message = "norm.cl does not build"
-    by_id[
-        "layer_norm"
-    ].log = "norm.cl:12:5: error: use of undeclared identifier 'mean'\n  mean = 0;"
-    by_id["layer_norm"].error_at = Location(file="kernels/norm.cl", line=12)
-    head.remove(by_id["cat"])
+    faults = {
+        "softmax": {"status": "failed", "message": "largest error 0.05, over 0.0001"},
+        "layer_norm": {
+            "status": "error",
+            "runs": [],
+            "message": "norm.cl does not build",
+            "log": "norm.cl:12:5: error: use of undeclared identifier 'mean'\n  mean = 0;",
+            "error_at": Location(file="kernels/norm.cl", line=12),
+        },
+    }
+    head = [b.but(**faults.get(b.id, {})) for b in head if b.id != "cat"]
     head.append(measured("scan", noisy_runs(2e4)))
     head.append(measured("fp64", [], status="unavailable", message="it needs cl_khr_fp64"))
     evidence = evidence_of(base, head, device=GPU, command=COMMAND, base_name="main", seconds=9.2)
-    evidence.head.commit, evidence.base.commit = "a1" * 20, "b2" * 20
-    evidence.head.peak = Peak(gflops=500, gflops_f64=200, gbps=200)
-    evidence.head.verify = [Verify(expr="matmul_512 < 1 * ms"), Verify(expr="fft < 50 * ms")]
-    evidence.head.derived = {"scaling": "matmul_1024 / matmul_512"}
-    evidence.warnings = ["The GPU was throttled in 2 rounds."]
+    evidence = with_head(evidence, commit="a1" * 20)
+    evidence = with_base(evidence, commit="b2" * 20)
+    evidence = with_head(evidence, peak=Peak(gflops=500, gflops_f64=200, gbps=200))
+    evidence = with_head(
+        evidence, verify=[Verify(expr="matmul_512 < 1 * ms"), Verify(expr="fft < 50 * ms")]
+    )
+    evidence = with_head(evidence, derived={"scaling": "matmul_1024 / matmul_512"})
+    evidence = evidence.but(warnings=["The GPU was throttled in 2 rounds."])
     pinned = evidence_of(*sides({"matmul_1024": 0.22, "fft": 0.0}), base_name="v1.0")
-    evidence.pinned = Pinned(evidence=pinned, severity="warning")
+    evidence = evidence.but(pinned=Pinned(evidence=pinned, severity="warning"))
     report = judge(evidence)
     slower = report.benchmarks[0]
     slower.causes = ["Registers went from 64 to 128 in `matmul`."]

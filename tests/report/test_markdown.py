@@ -8,7 +8,7 @@ from bench_action.results.model import Location, Verify
 from bench_action.verdict.judge import judge
 from tests.report import examples
 from tests.report.parsers import RENDERERS, Page
-from tests.support import CPU, GPU, evidence_of
+from tests.support import CPU, GPU, evidence_of, with_base, with_head
 
 LINKS = Framing(
     source_url="https://github.test/o/r/blob/abc",
@@ -91,7 +91,7 @@ def test_a_regression_that_does_not_gate_is_a_warning():
 def test_with_no_baseline_it_says_so_and_how_to_get_one():
     _, head = examples.sides({"a": 0.0})
     evidence = evidence_of(None, head, mode="baseline", warnings=["Something else."])
-    evidence.head.verify = [Verify(expr="a < 1.1 * base.a")]
+    evidence = with_head(evidence, verify=[Verify(expr="a < 1.1 * base.a")])
     body = comment(judge(evidence))
     assert body.startswith("### ⚪ Benchmarks not compared\n**No baseline yet")
     assert "--save-baseline" in body and "1 skipped" in body
@@ -100,7 +100,7 @@ def test_with_no_baseline_it_says_so_and_how_to_get_one():
 
 def test_other_hardware_is_not_compared_and_both_are_named():
     evidence = evidence_of(*examples.sides({"a": 3.0}), mode="baseline", device=CPU)
-    evidence.base.device = GPU
+    evidence = with_base(evidence, device=GPU)
     body = unfolded(comment(judge(evidence)))
     assert "not compared" in body and "Test CPU" in body and "Test GPU" in body
 

@@ -20,7 +20,7 @@ def written_by_a_user(text):
     """The full report, with `text` in every field that a pull request controls."""
     report = copy.deepcopy(EVERYTHING)
     report.reason = report.base_name = report.command = report.drift.ref = text
-    report.device.name, report.warnings = text, [text]
+    report.device, report.warnings = report.device.but(name=text), [text]
     for index, row in enumerate((*report.benchmarks, *report.drift.benchmarks)):
         row.id = row.unit = row.note = row.message = row.device = text
         row.log = row.log and f"x\n{text}"
@@ -28,8 +28,7 @@ def written_by_a_user(text):
         row.causes = [text] * len(row.causes)
         row.error_at = row.error_at and Location(file=f"x{text.replace('/', '')}x")
         if row.label:
-            row.label.op = row.label.shape = row.label.dtype = text
-            row.label.variant = f"{index} {text}"
+            row.label = row.label.but(op=text, shape=text, dtype=text, variant=f"{index} {text}")
     for check in report.verify:
         check.expr = check.note = check.terms[0].name = check.terms[0].unit = text
     report.derived[0].name = report.derived[0].expr = text

@@ -7,7 +7,7 @@ from bench_action.results.model import Peak, Workload
 from bench_action.verdict.judge import judge
 from tests.report import examples
 from tests.report.examples import alone, variant
-from tests.support import evidence_of, measured
+from tests.support import evidence_of, measured, with_head
 
 FORMATS = ["terminal", "github-summary", "json", "html", "csv"]
 
@@ -87,7 +87,7 @@ def test_extreme_values_render_without_an_infinite_figure(format, before, after)
     work = Workload(flops=10, bytes=10)
     base, head = ([measured("a", [[v] * 5] * 12, workload=work)] for v in (before, after))
     evidence = evidence_of(base, head)
-    evidence.head.peak = Peak(gflops=1, gbps=1)
+    evidence = with_head(evidence, peak=Peak(gflops=1, gbps=1))
     report = judge(evidence)
     report.benchmarks[0].history = [before, after, after]
     words = render(report, format, verbosity=2).split("<script>")[0].replace(",", " ").split()

@@ -5,11 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench_action.errors import UserError
-from bench_action.results.model import Results, Verify, Workload
+from bench_action.policy import Rules
+from bench_action.results.model import Verify, Workload
 from bench_action.verdict import verify
 from bench_action.verdict.expressions import ExpressionError, parse
 from bench_action.verdict.judge import judge
-from tests.support import evidence_of, measured, noisy_runs
+from tests.support import evidence_of, measured, noisy_runs, with_head
 
 WORK = Workload(flops=4000, bytes=1000, counts={"op": 100})
 HEAD = [
@@ -22,8 +23,9 @@ HEAD = [
 
 def check(text, base=None, head=HEAD, **fields):
     evidence = evidence_of(base, head, **{"mode": "paired" if base else "none", **fields})
-    evidence.head.verify, evidence.head.deselected = [Verify(expr=text)], ["filtered"]
-    evidence.head.derived = {"half": "a / 2"}
+    evidence = with_head(evidence, verify=[Verify(expr=text)])
+    evidence = with_head(evidence, deselected=["filtered"])
+    evidence = with_head(evidence, derived={"half": "a / 2"})
     return judge(evidence).verify[0]
 
 
@@ -86,17 +88,17 @@ def test_what_has_no_value_fails(text):
 )
 def test_anything_but_a_comparison_of_numbers_is_refused(text):
     with pytest.raises(UserError, match=r"bench\.toml"):
-        verify.validate(Results(verify=[Verify(expr=text)]), "bench.toml", ["a"])
+        verify.validate(Rules(verify=[Verify(expr=text)]), "bench.toml", ["a"])
 
 
 def test_a_misspelt_name_gets_a_suggestion():
     with pytest.raises(UserError, match="matmul_512_mean"):
-        verify.validate(Results(verify=[Verify(expr="matmul_512_meen < 1")]), "f", ["matmul_512"])
+        verify.validate(Rules(verify=[Verify(expr="matmul_512_meen < 1")]), "f", ["matmul_512"])
 
 
 def test_derived_values_may_not_loop():
     with pytest.raises(UserError, match="refer to each other"):
-        verify.validate(Results(derived={"x": "y", "y": "x"}), "f", ["a"])
+        verify.validate(Rules(derived={"x": "y", "y": "x"}), "f", ["a"])
 
 
 def test_noise_does_not_break_a_comparison_with_the_base():

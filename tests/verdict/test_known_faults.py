@@ -5,7 +5,7 @@ import pytest
 from bench_action.errors import UserError
 from bench_action.results.model import HistoryEntry, Results, Verify, Workload
 from bench_action.verdict.judge import judge
-from tests.support import CPU, GPU, evidence_of, measured, noisy_runs
+from tests.support import CPU, GPU, evidence_of, measured, noisy_runs, with_base, with_head
 
 
 def pair(base_runs, head_runs, **fields):
@@ -47,7 +47,7 @@ def test_nothing_to_compare_does_not_pass():
 def test_a_subset_of_the_baseline_is_compared_and_the_rest_listed():
     base = [measured(id, noisy_runs(100)) for id in ("a", "b")]
     evidence = evidence_of(base, base[:1], mode="baseline")
-    evidence.head.deselected = ["b"]
+    evidence = with_head(evidence, deselected=["b"])
     report = judge(evidence)
     assert (report.verdict, [row.id for row in report.benchmarks]) == ("pass", ["a"])
     assert any("not compared: b" in warning for warning in report.warnings)
@@ -56,7 +56,7 @@ def test_a_subset_of_the_baseline_is_compared_and_the_rest_listed():
 @pytest.mark.parametrize(("budget", "verdict"), [(200, "pass"), (50, "fail")])
 def test_with_no_baseline_budgets_still_gate(budget, verdict):
     evidence = evidence_of(None, [measured("k", noisy_runs(100))], mode="baseline")
-    evidence.head.verify = [Verify(expr=f"k < {budget}")]
+    evidence = with_head(evidence, verify=[Verify(expr=f"k < {budget}")])
     report = judge(evidence)
     assert (report.verdict, report.compared) == (verdict, False)
     assert "no regressions" not in report.reason
@@ -64,7 +64,8 @@ def test_with_no_baseline_budgets_still_gate(budget, verdict):
 
 def test_other_hardware_is_incomparable_and_both_are_named():
     evidence = evidence_of([measured("k", noisy_runs(1))], [measured("k", noisy_runs(9))])
-    evidence.mode, evidence.base.device = "baseline", GPU
+    evidence = evidence.but(mode="baseline")
+    evidence = with_base(evidence, device=GPU)
     report = judge(evidence)
     assert (report.verdict, report.benchmarks[0].outcome) == ("pass", "incomparable")
     assert report.reason.startswith("not compared")
@@ -73,10 +74,9 @@ def test_other_hardware_is_incomparable_and_both_are_named():
 
 def test_a_gpu_in_another_slot_is_the_same_device():
     evidence = evidence_of([measured("k", noisy_runs(1))], [measured("k", noisy_runs(9))])
-    evidence.mode = "baseline"
-    evidence.base.device, evidence.head.device = (
-        GPU.model_copy(update={"slot": slot}) for slot in ("1a", "3b")
-    )
+    evidence = evidence.but(mode="baseline")
+    evidence = with_base(evidence, device=GPU.but(slot="1a"))
+    evidence = with_head(evidence, device=GPU.but(slot="3b"))
     assert judge(evidence).verdict == "fail"
 
 
@@ -146,7 +146,8 @@ def test_a_steady_history_narrows_the_band_and_a_wild_one_never_hides_a_doubling
 def test_the_control_kernel_shows_that_the_machine_moved():
     base, head = ([measured("k", noisy_runs(level))] for level in (100, 130))
     evidence = evidence_of(base, head, mode="baseline", history=history([100, 101] * 5))
-    evidence.base.control, evidence.head.control = [10.0] * 8, [13.0] * 8
+    evidence = with_base(evidence, control=[10.0] * 8)
+    evidence = with_head(evidence, control=[13.0] * 8)
     report = judge(evidence)
     assert report.verdict == "pass"
     assert any("the machine moved" in warning for warning in report.warnings)
@@ -161,5 +162,6 @@ def test_an_overridden_size_is_never_compared_with_another():
 
 def test_a_run_that_needed_no_opencl_is_on_the_same_machine():
     evidence = evidence_of([measured("k", noisy_runs(1))], [measured("k", noisy_runs(9))])
-    evidence.mode, evidence.head.device = "baseline", CPU.model_copy(update={"runtime": None})
+    evidence = evidence.but(mode="baseline")
+    evidence = with_head(evidence, device=CPU.model_copy(update={"runtime": None}))
     assert judge(evidence).verdict == "fail"

@@ -4,7 +4,7 @@ import pytest
 
 from bench_action.results.model import Verify, Workload
 from bench_action.verdict.judge import judge
-from tests.support import GPU, evidence_of, measured, noisy_runs
+from tests.support import GPU, evidence_of, measured, noisy_runs, with_base, with_head
 
 KEPT = measured("kept", noisy_runs(100))
 BASE = measured("k", noisy_runs(100), workload=Workload(params={"n": "64"}), cache="cold")
@@ -49,21 +49,23 @@ def test_an_accepted_slowdown_passes_and_is_recorded():
 
 def test_a_dropped_expression_still_applies():
     evidence = evidence_of([KEPT], [KEPT])
-    evidence.base.verify = [Verify(expr="kept < 50")]
+    evidence = with_base(evidence, verify=[Verify(expr="kept < 50")])
     report = judge(evidence)
     assert (report.verdict, report.policy[0].subject) == ("fail", "kept < 50")
 
 
 def test_redefining_a_derived_value_does_not_get_round_an_expression():
     evidence = evidence_of([KEPT], [KEPT])
-    evidence.base.verify = evidence.head.verify = [Verify(expr="cost < 50")]
-    evidence.base.derived, evidence.head.derived = {"cost": "kept"}, {"cost": "kept / 10"}
+    evidence = with_base(evidence, verify=[Verify(expr="cost < 50")])
+    evidence = with_head(evidence, verify=[Verify(expr="cost < 50")])
+    evidence = with_base(evidence, derived={"cost": "kept"})
+    evidence = with_head(evidence, derived={"cost": "kept / 10"})
     assert judge(evidence).verdict == "fail"
 
 
 def test_a_minor_benchmark_with_a_critical_budget_is_guarded():
     evidence = evidence_of([KEPT, BASE.model_copy(update={"severity": "info"})], [KEPT])
-    evidence.base.verify = [Verify(expr="k < 200")]
+    evidence = with_base(evidence, verify=[Verify(expr="k < 200")])
     assert judge(evidence).verdict == "fail"
 
 
@@ -76,5 +78,5 @@ def test_an_overridden_size_excuses_nothing_else(words):
 
 def test_the_result_check_is_owed_on_other_hardware_too():
     evidence = evidence_of([BASE], [BASE.model_copy(update=ESCAPES["opted out"])], "baseline")
-    evidence.base.device = GPU
+    evidence = with_base(evidence, device=GPU)
     assert judge(evidence).verdict == "fail"

@@ -168,7 +168,7 @@ class Body:
 
         def name(line: Line) -> str:
             about = f"{line.operation} {line.problem}".strip() if line.operation else ""
-            state = "" if line.state in ("unchanged", "measured") else line.standing
+            state = "" if line.state in ("unchanged", "measured") else line.verdict
             sense = "higher is better" if line.row.better == "higher" else ""
             below = " · ".join(map(markup.cell, filter(None, (state, sense, about, line.note))))
             return markup.stacked(markup.marked(_MARKS[line.tone], self._name(line)), below)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker import tensors
-from bench_action.worker.backend import Work
+from bench_action.worker.backend import Backend, Work
 from bench_action.worker.cuda import driver
 from bench_action.worker.cuda.timer import Timer
 
@@ -26,8 +26,8 @@ class _Habits:
     launches: bool = True
 
 
-class Cuda:
-    """Implements `worker.backend.Backend`. A run's time spans its first launch to its last."""
+class Cuda(Backend):
+    """A run's time spans its first launch to its last."""
 
     def __init__(self, timer: Timer) -> None:
         timer.enter()
@@ -48,7 +48,7 @@ class Cuda:
             return self._span(run, None, batch, habits) / batch
         return sum(self._span(run, before, 1, habits) for _ in range(batch)) / batch
 
-    def launches_anything(self, work: Work) -> bool:
+    def sees(self, work: Work) -> bool:
         return self._habits_of(work, None).launches
 
     def flush_cache(self) -> None:

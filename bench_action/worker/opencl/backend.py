@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError
-from bench_action.worker.backend import Work
+from bench_action.worker.backend import Backend, Work
 from bench_action.worker.opencl.buffers import Buffers
 from bench_action.worker.opencl.flush import CacheFlush
 from bench_action.worker.opencl.hold import Hold
@@ -21,8 +21,10 @@ from bench_action.worker.opencl.program import Program
 from bench_action.worker.opencl.queue import Queue
 
 
-class OpenCL:
-    """Implements `worker.backend.Backend`. A run's time is the sum of its kernels' durations."""
+class OpenCL(Backend):
+    """A run's time is the sum of its kernels' durations."""
+
+    may_fork = holds_arrays = True
 
     def __init__(self, queue: Queue, root: Path, store: Path | None) -> None:
         self._queue = queue
@@ -45,7 +47,6 @@ class OpenCL:
 
     @property
     def has_launched(self) -> bool:
-        """Whether the set-up launched a kernel."""
         return bool(self._log)
 
     def program(self, path: Path, options: Sequence[str]) -> Kernels:
@@ -65,7 +66,7 @@ class OpenCL:
         self._buffers.drop_unchanged_snapshots()
         return returned
 
-    def launches_anything(self, work: Work) -> bool:
+    def sees(self, work: Work) -> bool:
         log: list[Launch] = []
         self._log = log
         work()
@@ -73,7 +74,12 @@ class OpenCL:
         self.synchronize()
         return bool(log)
 
-    def fingerprint(self, cold: bool) -> str | None:
+    def trace(self, cold: bool) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        programs = dict.fromkeys(launch.kernel.program for launch in self._first)
+        outlines = {_digest(program): outline(program.source) for program in programs}
+        return {"fingerprint": self._fingerprint(cold), "launches": self._launches()}, outlines
+
+    def _fingerprint(self, cold: bool) -> str | None:
         """Equal only for the same device work. `None` where that cannot be known.
 
         It covers every launch so far: those of the set-up and of the first runs.
@@ -98,7 +104,7 @@ class OpenCL:
             return None  # each run does something else, so the first ones do not speak for the rest
         return hashlib.sha256(repr((stages, cold)).encode()).hexdigest()[:32]
 
-    def launches(self) -> list[dict[str, Any]]:
+    def _launches(self) -> list[dict[str, Any]]:
         """One run's launches, as the fields of `results.model.Launch`."""
         counts = Counter(launch.shape for launch in self._first)
         described = []
@@ -119,13 +125,7 @@ class OpenCL:
             )
         return described
 
-    def outlines(self) -> dict[str, dict[str, Any]]:
-        """The programs that `launches` names."""
-        programs = dict.fromkeys(launch.kernel.program for launch in self._first)
-        return {_digest(program): outline(program.source) for program in programs}
-
     def launch_times(self) -> list[float]:
-        """The median time per run of each entry of `launches`."""
         shapes = dict.fromkeys(launch.shape for launch in self._first)
         if not all(self._times.get(shape) for shape in shapes):
             return []

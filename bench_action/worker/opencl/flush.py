@@ -10,7 +10,7 @@ from bench_action.worker.machine import last_level_cache
 from bench_action.worker.opencl.program import Program
 from bench_action.worker.opencl.queue import Queue
 
-PROBES = Path(__file__).with_name("probes.cl")
+GAUGES = Path(__file__).with_name("gauges.cl")
 
 # NVIDIA's driver reports a 4 MB cache for an H100, whose L2 holds 50 MB.
 _GPU_BALLAST = 256 << 20
@@ -32,7 +32,7 @@ class CacheFlush:
             size = min(size, queue.device.max_mem_alloc_size) >> 16 << 16
             self._ballast = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
             cl.enqueue_fill_buffer(queue.handle, self._ballast, np.zeros(128, np.uint8), 0, size)
-            kernel = Program(queue, PROBES, [], PROBES.parent, None).kernel("touch")
+            kernel = Program(queue, GAUGES, [], GAUGES.parent, None).kernel("touch")
             assert kernel is not None
             self._kernel = kernel.handle
             self._kernel.set_arg(0, self._ballast)

@@ -1,0 +1,41 @@
+"""Writes the baselines that a job uploads."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench_action.action.names import file_prefix
+from bench_action.action.stored import Verdict
+from bench_action.errors import UserError
+from bench_action.history.promotion import promoted
+from bench_action.policy import Policy
+from bench_action.results import baseline, storage
+from bench_action.results.model import Evidence, Results
+
+_REMEDY = "To keep a baseline of this selection, give the job a `name` of its own."
+
+DEVICES = 8
+"""Kept in one artifact; those measured longest ago drop off."""
+
+
+def store(
+    evidence: Evidence,
+    policy: Policy,
+    previous: Sequence[Results],
+    name: str,
+    verdict: Verdict,
+    folder: Path,
+) -> Evidence:
+    """Stores the head, with the other devices' baselines beside it. If not, a warning says why."""
+    own = [old for old in previous if _key(old) == _key(evidence.head)]
+    others = sorted((old for old in previous if old not in own), key=lambda old: old.created)
+    try:
+        for results in (promoted(evidence, policy, own, _REMEDY), *others[1 - DEVICES :]):
+            storage.save(results, folder / f"{file_prefix(name)}{_key(results)}.json")
+    except UserError as error:
+        return evidence.but(warnings=[*evidence.warnings, f"The baseline was kept: {error}"])
+    verdict.entries[name] = baseline.entry(evidence.head)
+    return evidence
+
+
+def _key(results: Results) -> str:
+    return results.device.key if results.device else "any"

@@ -1,0 +1,54 @@
+"""What was seen of one benchmark on one side. There is no policy in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from bench_action.results.model import (
+    CheckResult,
+    Device,
+    Finding,
+    Measurement,
+    Outline,
+    Rule,
+    Series,
+    Setup,
+    Spec,
+    Trace,
+)
+
+TIME = ""
+"""The metric that the benchmark's own id stands for. The others are reported as `ID:name`."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    spec: Spec
+    metrics: Mapping[str, Series] = field(default_factory=lambda: {TIME: Series()})
+    result: Finding = field(default_factory=Finding)
+    checks: Sequence[CheckResult] = ()
+    setup: Setup = field(default_factory=Setup)
+    trace: Trace = field(default_factory=Trace)
+    programs: Mapping[str, dict[str, Outline]] = field(default_factory=dict)
+    ran_on: Device | None = None
+    cost: float | None = None
+    warnings: Sequence[str] = ()
+
+    @cached_property
+    def records(self) -> list[Measurement]:
+        """One for each metric, the benchmark's own first. A wrong result has no samples."""
+        parts = (self.spec, self.result, self.setup, self.trace)
+        shared = {name: value for part in parts for name, value in vars(part).items()}
+        shared |= {"checks": list(self.checks), "cost": self.cost}
+        records = []
+        for name, series in self.metrics.items():
+            record = Measurement.model_construct(**shared, **vars(series))
+            if name != TIME:
+                rule = Rule(threshold=record.own_rule.threshold, severity="warning")
+                record = record.but(id=f"{record.id}:{name}", declared=rule)
+            records.append(record if record.is_sound else record.but(runs=[]))
+        return records
+
+    @property
+    def record(self) -> Measurement:
+        return self.records[0]

@@ -1,0 +1,128 @@
+"""One run of a `[[command]]`: what it reported, or else what it cost."""
+
+import contextlib
+import os
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from bench_action import limits
+from bench_action.config import Command
+from bench_action.errors import UserError
+from bench_action.measure import shell
+from bench_action.measure.isolation import Isolation
+from bench_action.measure.sources.commands import stopwatch
+from bench_action.measure.worker import Fault
+from bench_action.results.model import Measurement
+
+
+@dataclass(frozen=True)
+class Invocation:
+    elapsed_ns: int
+    peak_bytes: int
+    reported: list[Measurement] | None
+    """`None` where its output is in no known format, or was not read."""
+
+
+def invoke(
+    command: Command, isolation: Isolation, timeout: float, read: bool, cpus: Sequence[int]
+) -> Invocation:
+    """Raises Fault unless it ends well, in time, with whatever results it gives whole."""
+    output = isolation.project.folder / command.output if command.output else None
+    earlier = dict(_stamps(output)) if output else {}
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        try:
+            elapsed, peak = _run(command.run, isolation, timeout, cpus, stdout, stderr)
+            if output:
+                fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
+                return Invocation(elapsed, peak, _from_files(command, output, fresh))
+            return Invocation(elapsed, peak, _from_output(stdout) if read else None)
+        except (Fault, UserError, OSError) as error:
+            log = "\n".join(filter(None, map(shell.tail, (stdout, stderr))))
+            root = f"{isolation.project.root}/"
+            raise Fault("error", str(error).replace(root, ""), log.replace(root, "")) from None
+
+
+def _run(
+    text: str,
+    isolation: Isolation,
+    timeout: float,
+    cpus: Sequence[int],
+    stdout: IO[bytes],
+    stderr: IO[bytes],
+) -> tuple[int, int]:
+    reader, writer = os.pipe()
+    arguments = [str(writer), ",".join(map(str, cpus)), *shell.words(text)]
+    with os.fdopen(reader, "rb") as report:
+        with os.fdopen(writer, "wb"):
+            process = subprocess.Popen(
+                [sys.executable, "-IS", stopwatch.__file__, *arguments],
+                cwd=isolation.project.folder,
+                env=isolation.command_variables(),
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=[writer],
+                start_new_session=True,
+            )
+        try:
+            poll = select.poll()
+            poll.register(report, select.POLLIN)
+            if not poll.poll(timeout * 1000):
+                remedy = "If it is only slow, raise its `timeout` in bench.toml"
+                raise Fault("error", f"`{text}` did not end in {timeout:g} s. {remedy}")
+            figures = [int(word) for word in report.read().split()]
+        finally:
+            shell.kill_group(process)
+    status, elapsed, peak = figures or (process.returncode or 1, 0, 0)
+    if status:
+        raise Fault("error", f"`{text}` {shell.describe_exit(status)}")
+    return elapsed, peak
+
+
+def _from_output(stdout: IO[bytes]) -> list[Measurement] | None:
+    from bench_action import importers
+
+    stdout.seek(0)
+    try:
+        return importers.parse(stdout.read(limits.FILE_BYTES + 1), "its output").benchmarks
+    except importers.UnknownFormat:
+        return None
+    except UserError as error:
+        raise UserError(f"{error} To time it whatever it prints, set timed = true.") from None
+
+
+def _from_files(command: Command, output: Path, fresh: list[Path]) -> list[Measurement]:
+    """Only what this run wrote: an earlier run's results would pass for a steady benchmark."""
+    from bench_action import importers
+
+    if not fresh:
+        raise UserError(f"`{command.run}` did not write {command.output}. Correct `output`")
+    if output.is_file():
+        return importers.load(output).benchmarks
+    with tempfile.TemporaryDirectory() as folder:
+        for path in fresh:
+            copy = folder / path.relative_to(output)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
+        # Tools that name each run's file themselves often put it in a folder of the machine's.
+        only = Path(folder, fresh[0].relative_to(output)) if len(fresh) == 1 else Path(folder)
+        try:
+            return importers.load(only).benchmarks
+        except UserError as error:
+            raise UserError(str(error).replace(folder, str(output))) from None
+
+
+def _stamps(place: Path) -> Iterator[tuple[Path, tuple[int, ...]]]:
+    """The files at or under `place`, each with what changes when it is written."""
+    for path in place.rglob("*") if place.is_dir() else [place]:
+        with contextlib.suppress(OSError):
+            if path.is_file():
+                state = path.stat()
+                yield path, (state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)

@@ -1,0 +1,96 @@
+"""One command on one side: its runs, and what they read as."""
+
+import contextlib
+from collections.abc import Sequence
+
+from bench_action import files
+from bench_action.config import Command
+from bench_action.errors import UserError
+from bench_action.measure.observation import TIME, Observation
+from bench_action.measure.side import Side
+from bench_action.measure.sources.commands.invocation import Invocation, invoke
+from bench_action.measure.worker import Fault
+from bench_action.results.model import (
+    Location,
+    Measurement,
+    Placeholder,
+    Rule,
+    Series,
+    Setup,
+    Spec,
+    Workload,
+)
+
+_OF_ONE_RUN = {"runs", "bounds", "exact", "batch"}
+
+
+class Runner:
+    def __init__(self, side: Side, command: Command) -> None:
+        self.side = side
+        self.command = command
+        tag = side.project.config.default_tag
+        spec = Placeholder(
+            id=command.id,
+            command=command.id,
+            declared=Rule(),
+            group=command.group,
+            tags=command.tags,
+            opt_in=tag is not None and tag not in command.tags,
+            source=Location(file=side.project.config_name, line=_line_of(side, command)),
+        )
+        self.offer = Observation(spec, setup=Setup(check_waived=True))
+        self.is_timed = command.timed
+        self._has_reported = False
+        self.fault = side.setup_fault
+        self.runs: list[Invocation] = []
+        """Those of the round in hand."""
+
+    @property
+    def longest_ns(self) -> int:
+        return max((run.elapsed_ns for run in self.runs), default=1)
+
+    def run(self, cpus: Sequence[int]) -> None:
+        config, isolation = self.side.project.config, self.side.isolation
+        own = config.overrides_for(self.command.id).timeout or self.command.timeout
+        try:
+            if self.fault is None:
+                timeout, read = own or config.timeout, not self.is_timed
+                self.runs.append(invoke(self.command, isolation, timeout, read, cpus))
+                self.is_timed = self.is_timed or not (self._has_reported or self.runs[0].reported)
+                self._has_reported = not self.is_timed
+        except Fault as fault:
+            self.fault = fault.finding
+
+    def reported(self, run: Invocation) -> list[Measurement]:
+        return [r.but(id=f"{self.command.id}/{r.id}") for r in run.reported or ()]
+
+    def blank(self, like: Measurement) -> Observation:
+        """One of the benchmarks that it reports, with no samples."""
+        spec = Spec(**vars(self.offer.spec) | {"id": like.id, "declared": like.own_rule})
+        nature = {name: getattr(like, name) for name in Series.model_fields.keys() - _OF_ONE_RUN}
+        setup = Setup(check_waived=True, clock=like.clock, workload=like.workload)
+        return Observation(spec, {TIME: Series(**nature)}, setup=setup)
+
+    def blank_whole(self) -> Observation:
+        """The command as one benchmark. Another command line is other work, as another size is."""
+        id, text = self.command.id, self.command.run
+        work = Workload(params={"its command": f"`{text}`"})
+        warning = (
+            f"{id} printed no results in a known format, so the whole command was timed. If it "
+            "writes them to a file, name that as `output`; else set timed = true."
+        )
+        return Observation(
+            Spec(**vars(self.offer.spec)),
+            {TIME: Series(), "memory": Series(unit="B")},
+            setup=Setup(check_waived=True, clock="wall", workload=work),
+            # A harness runs for as long as it is told to, so its own duration shows no slowdown.
+            warnings=[warning] * (not self.command.timed and "bench" in text.lower()),
+        )
+
+
+def _line_of(side: Side, command: Command) -> int:
+    with contextlib.suppress(UserError, IndexError):
+        lines = files.read_text(side.project.root / side.project.config_name).split("\n")
+        tables = [n for n, line in enumerate(lines, 1) if line.lstrip().startswith("[[command]]")]
+        return tables[side.project.config.command.index(command)]
+    return 1

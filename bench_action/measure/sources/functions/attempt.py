@@ -1,0 +1,79 @@
+"""One side's part in one round of one benchmark."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from bench_action import files
+from bench_action.measure.observation import TIME, Observation
+from bench_action.measure.sources.functions.catalog import Entry
+from bench_action.measure.worker import Fault, Worker
+from bench_action.results.model import Device, Outline, Setup, Trace
+from bench_action.worker.checks.tolerance import Finding
+from bench_action.worker.messages import Answer, Description, Request
+
+
+class Attempt:
+    """After a fault or a wrong result it asks nothing more, and every answer is `None`."""
+
+    def __init__(self, side: str, entry: Entry, worker: Worker, so_far: Observation) -> None:
+        self.side = side
+        self.entry = entry
+        self.seen = so_far
+        self.is_in = True
+        self._worker = worker
+
+    def send(self, request: Request[Answer]) -> Callable[[], Answer | None]:
+        if not self.is_in:
+            return lambda: None
+        wait = self._worker.send(request, self.entry.timeout)
+
+        def receive() -> Answer | None:
+            try:
+                return wait()
+            except Fault as fault:
+                self.drop(fault)
+                return None
+
+        return receive
+
+    def call(self, request: Request[Answer]) -> Answer | None:
+        return self.send(request)()
+
+    def note(self, **facts: Any) -> None:
+        self.seen = replace(self.seen, **facts)
+
+    def drop(self, fault: Fault) -> None:
+        self.note(result=fault.finding)
+        self.is_in = False
+        if fault.finding.status == "error":
+            # A faulty kernel may have written anywhere, or left the context unusable.
+            self._worker.close()
+
+    def note_description(self, found: Description) -> None:
+        programs = {
+            digest: {file: Outline(**outline) for file, outline in outlines.items()}
+            for digest, outlines in found.programs.items()
+        }
+        self.note(ran_on=Device(**found.device), programs=programs)
+        try:
+            self.note(setup=Setup(**found.setup), trace=Trace(**found.trace))
+        except ValidationError as error:
+            self.drop(Fault("error", f"its Case is not valid: {files.explain(error)}"))
+
+    def note_check(self, found: Finding) -> None:
+        result = self.seen.result.but(status=found.status, message=found.message)
+        if found.max_error is not None:
+            result = result.but(max_error=found.max_error, cosine=found.cosine)
+        self.note(result=result)
+        self.is_in = self.seen.record.is_sound
+
+    def note_run(self, samples: list[float], batch: int, launch_times: list[float]) -> None:
+        series, trace = self.seen.metrics[TIME], self.seen.trace
+        if launch_times:
+            timed = zip(trace.launches, launch_times, strict=False)
+            trace = trace.but(launches=[x.but(times=[*x.times, round(t, 1)]) for x, t in timed])
+        series = series.but(runs=[*series.runs, samples], batch=batch)
+        self.note(metrics={**self.seen.metrics, TIME: series}, trace=trace)

@@ -1,0 +1,177 @@
+"""A round of functions: set-up and checks overlap between the sides; timing never does."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from bench_action.errors import UserError, did_you_mean
+from bench_action.measure.environment import cpu_allowance
+from bench_action.measure.observation import Observation
+from bench_action.measure.side import Side
+from bench_action.measure.sources import Brief, Step, Survey
+from bench_action.measure.sources.functions import catalog
+from bench_action.measure.sources.functions.attempt import Attempt
+from bench_action.measure.sources.functions.catalog import Entry
+from bench_action.measure.turns import Pace, turns
+from bench_action.measure.worker import Fault
+from bench_action.results.model import Measurement
+from bench_action.worker import messages
+from bench_action.worker.checks.tolerance import Tolerance
+
+
+class Functions:
+    """Implements `Source`."""
+
+    def __init__(self, brief: Brief) -> None:
+        self._brief = brief
+        self._sides: dict[str, Side] = {}
+        self.entries: dict[tuple[str, str], Entry] = {}
+        """By side and id, like the two below."""
+        self._known_good: dict[tuple[str, str], str | None] = {}
+        """The digest of an output that passed its check."""
+        self._may_fork: dict[tuple[str, str], bool] = {}
+        self._stored: dict[str, Measurement] = {}
+        self._paces: dict[str, Pace] = {}
+        self._rng = random.Random()
+
+    def discover(self, side: Side) -> list[Observation]:
+        offers, entries = catalog.discover(side)
+        self._sides[side.name] = side
+        self.entries |= {(side.name, id): entry for id, entry in entries.items()}
+        return list(offers.values())
+
+    def build(self, announce: Callable[[str], None]) -> None:
+        entries = {
+            (side, id): entry
+            for (side, id), entry in self.entries.items()
+            if (seen := self._brief.ledger.get(side, id).get(id)) and not seen.result.message
+        }
+        for setting in self._brief.settings:
+            before, entries = entries, {key: e.under(setting) for key, e in entries.items()}
+            if setting.origin.startswith("--") and all(entries[k] is before[k] for k in before):
+                known = sorted({name for entry in entries.values() for name in entry.params})
+                hint = (
+                    did_you_mean(setting.name, known)
+                    or f" They have: {', '.join(known) or 'none'}."
+                )
+                raise UserError(
+                    f"{setting.origin}: no selected benchmark has that parameter.{hint}"
+                )
+        self.entries = entries
+
+    def survey(self, survey: Survey) -> Iterator[Step]:
+        self._stored.update(survey.stored)
+        for id in dict.fromkeys(id for _, id in self.entries):
+            yield self._round(id, survey, forks=False)
+
+    def round(self, ids: set[str]) -> Iterator[Step]:
+        own = [id for side, id in self.entries if side == "head" and id in ids]
+        forks = all(self._may_fork.get((side, id), True) for side in self._sides for id in own)
+        for side in self._sides.values():
+            side.close(forks=not forks)
+        return (self._round(id, None, forks) for id in own)
+
+    def _round(self, id: str, survey: Survey | None, forks: bool) -> Step:
+        """`survey` is given in the first round only."""
+        attempts = [
+            Attempt(name, entry, side.worker(seen.spec.device, forks), seen)
+            for name, side in self._sides.items()
+            if (entry := self.entries.get((name, id)))
+            and ((seen := self._brief.ledger.get(name, id)[id]).record.runs or survey)
+        ]
+        self._rng.shuffle(attempts)
+        started = time.monotonic()
+        self._prepare(id, attempts, is_first=survey is not None)
+        self._check(id, attempts)
+        base, head = self._records(id, attempts)
+        if head is not None and head.is_sound:
+            names = survey.wanted(base, head) if survey else self._sides
+            if timed := [a for a in attempts if a.is_in and a.side in names]:
+                self._time(id, timed, survey, self._brief.policy.rule(base, head).threshold)
+        cost = round(time.monotonic() - started, 4)
+        return [(attempt.side, replace(attempt.seen, cost=cost)) for attempt in attempts]
+
+    def _records(self, id: str, attempts: Sequence[Attempt]) -> tuple[Measurement | None, ...]:
+        records = {attempt.side: attempt.seen.record for attempt in attempts}
+        return records.get("base", self._stored.get(id)), records.get("head")
+
+    def _prepare(self, id: str, attempts: Sequence[Attempt], is_first: bool) -> None:
+        waits = []
+        for attempt in attempts:
+            if is_first and (device := attempt.seen.spec.device):
+                try:
+                    attempt.call(messages.Identify())
+                except UserError:
+                    reason = f"needs the device '{device}', which is not here"
+                    attempt.drop(Fault("unavailable", reason))
+            waits.append(attempt.send(messages.Prepare(attempt.entry.target, describe=is_first)))
+        for attempt, wait in zip(attempts, waits, strict=True):
+            if description := wait():
+                attempt.note_description(description)
+                self._may_fork[attempt.side, id] = description.may_fork
+
+    def _check(self, id: str, attempts: Sequence[Attempt]) -> None:
+        # The base's tolerance binds the head only if the base meets it, so that is learnt first.
+        base, head = self._records(id, attempts)
+        in_turn = base and head and base.tolerance != head.tolerance
+        ordered = sorted(attempts, key=lambda attempt: attempt.side)
+        for group in [[attempt] for attempt in ordered] if in_turn else [ordered]:
+            also = {"head": self._base_tolerance(*self._records(id, attempts))}
+            waits = [
+                a.send(messages.Check(also.get(a.side), self._known_good.get((a.side, id))))
+                for a in group
+            ]
+            for attempt, wait in zip(group, waits, strict=True):
+                if found := wait():
+                    attempt.note_check(found)
+                    self._known_good[attempt.side, id] = found.digest
+
+    def _base_tolerance(
+        self, base: Measurement | None, head: Measurement | None
+    ) -> Tolerance | None:
+        """A pull request cannot loosen the check that it has to pass."""
+        if self._brief.policy.trusts_head or not (base and head and base.status == "passed"):
+            return None
+        if base.workload and head.workload and head.workload.resized_from(base.workload):
+            return None
+        return Tolerance(**vars(base.tolerance)) if base.tolerance else None
+
+    def _time(
+        self, id: str, attempts: Sequence[Attempt], survey: Survey | None, threshold: float
+    ) -> None:
+        durations = [attempt.call(messages.WarmUp()) or 0.0 for attempt in attempts]
+        if survey:
+            self._paces[id] = self._pace(id, attempts, max(durations), threshold)
+        pace, started = self._paces[id], time.monotonic()
+        cpu = self._rng.choice(cpu_allowance())
+        taken: dict[Attempt, list[float]] = {attempt: [] for attempt in attempts}
+        for attempt, count in turns(attempts, pace, self._rng):
+            runs = pace.runs(attempt.side)
+            means = attempt.call(messages.Sample(count, runs, pace.lead_in, cpu)) or ()
+            taken[attempt] += [float(f"{mean * runs / pace.batch:.7g}") for mean in means]
+        seconds = time.monotonic() - started
+        self._paces[id] = pace.refined([*filter(None, taken.values())], threshold / 100, seconds)
+        for attempt in attempts:
+            if survey and attempt.side == "head":
+                elapsed = attempt.call(messages.TimeReference())
+                attempt.note(setup=attempt.seen.setup.but(reference_time=elapsed))
+        finish = messages.Finish(keep_programs=survey is not None and survey.rounds_follow())
+        for attempt, wait in [(attempt, attempt.send(finish)) for attempt in attempts]:
+            if ending := wait():
+                attempt.note_check(ending.finding)
+                self._known_good[attempt.side, id] = ending.finding.digest
+                attempt.note_run(taken[attempt], pace.runs(attempt.side), ending.launch_times)
+
+    def _pace(self, id: str, attempts: Sequence[Attempt], run_ns: float, threshold: float) -> Pace:
+        # The base's count, since too few samples would blunt the test.
+        attempt = min(attempts, key=lambda attempt: attempt.side != "base")
+        setup, samples = attempt.seen.setup, self._brief.samples or attempt.entry.samples
+        pace = Pace.of(run_ns, samples, setup.clock or "wall", setup.cache == "cold")
+        if self._brief.extra_work:
+            return pace.with_extra_work(run_ns, least=1.5 * threshold / 100)
+        stored = self._stored.get(id)
+        if stored is not None and stored.runs and stored.clock == setup.clock == "device":
+            # A batch's first launch is the slowest, so only like batches can be compared.
+            return replace(pace, batch=min(stored.batch, 16))
+        return pace

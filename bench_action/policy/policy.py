@@ -1,0 +1,82 @@
+"""Whose rules apply, and which severities fail."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from bench_action.config import Config
+from bench_action.policy.rules import Applied, Rules
+from bench_action.results.model import Evidence, Fact, Measurement, Rule, Severity
+
+FailOn = Literal["critical", "warning", "never"]
+
+
+class Pin(Fact):
+    """The ref that drift is measured from."""
+
+    ref: str
+    threshold: float | None = None
+    severity: Severity = "warning"
+    is_on_trial: bool = False
+    """Only the head has it, so it does not gate yet."""
+
+
+class Policy(Fact):
+    head: Rules = Rules()
+    base: Rules | None = None
+    """`None` where the base's config is not at hand, and a baseline's own rules stand in."""
+    pin: Pin | None = None
+    device: str | None = None
+    """The config's."""
+
+    threshold: float | None = None
+    """In place of every benchmark's own."""
+    accept: bool = False
+    has_landed: bool = False
+    """The head is on the main branch already, so its own settings measure and check it."""
+    fail_on: FailOn = "critical"
+    fail_beyond: float | None = None
+    """A slowdown up to this fraction is no more than a warning."""
+
+    @classmethod
+    def resolve(cls, base: Config | None, head: Config, flags: "Policy") -> "Policy":
+        """`flags`, with the configs' rules. A change does not judge itself, unless accepted."""
+        ruling = head if flags.trusts_head else base or head
+        drift = ruling.drift or head.drift
+        trial: dict[str, Any] = {} if ruling.drift else {"severity": "warning", "is_on_trial": True}
+        pin = drift and Pin(**drift.model_dump() | trial)
+        return flags.but(
+            head=Rules.of(head), base=base and Rules.of(base), pin=pin, device=ruling.device
+        )
+
+    @classmethod
+    def recorded(cls, evidence: Evidence) -> "Policy":
+        """For evidence that carries its own."""
+        pinned = evidence.pinned
+        pin = pinned and Pin(ref="", threshold=pinned.evidence.threshold, severity=pinned.severity)
+        head = Rules.recorded(evidence.head)
+        return cls(head=head, pin=pin, threshold=evidence.threshold, accept=evidence.accept)
+
+    @property
+    def trusts_head(self) -> bool:
+        return self.accept or self.has_landed
+
+    def rule(self, base: Measurement | None, head: Measurement | None) -> Applied:
+        if base is not None and (head is None or not self.accept):
+            rule = (self.base or _AS_STORED).rule(base)
+        else:
+            assert head is not None
+            rule = self.head.rule(head)
+        return rule if self.threshold is None else rule._replace(threshold=self.threshold)
+
+    def gates(self, severity: Severity) -> bool:
+        return severity == "critical" or severity == self.fail_on
+
+    def for_drift(self, today: Mapping[str, Applied]) -> "Policy":
+        """Today's rules judge the comparison with the pin, not those of a release years old."""
+        tables = {id: Rule(threshold=r.threshold, severity=r.severity) for id, r in today.items()}
+        rules, own = Rules(tables=tables), self.pin and self.pin.threshold
+        threshold = self.threshold if own is None else own
+        return self.but(head=rules, base=rules, pin=None, threshold=threshold)
+
+
+_AS_STORED = Rules(as_stored=True)

@@ -1,0 +1,106 @@
+"""What one side's config says about judging."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from bench_action.config import Config
+from bench_action.patterns import Patterns
+from bench_action.results.model import (
+    DEFAULT_THRESHOLD,
+    Fact,
+    Measurement,
+    Results,
+    Rule,
+    Severity,
+    Verify,
+)
+
+_MILDEST_FIRST = ("info", "warning", "critical")
+
+
+def mildest(*severities: Severity) -> Severity:
+    return min(severities, key=_MILDEST_FIRST.index)
+
+
+def gravest(*severities: Severity) -> Severity:
+    return max(severities, key=_MILDEST_FIRST.index)
+
+
+class Applied(NamedTuple):
+    """The rule that one benchmark is judged by."""
+
+    threshold: float
+    """In percent."""
+    severity: Severity
+    is_own: bool = False
+    """A table gives it this threshold by name."""
+
+
+class Rules(Fact):
+    threshold: float | None = None
+    tables: dict[str, Rule] = {}
+    """By id or pattern."""
+    origins: dict[str, Rule] = {}
+    """For all the benchmarks that come from one place, such as a command."""
+    verify: list[Verify] = []
+    derived: dict[str, str] = {}
+    as_stored: bool = False
+    """The config is not at hand, so a record keeps the rule that it was stored under."""
+
+    @classmethod
+    def of(cls, config: Config) -> "Rules":
+        tables = config.benchmarks.items()
+        return cls(
+            threshold=config.threshold,
+            tables={key: Rule(threshold=t.threshold, severity=t.severity) for key, t in tables},
+            origins={
+                c.id: Rule(threshold=c.threshold, severity=c.severity) for c in config.command
+            },
+            verify=[Verify(expr=rule.expr, severity=rule.severity) for rule in config.verify],
+            derived=config.derived,
+        )
+
+    @classmethod
+    def recorded(cls, results: Results, config: Config | None = None) -> "Rules":
+        """Those that a file was stored under, with a config's laid over them."""
+        over = cls.of(config) if config else cls()
+        return over.but(
+            verify=list({rule.expr: rule for rule in (*results.verify, *over.verify)}.values()),
+            derived=results.derived | over.derived,
+            as_stored=config is None or results.tool is None,
+        )
+
+    def rule(self, record: Measurement) -> Applied:
+        """A table wins, then its origin's, then what it declares, then the config's default."""
+        tables = self._tables(record.id)
+        own, origin = record.own_rule, []
+        if self.as_stored:
+            own = Rule(threshold=record.threshold, severity=record.severity)
+        elif record.origin in self.origins:
+            origin = [*self._tables(record.origin), self.origins[record.origin]]
+        thresholds = (*(rule.threshold for rule in (*tables, *origin, own)), self.threshold)
+        # A metric that is only reported stays so, however grave its origin.
+        inherited = [rule.severity for rule in origin if rule.severity][:1]
+        severity = mildest(own.severity or "critical", *inherited)
+        return Applied(
+            next((value for value in thresholds if value is not None), DEFAULT_THRESHOLD),
+            next((rule.severity for rule in tables if rule.severity), severity),
+            any(rule.threshold is not None for rule in tables),
+        )
+
+    def written_into(self, results: Results) -> Results:
+        """For storing: a baseline stands in for its commit's config too."""
+        rules = ((record, self.rule(record)) for record in results.benchmarks)
+        records = [
+            record.but(declared=record.own_rule, threshold=rule.threshold, severity=rule.severity)
+            for record, rule in rules
+        ]
+        return results.but(benchmarks=records, verify=self.verify, derived=self.derived)
+
+    def _tables(self, id: str) -> list[Rule]:
+        """The strongest first."""
+        return [self.tables[key] for key in reversed(self._patterns.naming(id))]
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        return Patterns(self.tables)

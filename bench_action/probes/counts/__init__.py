@@ -1,0 +1,1 @@
+"""Counts instructions and memory accesses on Oclgrind. Workers import `in_worker` alone."""

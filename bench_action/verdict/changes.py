@@ -1,0 +1,82 @@
+"""What the head changes about how it is judged."""
+
+from collections.abc import Iterator
+
+from bench_action.policy import Rules, gravest
+from bench_action.results.model import Measurement, Tolerance
+from bench_action.verdict.comparison import Comparison, resetting, resizing
+from bench_action.verdict.model import Objection, PolicyChange
+from bench_action.verdict.verify import stakes
+
+
+def changes(comparison: Comparison) -> Iterator[PolicyChange]:
+    """Some escape the gate, and need accepting. For the rest, the base's rule still holds."""
+    policy, old, results = comparison.policy, comparison.base_rules, comparison.evidence.base
+    if old is None:
+        return
+    until = "" if policy.accept else "; the base's applies until this is merged"
+    named = stakes(old, results.known_ids() if results else [])
+    for id, pair in comparison.pairs.items():
+        base, head = pair.base, pair.head
+        if base is None:
+            continue
+        if escape := _escape(comparison, base, head):
+            text, is_its_doing = escape
+            severity = gravest(old.rule(base).severity, named.get(id, "info"))
+            objection = Objection(severity=severity) if is_its_doing else None
+            yield PolicyChange(subject=id, text=text, objection=objection)
+        for text in _settings(old, policy.head, base, head) if head else ():
+            yield PolicyChange(subject=id, text=text + until)
+    for subject, text in _expressions(old, policy.head):
+        yield PolicyChange(subject=subject, text=text + until)
+
+
+def _escape(
+    comparison: Comparison, base: Measurement, head: Measurement | None
+) -> tuple[str, bool] | None:
+    """How it gets out from under the gate, and whether that is the change's doing."""
+    # With no source it came from another tool's file, which may well hold a subset.
+    if not base.is_sound or base.source is None:
+        return None
+    if head and head.check_waived and not base.check_waived and head.status != "unavailable":
+        return "opted out of its result check", True
+    # Other hardware may run another suite, at other sizes. The result check is owed anywhere.
+    if comparison.other_hardware:
+        return None
+    if head is None:
+        if base.id in comparison.evidence.head.dormant:
+            return "is no longer selected", True
+        # A file that fails to load is reported itself; its benchmarks were not deleted.
+        return None if base.source.file in comparison.head else ("was deleted", True)
+    if head.status == "unavailable":
+        return f"became unavailable: {head.message}", True
+    if head.is_sound and (change := resizing(base, head)):  # unless by the command line
+        return change, not any(side.workload and side.workload.overridden for side in (base, head))
+    return (change, True) if head.is_sound and (change := resetting(base, head)) else None
+
+
+def _settings(old: Rules, new: Rules, base: Measurement, head: Measurement) -> Iterator[str]:
+    before, after = old.rule(base), new.rule(head)
+    if before.threshold != after.threshold:
+        yield f"threshold went from {before.threshold:g}% to {after.threshold:g}%"
+    if before.severity != after.severity:
+        yield f"severity went from {before.severity} to {after.severity}"
+    if base.tolerance and head.tolerance and base.tolerance != head.tolerance:
+        yield f"tolerance went from {_spelt(base.tolerance)} to {_spelt(head.tolerance)}"
+
+
+def _spelt(tolerance: Tolerance) -> str:
+    settings = tolerance.model_dump(exclude_defaults=True)
+    return ", ".join(f"{name}={value:g}" for name, value in settings.items()) or "the default"
+
+
+def _expressions(base: Rules, head: Rules) -> Iterator[tuple[str, str]]:
+    severities = {rule.expr: rule.severity for rule in head.verify}
+    for rule in base.verify:
+        if rule.expr not in severities:
+            yield rule.expr, "was dropped or rewritten"
+        elif severities[rule.expr] != rule.severity:
+            yield rule.expr, f"severity went from {rule.severity} to {severities[rule.expr]}"
+    for name, text in base.derived.items():
+        if head.derived.get(name, text) != text:
+            yield name, f"was redefined as {head.derived[name]}"

@@ -1,0 +1,117 @@
+"""Matches the two sides of the evidence, and says how each pair is to be compared."""
+
+import statistics
+from dataclasses import dataclass
+from functools import cached_property
+
+from bench_action.policy import Applied, Policy, Rules
+from bench_action.results.baseline import same_hardware
+from bench_action.results.model import Evidence, HistoryEntry, Measurement
+from bench_action.results.summary import Samples
+from bench_action.stats import band
+
+
+@dataclass(frozen=True)
+class Pair:
+    base: Measurement | None
+    head: Measurement | None
+    obstacle: str | None
+    """Why the two cannot be compared, where both exist."""
+    identical: bool
+    rule: Applied
+
+    @property
+    def is_comparable(self) -> bool:
+        return bool(self.base and self.head) and self.obstacle is None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.is_comparable and not self.identical
+
+    @cached_property
+    def samples(self) -> tuple[Samples, ...]:
+        """The base's and the head's."""
+        return tuple(Samples(side.runs if side else []) for side in (self.base, self.head))
+
+
+class Comparison:
+    def __init__(self, evidence: Evidence, policy: Policy) -> None:
+        self.evidence = evidence
+        self.policy = policy
+        self.base_rules = policy.base or (Rules.recorded(evidence.base) if evidence.base else None)
+        self.head = evidence.head.by_id()
+        self.base = evidence.base.by_id() if evidence.base else {}
+        self.other_hardware = bool(
+            evidence.base and not same_hardware(evidence.base.device, evidence.head.device)
+        )
+        left_out = set(evidence.head.deselected)
+        ids = dict.fromkeys([*self.head, *(id for id in self.base if id not in left_out)])
+        self.pairs = {id: self._pair(self.base.get(id), self.head.get(id)) for id in ids}
+        self.family = evidence.family or max(1, sum(p.is_timed for p in self.pairs.values()))
+
+    @cached_property
+    def history(self) -> list[HistoryEntry]:
+        """The main branch's runs on this hardware."""
+        device = self.evidence.head.device
+        recent = self.evidence.history[-4 * band.RECENT_RUNS :]
+        return [entry for entry in recent if same_hardware(entry.device, device)]
+
+    @cached_property
+    def machine_change(self) -> float:
+        """How much slower the control kernel is than when the stored base was measured."""
+        base, head = self.evidence.base, self.evidence.head
+        if self.evidence.mode != "baseline" or not (base and base.control and head.control):
+            return 0.0
+        before = statistics.median(base.control)
+        return statistics.median(head.control) / before - 1 if before > 0 else 0.0
+
+    def learned_band(self, id: str) -> float | None:
+        """The run-to-run band that the history shows, as a fraction."""
+        entries = [entry for entry in self.history if entry.values.get(id, 0) > 0]
+        values, work = [e.values[id] for e in entries], [e.work.get(id) for e in entries]
+        return band.from_history(values, work, self.family)
+
+    def noise_band(self, id: str) -> float:
+        """How far a stored base may lie from the head by noise alone, as a fraction."""
+        # Another tool's file names its CPU only so that other hardware is noticed.
+        device = None if self.evidence.head.tool else self.evidence.head.device
+        learned = self.learned_band(id)
+        width = learned if learned is not None else band.CAUTIOUS[device.kind] if device else 0.0
+        return min(band.WIDEST, (1 + width) * (1 + max(0.0, self.machine_change)) - 1)
+
+    def _pair(self, base: Measurement | None, head: Measurement | None) -> Pair:
+        obstacle = self._obstacle(base, head) if base and head else None
+        may_skip = not (obstacle or self.evidence.measure_all)
+        identical = bool(base and head and may_skip and same_work(base, head))
+        return Pair(base, head, obstacle, identical, self.policy.rule(base, head))
+
+    def _obstacle(self, base: Measurement, head: Measurement) -> str | None:
+        if not head.is_sound:
+            return "it is unavailable" if head.status == "unavailable" else "the head is not right"
+        if not base.is_sound:
+            state = {"failed": "wrong", "error": "broken"}.get(base.status, base.status)
+            return f"the base is {state}" + (f": {base.message}" if base.message else "")
+        if self.other_hardware:
+            return "the base was measured on other hardware"
+        change = resizing(base, head) or resetting(base, head)
+        return change and f"it {change}"
+
+
+def same_work(base: Measurement, head: Measurement) -> bool:
+    return head.fingerprint is not None and base.fingerprint == head.fingerprint
+
+
+def resizing(base: Measurement, head: Measurement) -> str | None:
+    change = base.workload and head.workload and head.workload.resized_from(base.workload)
+    return f"was resized: {change}" if change else None
+
+
+def resetting(base: Measurement, head: Measurement) -> str | None:
+    """A change to how it is measured, after which its figures mean something else."""
+    names = {"unit": "unit", "better": "better direction"}
+    for setting in ("unit", "better", "clock", "cache", "device"):
+        old, new = getattr(base, setting), getattr(head, setting)
+        if old != new and (setting not in ("clock", "cache") or (old and new)):
+            change = f"from {old or 'the default'} to {new or 'the default'}"
+            return f"had its {names.get(setting, setting)} changed {change}"
+    return None

@@ -1,0 +1,1 @@
+"""Whether a benchmark's result is right: one file for each kind of check."""

@@ -1,0 +1,145 @@
+"""Whether an output agrees with its reference."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The largest error, as a share of the reference's largest magnitude. Integers are exact.
+DEFAULT_LIMITS = {"f32": 1e-4, "c64": 1e-4, "f64": 1e-9, "c128": 1e-9, "f16": 2e-3, "bf16": 1.6e-2}
+
+_CHUNK = 1 << 16  # elements compared at once, so that the temporaries stay in cache
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    atol: float | None = None
+    rtol: float | None = None
+    min_cosine: float = 0.999
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`digest` names an output that passed, so that the same bytes need no second comparison."""
+
+    status: Literal["passed", "failed", "unchecked"]
+    message: str | None = None
+    max_error: float | None = None
+    cosine: float | None = None
+    digest: str | None = None
+
+
+def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tolerance) -> Finding:
+    """Check shape, finiteness, largest error and cosine similarity, in that order."""
+    if output.shape != reference.shape and not output.size == reference.size == 1:
+        return _failed(f"the output has shape {output.shape}, the reference {reference.shape}")
+    if output.size == 0:
+        return _failed("the output is empty, so it checks nothing")
+    is_default = rule.atol is None and rule.rtol is None
+    if output.dtype.kind not in "fc" and (is_default or output.dtype.kind not in "iub"):
+        return _compare_exactly(output, reference)
+
+    scale = max(float(np.abs(_finite(r)).max()) for _, _, r in _chunks(output, reference))
+    atol = DEFAULT_LIMITS.get(dtype, 1e-9) * scale if is_default else rule.atol or 0.0
+    largest = dot = output_norm = reference_norm = 0.0
+    finite = wrong = 0
+    worst = (0.0, 0, 0.0)  # how far past its limit, where, and that limit
+    for start, got, want in _chunks(output, reference):
+        usable = np.isfinite(want)
+        finite += int(usable.sum())
+        if not (usable.all() and np.isfinite(got).all()):
+            same = (got == want) | (np.isnan(got) & np.isnan(want))
+            if (bad := ~same & ~(usable & np.isfinite(got))).any():
+                where = _element(output, reference, start + int(bad.argmax()))
+                return _failed(f"{where}; an element that was never written reads as nan")
+            got, want = _finite(got), _finite(want)
+        error = np.abs(got - want)
+        excess = error - (atol + rule.rtol * np.abs(want) if rule.rtol else atol)
+        at = int(excess.argmax())
+        if excess[at] > 0:
+            wrong += int((excess > 0).sum())
+            worst = max(worst, (float(excess[at]), start + at, float(error[at] - excess[at])))
+        largest = max(largest, float(error.max()))
+        got, want = got / (scale or 1), want / (scale or 1)
+        dot += float(np.vdot(got, want).real)
+        output_norm += float(np.vdot(got, got).real)
+        reference_norm += float(np.vdot(want, want).real)
+
+    if finite == 0:
+        return _failed("the reference has no finite element, so it checks nothing")
+    # A zero vector has no direction: against one, only the error counts.
+    cosine = dot / (math.sqrt(output_norm * reference_norm) or 1) if reference_norm else None
+    if wrong:
+        message = (
+            f"{wrong:,} of {output.size:,} elements are off: "
+            f"{_element(output, reference, worst[1])} (allowed error {worst[2]:.3g})"
+        )
+        return Finding("failed", message, largest, cosine)
+    if cosine is not None and cosine < rule.min_cosine - 1e-12:
+        message = f"the cosine similarity is {cosine:.6f}, under {rule.min_cosine}"
+        return Finding("failed", message, largest, cosine)
+    return Finding("passed", None, largest, cosine)
+
+
+def combine(findings: Sequence[Finding], digest: str) -> Finding:
+    """One finding for several outputs or rules: the first failure, else the worst figures."""
+    for finding in findings:
+        if finding.status != "passed":
+            return finding
+    errors = [f.max_error for f in findings if f.max_error is not None]
+    cosines = [f.cosine for f in findings if f.cosine is not None]
+    return Finding("passed", None, max(errors, default=None), min(cosines, default=None), digest)
+
+
+def _compare_exactly(output: NDArray[Any], reference: NDArray[Any]) -> Finding:
+    differs = np.asarray(output.reshape(-1) != reference.reshape(-1))
+    if not differs.any():
+        return Finding("passed", max_error=0.0)
+    at = int(differs.argmax())
+    where, hint = _element(output, reference, at), _why(output.flat[at], reference.flat[at])
+    return _failed(f"{int(differs.sum()):,} of {output.size:,} elements differ: {where}{hint}")
+
+
+def _why(got: Any, want: Any) -> str:
+    """The usual causes of a wrong integer, where its value gives one away."""
+    if not (isinstance(got, np.integer) and isinstance(want, np.integer)):
+        return ""
+    modulus, poison = 1 << 8 * got.itemsize, int.from_bytes(b"\xa5" * got.itemsize)
+    if (int(got) - int(want)) % modulus == 0:
+        return f"; if it is meant to wrap around, end the reference with .astype('{got.dtype}')"
+    if int(got) % modulus == poison:
+        return "; an element that was never written reads so"
+    is_near = got.itemsize >= 4 and abs(int(got) % modulus - poison) < 1 << 24
+    return "; if the kernel adds to it, use b.zeros: an output starts as poison" * is_near
+
+
+def _chunks(
+    output: NDArray[Any], reference: NDArray[Any]
+) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+    wide = np.result_type(output.dtype, reference.dtype, np.float64)
+    got, want = output.reshape(-1), reference.reshape(-1)
+    for start in range(0, got.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        yield start, got[part].astype(wide, copy=False), want[part].astype(wide, copy=False)
+
+
+def _finite(values: NDArray[Any]) -> NDArray[Any]:
+    usable = np.isfinite(values)
+    return values if usable.all() else np.where(usable, values, 0)
+
+
+def _element(output: NDArray[Any], reference: NDArray[Any], at: int) -> str:
+    index = ", ".join(str(i) for i in np.unravel_index(at, output.shape or (1,)))
+    got, want = (_short(array.flat[at]) for array in (output, reference))
+    return f"output[{index}] is {got}, should be {want}"
+
+
+def _short(value: Any) -> str:
+    return f"{value:.7g}" if isinstance(value, np.inexact) else str(value)[:80]
+
+
+def _failed(message: str) -> Finding:
+    return Finding("failed", message)

@@ -1,0 +1,182 @@
+"""What the parent may ask of a worker, and what it gets back.
+
+A request travels pickled, and answers itself in the worker. A reply travels as JSON, since the
+worker runs users' code, and the parent holds it to the type that `answer` declares.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+from bench_action.worker import forking, machine
+from bench_action.worker.checks.tolerance import Finding, Tolerance
+
+if TYPE_CHECKING:
+    from bench_action.worker.session import Session
+
+Answer = TypeVar("Answer")
+Fields = dict[str, Any]
+"""Of a class in `results.model`, which workers do without: it would slow their start."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`fatal` ends the run; the others end one benchmark."""
+
+    kind: Literal["fatal", "unavailable", "error"]
+    message: str
+    log: str = ""
+    where: tuple[str, int | None] | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first message. The worker answers it, and each `Renew`, with nothing."""
+
+    device: str
+    scratch: Path
+    side: str
+    checkout: dict[str, Any] = field(default_factory=dict)
+    forks: bool = False
+    posing_as: dict[str, Any] = field(default_factory=dict)
+    """Traits that a simulator shows in place of its own, so that it gets the measured kernel."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """One benchmark."""
+
+    file: Path
+    suite: Path
+    id: str
+    overrides: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    spec: Fields
+    line: int
+    samples: int | None
+    params: list[str]
+
+
+@dataclass(frozen=True)
+class Description:
+    device: Fields
+    setup: Fields
+    trace: Fields
+    programs: dict[str, dict[str, Fields]]
+    may_fork: bool
+
+
+@dataclass(frozen=True)
+class Ending:
+    finding: Finding
+    launch_times: list[float]
+
+
+class Request(Generic[Answer]):
+    def answer(self, session: "Session") -> Answer:
+        raise NotImplementedError
+
+
+class Renew(Request[None]):
+    def answer(self, session: "Session") -> None:
+        forking.end_round()
+
+
+class Identify(Request[Fields]):
+    def answer(self, session: "Session") -> Fields:
+        return session.host.identify()
+
+
+class Inventory(Request[list[Fields]]):
+    def answer(self, session: "Session") -> list[Fields]:
+        if not (found := session.host.inventory()):
+            session.host.device()  # says why there is none
+        return found
+
+
+class Traits(Request[Fields]):
+    """What a benchmark chooses its kernel by, as far as a simulator can follow."""
+
+    def answer(self, session: "Session") -> Fields:
+        device = session.host.device()
+        return {name: getattr(device, name) for name in ("kind", "compute_units", "vector_width")}
+
+
+class Control(Request[float | None]):
+    def answer(self, session: "Session") -> float | None:
+        return session.host.control()
+
+
+class Limits(Request[Fields | None]):
+    def answer(self, session: "Session") -> Fields | None:
+        session.host.identify()
+        return session.host.peak()
+
+
+@dataclass(frozen=True)
+class Discover(Request[list[Declaration]]):
+    file: Path
+    suite: Path
+
+    def answer(self, session: "Session") -> list[Declaration]:
+        return session.discover(self.file, self.suite)
+
+
+@dataclass(frozen=True)
+class Prepare(Request[Description | None]):
+    """Takes a benchmark in hand, for the requests below."""
+
+    target: Target
+    describe: bool
+
+    def answer(self, session: "Session") -> Description | None:
+        trial = session.prepare(self.target)
+        return trial.describe() if self.describe else None
+
+
+@dataclass(frozen=True)
+class Check(Request[Finding]):
+    also: Tolerance | None
+    known_good: str | None
+
+    def answer(self, session: "Session") -> Finding:
+        return session.trial.check(self.also, self.known_good)
+
+
+class WarmUp(Request[float]):
+    def answer(self, session: "Session") -> float:
+        return session.trial.warm_up()
+
+
+@dataclass(frozen=True)
+class Sample(Request[list[float]]):
+    count: int
+    batch: int
+    lead_in: bool
+    cpu: int
+
+    def answer(self, session: "Session") -> list[float]:
+        machine.move_to(self.cpu)
+        trial = session.trial
+        return forking.on_shifted_stack(lambda: trial.sample(self.count, self.batch, self.lead_in))
+
+
+class TimeReference(Request[float | None]):
+    def answer(self, session: "Session") -> float | None:
+        return session.trial.time_reference()
+
+
+@dataclass(frozen=True)
+class Finish(Request[Ending]):
+    keep_programs: bool
+
+    def answer(self, session: "Session") -> Ending:
+        trial = session.trial
+        ending = Ending(launch_times=trial.backend.launch_times(), finding=trial.recheck())
+        if self.keep_programs:
+            trial.backend.keep_programs()
+        session.release()
+        return ending

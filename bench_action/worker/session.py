@@ -1,0 +1,98 @@
+"""What a worker keeps from one request to the next."""
+
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from bench_action.errors import UserError
+from bench_action.paths import shown
+from bench_action.suite import discovery
+from bench_action.suite.decorator import Definition
+from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker import forking, imports
+from bench_action.worker.host import Host
+from bench_action.worker.messages import Declaration, Failure, Request, Start, Target
+from bench_action.worker.trial import Trial
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+class Session:
+    """One benchmark is in hand at a time."""
+
+    trial: Trial
+
+    def __init__(self, start: Start) -> None:
+        self._root = Path.cwd()
+        self._files: dict[str, dict[str, Definition]] = {}
+        sys.dont_write_bytecode = True
+        imports.use_checkout(**start.checkout)
+        self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
+        if start.forks:
+            forking.become_template()
+
+    def answer(self, request: Request[Any]) -> dict[str, Any]:
+        try:
+            return {"answer": request.answer(self)}
+        except UserError as error:
+            return {"failure": Failure("fatal", str(error))}
+        except Unavailable as reason:
+            return {"failure": Failure("unavailable", str(reason))}
+        except (Exception, SystemExit) as error:
+            return {"failure": self.describe(error)}
+
+    def discover(self, file: Path, suite: Path) -> list[Declaration]:
+        definitions = discovery.load(file, suite)
+        self._files[str(file)] = {definition.id: definition for definition in definitions}
+        return [
+            Declaration(
+                {
+                    **{name: getattr(d, name) for name in ("id", "group", "tags", "device")},
+                    "declared": {"severity": d.severity, "threshold": d.threshold},
+                },
+                getattr(getattr(d.function, "__code__", None), "co_firstlineno", 1),
+                d.samples,
+                list(d.params),
+            )
+            for d in definitions
+        ]
+
+    def definition(self, target: Target) -> Definition:
+        if str(target.file) not in self._files:
+            self.discover(target.file, target.suite)
+        return self._files[str(target.file)][target.id]
+
+    def prepare(self, target: Target) -> Trial:
+        self.release()
+        self.trial = Trial(self.host, self.definition(target), target.file, target.overrides)
+        imports.refuse_foreign_modules()
+        return self.trial
+
+    def release(self) -> None:
+        vars(self).pop("trial", None)
+        self.host.end_benchmark()
+
+    def describe(self, error: BaseException) -> Failure:
+        """An exception as the author needs it: their own frames, and the line to look at."""
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith("<")
+            and Path(frame.filename).parent not in (_PACKAGE / "worker", _PACKAGE / "suite")
+            and not Path(frame.filename).is_relative_to(_PACKAGE / "worker")
+        ]
+        own = [f for f in frames if f.filename in self._files or self._is_own(f.filename)]
+        where = (shown(Path(own[-1].filename), self._root), own[-1].lineno) if own else None
+        if isinstance(error, BenchmarkError):
+            return Failure("error", str(error), error.log, error.where or where)
+        if isinstance(error, imports.WrongCheckout):
+            return Failure("error", str(error), "", where)
+        if isinstance(error, SyntaxError) and error.filename:
+            where = (shown(Path(error.filename), self._root), error.lineno)
+        log = "".join(traceback.format_list(frames) + traceback.format_exception_only(error))
+        message = f"{type(error).__name__}: {error}"
+        return Failure("error", message, log.replace(f"{self._root}/", ""), where)
+
+    def _is_own(self, filename: str) -> bool:
+        return Path(filename).is_relative_to(self._root) and not imports.is_installed(filename)

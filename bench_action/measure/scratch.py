@@ -20,7 +20,7 @@ _CACHES = ("bench-action", "pocl")
 
 
 @contextlib.contextmanager
-def folder(parent: Path | None = None) -> Iterator[Path]:
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Removed afterwards; or, if this process is killed, when the next one is made in `parent`.
 
     Where the user's cache cannot be written, everything caches in this folder for the while.

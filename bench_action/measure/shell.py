@@ -72,16 +72,6 @@ def words(command: str) -> list[str]:
     return [bash, "-eo", "pipefail", "-c", command] if bash else ["/bin/sh", "-ec", command]
 
 
-def kill_group(process: "subprocess.Popen[bytes]") -> None:
-    """End a process that leads its own session, with all that it started."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-    with contextlib.suppress(ChildProcessError):
-        while True:  # as a container's first process, this one inherits the others
-            os.waitpid(-process.pid, 0)
-
-
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"

@@ -21,7 +21,7 @@ from pydantic import TypeAdapter
 
 import bench_action
 from bench_action.errors import UserError
-from bench_action.measure import shell
+from bench_action.measure import scratch, shell
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.isolation import Isolation
 from bench_action.results.model import Finding, Location, Status
@@ -63,15 +63,13 @@ class Worker:
         child_in, self._requests = os.pipe()
         self._replies, child_out = os.pipe()
         package_home = str(Path(bench_action.__file__).resolve().parent.parent)
-        self._process = subprocess.Popen(
+        self._process = shell.Group(
             [sys.executable, "-P", "-c", _BOOT, package_home, str(child_in), str(child_out)],
             cwd=project.root,
             env=(_SHARED_SEED if self._forks else {}) | isolation.variables(),
-            stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
             pass_fds=(child_in, child_out),
-            start_new_session=True,
         )
         os.close(child_in)
         os.close(child_out)
@@ -104,7 +102,7 @@ class Worker:
     def close(self) -> None:
         if self.is_alive:
             self.is_alive = False
-            shell.kill_group(self._process)
+            self._process.close()
             os.close(self._requests)
             os.close(self._replies)
             self._log.close()
@@ -122,6 +120,8 @@ class Worker:
         if "answer" in reply:
             return _validator(kind).validate_python(reply["answer"])
         failure: Failure = _validator(Failure).validate_python(reply["failure"])
+        if failure.kind != "unavailable":
+            scratch.require_room()
         if failure.kind == "fatal":
             raise UserError(failure.message)
         file, line = failure.where or (None, None)
@@ -156,6 +156,7 @@ class Worker:
     def _died(self, kind: type[Fault], message: str) -> Fault:
         fault = kind("error", message, shell.tail(self._log, self._log_start))
         self.close()
+        scratch.require_room()
         return fault
 
 

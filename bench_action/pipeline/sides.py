@@ -1,7 +1,6 @@
 """Sets a run's sides up: checkouts, projects, set-up commands."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from bench_action.errors import UserError
 from bench_action.measure import shell
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Address, Project
+from bench_action.measure.scratch import scratch_folder
 from bench_action.measure.side import Side
 from bench_action.measure.worker import Fault
 from bench_action.pipeline.request import Observer, Request
@@ -43,10 +43,8 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
     project = address.open()
     verify.validate(Rules.of(project.config), project.config_name)
     if (request.against or request.head) and not address.in_repository:
-        git.attempt(address.root, "--version") or git.git(address.root, "--version")
         raise UserError(
-            f"{address.root} is not a git repository that you can read, "
-            "so there is no ref to compare with."
+            f"{address.root} is not a git repository, so there is no ref to compare with."
         )
     commits = {
         name: git.resolve(address.root, ref)
@@ -55,11 +53,7 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
     }
 
     with contextlib.ExitStack() as stack:
-        scratch = Path(
-            stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="bench-action-", ignore_cleanup_errors=True)
-            )
-        ).resolve()
+        scratch = stack.enter_context(scratch_folder())
         projects = {"head": project} | {
             name: _checked_out(address, commit, scratch / name, warnings)
             for name, commit in commits.items()

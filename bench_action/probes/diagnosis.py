@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +11,13 @@ from bench_action.measure import lock
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Project
+from bench_action.measure.scratch import scratch_folder
 from bench_action.measure.worker import Fault, Worker
 from bench_action.probes import health
 from bench_action.results.model import Device, Model
 from bench_action.worker import messages
 from bench_action.worker.machine import allowed_cpus
+from bench_action.worker.opencl import drivers
 
 _GPU_DRIVERS = {
     "dev/nvidiactl": "NVIDIA's libnvidia-opencl, or start the container with --gpus all",
@@ -45,6 +46,7 @@ def diagnose(selector: str) -> Diagnosis:
     """Raises UserError, with the remedy, where `selector` finds no device."""
     with _worker(selector) as worker:
         chosen, inventory = worker.call(messages.Identify()), worker.call(messages.Inventory())
+        crashing = drivers.crashing()
     devices, seen = [], Counter[str]()
     for entry in inventory:
         device = entry.pop("device")
@@ -53,7 +55,8 @@ def diagnose(selector: str) -> Diagnosis:
         seen[kind] += 1
         fields = {"selector": own, "is_chosen": device == chosen, "fault": _try(own)}
         devices.append(Found(**device, **entry, **fields))
-    return Diagnosis(devices=devices, warnings=list(warnings(devices)))
+    left_out = [f"The driver {name} crashes, and is left out. Reinstall it." for name in crashing]
+    return Diagnosis(devices=devices, warnings=[*left_out, *warnings(devices)])
 
 
 def warnings(devices: list[Found], system: Path = Path("/")) -> Iterator[str]:
@@ -102,8 +105,7 @@ def _try(selector: str) -> str | None:
 
 @contextlib.contextmanager
 def _worker(selector: str) -> Iterator[Worker]:
-    with tempfile.TemporaryDirectory(prefix="bench-action-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         isolation = Isolation(Project(folder, folder, Config(), "", []), folder)
         with contextlib.closing(
             Worker(isolation, messages.Start(selector, folder, "head"))

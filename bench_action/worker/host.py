@@ -4,6 +4,7 @@ import contextlib
 import gc
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from bench_action.worker.opencl.backend import OpenCL
     from bench_action.worker.opencl.queue import Queue
 
+_SPARE = 64 << 20  # bytes of disk that arrays leave to compilers
 _WORTH_COLLECTING = 32 << 20  # bytes of arrays; a collection costs milliseconds
 
 
@@ -211,6 +213,8 @@ def _store(path: Path, values: NDArray[Any]) -> None:
     """Keep an array for later rounds, where the disk has room; they can make it again."""
     draft = path.with_suffix(f".{os.getpid()}")
     with contextlib.suppress(OSError, ValueError):
+        if shutil.disk_usage(path.parent).free < values.nbytes + _SPARE:
+            return
         try:
             with draft.open("wb") as file:
                 np.save(file, values, allow_pickle=False)

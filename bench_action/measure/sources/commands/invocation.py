@@ -4,7 +4,6 @@ import contextlib
 import os
 import select
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from typing import IO
 from bench_action import limits
 from bench_action.config import Command
 from bench_action.errors import UserError
-from bench_action.measure import shell
+from bench_action.measure import scratch, shell
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.sources.commands import stopwatch
 from bench_action.measure.worker import Fault
@@ -44,6 +43,7 @@ def invoke(
                 return Invocation(elapsed, peak, _from_files(command, output, fresh))
             return Invocation(elapsed, peak, _from_output(stdout) if read else None)
         except (Fault, UserError, OSError) as error:
+            scratch.require_room()
             log = "\n".join(filter(None, map(shell.tail, (stdout, stderr))))
             root = f"{isolation.project.root}/"
             raise Fault("error", str(error).replace(root, ""), log.replace(root, "")) from None
@@ -61,15 +61,13 @@ def _run(
     arguments = [str(writer), ",".join(map(str, cpus)), *shell.words(text)]
     with os.fdopen(reader, "rb") as report:
         with os.fdopen(writer, "wb"):
-            process = subprocess.Popen(
+            process = shell.Group(
                 [sys.executable, "-IS", stopwatch.__file__, *arguments],
                 cwd=isolation.project.folder,
                 env=isolation.command_variables(),
-                stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=[writer],
-                start_new_session=True,
             )
         try:
             poll = select.poll()
@@ -79,7 +77,7 @@ def _run(
                 raise Fault("error", f"`{text}` did not end in {timeout:g} s. {remedy}")
             figures = [int(word) for word in report.read().split()]
         finally:
-            shell.kill_group(process)
+            process.close()
     status, elapsed, peak = figures or (process.returncode or 1, 0, 0)
     if status:
         raise Fault("error", f"`{text}` {shell.describe_exit(status)}")

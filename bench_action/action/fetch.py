@@ -18,6 +18,7 @@ from bench_action.results.model import Results
 
 COMMITTED = "baselines"
 
+_FIRST_COMMIT = "this is the first commit"
 _NO_REPOSITORY = (
     "the workspace is not a git repository. Run actions/checkout first; in a job with "
     "`container:`, install git before it"
@@ -96,7 +97,7 @@ class _Fetch:
             if checkout is None:
                 return _NO_REPOSITORY
             if plan.base is None:
-                return "this is the first commit"
+                return _FIRST_COMMIT
             checkout.obtain(plan.base)
         except UserError as error:
             if isinstance(error, base.WrongCheckout) and plan.task == "suite":
@@ -117,8 +118,11 @@ class _Fetch:
                 plan.warnings.append("The baseline is out of reach, so the base was run instead.")
         elif is_change and mode == "paired":
             raise UserError(f"`mode: paired` needs the base commit, but {obstacle}.")
-        elif is_change and mode == "auto":
-            plan.warnings.append(f"The base could not be run: {obstacle}.")
+        elif is_change:
+            if mode == "auto":
+                plan.warnings.append(f"The base could not be run: {obstacle}.")
+            if obstacle != _FIRST_COMMIT and (mode == "auto" or obstacle != _NO_REPOSITORY):
+                plan.obstacle = obstacle
 
     def _is_accepted(self) -> bool:
         job, label = self._job, self._job.inputs.accept_label
@@ -205,6 +209,8 @@ class _Fetch:
                 plan.history = migration.history(job.inputs, checkout)
         except UserError as error:
             plan.warnings.append(f"Earlier history was not read: {error}")
+            if isinstance(error, git.GitError) and plan.task == "file" and not plan.stores:
+                plan.obstacle = str(error).rstrip(".")
 
 
 def download_parts(job: Job, target: Path) -> list[str]:

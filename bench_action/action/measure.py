@@ -67,6 +67,8 @@ def _judge(
         evidence, policy = result_file.gather(inputs, plan, folder, stored, flags)
     else:
         evidence, policy = _suite(inputs, plan, folder, places, stored, flags, observer)
+    if plan.obstacle and not _has_base(evidence):
+        raise UserError(f"there is nothing to compare this change with: {plan.obstacle}.")
     name, notes = _provenance(evidence, plan, previous)
     evidence = evidence.but(base_name=name, warnings=[*evidence.warnings, *plan.warnings, *notes])
 
@@ -121,6 +123,11 @@ def _suite(
     if inputs.shard and not shard:
         evidence = evidence.but(shard=Shard(index=inputs.shard[0], count=inputs.shard[1]))
     return evidence.but(history=evidence.history or plan.history), policy
+
+
+def _has_base(evidence: Evidence) -> bool:
+    base, head = evidence.base, evidence.head
+    return bool(base and base.benchmarks and baseline.same_hardware(base.device, head.device))
 
 
 def costs(baselines: list[Results]) -> dict[str, float]:

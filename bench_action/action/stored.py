@@ -35,6 +35,8 @@ class Plan(Model):
     base: str | None = None
     base_name: str | None = None
     pairs: bool = False
+    obstacle: str | None = None
+    """What kept a change's base out of reach. Unless a baseline stands in, the job fails."""
     stores: bool = False
     """The results are to become the baseline."""
     accept: bool = False

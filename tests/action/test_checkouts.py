@@ -107,3 +107,20 @@ def test_a_repository_that_git_cannot_read_fails_the_job(flow):
     (job.workspace / ".git/config").write_text("[broken")
     job.stage("fetch").finish()
     assert (job.status, job.outputs["verdict"]) == (2, "fail") and "bad config" in job.log
+
+
+@pytest.mark.parametrize(("mode", "has_baseline"), [("auto", 0), ("baseline", 0), ("auto", 1)])
+def test_a_base_out_of_reach_fails_unless_a_baseline_stands_in(kernels, mode, has_baseline):
+    kernels.inputs |= {"threshold": "900", "samples": "2"}
+    if has_baseline:
+        assert kernels.push().status == 0
+    kernels.origin = "/no/such/repository"
+    job = kernels.run(kernels.propose({}), mode=mode)
+    assert job.status == (0 if has_baseline else 2)
+    assert has_baseline or "git fetch failed" in kernels.comment
+
+
+def test_files_that_were_checked_out_without_git_are_no_pass(kernels):
+    job = kernels.job(kernels.propose({}))
+    shutil.rmtree(job.workspace / ".git")
+    assert job.stage("fetch").finish().status == 2 and "install git before it" in job.log

@@ -100,6 +100,8 @@ inputs:
     description: Accepted and ignored.
   skip-fetch-gh-pages:
     description: Accepted and ignored.
+  go-force-package-suffix:
+    description: Accepted and ignored. Go's benchmarks are told apart by package either way.
 
 outputs:
   verdict:

@@ -40,12 +40,17 @@ def gather(
     if not flags.trusts_head and (theirs := folder.base_settings()) and theirs != settings:
         settings = theirs
         warnings.append(f"{config.FILE_NAME} was changed; the base's applies until this is merged.")
+    # Hosted runners come with several CPU models, and github-action-benchmark compares across them.
+    spans = bool(inputs.tool and base and not baseline.same_hardware(base.device, head.device))
+    flags = flags.but(
+        threshold=_threshold(inputs, spans), fail_beyond=_fail_beyond(inputs), spans_hardware=spans
+    )
     evidence, policy = imported.gather(
         base,
         head,
         settings,
         selection=inputs.selection,
-        flags=flags.but(threshold=_threshold(inputs), fail_beyond=_fail_beyond(inputs)),
+        flags=flags,
         is_shared=inputs.config is None and imported.serves_a_suite(settings, own),
     )
     history = evidence.history or (baseline.timeline(base) if found and base else plan.history)
@@ -62,11 +67,12 @@ def _fail_beyond(inputs: Inputs) -> float | None:
     return inputs.fail_threshold / 100 - 1 if inputs.fail_threshold else None
 
 
-def _threshold(inputs: Inputs) -> float | None:
+def _threshold(inputs: Inputs, spans_hardware: bool) -> float | None:
     if inputs.alert_threshold is not None:
         return max(0.0, inputs.alert_threshold - 100)
-    if inputs.threshold is None and inputs.tool:
-        return min(_DEFAULT_ALERT, max(100, inputs.fail_threshold or _DEFAULT_ALERT)) - 100
+    wide = min(_DEFAULT_ALERT, max(100, inputs.fail_threshold or _DEFAULT_ALERT)) - 100
+    if spans_hardware or (inputs.threshold is None and inputs.tool):
+        return max(wide, inputs.threshold or 0)
     return inputs.threshold
 
 

@@ -36,6 +36,8 @@ class Policy(Fact):
     fail_on: FailOn = "critical"
     fail_beyond: float | None = None
     """A slowdown up to this fraction is no more than a warning."""
+    spans_hardware: bool = False
+    """A base from other hardware is compared with all the same."""
 
     @classmethod
     def resolve(cls, base: Config | None, head: Config, flags: "Policy") -> "Policy":

@@ -21,6 +21,12 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
             "shown and not gated. Use paired mode, or store a baseline on this runner."
         )
         return
+    if comparison.policy.spans_hardware:
+        yield (
+            f"The base was measured on {base.device} and the head on {head.device}. The alert "
+            "ratio applies all the same, as in github-action-benchmark, so the machine may be the "
+            "cause of a change. A [[command]] measures both sides on one machine."
+        )
     if not comparison.evidence.shard and (
         rest := [id for id in comparison.base if id not in comparison.pairs]
     ):

@@ -41,7 +41,7 @@ class Comparison:
         self.base_rules = policy.base or (Rules.recorded(evidence.base) if evidence.base else None)
         self.head = evidence.head.by_id()
         self.base = evidence.base.by_id() if evidence.base else {}
-        self.other_hardware = bool(
+        self.other_hardware = not policy.spans_hardware and bool(
             evidence.base and not same_hardware(evidence.base.device, evidence.head.device)
         )
         left_out = set(evidence.head.deselected)

@@ -11,7 +11,7 @@ def go_output(time):
     return f"goos: linux\nBenchmarkFib-4 \t 5000\t {time} ns/op\nPASS\n"
 
 
-def data_js(*times):
+def data_js(*times, name="BenchmarkFib"):
     runs = [
         {
             "commit": {"id": f"{index:040x}"},
@@ -19,7 +19,7 @@ def data_js(*times):
             "tool": "go",
             "benches": [
                 {
-                    "name": "BenchmarkFib",
+                    "name": name,
                     "value": time,
                     "unit": "ns/op",
                     "extra": "5000 times\n4 procs",
@@ -115,3 +115,36 @@ def test_a_custom_file_takes_its_direction_from_the_tool(flow, github):
         )
         statuses.append(flow.push().status)
     assert statuses == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("time", "inputs", "status", "says"),
+    [
+        (1000, {}, 1, "ratio applies all the same"),
+        (160, {}, 0, "ratio applies all the same"),
+        (160, {"threshold": "5"}, 0, "ratio applies all the same"),
+        (160, {"alert_threshold": "150%"}, 1, "ratio applies all the same"),
+        (1000, {"tool": ""}, 0, "shown and not gated"),
+    ],
+)
+def test_its_ratio_applies_on_another_cpu_model(flow, github, time, inputs, status, says):
+    flow.inputs |= {"fail_on_alert": "true", "gh_pages_branch": "none"}
+    flow.repo.write("out.txt", "cpu: AMD EPYC 7763\n" + go_output(100))
+    assert flow.push().status == 0
+    flow.repo.write("out.txt", "cpu: Intel Xeon 8370C\n" + go_output(time))
+    job = flow.run(flow.propose({}), **inputs)
+    assert job.status == status and says in " ".join(job.report["warnings"])
+
+
+def test_history_with_a_forced_package_suffix_is_matched(flow):
+    flow.repo.write("data.json", data_js(100, name="BenchmarkFib (example.com/fib)"))
+    flow.repo.write("out.txt", "pkg: example.com/fib\n" + go_output(300))
+    inputs = {"external_data_json_path": "data.json", "go_force_package_suffix": "true"}
+    job = flow.run(flow.propose({}), **inputs)
+    assert [row["outcome"] for row in job.rows.values()] == ["regressed"]
+
+
+def test_history_that_git_cannot_fetch_is_no_pass(flow):
+    flow.origin = "/no/such/repository"
+    job = run(flow, 1000)
+    assert job.status == 2 and "ls-remote failed" in job.log

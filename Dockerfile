@@ -5,13 +5,14 @@ FROM ${BASE}
 USER root
 
 # Triton and torch.compile build C and C++ against Python's headers while they run.
+# A base whose distribution lacks Oclgrind does without.
 # PACKAGES is what a GPU's runtime needs besides, such as intel-opencl-icd.
 ARG PACKAGES=""
 RUN if command -v apt-get >/dev/null; then \
       apt-get update && \
       DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ca-certificates g++ git git-lfs oclgrind pocl-opencl-icd python3-dev python3-venv \
-        ${PACKAGES} && \
+        ca-certificates g++ git git-lfs pocl-opencl-icd python3-dev python3-venv \
+        $(apt-cache show oclgrind >/dev/null 2>&1 && echo oclgrind) ${PACKAGES} && \
       rm -rf /var/lib/apt/lists/*; \
     fi
 

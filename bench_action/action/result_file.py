@@ -25,7 +25,7 @@ def gather(
 ) -> tuple[Evidence, Policy]:
     assert inputs.output_file_path
     head = importers.load(inputs.cwd / inputs.output_file_path, _DIRECTIONS.get(inputs.tool))
-    if not head.benchmarks:
+    if not importers.usable(head, str(inputs.output_file_path)).benchmarks:
         raise UserError(f"{inputs.output_file_path}: holds no benchmarks. Check the tool's log.")
     head = head.but(commit=plan.commit)
     base = None

@@ -24,7 +24,8 @@ UNREADABLE = "it started, and the output has no readable result for it"
 _NO_VALUE = "No usable value, so not compared: {}."
 _THINNED = "Some results are missing or unreadable, and the others were used: {}."
 _UNDIRECTED = (
-    "Not gated, since nothing says which way is better: {}. Give a known unit, or pass --better."
+    "Not gated, since nothing says which way is better: {}. Give a unit that does, or say so "
+    "with --better or the plain file's `better`."
 )
 _NUMBERED = "Told from a namesake only by its place in the file: {}. Give each a name of its own."
 _INVISIBLE = re.compile("\x1b\\[[0-9;]{0,40}m|[\0\u200b\ufeff]")

@@ -120,6 +120,8 @@ class Line:
     def change(self) -> str:
         if self.row.identical:
             return "same work"
+        if self.row.is_from_zero:
+            return "from 0"
         return "" if self.row.change is None else format_change(self.row.change)
 
     @cached_property

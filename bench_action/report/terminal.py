@@ -26,7 +26,9 @@ def render(report: Report, verbosity: int, screen: Screen) -> str:
 
 def one_line(line: Line) -> str:
     """A finished benchmark, for the progress display."""
-    times = " → ".join(filter(None, (line.base if line.row.change is not None else "", line.head)))
+    times = " → ".join(
+        filter(None, (line.base if line.change and not line.row.identical else "", line.head))
+    )
     parts = (line.name, times, line.change, line.rate, line.verdict * (line.state != "measured"))
     return f"{MARKS[line.tone]} {'  '.join(filter(None, parts))}"
 

@@ -24,4 +24,4 @@ def _in_unit(record: Measurement, unit: str) -> Measurement:
         return record
     runs = [[value * factor for value in run] for run in record.runs]
     bounds = record.bounds and (record.bounds[0] * factor, record.bounds[1] * factor)
-    return record.but(unit=unit, runs=runs, bounds=bounds)
+    return record.but(unit=unit, runs=runs, bounds=bounds, resolution=record.resolution * factor)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from bench_action import limits
+from bench_action.results.quantities import quantity
 
 FORMAT_VERSION = 1
 DEFAULT_THRESHOLD = 5.0
@@ -233,7 +234,16 @@ class Series(Fact):
     """Another tool's own confidence interval, where it gave one number and no samples."""
     exact: bool = False
     """One number is enough to judge it by its own threshold, as for a size or a count."""
+    resolution: Annotated[FiniteFloat, Field(ge=0)] = 0.0
+    """In `unit`: a smaller difference is below the tool's clock, or is only its rounding."""
+    undirected: bool = False
+    """Nothing said which way is better, so `better` is only a default."""
     batch: int = 1
+
+    @property
+    def is_count(self) -> bool:
+        """The code alone decides it, on any machine."""
+        return self.unit != "ns" and (self.exact or quantity(self.unit).is_count)
 
 
 class Finding(Fact):

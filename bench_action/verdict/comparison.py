@@ -76,6 +76,8 @@ class Comparison:
         # Another tool's file names its CPU only so that other hardware is noticed.
         device = None if self.evidence.head.tool else self.evidence.head.device
         learned = self.learned_band(id)
+        if id in self.head and self.head[id].is_count:
+            return min(band.WIDEST, learned or 0.0)
         width = learned if learned is not None else band.CAUTIOUS[device.kind] if device else 0.0
         return min(band.WIDEST, (1 + width) * (1 + max(0.0, self.machine_change)) - 1)
 
@@ -91,7 +93,7 @@ class Comparison:
         if not base.is_sound:
             state = {"failed": "wrong", "error": "broken"}.get(base.status, base.status)
             return f"the base is {state}" + (f": {base.message}" if base.message else "")
-        if self.other_hardware:
+        if self.other_hardware and not head.is_count:
             return "the base was measured on other hardware"
         change = resizing(base, head) or resetting(base, head)
         return change and f"it {change}"

@@ -125,6 +125,11 @@ class Row(Model):
         return self.outcome == "regressed" or self.fails
 
     @property
+    def is_from_zero(self) -> bool:
+        """It regressed from 0, which allows no percentage."""
+        return self.outcome == "regressed" and self.change is None
+
+    @property
     def is_from_one_number(self) -> bool:
         """It was judged by a ratio alone."""
         return not self.tested and self.p_value is None and None not in (self.change, self.note)

@@ -20,9 +20,10 @@ def reason(report: Report) -> str:
 
 def _failures(report: Report) -> Iterator[str]:
     failing = [row for row in report.benchmarks if row.fails]
-    slower = [row for row in failing if row.change is not None]
+    slower = [row for row in failing if row.change is not None or row.is_from_zero]
+    faulty = [row for row in failing if row.change is None and not row.is_from_zero]
     for status, (one, many) in _FAULTS.items():
-        if rows := [row for row in failing if row.status == status and row.change is None]:
+        if rows := [row for row in faulty if row.status == status]:
             yield f"{_names(rows)} {one if len(rows) == 1 else many}"
     if slower:
         yield _slower(slower)
@@ -77,8 +78,8 @@ def _why_not(report: Report) -> str:
 
 
 def _slower(rows: Sequence[Row]) -> str:
-    worst = sorted(rows, key=lambda row: -abs(row.change or 0))
-    change = format_change(worst[0].change or 0)
+    worst = sorted(rows, key=lambda row: (not row.is_from_zero, -abs(row.change or 0)))
+    change = "from 0" if worst[0].is_from_zero else format_change(worst[0].change or 0)
     return f"{_names(worst)} regressed ({change if len(rows) == 1 else f'worst {change}'})"
 
 

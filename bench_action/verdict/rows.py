@@ -9,7 +9,7 @@ from bench_action.results import summary
 from bench_action.results.model import Measurement, Peak
 from bench_action.stats.estimate import exceeds, slowdown
 from bench_action.stats.steps import change_points
-from bench_action.verdict import causes, timing
+from bench_action.verdict import causes, nature
 from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import Objection, Row, RowCheck, Summary
 
@@ -48,7 +48,7 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
     if pair.identical:
         note = "identical device work on both sides"
         return {"outcome": "unchanged", "identical": True, "note": note}
-    found = pair.obstacle or timing.assess(comparison, pair)
+    found = pair.obstacle or nature.assess(comparison, pair)
     if isinstance(found, str):
         return {"outcome": "incomparable", "note": found}
     estimate, rule = found.estimate, pair.rule
@@ -64,7 +64,7 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
     if is_slower:
         limit = comparison.policy.fail_beyond
         worse = slowdown(estimate.change or 0, pair.head.better == "higher")
-        is_minor = limit is not None and not exceeds(worse, limit)
+        is_minor = limit is not None and estimate.change is not None and not exceeds(worse, limit)
         severity = mildest(rule.severity, "warning" if is_minor else "critical")
         fields |= {"severity": severity, "objection": Objection(severity=severity)}
     base, head = comparison.evidence.base, comparison.evidence.head

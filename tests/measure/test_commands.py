@@ -105,7 +105,25 @@ def test_other_output_is_timed_with_the_commands_own_peak_memory(repo):
     assert rows["tiny"].head.median >= 20e6
     assert 100 << 20 < rows["job:memory"].head.median < 200 << 20
     assert rows["tiny:memory"].head.median < 20 << 20
-    assert (rows["job:memory"].severity, report.warnings) == ("warning", [])
+    assert rows["job:memory"].severity == "warning"
+    assert [warning.partition(" was timed")[0] for warning in report.warnings] == [
+        f"{id} printed no results in a known format, so the whole command" for id in ("job", "tiny")
+    ]
+
+
+def test_a_command_that_asks_to_be_timed_whole_gets_no_warning(repo):
+    command(repo, "true", "timed = true")
+    assert gate(repo)[0].warnings == []
+
+
+def test_a_commands_counts_gate_from_zero(repo):
+    command(repo, "cat results.txt")
+    repo.write("results.txt", "BenchmarkA 9 5 ns/op 0 allocs/op\nBenchmarkB\tno result\n")
+    repo.commit()
+    repo.edit("results.txt", "0 allocs", "1 allocs")
+    report, rows = gate(repo, against="HEAD")
+    assert [id for id, row in rows.items() if row.fails] == ["job/BenchmarkA:allocs/op"]
+    assert "job: No usable value, so not compared: BenchmarkB." in report.warnings
 
 
 @pytest.mark.parametrize(
@@ -117,6 +135,7 @@ def test_other_output_is_timed_with_the_commands_own_peak_memory(repo):
         ("echo cause; kill -SEGV $$", "", "killed by SIGSEGV"),
         ("echo cause; ./absent", "", "status 127"),
         ("true", 'build = "echo cause; false"', "its build `echo cause; false` exited"),
+        ('echo cause; echo \'[{"name": "a", "value": null}]\'', "", "no usable value"),
         ("echo cause", 'output = "stale.txt"', "did not write stale.txt"),
         ("echo cause | tee out.txt", 'output = "out.txt"', "out.txt: is in an unknown format"),
         ('echo cause; echo \'{"benchmarks": [{"name": "a", "runs": [[1\'', "", "timed = true"),

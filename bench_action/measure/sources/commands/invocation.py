@@ -18,7 +18,7 @@ from bench_action.measure import scratch, shell
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.sources.commands import stopwatch
 from bench_action.measure.worker import Fault
-from bench_action.results.model import Measurement
+from bench_action.results.model import Measurement, Results
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Invocation:
     peak_bytes: int
     reported: list[Measurement] | None
     """`None` where its output is in no known format, or was not read."""
+    warnings: Sequence[str] = ()
 
 
 def invoke(
@@ -34,14 +35,17 @@ def invoke(
 ) -> Invocation:
     """Raises Fault unless it ends well, in time, with whatever results it gives whole."""
     output = isolation.project.folder / command.output if command.output else None
+    found: Results | None
     earlier = dict(_stamps(output)) if output else {}
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
             elapsed, peak = _run(command.run, isolation, timeout, cpus, stdout, stderr)
             if output:
                 fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
-                return Invocation(elapsed, peak, _from_files(command, output, fresh))
-            return Invocation(elapsed, peak, _from_output(stdout) if read else None)
+                found = _usable(_from_files(command, output, fresh), str(command.output))
+            elif not read or (found := _from_output(stdout)) is None:
+                return Invocation(elapsed, peak, None)
+            return Invocation(elapsed, peak, found.benchmarks, found.warnings)
         except (Fault, UserError, OSError) as error:
             scratch.require_room()
             log = "\n".join(filter(None, map(shell.tail, (stdout, stderr))))
@@ -84,26 +88,35 @@ def _run(
     return elapsed, peak
 
 
-def _from_output(stdout: IO[bytes]) -> list[Measurement] | None:
+def _usable(results: Results, name: str) -> Results:
+    """Benchmarks that were all skipped are unavailable, as a kernel is without its device."""
+    from bench_action import importers
+
+    is_skipped = {benchmark.status for benchmark in results.benchmarks} == {"unavailable"}
+    return results if is_skipped else importers.usable(results, name)
+
+
+def _from_output(stdout: IO[bytes]) -> Results | None:
     from bench_action import importers
 
     stdout.seek(0)
     try:
-        return importers.parse(stdout.read(limits.FILE_BYTES + 1), "its output").benchmarks
+        results = importers.parse(stdout.read(limits.FILE_BYTES + 1), "its output")
+        return _usable(results, "its output") if results.benchmarks else None
     except importers.UnknownFormat:
         return None
     except UserError as error:
         raise UserError(f"{error} To time it whatever it prints, set timed = true.") from None
 
 
-def _from_files(command: Command, output: Path, fresh: list[Path]) -> list[Measurement]:
+def _from_files(command: Command, output: Path, fresh: list[Path]) -> Results:
     """Only what this run wrote: an earlier run's results would pass for a steady benchmark."""
     from bench_action import importers
 
     if not fresh:
         raise UserError(f"`{command.run}` did not write {command.output}. Correct `output`")
     if output.is_file():
-        return importers.load(output).benchmarks
+        return importers.load(output)
     with tempfile.TemporaryDirectory() as folder:
         for path in fresh:
             copy = folder / path.relative_to(output)
@@ -112,7 +125,7 @@ def _from_files(command: Command, output: Path, fresh: list[Path]) -> list[Measu
         # Tools that name each run's file themselves often put it in a folder of the machine's.
         only = Path(folder, fresh[0].relative_to(output)) if len(fresh) == 1 else Path(folder)
         try:
-            return importers.load(only).benchmarks
+            return importers.load(only)
         except UserError as error:
             raise UserError(str(error).replace(folder, str(output))) from None
 

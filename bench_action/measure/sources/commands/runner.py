@@ -21,7 +21,7 @@ from bench_action.results.model import (
     Workload,
 )
 
-_OF_ONE_RUN = {"runs", "bounds", "exact", "batch"}
+_OF_ONE_RUN = {"runs", "bounds", "batch"}
 
 
 class Runner:
@@ -41,6 +41,8 @@ class Runner:
         self.offer = Observation(spec, setup=Setup(check_waived=True))
         self.is_timed = command.timed
         self._has_reported = False
+        self._warnings: list[str] = []
+        """The importer's, about the first run."""
         self.fault = side.setup_fault
         self.runs: list[Invocation] = []
         """Those of the round in hand."""
@@ -56,6 +58,8 @@ class Runner:
             if self.fault is None:
                 timeout, read = own or config.timeout, not self.is_timed
                 self.runs.append(invoke(self.command, isolation, timeout, read, cpus))
+                if not self._has_reported:
+                    self._warnings = [f"{self.command.id}: {w}" for w in self.runs[0].warnings]
                 self.is_timed = self.is_timed or not (self._has_reported or self.runs[0].reported)
                 self._has_reported = not self.is_timed
         except Fault as fault:
@@ -69,22 +73,22 @@ class Runner:
         spec = Spec(**vars(self.offer.spec) | {"id": like.id, "declared": like.own_rule})
         nature = {name: getattr(like, name) for name in Series.model_fields.keys() - _OF_ONE_RUN}
         setup = Setup(check_waived=True, clock=like.clock, workload=like.workload)
-        return Observation(spec, {TIME: Series(**nature)}, setup=setup)
+        return Observation(spec, {TIME: Series(**nature)}, setup=setup, warnings=self._warnings)
 
     def blank_whole(self) -> Observation:
         """The command as one benchmark. Another command line is other work, as another size is."""
         id, text = self.command.id, self.command.run
         work = Workload(params={"its command": f"`{text}`"})
         warning = (
-            f"{id} printed no results in a known format, so the whole command was timed. If it "
-            "writes them to a file, name that as `output`; else set timed = true."
+            f"{id} printed no results in a known format, so the whole command was timed. A script "
+            "that runs for a fixed time shows no slowdown that way. If it writes results to a "
+            "file, name that as `output`; if its duration is what counts, set timed = true."
         )
         return Observation(
             Spec(**vars(self.offer.spec)),
             {TIME: Series(), "memory": Series(unit="B")},
             setup=Setup(check_waived=True, clock="wall", workload=work),
-            # A harness runs for as long as it is told to, so its own duration shows no slowdown.
-            warnings=[warning] * (not self.command.timed and "bench" in text.lower()),
+            warnings=[] if self.command.timed else [warning],
         )
 
 

@@ -1,9 +1,7 @@
 """Exact distributions of rank and sign-flip statistics."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,22 +30,6 @@ def signed_rank_interval(values: Floats, error_rate: float) -> tuple[float, floa
         return None
     averages = walsh_averages(values)
     return float(averages[beyond]), float(averages[-1 - beyond])
-
-
-@lru_cache(maxsize=256)
-def mann_whitney_p(m: int, n: int) -> Floats:
-    """The two-sided p-value of each U up to the middle one, for m and n values without ties.
-
-    These are SciPy's values, but importing `scipy.stats` takes longer than a round.
-    """
-    orders = [1] + [0] * (m * n // 2)  # that give each U: the Gaussian binomial's coefficients
-    for size in range(1, m + 1):
-        for u in reversed(range(n + size, len(orders))):
-            orders[u] -= orders[u - n - size]
-        for u in range(size, len(orders)):
-            orders[u] += orders[u - size]
-    total = math.comb(m + n, m)
-    return np.array([min(1.0, 2 * count / total) for count in accumulate(orders)])
 
 
 def walsh_averages(values: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -88,26 +89,37 @@ def _is_beyond(slowdown: float, band: float) -> bool:
 def _mann_whitney(old: Floats, new: Floats) -> tuple[float, int]:
     """The two-sided p-value, and the direction of the difference."""
     m, n = len(old), len(new)
-    below, reached = (int(np.searchsorted(old, new, side).sum()) for side in _SIDES)
-    excess = (below + reached - m * n) / 2  # U, less what it is by chance
-    ties = np.unique(np.concatenate((old, new)), return_counts=True)[1].astype(float)
-    # Where the sides lie wholly apart, ties within one change nothing.
-    if max(m, n) <= _MOST_FOR_EXACT and (len(ties) == m + n or 2 * abs(excess) == m * n):
-        p_value = exact.mann_whitney_p(m, n)[min(below, m * n - below)]
-        return float(p_value), int(np.sign(excess))
-    # SciPy's asymptotic method, with ties. Calling it costs a millisecond for each benchmark.
-    total = m + n
-    variance = m * n / 12 * (total + 1 - float((ties**3 - ties).sum()) / (total * (total - 1)))
-    if len(ties) == 1:
+    u = sum(int(np.searchsorted(old, new, side).sum()) for side in _SIDES) / 2
+    distinct = len(np.unique(np.concatenate((old, new))))
+    if distinct == 1:
         return 1.0, 0
-    return min(1.0, math.erfc((abs(excess) - 0.5) / math.sqrt(2 * variance))), int(np.sign(excess))
+    # Where the sides lie wholly apart, ties within one change nothing.
+    if max(m, n) <= _MOST_FOR_EXACT and (distinct == m + n or u in (0, m * n)):
+        p_value = _exact_p_values(m, n)[int(min(u, m * n - u))]
+    else:
+        p_value = _p_values(new, old, "asymptotic")
+    return float(p_value), int(np.sign(2 * u - m * n))
+
+
+@lru_cache(maxsize=256)
+def _exact_p_values(m: int, n: int) -> Floats:
+    """Of each U up to the middle one: a call for each benchmark would take seconds in all."""
+    each_u = np.arange(m * n // 2 + 1)[:, None]
+    outranked = np.diff(np.minimum(np.arange(n + 1) * m, each_u))
+    return _p_values(outranked - 0.5, np.arange(m, dtype=float), "exact")
+
+
+def _p_values(new: Floats, old: Floats, method: str) -> Floats:
+    from scipy.stats import mannwhitneyu  # which takes longer than a round
+
+    return np.asarray(mannwhitneyu(new, old, axis=-1, method=method).pvalue)
 
 
 def _cutoff(m: int, n: int) -> int:
     """The largest U that is significant at the interval's error rate, or -1."""
     if max(m, n) > _MOST_FOR_EXACT:
         return math.floor(m * n / 2 - 1.96 * math.sqrt(m * n * (m + n + 1) / 12) - 0.5)
-    return int(np.searchsorted(exact.mann_whitney_p(m, n), INTERVAL_ERROR_RATE, side="right")) - 1
+    return int(np.searchsorted(_exact_p_values(m, n), INTERVAL_ERROR_RATE, side="right")) - 1
 
 
 def _interval(old: Floats, new: Floats) -> tuple[float, float] | None:

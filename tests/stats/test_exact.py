@@ -68,9 +68,10 @@ def test_all_looks_together_spend_no_more_than_the_error_rates(family):
 
 @pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 7), (3, 2), (8, 8), (13, 9), (50, 49)])
 def test_every_u_has_scipys_p_value(m, n):
-    ours = exact.mann_whitney_p(m, n)
-    for u in {*range(0, len(ours), len(ours) // 20 + 1), len(ours) - 1}:
-        outranked = np.diff(np.minimum(np.arange(n + 1) * m, u))
-        theirs = stats.mannwhitneyu(outranked - 0.5, np.arange(m), method="exact")
+    for u in {*range(0, m * n, m * n // 20 + 1), m * n // 2, m * n}:
+        base = np.arange(m) + 1.0
+        head = np.diff(np.minimum(np.arange(n + 1) * m, u)) + np.linspace(0.1, 0.9, n)
+        theirs = stats.mannwhitneyu(head, base, method="exact")
         assert theirs.statistic == u
-        assert ours[u] == pytest.approx(theirs.pvalue, rel=1e-9, abs=0)
+        ours = unpaired.compare(base, head, 1, 0.05).p_value
+        assert ours == pytest.approx(theirs.pvalue, rel=1e-9, abs=0)

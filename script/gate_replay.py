@@ -60,7 +60,7 @@ def verdicts(base: Results, head: Results, factor: float) -> dict[str, np.ndarra
             for i in starts
         )
         estimates = (replay.sequential(w, len(base.benchmarks), THRESHOLD)[0] for w in windows)
-        found["paired rounds"].append([replay.convicts(e, THRESHOLD) for e in estimates])
+        found["paired rounds"].append([e.convicts for e in estimates])
     return {name: np.array(table) for name, table in found.items()}
 
 

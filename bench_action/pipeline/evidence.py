@@ -12,6 +12,7 @@ from bench_action.pipeline.sides import Sides
 from bench_action.probes.probe import Profile
 from bench_action.results import baseline
 from bench_action.results.model import Device, Evidence, Results
+from bench_action.verdict import budget
 from bench_action.verdict.comparison import Comparison
 
 
@@ -58,7 +59,7 @@ class Account:
             else "baseline",
             base_name=name,
             sequential=self.sequential,
-            family=self.family or lineup.family,
+            family=self.family or self._family_of_all_shards(),
             shard=lineup.shard,
             measure_all=request.measure_all or request.for_baseline,
             filtered=request.selection != Selection(),
@@ -66,6 +67,10 @@ class Account:
             command=request.command,
             warnings=[*self.sides.warnings, *warnings, *(w for p in profiles for w in p.warnings)],
         )
+
+    def _family_of_all_shards(self) -> int | None:
+        benchmarks, policy = self.lineup.family, self.sides.policy
+        return benchmarks and budget.family(benchmarks, policy, policy.base)
 
     def _results(self, side: Side, device: Device, profiles: Sequence[Profile]) -> Results:
         observations, left_out = self.ledger.of(side.name), set(self.lineup.deselected)

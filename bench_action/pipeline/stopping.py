@@ -61,11 +61,11 @@ class Stopping:
             pair, head = comparison.pairs[id], comparison.head[id]
             if pair.identical or not head.runs:
                 continue
-            if pair.is_timed and self.is_sequential:
+            if pair.is_timed and self.is_sequential and len(head.runs) < looks.FIRST_LOOK:
+                undecided.add(id)
+            elif pair.is_timed and self.is_sequential:
                 found = timing.assess(comparison, pair)
-                if isinstance(found, str) or (
-                    len(head.runs) >= looks.FIRST_LOOK and found.estimate.settled
-                ):
+                if isinstance(found, str) or found.estimate.settled:
                     self._settled.add(id)
                     continue
                 undecided.add(id)

@@ -38,6 +38,7 @@ class Policy(Fact):
     """A slowdown up to this fraction is no more than a warning."""
     spans_hardware: bool = False
     """A base from other hardware is compared with all the same."""
+    is_for_drift: bool = False
 
     @classmethod
     def resolve(cls, base: Config | None, head: Config, flags: "Policy") -> "Policy":
@@ -78,7 +79,7 @@ class Policy(Fact):
         tables = {id: Rule(threshold=r.threshold, severity=r.severity) for id, r in today.items()}
         rules, own = Rules(tables=tables), self.pin and self.pin.threshold
         threshold = self.threshold if own is None else own
-        return self.but(head=rules, base=rules, pin=None, threshold=threshold)
+        return self.but(head=rules, base=rules, pin=None, threshold=threshold, is_for_drift=True)
 
 
 _AS_STORED = Rules(as_stored=True)

@@ -45,6 +45,11 @@ class Samples:
         else:
             self.medians = medians(runs)
 
+    @property
+    def independent(self) -> Sequence[float]:
+        """A value for each process. Where there is only one, its samples have to do."""
+        return self.runs[0] if len(self.runs) == 1 else self.medians
+
 
 def statistic(runs: Runs, name: str) -> float:
     """One of `STATISTICS`."""

@@ -1,13 +1,25 @@
 """What a comparison found, and the rule that turns it into an outcome."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
 
 SUITE_ERROR_RATE = 0.01
-"""The chance that anything in an unchanged suite is called significant."""
+"""The chance that timing fails a run of unchanged code. A suite's comparisons share it equally.
+
+A comparison's part is its *significance*. The exact test is two-sided at that level, and only a
+slowdown fails, so it risks half. The other half pays for the two rules below.
+"""
+SCATTER_SHARE = 1 / 4
+"""Of a significance, for the one-sided test that needs few processes."""
+MEAN_SHARE = 1 / 3
+"""The mean gets both tests again at this share of the significance: (1/2 + 1/4) / 3 = 1/4."""
+
 INTERVAL_ERROR_RATE = 0.05
+DOUBLING = 1.0
+"""The slowdown that is gross."""
 
 _EPSILON = 1e-9  # a change exactly at the threshold does not exceed it, whatever rounding says
 
@@ -24,6 +36,13 @@ class Estimate:
     """False while more rounds could well change the decision."""
     tested: bool = True
     note: str | None = None
+    surely_slower: bool = False
+    """The exact test has not decided, yet it is above the threshold and beyond noise."""
+    statistic: Literal["median", "mean"] = "median"
+
+    @property
+    def convicts(self) -> bool:
+        return self.decision == "regressed" or self.surely_slower
 
 
 def slowdown(change: float, higher_is_better: bool) -> float:
@@ -51,12 +70,11 @@ def decide(
     ends = sorted(slowdown(end, higher_is_better) for end in interval or ())
     surely_over = bool(ends) and exceeds(ends[0], threshold)
     surely_under = bool(ends) and not exceeds(ends[1], threshold)
-    gain = 1 / (1 + threshold) - 1
+    gain = 1 / (1 + worse) - 1 if worse > -1 else math.inf
     if direction > 0 and exceeds(worse, threshold):
         return "regressed", surely_over
-    if direction < 0 and worse < gain:
+    if direction < 0 and gain > threshold:
         return "improved", True
-    if surely_under:
-        # A likely improvement deserves the rounds that can confirm it.
-        return "unchanged", not (ends[1] < 0 and worse < gain)
-    return "inconclusive", False
+    if not surely_under or (ends[1] < 0 and gain > threshold):
+        return "inconclusive", False  # a likely improvement deserves the rounds to confirm it
+    return "inconclusive" if exceeds(gain, 2 * threshold) else "unchanged", True

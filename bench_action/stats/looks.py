@@ -5,7 +5,7 @@ benchmark stops at, and for whatever reason.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from bench_action import limits
@@ -51,8 +51,14 @@ def schedule(family: int) -> tuple[Look, ...]:
 
 
 def latest(rounds: int, family: int, sequential: bool) -> Look:
-    """The look that judges this many rounds."""
+    """The look that judges this many rounds.
+
+    Rounds that were cut short of the second look may spend its error, since it will never come.
+    """
     if not sequential:
         return single(rounds, family)
-    reached = [look for look in schedule(family) if look.rounds <= rounds]
-    return reached[-1] if reached else Look(rounds, 0.0, 0.0)
+    looks = schedule(family)
+    reached = [look for look in looks if look.rounds <= rounds] or [Look(rounds, 0.0, 0.0)]
+    if len(reached) > 1:
+        return reached[-1]
+    return replace(reached[0], significance=looks[1].significance)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from bench_action.stats import exact
 from bench_action.stats.estimate import Estimate, decide
 from bench_action.stats.exact import Floats
 from bench_action.stats.looks import Look, rounds_to_reach
+from bench_action.stats.scatter import Scatter, reconsidered
 
 _MOST_FOR_SHIFT = 100  # a round's shift compares every pair of samples, so long rounds are thinned
 _MOST_AT_ONCE = 40
@@ -37,9 +39,16 @@ class Rounds:
 
 
 def compare(
-    rounds: Rounds, look: Look, threshold: float, higher_is_better: bool = False
+    rounds: Rounds,
+    look: Look,
+    threshold: float,
+    higher_is_better: bool = False,
+    scatter: Scatter | None = None,
 ) -> Estimate:
-    """Judge the first `look.rounds` rounds against a threshold, given as a fraction."""
+    """Judge the first `look.rounds` rounds against a threshold, given as a fraction.
+
+    Without the suite's `scatter`, only the exact test can convict.
+    """
     effects, shifts = rounds.effects[: look.rounds], rounds.shifts[: look.rounds]
     change = math.expm1(exact.middle(exact.walsh_averages(shifts)))
     ends = exact.signed_rank_interval(shifts, look.interval_error)
@@ -51,8 +60,12 @@ def compare(
     if decision == "inconclusive" and look.significance:
         needed = rounds_to_reach(look.significance)
         if needed > look.rounds:
-            note = f"{look.rounds} rounds cannot show a slowdown in this suite; {needed} can"
-    return Estimate(decision, change, interval, p_value, settled, note=note)
+            note = f"{look.rounds} rounds are too few for a test in this suite; {needed} would do"
+    estimate = Estimate(decision, change, interval, p_value, settled, note=note)
+    if scatter is None:
+        return estimate
+    by_scatter = partial(scatter.paired_p, -shifts if higher_is_better else shifts)
+    return reconsidered(estimate, by_scatter, look.significance, threshold, higher_is_better)
 
 
 def _round(base: Floats, head: Floats) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench_action.stats import looks, paired
-from bench_action.stats.estimate import Estimate, exceeds
+from bench_action.stats.estimate import Estimate
 
 Runs = Sequence[Sequence[float]]
 
@@ -26,12 +26,6 @@ def sequential(
         if estimate.settled:
             break
     return estimate, look.rounds
-
-
-def convicts(estimate: Estimate, threshold: float) -> bool:
-    """Whether a time's estimate would fail the gate."""
-    surely_over = estimate.interval is not None and exceeds(estimate.interval[0], threshold)
-    return estimate.decision == "regressed" or surely_over
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ class Noise:
     def caught(self, slowdown: float, threshold: float) -> float:
         """The share of runs that would fail for this slowdown."""
         found = (sequential(r, self.family, threshold)[0] for r in self._replays(slowdown))
-        return sum(convicts(estimate, threshold) for estimate in found) / _REPLAYS
+        return sum(estimate.convicts for estimate in found) / _REPLAYS
 
     def _replays(self, slowdown: float) -> list[paired.Rounds]:
         """Stretches of consecutive rounds. The sides are alike, so either may play the head."""

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Final
 
 import numpy as np
 
 from bench_action.stats import exact
 from bench_action.stats.estimate import (
+    DOUBLING,
     INTERVAL_ERROR_RATE,
     SUITE_ERROR_RATE,
     Decision,
@@ -19,9 +19,7 @@ from bench_action.stats.estimate import (
     slowdown,
 )
 from bench_action.stats.exact import Floats
-
-DOUBLING = 1.0
-"""The slowdown that always fails, with or without a test."""
+from bench_action.stats.scatter import Scatter, reconsidered
 
 _FEWEST_PROCESSES = 8
 _MOST_FOR_EXACT = 50
@@ -48,8 +46,12 @@ def compare(
     family: int,
     threshold: float,
     higher_is_better: bool = False,
+    scatter: Scatter | None = None,
 ) -> Estimate:
-    """Judge positive, independent values against a threshold, given as a fraction."""
+    """Judge positive, independent values against a threshold, given as a fraction.
+
+    Without the suite's `scatter`, only the exact test can convict.
+    """
     old, new = np.sort(base), np.sort(head)
     change = exact.middle(new) / exact.middle(old) - 1
     significance = SUITE_ERROR_RATE / max(family, 1)
@@ -57,17 +59,14 @@ def compare(
     interval = _interval(old, new)
     direction = sign if p_value <= significance else 0
     decision, _ = decide(change, interval, direction, threshold, higher_is_better)
-    estimate = Estimate(decision, change, interval, p_value)
-    if decision != "inconclusive":
-        return estimate
-    apart = new[0] > old[-1] or new[-1] < old[0]
-    if apart and slowdown(change, higher_is_better) >= max(DOUBLING, threshold):
-        note = "too few values for a test, but at least twice as slow in all of them"
-        return replace(estimate, decision="regressed", tested=False, note=note)
-    if min(len(old), len(new)) < (needed := values_needed(family)):
+    note = None
+    if decision == "inconclusive" and min(len(old), len(new)) < (needed := values_needed(family)):
         note = f"{len(old)} and {len(new)} values are too few for a test; {needed} a side would do"
-        return replace(estimate, note=note)
-    return estimate
+    estimate = Estimate(decision, change, interval, p_value, note=note)
+    if scatter is None:
+        return estimate
+    by_scatter = partial(scatter.unpaired_p, *((head, base) if higher_is_better else (base, head)))
+    return reconsidered(estimate, by_scatter, significance, threshold, higher_is_better)
 
 
 def by_ratio(base: float, head: float, band: float, higher_is_better: bool = False) -> Estimate:

@@ -8,7 +8,10 @@ from bench_action.policy import Applied, Policy, Rules
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement
 from bench_action.results.summary import Samples
-from bench_action.stats import band
+from bench_action.stats import band, tail
+from bench_action.stats.exact import Floats
+from bench_action.stats.scatter import Scatter
+from bench_action.verdict import budget
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,13 @@ class Pair:
         """The base's and the head's."""
         return tuple(Samples(side.runs if side else []) for side in (self.base, self.head))
 
+    @cached_property
+    def means(self) -> tuple[Floats, ...]:
+        """Of each process of the sides that have samples, all above 0."""
+        higher = bool(self.head and self.head.better == "higher")
+        usable = (side for side in self.samples if side.pooled.size and side.pooled.min() > 0)
+        return tuple(tail.means(side.runs, higher) for side in usable)
+
 
 class Comparison:
     def __init__(self, evidence: Evidence, policy: Policy) -> None:
@@ -47,7 +57,16 @@ class Comparison:
         left_out = set(evidence.head.deselected)
         ids = dict.fromkeys([*self.head, *(id for id in self.base if id not in left_out)])
         self.pairs = {id: self._pair(self.base.get(id), self.head.get(id)) for id in ids}
-        self.family = evidence.family or max(1, sum(p.is_timed for p in self.pairs.values()))
+        self._timed = [pair for pair in self.pairs.values() if pair.is_timed]
+        self.family = evidence.family or budget.family(len(self._timed), policy, self.base_rules)
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        return Scatter(side.independent for pair in self._timed for side in pair.samples)
+
+    @cached_property
+    def scatter_of_means(self) -> Scatter:
+        return Scatter(side.tolist() for pair in self._timed for side in pair.means)
 
     @cached_property
     def history(self) -> list[HistoryEntry]:

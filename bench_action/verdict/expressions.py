@@ -83,6 +83,14 @@ class Expression:
     def value(self, lookup: Lookup) -> float:
         return self._number(self._tree, lookup)
 
+    @property
+    def clauses(self) -> list[str]:
+        """The conditions that `and` joins at the top, all of which must hold."""
+        tree = self._tree
+        if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And):
+            return [ast.unparse(part) for part in tree.values]
+        return [ast.unparse(tree)]
+
     def holds(self, lookup: Lookup) -> tuple[bool, float]:
         """Whether it is true, and its margin: how far from the limit, as a share of the limit."""
         return self._condition(self._tree, lookup)

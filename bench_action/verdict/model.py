@@ -71,6 +71,8 @@ class Row(Model):
     """Why the outcome is what it is, where the figures do not say."""
 
     change: float | None = None
+    statistic: Literal["median", "mean"] = "median"
+    """What `change` is of: the mean where that shows a slowdown which the median does not."""
     interval: tuple[float, float] | None = None
     """For `change`, at 95% or more."""
     p_value: float | None = None

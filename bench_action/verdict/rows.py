@@ -14,7 +14,7 @@ from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import Objection, Row, RowCheck, Summary
 
 _LEVELS = np.array([*np.linspace(0, 1, 21), 0.99])
-_ESTIMATED = ("change", "interval", "p_value", "tested", "note")
+_ESTIMATED = ("change", "interval", "p_value", "tested", "note", "statistic")
 _COPIED = {
     *("id", "status", "unit", "better", "check_waived", "message", "log", "error_at"),
     *("max_error", "cosine", "group", "label", "source", "device", "clock", "cache"),
@@ -56,19 +56,16 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
     fields |= {"outcome": estimate.decision, "rounds": found.rounds}
     if found.threshold > rule.threshold:
         fields |= {"threshold": found.threshold, "own_threshold": rule.threshold}
-    if found.surely_slower:
-        fields["note"] = "undecided, but its whole interval lies above the threshold"
-    elif estimate.p_value is not None and 1 in (len(pair.base.runs), len(pair.head.runs)):
+    if estimate.p_value is not None and 1 in (len(pair.base.runs), len(pair.head.runs)):
         fields["note"] = estimate.note or "samples from one process"
-    is_slower = estimate.decision == "regressed" or found.surely_slower
-    if is_slower:
+    if estimate.convicts:
         limit = comparison.policy.fail_beyond
         worse = slowdown(estimate.change or 0, pair.head.better == "higher")
         is_minor = limit is not None and estimate.change is not None and not exceeds(worse, limit)
         severity = mildest(rule.severity, "warning" if is_minor else "critical")
         fields |= {"severity": severity, "objection": Objection(severity=severity)}
     base, head = comparison.evidence.base, comparison.evidence.head
-    if base and (is_slower or estimate.decision == "improved"):
+    if base and (estimate.convicts or estimate.decision == "improved"):
         fields["launches"] = pair.head.launches
         explained = causes.explain(pair.base, pair.head, base, head)
         fields["causes"], fields["changed_sources"] = explained

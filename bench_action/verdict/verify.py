@@ -1,14 +1,13 @@
 """Evaluates verify expressions and derived values against the evidence."""
 
 import contextlib
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from bench_action.errors import UserError
 from bench_action.policy import Rules, gravest
 from bench_action.results.model import Severity, Verify
-from bench_action.stats import exact, looks
+from bench_action.stats import looks
+from bench_action.verdict import against_base
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.expressions import Expression, ExpressionError, Name, parse
 from bench_action.verdict.model import Check, Derived, Objection, Term
@@ -136,11 +135,10 @@ class Verifier:
             passed, margin = expression.holds(scope.lookup())
             terms = _terms(expression, scope)
             ids = {figure.id for figure in figures if figure.id in comparison.head}
-            against_base = ids & {figure.id for figure in figures if figure.on_base}
-            if timed := {id for id in against_base if comparison.pairs[id].is_timed}:
-                is_false, is_settled, doubt = self._beyond_noise(expression, scope, timed)
-                note = None if passed or is_false else doubt
-                passed, undecided = not is_false, set() if is_settled else ids
+            if against_base.timed(comparison, expression, scope):
+                answer = against_base.answer(comparison, expression, scope)
+                note = None if passed or answer.is_false else answer.doubt
+                passed, undecided = not answer.is_false, set() if answer.is_settled else ids
             elif not passed:
                 # One process can be slow by chance: a broken budget gets a full look first.
                 undecided = {id for id in ids if len(comparison.head[id].runs) < looks.FIRST_LOOK}
@@ -154,40 +152,6 @@ class Verifier:
         objection = Objection(severity=severity, acceptable=uses_base) if passed is False else None
         found = {"objection": objection, "terms": terms, "margin": margin, "note": note}
         return Check(expr=text, passed=passed, severity=severity, **found), undecided
-
-    def _beyond_noise(
-        self, expression: Expression, scope: Scope, timed: set[str]
-    ) -> tuple[bool, bool, str]:
-        """Let a false comparison with the base stand only if noise cannot explain it.
-
-        Returns whether it stands, whether that is settled, and the doubt in words.
-        """
-        comparison = self._comparison
-        if comparison.evidence.mode == "paired":
-            count = min(
-                min(len(comparison.head[id].runs), len(comparison.base[id].runs)) for id in timed
-            )
-            look = looks.latest(
-                count, max(comparison.family, len(self._rules)), comparison.evidence.sequential
-            )
-            rounds = [
-                expression.holds(replace(scope, round=i).lookup()) for i in range(look.rounds)
-            ]
-            signs = np.array([1.0 if holds else -1.0 for holds, _ in rounds])
-            p_value = exact.sign_flip_p(signs)
-            # Too few rounds for the corrected test must not let a gross violation through.
-            is_gross = max(margin for _, margin in rounds) <= -0.5
-            is_false = is_gross or (signs.sum() < 0 and p_value <= look.significance)
-            settled = is_false or (signs.sum() > 0 and p_value <= look.interval_error)
-            doubt = f"false in {int((signs < 0).sum())} of {look.rounds} rounds, within noise"
-        else:
-            widths = {id: 1 + comparison.noise_band(id) for id in timed}
-            stretches = [widths, {id: 1 / width for id, width in widths.items()}, None]
-            is_false = not any(
-                expression.holds(replace(scope, stretch=s).lookup())[0] for s in stretches
-            )
-            settled, doubt = True, "false by less than the run-to-run band"
-        return bool(is_false), bool(settled), doubt
 
 
 def _terms(expression: Expression, scope: Scope) -> list[Term]:

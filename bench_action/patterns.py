@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-_WILDCARD = re.compile(r"[*?\[]")
+_SET = re.compile(r"\[!?+\]?+[^\]]*\]")
 
 
 def matches(id: str, pattern: str) -> bool:
@@ -13,18 +13,28 @@ def matches(id: str, pattern: str) -> bool:
 
 
 class Patterns:
-    """Finds those that name an id without trying each: a config can have thousands."""
+    """Finds those that name an id without trying each: a config can have thousands.
+
+    A pattern is filed under its plain start and end and, if it has no `*`, the length that it
+    takes. That keeps apart even pytest's `test[1]`, `test[2]`, which read as patterns too.
+    """
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._places = {pattern: place for place, pattern in enumerate(patterns)}
-        self._by_start: dict[str, list[str]] = defaultdict(list)
+        self._filed: dict[tuple[str, str, int | None], list[str]] = defaultdict(list)
+        self._known: dict[str, list[str]] = {}
         for pattern in self._places:
-            if wildcard := _WILDCARD.search(pattern):
-                self._by_start[pattern[: wildcard.start()]].append(pattern)
-        self._lengths = set(map(len, self._by_start))
+            shape = _SET.sub("?", pattern)
+            start, *rest = re.split(r"[*?]", shape)
+            if rest:
+                self._filed[start, rest[-1], None if "*" in shape else len(shape)].append(pattern)
+        self._ends = {(len(start), len(end)) for start, end, _ in self._filed}
 
     def naming(self, id: str) -> list[str]:
         """In their own order, and the id itself last."""
-        near = {p for length in self._lengths for p in self._by_start.get(id[:length], ())}
-        found = sorted((p for p in near if fnmatchcase(id, p)), key=self._places.__getitem__)
-        return found + [id] * (id in self._places)
+        if id not in self._known:
+            size = len(id)
+            keys = {(id[:a], id[size - b :], n) for a, b in self._ends for n in (None, size)}
+            found = (p for key in keys for p in self._filed.get(key, ()) if fnmatchcase(id, p))
+            self._known[id] = sorted(found, key=self._places.__getitem__)
+        return self._known[id] + [id] * (id in self._places)

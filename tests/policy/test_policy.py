@@ -103,6 +103,17 @@ def test_the_index_finds_the_patterns_that_trying_each_would(patterns, id):
 
 
 @pytest.mark.parametrize(
+    ("id", "table"), [("b_{}", "b_{}"), ("test[{}]", "test[{}]"), ("b_{}_f32", "*_{}_f32")]
+)
+def test_thousands_of_tables_are_not_each_tried_on_each_id(monkeypatch, id, table):
+    tried = []
+    monkeypatch.setattr("bench_action.patterns.fnmatchcase", lambda *pair: not tried.append(pair))
+    patterns = Patterns(map(table.format, range(2000)))
+    assert all(patterns.naming(id.format(n)) == [table.format(n)] for n in range(2000))
+    assert len(tried) <= 2000
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         ("samples=1_000_000", "100,000 samples"),

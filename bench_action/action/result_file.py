@@ -53,7 +53,8 @@ def gather(
         flags=flags,
         is_shared=inputs.config is None and imported.serves_a_suite(settings, own),
     )
-    history = evidence.history or (baseline.timeline(base) if found and base else plan.history)
+    aligned = evidence.base if found else None
+    history = evidence.history or (baseline.timeline(aligned) if aligned else plan.history)
     name = found[0].name if found else "history"
     return evidence.but(
         history=history, base_name=name, warnings=evidence.warnings + warnings

@@ -301,7 +301,8 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     @property
     def own_rule(self) -> Rule:
         """`declared`, or the nearest to it that a file without that field holds."""
-        threshold = None if self.threshold == DEFAULT_THRESHOLD else self.threshold
+        is_function = self.source and not self.command  # nothing else declares a threshold
+        threshold = self.threshold if is_function and self.threshold != DEFAULT_THRESHOLD else None
         return self.declared or Rule(threshold=threshold, severity=self.severity)
 
     @property

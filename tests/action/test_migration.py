@@ -96,6 +96,14 @@ def test_an_alert_on_a_push_is_a_comment_on_the_commit(flow, github):
     assert "::warning" not in job.log
 
 
+def test_a_first_baseline_joins_the_history_in_the_heads_unit(flow):
+    flow.inputs |= {"tool": "customBiggerIsBetter", "gh_pages_branch": "none"}
+    flow.repo.write("out.txt", json.dumps([{"name": "copy", "unit": "MB/s", "value": 990}]))
+    flow.push()
+    flow.repo.write("out.txt", json.dumps([{"name": "copy", "unit": "GB/s", "value": 1.01}]))
+    assert flow.run(flow.propose({})).rows["copy"]["history"] == [0.99]
+
+
 def test_history_in_a_cached_file_is_read(flow):
     flow.repo.write("cache/data.json", data_js(1000))
     job = run(flow, 1000, external_data_json_path="./cache/data.json")

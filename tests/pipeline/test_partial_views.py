@@ -1,14 +1,18 @@
 """An old baseline, or a shard's narrow view, decides nothing by itself."""
 
+import json
 from datetime import timedelta
 
+from bench_action import config
 from bench_action.config import Config
+from bench_action.pipeline import imported
 from bench_action.pipeline.evidence import without_retired
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.pipeline.stopping import Stopping
 from bench_action.results.model import Device, Results, Shard, Verify
 from bench_action.verdict import shards
+from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.judge import judge
 from tests.support import (
     GPU,
@@ -30,6 +34,33 @@ def test_the_base_commits_rules_beat_those_stored_in_the_baseline(saxpy):
     report = judge(*gather(request))
     assert [(check.expr, check.passed) for check in report.verify] == [("saxpy > 1", True)]
     assert report.benchmarks[0].threshold == 70
+
+
+def test_in_a_baseline_from_version_one_only_a_function_keeps_its_threshold(saxpy):
+    saxpy.edit("kernels/bench_saxpy.py", "samples=6", "samples=6, threshold=5")
+    commands = '[[command]]\nid = "go"\nrun = "echo BenchmarkX 100 50 ns/op"'
+    saxpy.write("bench.toml", f"threshold = 30\n{commands}")
+    saxpy.run("--save-baseline", path := saxpy.path / "old.json", "--rounds", 1, "--samples", 1)
+    old = json.loads(path.read_text())
+    assert [record.pop("declared").get("threshold") for record in old["benchmarks"]] == [5, None]
+    path.write_text(json.dumps(old))
+
+    saxpy.edit("bench.toml", "30", "20")
+    since = config.load(saxpy.path / "bench.toml")
+    request = Request(saxpy.path, baselines=[path], base_config=since, rounds=1, samples=1)
+    evidence, policy = gather(request)
+    rules = {id: pair.rule.threshold for id, pair in Comparison(evidence, policy).pairs.items()}
+    assert rules == {"saxpy": 5, "go/BenchmarkX": 20}
+    assert judge(evidence, policy).policy == []
+
+
+def test_todays_threshold_judges_another_tools_baseline_from_version_one():
+    old, new = (
+        Results(tool="go", benchmarks=[measured("k", noisy_runs(time), source=None, threshold=own)])
+        for time, own in ((100, 50), (130, 5))
+    )
+    [row] = judge(*imported.gather(old, new, Config(threshold=10))).benchmarks
+    assert (row.threshold, row.fails) == (10, True)
 
 
 def test_a_benchmark_that_was_retired_earlier_is_not_the_heads_deletion():

@@ -1,8 +1,8 @@
 """A benchmark gate for pull requests. These names are all that a benchmark file needs."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # not `typing`'s: this runs before the command line can handle Ctrl-C
 if TYPE_CHECKING:
     from bench_action.suite import Array, Bench, Case, benchmark
 

@@ -1,7 +1,6 @@
 """The one error that users see, and the help that goes with it."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class UserError(Exception):
@@ -13,5 +12,7 @@ class UserError(Exception):
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence to append to a message, or "" when nothing known is close to `word`."""
+    from difflib import get_close_matches  # this module loads before Ctrl-C is handled
+
     close = get_close_matches(word, list(known), n=1, cutoff=cutoff)
     return f" Did you mean '{close[0]}'?" if close else ""

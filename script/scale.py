@@ -66,6 +66,42 @@ def libtest(i: int) -> str:
     return f"test parse::case_{i % 5000} ... bench: {times(1)[0]:>12,} ns/iter (+/- 24)"
 
 
+def hyperfine_2(i: int) -> str:
+    runs = [{"time_wall_clock": {"value": t, "unit": "second"}, "exit_code": 0} for t in times(300)]
+    return json.dumps({"command": f"run {i}", "measurements": runs}, indent=2)
+
+
+def repeated(part: Callable[[int], str], count: int) -> Callable[[int], str]:
+    """A run of `count` benchmarks, as a console shows it."""
+    return lambda _: "\n".join(map(part, range(count)))
+
+
+def google_row(i: int) -> str:
+    return f"{f'BM_Parse/{i}':<40}{times(1)[0]:>10} ns {times(1)[0]:>12} ns       100000"
+
+
+def criterion(i: int) -> str:
+    steps = ("", ": Warming up for 3.0 s", ": Collecting 100 samples", ": Analyzing")
+    progress = "".join(f"Benchmarking parse/{i % 5000}{step}\n" for step in steps)
+    return f"{progress}parse/{i % 5000:<18}time:   [900.00 ns {times(1)[0]} ns 1100.0 ns]"
+
+
+def divan_row(i: int) -> str:
+    return f"├─ case_{i:<20}{f'{times(1)[0]} ns      │ ' * 4}100     │ 3200"
+
+
+def gungraun(i: int) -> str:
+    labels = ("Instructions", "L1 Hits", "LL Hits", "RAM Hits", "Estimated Cycles")
+    rows = (
+        f"  {f'{label}:':<21}{int(times(1)[0]):>20}|{'N/A':<20} (*********)" for label in labels
+    )
+    return "\n".join([f"ir::group::parse case_{i % 5000}", *rows])
+
+
+def triton_row(i: int) -> str:
+    return f"{i:<4}{i + 1:>8.1f}" + "".join(f"{time:>20.6f}" for time in times(2))
+
+
 def table(i: int) -> str:
     return "\n".join(f"parse_{i},{value},ns" for value in times(500))
 
@@ -74,13 +110,23 @@ def spreadsheet(i: int) -> str:
     return table(i).replace(",", ";").replace(".", ",")
 
 
+_GOOGLE = f"{'Benchmark':<49}Time             CPU   Iterations\n"
+_DIVAN = "parse   fastest │ slowest │ median │ mean │ samples │ iters\n"
+_TRITON = f"matmul:\n{'N':>12}{'Ours (TFLOPS)':>20}{'cuBLAS (TFLOPS)':>20}\n"
+
 FILES: dict[str, tuple[str, Callable[[int], str], str, str]] = {
     "plain JSON": ('{"benchmarks": [', plain, ",", "]}"),
     "Google Benchmark": ('{"context": {}, "benchmarks": [', google, ",", "]}"),
     "pytest-benchmark": ('{"benchmarks": [', pytest, ",", "]}"),
     "hyperfine": ('{"results": [', hyperfine, ",", "]}"),
+    "hyperfine 2": ('{"results": [', hyperfine_2, ",", "]}"),
     "Go": ("", go, "\n", "\nPASS\n"),
     "Rust libtest": ("", libtest, "\n", "\n"),
+    "Google's console": (_GOOGLE, repeated(google_row, 1000), f"\n{_GOOGLE}", "\n"),
+    "Criterion's console": ("", criterion, "\n", "\n"),
+    "divan": (_DIVAN, repeated(divan_row, 1000), f"\n\n{_DIVAN}", "\n"),
+    "Gungraun": ("", gungraun, "\n", "\n"),
+    "Triton": (_TRITON, repeated(triton_row, 1000), f"\n{_TRITON}", "\n"),
     "CSV": ("name,value,unit\n", table, "\n", "\n"),
     "CSV, decimal commas": ("name;value;unit\n", spreadsheet, "\n", "\n"),
 }

@@ -86,8 +86,8 @@ class Content:
 def concluded(sheet: Sheet) -> Results:
     if list(sheet.tools) == [triton.NAME] and not (sheet.can_gate() or sheet.failures):
         raise Unusable(
-            "looks like a table of Triton's, but names no known unit, so nothing says which way "
-            "is better. Pass --better, or give the benchmark a `ylabel` such as ms or TFLOPS"
+            "is in an unknown format, or is a table of Triton's with no unit to say which way is "
+            "better. For such a table, pass --better, or give it a `ylabel` such as ms or TFLOPS"
         )
     return sheet.results()
 

@@ -16,10 +16,13 @@ _VALUE = r"[-+]?(?:\d++(?:\.\d*+)?(?:[eE][-+]?\d++)?|NaN|Inf)"
 _NAME = r"Benchmark(?![a-z])\S{0,2000}+"
 _FIGURES = rf"[ \t]++(\d++)[ \t]++({_VALUE}[ \t]++\S.*)"
 _WHOLE = re.compile(f"({_NAME}){_FIGURES}")
-_MARK = re.compile(
-    rf"^{_NAME}{_FIGURES}|^ *+--- FAIL: Benchmark|^goos: \w++ *+\ngoarch: |\t *+{_VALUE} ns/op",
-    re.MULTILINE,
-)
+# Each begins with fixed text, which is found many times sooner than one pattern for all.
+_MARKS = [
+    re.compile(rf"Benchmark(?<![^\n]Benchmark)(?![a-z])\S{{0,2000}}+{_FIGURES}"),
+    re.compile(r"--- FAIL: Benchmark"),
+    re.compile(r"goos: \w++ *+\ngoarch: "),
+    re.compile(rf"\t *+{_VALUE} ns/op"),
+]
 # Go prints a name and a tab, runs the benchmark, and ends the line. With -v, a name comes first.
 _STARTED = re.compile(rf"({_NAME})(?: *+\t| {{2}}|(?= *+$))")
 _LATE = re.compile(rf"(?<!\d)(\d++)(?:\t *+(?={_VALUE} \S)| ++(?={_VALUE} ns/op))(.*)")
@@ -39,7 +42,7 @@ _Key = tuple[str, str, str]
 
 
 def recognises(text: str) -> bool:
-    return ("Benchmark" in text or "goarch: " in text) and bool(_MARK.search(text))
+    return ("Benchmark" in text or "goarch: " in text) and any(m.search(text) for m in _MARKS)
 
 
 def output_of(event: Any) -> str | None:

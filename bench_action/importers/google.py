@@ -1,6 +1,5 @@
 """Google Benchmark: `--benchmark_format=json`, or `--benchmark_out=FILE`."""
 
-import itertools
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -17,16 +16,17 @@ NAME = "Google Benchmark"
 
 _AGGREGATES = ("mean", "median", "stddev", "cv", "BigO", "RMS")
 AGGREGATE_ENDINGS = tuple(f"_{aggregate}" for aggregate in _AGGREGATES)
+_FAULT = "no result"
 _UNITS = {
     "bytes_per_second": "B/s",
     "items_per_second": "items/s",
     "allocs_per_iter": "allocs/op",
     "max_bytes_used": "B",
 }
-_NOT_COUNTERS = (
+_NOT_COUNTERS = {
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
     *("iterations", "complexity_n", "real_time", "cpu_time"),
-)
+}
 
 _LIST_START, _LIST_END = '\n  "benchmarks": [\n', "\n  ]\n}"
 _PRINTED_ROW = re.compile(r'    \{\n      "name": .*+\n(?:      ".*+\n)++    \}')
@@ -86,41 +86,33 @@ def read_rows(rows: list[Row], sheet: Sheet, resolutions: Mapping[str, float] = 
     # A name can be registered twice. Repetitions share their indices.
     found: dict[tuple[str, int, int], dict[str, list[Row]]] = {}
     for row in rows:
-        name, aggregate = _identity(row, names)
-        if aggregate not in ("BigO", "RMS"):
+        name, kind = _identity(row, names)
+        if row.get("error_occurred") or row.get("skipped"):
+            kind = _FAULT
+        if kind not in ("BigO", "RMS"):
             case = name, row.get("family_index", 0), row.get("per_family_instance_index", 0)
-            found.setdefault(case, {}).setdefault(aggregate, []).append(row)
+            found.setdefault(case, {}).setdefault(kind, []).append(row)
     scopes = identity.scopes(identity.Case(name) for name, _, _ in found)
     for ((name, _, _), kinds), scope in zip(found.items(), scopes, strict=True):
-        for row in itertools.chain(*kinds.values()):
+        for row in kinds.pop(_FAULT, ()):
             if row.get("error_occurred"):
                 sheet.fail(name, row.get("error_message", "it reported an error"), scope)
-            elif row.get("skipped"):
+            else:
                 sheet.skip(name, row.get("skip_message", "it was skipped"), scope)
-        _add(name, scope, kinds, resolutions, sheet)
+        # With --benchmark_report_aggregates_only there are no repetitions, only a number.
+        samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
+        if chosen := samples or next(iter(kinds.values()), None):
+            _add(name, scope, chosen, bool(samples), resolutions.get(chosen[0]["name"]), sheet)
 
 
 def _add(
-    name: str,
-    scope: str,
-    kinds: dict[str, list[Row]],
-    resolutions: Mapping[str, float],
-    sheet: Sheet,
+    name: str, scope: str, rows: list[Row], gates: bool, resolution: float | None, sheet: Sheet
 ) -> None:
-    kinds = {
-        kind: ran
-        for kind, rows in kinds.items()
-        if (ran := [row for row in rows if not (row.get("error_occurred") or row.get("skipped"))])
-    }
-    # With --benchmark_report_aggregates_only there are no repetitions, only a number.
-    samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
-    if not (rows := samples or next(iter(kinds.values()), None)):
-        return
     for metric, unit, values in _metrics(rows):
-        finest = resolutions.get(rows[0]["name"]) if unit == "ns" else None
+        finest = resolution if unit == "ns" else None
         series = sheet.add(name, [values], unit, metric=metric, scope=scope, resolution=finest)
         # Beside a time that the benchmark took itself, as from a GPU, the CPU only waits.
-        if not samples or (metric == "cpu_time" and "manual_time" in name.split("/")):
+        if not gates or (metric == "cpu_time" and "/manual_time" in name):
             series.report_only()
 
 
@@ -141,17 +133,17 @@ def _identity(row: Row, names: set[str]) -> tuple[str, str]:
 def _metrics(rows: list[Any]) -> list[tuple[str, str, list[float | None]]]:
     """Each metric's suffix, unit and samples."""
     is_share = rows[0].get("aggregate_unit") == "percentage"
-    factors = [100 if is_share else _nanoseconds(row) for row in rows]
-
-    def times(key: str) -> list[float | None]:
-        return [row.get(key) and row[key] * by for row, by in zip(rows, factors, strict=True)]
-
     unit = "%" if is_share else "ns"
-    found = [("", unit, times("real_time"))]
-    if "cpu_time" in rows[0]:
-        found.append(("cpu_time", unit, times("cpu_time")))
+    real, cpu = [], []
+    for row in rows:
+        factor = 100 if is_share else _nanoseconds(row)
+        real.append((time := row.get("real_time")) and time * factor)
+        cpu.append((time := row.get("cpu_time")) and time * factor)
+    found = (
+        [("", unit, real), ("cpu_time", unit, cpu)] if "cpu_time" in rows[0] else [("", unit, real)]
+    )
     for key, value in rows[0].items():
-        if type(value) in (int, float) and key not in _NOT_COUNTERS:
+        if key not in _NOT_COUNTERS and type(value) in (int, float):
             found.append(
                 (key or "counter", _UNITS.get(key, ""), [as_sample(r.get(key)) for r in rows])
             )

@@ -12,7 +12,7 @@ NAME = google.NAME
 
 _HEADER = re.compile(r"Benchmark( ++)Time ++CPU ++Iterations.*")
 _ROW = re.compile(
-    rf"(\S.{{0,2000}}?)(?<! ) ++(?:({NUMBER}) ([num]?s) ++({NUMBER}) \3 ++\d++(.*)"
+    rf"(\S++(?: ++\S++){{0,200}}?) ++(?:({NUMBER}) ([num]?s) ++({NUMBER}) \3 ++\d++(.*)"
     r"|(ERROR OCCURRED|SKIPPED): '(.*))"
 )
 _FRAGMENT = re.compile(
@@ -28,18 +28,18 @@ def recognises(text: str) -> bool:
 
 def read(text: str, sheet: Sheet) -> int:
     parts = _HEADER.split(text)
+    resolutions: dict[str, float] = {}
     for gap, table in zip(parts[1::2], parts[2::2], strict=True):
-        _read_table(table, len(f"Benchmark{gap}") + 1, sheet)
+        _read_table(table, len(f"Benchmark{gap}") + 1, resolutions, sheet)
     last = text[text.rfind("\n") + 1 :]
     if re.match(r"\S++ {2}|BM_", last) and not _ROW.match(last):
         raise Truncated("its last row stops short")
     return max(text.rfind(f" {unit}  ") for unit in ("ns", "us", "ms", "s"))
 
 
-def _read_table(table: str, column_end: int, sheet: Sheet) -> None:
+def _read_table(table: str, column_end: int, resolutions: dict[str, float], sheet: Sheet) -> None:
     """`column_end` is where a row's time ends."""
     rows: list[Any] = []
-    resolutions: dict[str, float] = {}
     shifted = []
     for line in table.split("\n"):
         if not (match := _ROW.match(line.lstrip())):
@@ -48,13 +48,17 @@ def _read_table(table: str, column_end: int, sheet: Sheet) -> None:
                 sheet.lose(word if word[0].isalpha() else "")
             continue
         name, real, unit, cpu, counters, fault, message = match.groups()
-        row: dict[str, Any] = {"name": name}
+        row: dict[str, Any]
         if fault:
-            kind = "skip" if fault == "SKIPPED" else "error"
-            row |= {"skipped": kind == "skip", "error_occurred": kind == "error"}
-            row[f"{kind}_message"] = message.rstrip("' ")
+            row = {"name": name, "skipped" if fault == "SKIPPED" else "error_occurred": True}
+            row["skip_message"] = row["error_message"] = message.rstrip("' ")
         else:
-            row |= {"real_time": number(real), "cpu_time": number(cpu), "time_unit": unit}
+            row = {
+                "name": name,
+                "real_time": number(real),
+                "cpu_time": number(cpu),
+                "time_unit": unit,
+            }
             for counter, value, prefix in _RATE.findall(counters) if counters else ():
                 row[counter] = number(value) * quantity(f"{prefix}B").factor
             if name not in resolutions:
@@ -75,6 +79,8 @@ def _read_table(table: str, column_end: int, sheet: Sheet) -> None:
 def _numbered(rows: list[Any]) -> list[Any]:
     """Repetitions have aggregates. A name that returns without any was registered twice."""
     names = {row["name"] for row in rows}
+    if len(names) == len(rows):
+        return rows
     for family, (name, same) in enumerate(itertools.groupby(rows, lambda row: row["name"])):
         is_repeated = f"{name}_mean" in names or name.endswith(google.AGGREGATE_ENDINGS)
         for row in () if is_repeated else same:

@@ -30,6 +30,9 @@ _GATED = {
 }
 """With their units. The others, such as a few more hits in one cache, are only reported."""
 
+Values = dict[tuple[str, str], float | None]
+"""One benchmark's, by tool and label."""
+
 _Value = dict[str, Sample]
 
 
@@ -72,7 +75,7 @@ def read(document: Any, sheet: Sheet) -> None:
     if "profiles" not in document:
         raise Malformed("its JSON is from before iai-callgrind 0.16; save the console output")
     benchmark = _Benchmark.model_validate(document)
-    values: dict[tuple[str, str], float | None] = {}
+    values: Values = {}
     for profile in benchmark.profiles:
         summary = profile.summaries.total.summary
         for metrics in () if isinstance(summary, str) else summary.values():
@@ -82,15 +85,15 @@ def read(document: Any, sheet: Sheet) -> None:
     add(f"{benchmark.module_path} {benchmark.id or ''}", values, sheet)
 
 
-def add(name: str, values: dict[tuple[str, str], float | None], sheet: Sheet) -> None:
-    """One benchmark's values, by tool and label."""
+def add(name: str, values: Values, sheet: Sheet, scope: str = "") -> None:
     if not values:
-        sheet.lose(name, unit="instructions")
+        sheet.lose(name, scope=scope, unit="instructions")
     tools: dict[str, str] = {}
     for (tool, label), value in values.items():
         metric = "" if label == "Instructions" else label
         if tools.setdefault(label, tool) != tool:
             metric = f"{tool} {label}"
         better: Better | None = "lower" if label in _GATED else None
-        series = sheet.add(name, [[value]], _GATED.get(label, ""), metric=metric, better=better)
+        unit = _GATED.get(label, "")
+        series = sheet.add(name, [[value]], unit, metric=metric, scope=scope, better=better)
         series.counted(label in _GATED and label != "Estimated Cycles")

@@ -2,7 +2,7 @@
 
 import re
 
-from bench_action.importers import crashes, gungraun
+from bench_action.importers import crashes, gungraun, identity
 from bench_action.importers.sheet import Sheet, Truncated
 from bench_action.results.quantities import NUMBER, number
 
@@ -12,7 +12,7 @@ _TITLE = r"(\w{1,200}+)((?:::[\w#]++){1,20}+(?: \w++(?=:| *+$))?)"
 _MARK = re.compile(
     r"^[ |] (?:Instructions|Total bytes|Errors): ++\d++(?:\||.*\n  L1 )", re.MULTILINE
 )
-_HEADER = re.compile(rf"{_TITLE}(?:[ :].*)?")
+_HEADER = re.compile(rf"{_TITLE}(?:[ :](.*))?")
 _SURE_HEADER = re.compile(rf"^{_TITLE}.*\n[ |][ =](?:=====|\w[\w +-]*+:)", re.MULTILINE)
 _TOOL = re.compile(r"======= (\w++) =")
 # The value after the bar is from the run before. iai has none.
@@ -30,7 +30,7 @@ def read(text: str, sheet: Sheet) -> int:
     # Log lines may begin with a module's path too, though hardly with the benchmarks' own crate.
     crates = {match[1] for match in _SURE_HEADER.finditer(text)}
     has_bars = bool(_FRAGMENT.search(text))
-    found: list[tuple[str, dict[tuple[str, str], float | None]]] = []
+    found: list[tuple[identity.Case, gungraun.Values]] = []
     tool = above = ""
     is_in_parts = is_aside = is_awaiting = False
     for line in text.split("\n"):
@@ -45,22 +45,27 @@ def read(text: str, sheet: Sheet) -> int:
             is_awaiting = False
             if not is_aside:
                 if not found or ((tool, metric[1]) in found[-1][1] and not is_in_parts):
-                    found.append(("" if has_bars else above, {}))
+                    found.append(
+                        (identity.Case("" if has_bars else above.strip(), sheet.target), {})
+                    )
                 found[-1][1][tool, metric[1]] = number(metric[2])
         elif header and not is_awaiting and (not crates or header[1] in crates):
-            found.append((header[1] + header[2], {}))
+            arguments = (header[3] or "").strip()
+            found.append((identity.Case(header[1] + header[2], sheet.target, arguments), {}))
             tool, is_in_parts, is_aside = "", False, False
         elif found and not is_aside and "N/A|" not in line and _FRAGMENT.search(line):
             if is_in_parts:  # the value in hand is only a part of the total
                 found[-1][1].clear()
-            sheet.lose(found[-1][0], unit="instructions")
+            sheet.lose(found[-1][0].name, unit="instructions")
         elif line[:1].strip():
             above = line
-    for name, values in found:
-        gungraun.add(name, values if name else {}, sheet)
+    cases = list(dict.fromkeys(case for case, _ in found))
+    scopes = dict(zip(cases, identity.scopes(cases), strict=True))
+    for case, values in found:
+        gungraun.add(case.name, values if case.name else {}, sheet, scopes[case])
     end = max(text.rfind("|"), text.rfind("Estimated Cycles:"), 0)
-    if found and found[-1][0] and not found[-1][1] and (crash := crashes.sign(text, end)):
-        sheet.fail(found[-1][0], f"it crashed: {crash}")
+    if found and found[-1][0].name and not found[-1][1] and (crash := crashes.sign(text, end)):
+        sheet.fail(found[-1][0].name, f"it crashed: {crash}")
     if has_bars and re.match(r"[ |] \w[^|]*$", text[text.rfind("\n") + 1 :]):
         raise Truncated("its last line stops short")
     return end

@@ -64,7 +64,7 @@ def read(document: Any, sheet: Sheet) -> None:
     for result, scope in zip(file.results, identity.scopes(cases), strict=True):
         name = result.name or result.command
         codes = result.exit_codes or [run.get("exit_code", 0) for run in result.measurements]
-        if failures := [code for code in codes if code != 0]:
+        if failures := [code for code in codes if code not in (0, "0")]:
             ending = "was killed" if failures[0] is None else f"exited with status {failures[0]}"
             sheet.fail(name, f"it {ending} in {len(failures)} of {len(codes)} runs", scope)
             continue

@@ -19,6 +19,8 @@ class Case(NamedTuple):
 def scopes(cases: Iterable[Case]) -> list[str]:
     """A scope for each, such that no two are alike. As a last resort it is their order: `#2`."""
     cases = list(cases)
+    if len({case.name for case in cases}) == len(cases):  # a shortcut for speed
+        return [case.scope for case in cases]
     details: dict[Hashable, set[str]] = defaultdict(set)
     for case in cases:
         details[case[:2]].add(case.detail)

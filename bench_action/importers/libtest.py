@@ -20,7 +20,8 @@ _VERDICT = re.compile(r"(?:(FAILED)|ok|ignored(?:, .*)?) *+")
 
 
 def recognises(text: str) -> bool:
-    return ("bench:" in text or "running " in text) and bool(_MARK.search(text))
+    words = ("bench:", "test result:", "\ntest ")
+    return any(word in text for word in words) and bool(_MARK.search(text))
 
 
 def read(text: str, sheet: Sheet) -> int:

@@ -1,6 +1,7 @@
 """Collects what an importer finds, and turns it into our results."""
 
 import itertools
+import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -97,6 +98,8 @@ class Sheet:
         """How many have been noted, counting each time that one benchmark failed."""
         self._devices: dict[str, Device] = {}
         self._series: dict[tuple[str, str, str], dict[str, Series]] = {}
+        self._known: dict[tuple[str, str, str, str], tuple[Series, float]] = {}
+        """What `_open` gave, since a console has a line for each sample."""
         self._faults: dict[tuple[str, str], _Fault] = {}
         self._count = 0
         self._samples = 0
@@ -120,12 +123,31 @@ class Sheet:
         """
         if self.is_echo:
             return Series(unit)
-        name = tidy(name)
+        key = name, scope or self.target, metric, unit
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = self._open(*key, better)
+            resolution = quantity(unit).resolution if resolution is None else resolution
+        series, factor = known
+        if resolution and series.fields.get("resolution", 0) < resolution * factor < math.inf:
+            series.fields["resolution"] = resolution * factor
+        if not series.runs and bounds and _is_usable([ends := _scaled(bounds, factor)]):
+            series.fields["bounds"] = (ends[0], ends[1])
+        for run in runs:
+            if run:
+                self._samples += len(run)
+                series.runs.append(run if factor == 1 else [v and v * factor for v in run])
+        if self._samples > limits.SAMPLES:
+            check_samples(self._samples)
+        return series
+
+    def _open(
+        self, name: str, scope: str, metric: str, unit: str, better: Better | None
+    ) -> tuple[Series, float]:
+        """The series for values in `unit`, and what turns them into its own."""
         meaning = quantity(unit)
-        kinds = self._series.setdefault((name, scope or self.target, metric), {})
-        series = kinds.get(meaning.dimension)
-        if series is None:
-            self._admit(name)
+        kinds = self._series.setdefault((tidy(name), scope, metric), {})
+        if (series := kinds.get(meaning.dimension)) is None:
+            self._admit(tidy(name))
             series = Series("ns" if meaning.dimension == "ns" else unit.strip())
             kinds[meaning.dimension] = series
             better = better or meaning.better
@@ -134,19 +156,7 @@ class Sheet:
                 series.report_only()
             elif better is None:
                 series.undirected()
-        factor = meaning.factor / quantity(series.unit).factor
-        finest = (meaning.resolution if resolution is None else resolution) * factor
-        if series.fields.get("resolution", 0) < finest <= limits.MAGNITUDE:
-            series.fields["resolution"] = finest
-        self._samples += sum(map(len, runs))
-        check_samples(self._samples)
-        if series.runs:
-            series.fields.pop("bounds", None)
-        elif bounds and _is_usable([ends := _scaled(bounds, factor)]):
-            series.fields["bounds"] = (ends[0], ends[1])
-        filled = filter(None, runs)
-        series.runs += filled if factor == 1 else (_scaled(run, factor) for run in filled)
-        return series
+        return series, meaning.factor / quantity(series.unit).factor
 
     def fail(self, name: str, message: str, scope: str = "") -> None:
         self.failures += 1
@@ -245,6 +255,8 @@ def check_samples(samples: int) -> None:
 def _measurement(id: str, series: Series, fault: _Fault | None) -> Measurement:
     fields = series.fields
     runs: Runs = []
+    if len(series.runs) > 1:
+        fields.pop("bounds", None)  # they were of the first process alone
     if fault and (fault.status == "error" or not series.runs):
         fields |= {"status": fault.status, "message": _text(fault.message[:500]), "bounds": None}
     elif not series.runs:

@@ -1,6 +1,8 @@
 """The tables that Triton's `perf_report` prints with `print_data=True`."""
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from bench_action.importers import identity
@@ -9,9 +11,14 @@ from bench_action.results.quantities import quantity
 
 NAME = "Triton"
 
+Rows = Sequence[Sequence[str]]
+
 _NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+(?:e[-+]?\d++)?|inf|nan)", re.IGNORECASE)
 _TABLE = re.compile(r"^( ++[^\s\d].*+)\n(?=(?:(?![ \d]).*+\n){0,5}+0 ++\S.*[\dNf] *+$)", re.M)
+_INDEX = re.compile(r"\d{1,6}(?= )")
+_ABSENT = ("", "nan", "none")  # what scripts return for a size that cannot run
 _LABEL = re.compile(r" \(((?:[^()]|\([^()]*+\))*+)\)$")
+_USUAL_LINES = re.compile(r"triton|(?:py)?torch|cublas|rocblas|cuda|ours|naive", re.IGNORECASE)
 _GAINS = re.compile(r"speed|throughput|bandwidth", re.IGNORECASE)
 
 
@@ -20,43 +27,68 @@ def recognises(text: str) -> bool:
 
 
 def read(text: str, sheet: Sheet) -> int:
-    tables = list(_TABLE.finditer(text))
-    titles = [_title(text, table.start()) for table in tables]
-    for table, title, end in zip(
-        tables, titles, [*(t.start() for t in tables[1:]), None], strict=True
-    ):
-        if title:
-            _read_table(table[1].rstrip(), text[table.end() : end], title[:-1], sheet)
-    return tables[-1].end()
+    starts = list(_TABLE.finditer(text))
+    plots: dict[tuple[str, tuple[str, ...]], list[Rows]] = defaultdict(list)
+    for start, end in zip(starts, [*(start.start() for start in starts[1:]), None], strict=True):
+        if title := _title(text, start.start()):
+            header, *rows = _cells(start[1].rstrip(), text[start.end() : end], title[:-1], sheet)
+            if rows and len(header) > 1:
+                plots[title[:-1], tuple(header)].append(rows)
+    for (plot, columns), tables in plots.items():
+        add(columns, tables, plot, sheet)
+    return starts[-1].end()
 
 
-def add(header: Sequence[str], rows: Sequence[Sequence[str]], plot: str, sheet: Sheet) -> None:
-    """A benchmark for each line of the plot at each of its sizes."""
-    label = _LABEL.search(header[-1])
-    unit = _unit(label[1]) if label else ""
-    # Versions that add the `ylabel` to each line's name also show which columns are lines.
-    ending = label[0] if label and (unit or not label[1]) else ""
-    sizes = 1
-    while sizes < len(header) - 1 and not _is_line(header, rows, sizes, ending):
-        sizes += 1
-    better = quantity(unit).better or ("higher" if _GAINS.search(unit) else sheet.better)
-    places = [" ".join(map("{}={}".format, header[:sizes], map(_size, row))) for row in rows]
-    lines = [name.removesuffix(ending) for name in header[sizes:]]
-    check_count(len(rows) * len(lines))
-    names = [f"{line}/{place}" for place in places for line in lines]
-    cells = (cell for row in rows for cell in row[sizes:])
-    scopes = identity.scopes(identity.Case(name, plot) for name in names)
-    for name, cell, scope in zip(names, cells, scopes, strict=True):
-        if cell.lower() in ("", "nan", "none"):  # what scripts return for a size that cannot run
-            sheet.skip(name, "it has no value at this size", scope)
-        elif _NUMBER.fullmatch(cell):
-            sheet.add(name, [[float(cell)]], unit, scope=scope, better=better)
-        else:
-            sheet.lose(name, scope=scope, unit=unit)
+def add(header: Sequence[str], tables: Sequence[Rows], plot: str, sheet: Sheet) -> None:
+    """A benchmark for each line of the plot at each of its sizes. Each table is a process."""
+    lines = _lines(header, tables[0])
+    sizes = len(header) - len(lines)
+    # Further runs have the same sizes, so they are named once and read by the column.
+    alike: dict[tuple[tuple[str, ...], ...], list[Rows]] = defaultdict(list)
+    for rows in tables:
+        alike[tuple(tuple(row[:sizes]) for row in rows)].append(rows)
+    for places, same in alike.items():
+        check_count(len(places) * len(lines))
+        names = [" ".join(map("{}={}".format, header, map(_size, place))) for place in places]
+        scopes = identity.scopes(identity.Case(name, plot) for name in names)
+        for name, scope, repeats in zip(names, scopes, zip(*same, strict=True), strict=True):
+            for at, (line, unit) in enumerate(lines, sizes):
+                _add_cells(f"{line}/{name}", scope, [row[at] for row in repeats], unit, sheet)
 
 
 def has_label(name: str) -> bool:
     return bool(_LABEL.search(name))
+
+
+def _add_cells(name: str, scope: str, cells: list[str], unit: str, sheet: Sheet) -> None:
+    present = [cell for cell in cells if cell.lower() not in _ABSENT]
+    runs = [[float(cell)] for cell in filter(_NUMBER.fullmatch, present)]
+    if not present:
+        sheet.skip(name, "it has no value at this size", scope)
+    elif len(runs) < len(cells):
+        sheet.lose(name, scope=scope, unit=unit)
+    if runs:
+        better = quantity(unit).better or ("higher" if _GAINS.search(unit) else sheet.better)
+        sheet.add(name, runs, unit, scope=scope, better=better)
+
+
+def _lines(header: Sequence[str], rows: Rows) -> list[tuple[str, str]]:
+    """The name and unit of each column after the sizes.
+
+    Newer versions add the `ylabel` to a line's name. Without it, sizes are whole numbers or text.
+    """
+    lines = [_labelled(name) for name in header]
+    first = next((at for at in range(1, len(header)) if lines[at][0] != header[at]), None)
+    if first is None or lines[-1][0] == header[-1]:
+        is_measured = (_is_measured(header[at], rows, at) for at in range(1, len(header)))
+        first = next(itertools.compress(itertools.count(1), is_measured), len(header) - 1)
+    return lines[first:]
+
+
+def _labelled(name: str) -> tuple[str, str]:
+    label = _LABEL.search(name)
+    unit = _unit(label[1]) if label else ""
+    return (name[: label.start()], unit) if label and (unit or not label[1]) else (name, "")
 
 
 def _title(text: str, table: int) -> str | None:
@@ -65,11 +97,12 @@ def _title(text: str, table: int) -> str | None:
     return next((line.strip() for line in above[::-1] if line.rstrip().endswith(":")), None)
 
 
-def _read_table(header: str, body: str, plot: str, sheet: Sheet) -> None:
+def _cells(header: str, body: str, plot: str, sheet: Sheet) -> list[list[str]]:
+    """The header's, and then each row's. pandas numbers the rows, which tells them from a log."""
     lines: list[str] = []
     place = -1
     for line in body.split("\n"):
-        index = re.match(r"\d{1,6}(?= )", line)
+        index = _INDEX.match(line)
         if index and place < int(index[0]) <= place + 2:
             if int(index[0]) > place + 1:
                 sheet.lose("", scope=plot)
@@ -90,8 +123,7 @@ def _read_table(header: str, body: str, plot: str, sheet: Sheet) -> None:
         rows = [row for row in split if len(row) == len(names)]
     if len(rows) < len(lines) or len(names) < 2 or "..." in names:
         sheet.lose("", scope=plot)
-    if rows and len(names) > 1:
-        add(names, rows, plot, sheet)
+    return [names, *rows]
 
 
 def _unit(label: str) -> str:
@@ -102,11 +134,9 @@ def _unit(label: str) -> str:
     return (sized or known or [label * bool(_GAINS.search(label))])[-1]
 
 
-def _is_line(header: Sequence[str], rows: Sequence[Sequence[str]], at: int, ending: str) -> bool:
-    if ending:
-        return header[at].endswith(ending)
-    values = [float(row[at]) for row in rows if _NUMBER.fullmatch(row[at])]
-    return not all(value.is_integer() for value in values)
+def _is_measured(name: str, rows: Rows, column: int) -> bool:
+    values = (float(row[column]) for row in rows if _NUMBER.fullmatch(row[column]))
+    return bool(_USUAL_LINES.match(name)) or not all(map(float.is_integer, values))
 
 
 def _size(cell: str) -> str:

@@ -3,10 +3,11 @@
 import csv
 import itertools
 import re
+from collections.abc import Iterator
 
 from bench_action.importers import triton
 from bench_action.importers.numerals import Numerals
-from bench_action.importers.sheet import Malformed, Sheet, check_count
+from bench_action.importers.sheet import Malformed, Sheet, check_samples
 
 NAME = triton.NAME
 
@@ -23,22 +24,23 @@ def read(text: str, sheet: Sheet) -> int:
     found = _header(text)
     assert found is not None
     skipped, delimiter = found
-    lines = text.split("\n")[skipped:]
-    check_count(len(lines) // 20)
-    header = _cells(lines[0], delimiter)
-    tables: list[list[list[str]]] = []
-    for number, line in enumerate(lines, skipped + 1):
-        row = _cells(line, delimiter)
-        if row == header:  # again at each further run
+    rows = _rows(text.split("\n")[skipped:], delimiter)
+    whole = next(rows)
+    # A spreadsheet may add an index, or an empty column, and its own marks in the numbers.
+    kept = [at for at, name in enumerate(whole) if name.strip()]
+    tables: list[list[list[str]]] = [[]]
+    for number, row in enumerate(rows, skipped + 2):
+        if row == whole:  # again at each further run
             tables.append([])
-        elif len(row) == len(header) and any(row):
-            tables[-1].append(row)
-        elif any(row) and not line.startswith(("#", "```")):
-            raise Malformed(f"line {number} has {len(row)} cells and the header has {len(header)}")
+        elif len(row) == len(whole) and any(row):
+            tables[-1].append([row[at].strip() for at in kept])
+        elif "".join(row).strip() and not row[0].startswith(("#", "```")):
+            raise Malformed(f"line {number} has {len(row)} cells and the header has {len(whole)}")
+    if delimiter != "," or '"' in text:
+        tables = _with_points(tables, delimiter)
     # The file's name is the plot's. In a folder of rounds, it is the round's.
     plot = "" if _ROUND.fullmatch(sheet.member) else sheet.member
-    for rows in tables:
-        triton.add(header, _with_points(rows, delimiter), plot, sheet)
+    triton.add([whole[at].strip() for at in kept], tables, plot, sheet)
     return len(text)
 
 
@@ -47,28 +49,35 @@ def _header(text: str) -> tuple[int, str] | None:
     lines = text[:100_000].split("\n")[:_TITLE_ROWS]
     for index, (line, below) in enumerate(itertools.pairwise(lines)):
         for delimiter in (mark for mark in ",;\t" if mark in line):
-            names, row = _cells(line, delimiter), _cells(below, delimiter)
-            if len(names) != len(row) or not all(names) or any(map(_NUMERAL.fullmatch, names)):
+            try:
+                above, row = _rows([line, below], delimiter)
+                named = [
+                    (a.strip(), b.strip()) for a, b in zip(above, row, strict=True) if a.strip()
+                ]
+            except (Malformed, ValueError):
                 continue
-            is_numeric = _NUMERAL.fullmatch(row[0]) and _NUMERAL.fullmatch(row[-1])
-            if len(names) > 1 and (is_numeric or triton.has_label(names[-1])):
+            if len(named) < 2 or any(_NUMERAL.fullmatch(name) for name, _ in named):
+                continue
+            is_numeric = _NUMERAL.fullmatch(named[0][1]) and _NUMERAL.fullmatch(named[-1][1])
+            if is_numeric or triton.has_label(named[-1][0]):
                 return index, delimiter
     return None
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def _rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    check_samples(len(lines))
     try:
-        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]
-    return [cell.strip() for cell in row]
+        yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    except csv.Error as error:
+        raise Malformed(f"it is not CSV ({error})") from None
 
 
-def _with_points(rows: list[list[str]], delimiter: str) -> list[list[str]]:
-    """A spreadsheet may have saved it again, with its own marks in the numbers."""
-    numerals = list({cell: None for row in rows for cell in row if _NUMERAL.fullmatch(cell)})
+def _with_points(tables: list[list[list[str]]], delimiter: str) -> list[list[list[str]]]:
+    cells = dict.fromkeys(cell for rows in tables for row in rows for cell in row)
+    numerals = list(filter(_NUMERAL.fullmatch, cells))
     try:
-        values = dict(zip(numerals, Numerals([numerals], delimiter).read(numerals), strict=True))
+        values = Numerals([numerals], delimiter).read(numerals)
     except ValueError as error:
         raise Malformed(error.args[0]) from None
-    return [[str(values.get(cell, cell)) for cell in row] for row in rows]
+    spelt = dict(zip(numerals, map(str, values), strict=True))
+    return [[[spelt.get(cell, cell) for cell in row] for row in rows] for rows in tables]

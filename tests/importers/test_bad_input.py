@@ -52,7 +52,7 @@ def test_refusals_name_the_file_and_the_cause(data, cause):
 
 
 def test_only_unknown_output_may_be_timed_instead():
-    for output in ('Parsed 3 files\n{"ok": true}\n', '{"ok": True}\n'):
+    for output in ('Parsed 3 files\n{"ok": true}\n', '{"ok": True}\n', "running 3 tests\n"):
         with pytest.raises(importers.UnknownFormat):
             read(output)
     assert importers.detect("Parsed 3 files\n") is None

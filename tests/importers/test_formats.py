@@ -275,6 +275,18 @@ def test_a_triton_table_with_no_unit_needs_a_direction():
     assert {(b.better, b.severity) for b in found.values()} == {("higher", "critical")}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "N,Ours (GB/s),Other (ms)\n4096.000000,1234.500000,2.000000\n",
+        "Nightly;;\nN;Ours (GB/s);Other (ms);\n4096;1.234,5;2;\n",
+        ',N,Ours (GB/s),Other (ms)\n0,4096.0,"1,234.5",2.0\n',
+    ],
+)
+def test_tritons_csv_as_spreadsheets_save_it(text):
+    assert values(read(text)) == {"Ours/N=4096": 1234.5, "Other/N=4096": 2e6}
+
+
 def test_tritons_folder_keeps_its_plots_apart(tmp_path):
     for plot, time in (("forward", 1), ("backward", 3)):
         (tmp_path / f"{plot}.csv").write_text(f"N,Ours (ms)\n64.000000,{time}.000000\n")

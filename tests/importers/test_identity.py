@@ -98,6 +98,10 @@ OPS = "{} x {} ops/sec ±1% (9 runs sampled)\n"
             {"a": 1, "b": 9, "a (#2)": 2},
         ),
         (
+            "".join(f"a::b::c x:f({n})\n  Instructions:  {n}|N/A (***)\n" for n in (1, 2)),
+            {"a::b::c x (f(1))": 1, "a::b::c x (f(2))": 2},
+        ),
+        (
             data_js(S=("benchmarkdotnet", [entry("a", 1, "ns"), entry("a", 2, "ns")])),
             {"a": 1, "a (#2)": 2},
         ),

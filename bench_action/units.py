@@ -3,6 +3,8 @@
 import math
 
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
+FACTOR_BELOW = 0.1
+"""The ratio at which a change is no longer told as a percentage."""
 
 
 def parse_percent(value: object) -> float:
@@ -37,8 +39,15 @@ def format_value(value: float, unit: str = "ns") -> str:
     return f"{format_number(value)} ns"
 
 
-def format_change(fraction: float) -> str:
-    """0.124 as "+12.4%"."""
+def format_change(fraction: float, less: str = "lower", more: str | None = None) -> str:
+    """0.124 as "+12.4%". A fall to a tenth or less is a factor, where a percentage would read -100.
+
+    `less` is the word for such a fall, and `more`, if given, for such a rise.
+    """
+    ratio = 1 + fraction
+    if 0 < ratio <= FACTOR_BELOW or (more and ratio * FACTOR_BELOW >= 1):
+        factor = float(f"{max(ratio, 1 / ratio):.3g}")
+        return f"{format_number(factor)}× {more if ratio > 1 else less}"
     percent = round(fraction * 100, 1) + 0.0  # adding 0.0 turns -0.0 into 0.0
     return f"{percent:+,.{0 if abs(percent) >= 100 else 1}f}%"
 

@@ -11,6 +11,10 @@ FAULTS = {
     "error": "Fix the error, then run it again.",
     "unchecked": "Give its `Case` a `reference`, or opt out with `check=False`.",
 }
+BROKEN_BASE = (
+    "If this change repairs the base, merge it. If the base works elsewhere, mend what its log "
+    "shows: until then these benchmarks cannot fail for being slower."
+)
 
 
 def accepting(label: str | None) -> str:
@@ -27,7 +31,7 @@ def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str
         found.append(f"{look} If the slowdown is intended, {accepting(label)}.")
     elif any(line.state == "regressed" for line in lines):
         found.append("This does not fail the gate. To make it, set the severity to `critical`.")
-    if any(line.state == "inconclusive" and not line.row.fails for line in lines):
+    if any(line.row.is_doubtful and not line.row.fails for line in lines):
         more = "Raise `time_budget`" if is_run and report.mode == "paired" else "Record more runs"
         found.append(
             f"Inconclusive means that noise hides the answer. {more}, or use a quieter machine."

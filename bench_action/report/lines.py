@@ -11,7 +11,7 @@ import numpy as np
 from bench_action.report import safe
 from bench_action.results.model import Location
 from bench_action.stats import estimate
-from bench_action.units import format_change, format_number, format_value, plural
+from bench_action.units import format_number, format_value, plural
 from bench_action.verdict.model import Row, Summary
 
 Tone = Literal["bad", "warn", "good", "plain", "quiet"]
@@ -68,6 +68,8 @@ class Line:
 
     @property
     def tone(self) -> Tone:
+        if self.state == "inconclusive" and not self.row.is_doubtful:
+            return "plain"
         return "bad" if self.row.fails else _TONES.get(self.state, "plain")
 
     @cached_property
@@ -91,6 +93,8 @@ class Line:
         if self.state == "regressed" and not self.row.fails:
             severity = self.row.severity
             return f"regressed ({'not gating' if severity == 'critical' else severity})"
+        if self.state == "inconclusive" and not self.row.is_doubtful:
+            return "inconclusive (not slower)"
         return self.state
 
     @cached_property
@@ -109,12 +113,23 @@ class Line:
         return safe.line(" ".join(filter(None, parts)), NAME_LENGTH)
 
     @cached_property
+    def levels(self) -> tuple[float | None, float | None]:
+        """The base's figure and the head's.
+
+        A paired change is free of the machine's drift and the medians are not, so side by side they
+        could point opposite ways. The head's figure is therefore the base's, moved by the change.
+        """
+        row = self.row
+        base, head = (getattr(side, row.statistic, None) for side in (row.base, row.head))
+        return base, head if base is None or row.change is None else base * (1 + row.change)
+
+    @cached_property
     def base(self) -> str:
-        return self.value(self.row.base.median) if self.row.base else ""
+        return "" if self.levels[0] is None else self.value(self.levels[0])
 
     @cached_property
     def head(self) -> str:
-        return self.value(self.row.head.median) if self.row.head else ""
+        return "" if self.levels[1] is None else self.value(self.levels[1])
 
     @cached_property
     def change(self) -> str:
@@ -122,11 +137,11 @@ class Line:
             return "same work"
         if self.row.is_from_zero:
             return "from 0"
-        return "" if self.row.change is None else format_change(self.row.change)
+        return "" if self.row.change is None else self.row.in_words(self.row.change)
 
     @cached_property
     def interval(self) -> str:
-        return " to ".join(map(format_change, self.row.interval or ()))
+        return " to ".join(map(self.row.in_words, self.row.interval or ()))
 
     @cached_property
     def threshold(self) -> str:

@@ -10,6 +10,7 @@ from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.lines import MARKS, Line, place
 from bench_action.report.variants import Contest
 from bench_action.report.view import Statement, View
+from bench_action.units import some_of
 from bench_action.verdict.model import Report
 
 _LISTED_WHOLE = 40
@@ -50,6 +51,7 @@ class _Page:
         yield self._drift()
         yield (text for w in view.warnings for text in wrap(f"warning: {w}", "warn", hang=2))
         yield self._statements("Policy changes", view.policy, view.advice["policy"])
+        yield from map(self._base_fault, view.base_faults[:_MOST_DETAILS])
         yield from self._details()
         yield self._next(view.advice["timing"] or view.advice["baseline"])
         if view.command and (view.advice["timing"] or self.verbosity):
@@ -210,9 +212,18 @@ class _Page:
         for text in texts:
             yield from wrap(text, indent=2, hang=2)
         if line.is_broken:
-            log = safe.block(row.log or "", None if self.verbosity else _LOG_LINES, 2_000)
-            yield from (f"  │ {text}".rstrip() for text in log.splitlines())
+            yield from self._log(line)
             yield from self._next(advice.FAULTS[line.state], indent=2)
+
+    def _base_fault(self, lines: Sequence[Line]) -> Iterator[str]:
+        names = some_of([line.name for line in lines])
+        yield from self.screen.wrap(f"{MARKS['warn']} {names}: {lines[0].note}", "warn", hang=2)
+        yield from self._log(lines[0])
+        yield from self._next(advice.BROKEN_BASE, indent=2)
+
+    def _log(self, line: Line) -> Iterator[str]:
+        log = safe.block(line.row.log or "", None if self.verbosity else _LOG_LINES, 2_000)
+        return (f"  │ {text}".rstrip() for text in log.splitlines())
 
     def _next(self, sentence: str, indent: int = 0) -> Iterator[str]:
         return self.screen.wrap(sentence and f"Next: {sentence}", indent=indent, hang=2)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from bench_action.report import advice, safe, variants
 from bench_action.report.lines import NAME_LENGTH, SENTENCE_LENGTH, Line, Tone, percent, quantity
-from bench_action.units import format_change, format_number, plural
+from bench_action.units import FACTOR_BELOW, format_change, format_number, plural
 from bench_action.verdict.model import Check, Derived, Report
 
 Status = Literal["failed", "warned", "neutral", "passed"]
@@ -56,9 +56,15 @@ class View:
             return "failed"
         if report.mode != "none" and not report.compared:
             return "neutral"
-        doubts = [line for line in self.notable if line.state in ("regressed", "inconclusive")]
+        doubts = self.having("regressed") or [
+            line for line in self.having("inconclusive") if line.row.is_doubtful
+        ]
+        lost = [row for row in report.benchmarks if row.is_lost and report.compared]
+        is_excused = report.accept and all(row.outcome == "removed" for row in lost)
         false = [check for check in report.verify if check.passed is False and not check.accepted]
-        return "warned" if doubts or false or self.drifted else "passed"
+        return (
+            "warned" if doubts or false or self.drifted or (lost and not is_excused) else "passed"
+        )
 
     @property
     def heading(self) -> str:
@@ -110,6 +116,15 @@ class View:
         for line in self.lines:
             if line.is_explained:
                 alike[repr((line.causes, line.row.changed_sources))].append(line)
+        return list(alike.values())
+
+    @property
+    def base_faults(self) -> list[list[Line]]:
+        """The benchmarks whose base left a log of its failure, those with the same one together."""
+        alike: dict[str, list[Line]] = defaultdict(list)
+        for line in self.having("incomparable"):
+            if line.row.log:
+                alike[line.row.log].append(line)
         return list(alike.values())
 
     def having(self, *states: str) -> list[Line]:
@@ -254,8 +269,9 @@ def _group(name: str, lines: Sequence[Line]) -> Group:
         if line.row.head and not line.is_broken
     ]
     change, share = _geometric_mean(ratios), _geometric_mean(shares)
-    text = format_change(change - 1) if change else ""
-    if change and any(line.row.better == "higher" for line in lines):
+    is_time = all(line.row.unit == "ns" for line in lines)
+    text = format_change(change - 1, "faster" if is_time else "better") if change else ""
+    if change and change > FACTOR_BELOW and any(line.row.better == "higher" for line in lines):
         # With both directions among them, a sign could be read either way.
         text = f"{text[1:]} {'worse' if change > 1 else 'better'}"
     return Group(name, len(lines), text, percent(share))

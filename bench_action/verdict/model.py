@@ -16,6 +16,8 @@ from bench_action.results.model import (
     Severity,
     Status,
 )
+from bench_action.stats.estimate import exceeds, slowdown
+from bench_action.units import format_change
 
 Outcome = Literal[
     "regressed", "improved", "unchanged", "inconclusive", "new", "removed", "incomparable"
@@ -62,6 +64,7 @@ class Row(Model):
     outcome: Outcome
     status: Status
     """Of the head's result check; of the base's for a removed benchmark."""
+    base_status: Status | None = None
     fails: bool = False
     """This row fails the gate."""
     accepted: bool = False
@@ -96,6 +99,7 @@ class Row(Model):
     message: str | None = None
     """What is wrong with the head, or why it is unavailable."""
     log: str | None = None
+    """The head's output where it is broken, or else the base's where that is."""
     error_at: Location | None = None
     max_error: float | None = None
     cosine: float | None = None
@@ -125,6 +129,27 @@ class Row(Model):
     def is_blamed(self) -> bool:
         """It regressed, whatever its severity, or it fails the gate."""
         return self.outcome == "regressed" or self.fails
+
+    @property
+    def is_doubtful(self) -> bool:
+        """It is inconclusive about a slowdown, and not merely about a gain."""
+        ends = [slowdown(end, self.better == "higher") for end in self.interval or ()]
+        is_cleared = bool(ends) and not exceeds(max(ends), self.threshold / 100)
+        return self.outcome == "inconclusive" and not is_cleared
+
+    @property
+    def is_lost(self) -> bool:
+        """A slowdown in it would have gone unseen. One that neither side can run has none."""
+        if self.outcome == "new":
+            return self.head is None and self.status != "unavailable"
+        is_absent = self.status == self.base_status == "unavailable"
+        return self.outcome not in COMPARED and not is_absent
+
+    def in_words(self, change: float) -> str:
+        """Its change, or an end of its interval."""
+        if self.better == "higher":
+            return format_change(change, "lower", "higher")
+        return format_change(change, "faster" if self.unit == "ns" else "lower")
 
     @property
     def is_from_zero(self) -> bool:

@@ -1,10 +1,11 @@
 """The verdict's reason, in one sentence."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from bench_action.results.baseline import same_hardware
-from bench_action.units import format_change, plural
+from bench_action.stats.estimate import DOUBLING, slowdown
+from bench_action.units import plural
 from bench_action.verdict.model import COMPARED, Report, Row
 
 _FAULTS = {
@@ -12,10 +13,12 @@ _FAULTS = {
     "error": ("did not run", "did not run"),
     "unchecked": ("has no reference", "have no reference"),
 }
+_MOST_CAUSES = 3
 
 
 def reason(report: Report) -> str:
-    return "; ".join(_failures(report) if report.verdict == "fail" else _summary(report))
+    found = _failures(report) if report.verdict == "fail" else _summary(report)
+    return "; ".join([*found, *_left_out(report)])
 
 
 def _failures(report: Report) -> Iterator[str]:
@@ -52,20 +55,51 @@ def _summary(report: Report) -> Iterator[str]:
             yield f"{_slower(accepted)}, accepted"
         if minor := [row for row in rows if row.outcome == "regressed" and not row.accepted]:
             yield f"{_slower(minor)}, not critical"
-        if counts["inconclusive"]:
-            yield f"{counts['inconclusive']:,} of {plural(total, 'benchmark')} inconclusive"
+        if doubtful := [row for row in rows if row.is_doubtful]:
+            yield f"{len(doubtful):,} of {plural(total, 'benchmark')} inconclusive"
+            if gross := [row for row in doubtful if _slowdown(row) >= DOUBLING]:
+                yield f"{_names(gross)} may be twice as slow or worse"
+        elif not counts["regressed"] and any(row.is_lost for row in rows):
+            yield f"only {plural(total, 'benchmark')} compared, and not slower"
         elif not counts["regressed"]:
             yield f"no regressions in {plural(total, 'benchmark')}"
         if counts["improved"]:
             yield f"{counts['improved']:,} improved"
-    if unavailable := sum(row.status == "unavailable" for row in rows):
-        yield f"{unavailable:,} unavailable"
+        if hopeful := counts["inconclusive"] - len(doubtful):
+            yield f"{hopeful:,} may be better"
     if false := sum(check.passed is False for check in report.verify):
         yield f"{plural(false, 'verify expression')} false, not gating"
     if report.drift and (
         drifted := [r for r in report.drift.benchmarks if r.outcome == "regressed"]
     ):
         yield f"{_slower(drifted)} since {report.drift.ref}"
+
+
+def _left_out(report: Report) -> Iterator[str]:
+    """Every benchmark that was neither compared nor named as a failure."""
+    rows = [row for row in report.benchmarks if row.outcome not in COMPARED and not row.fails]
+    # With no base, or one from other hardware, the summary has said it for all.
+    has_base = report.compared or (
+        any(row.outcome != "new" for row in rows)
+        and same_hardware(report.base_device, report.device)
+    )
+    if has_base and (lost := [row for row in rows if row.is_lost]):
+        yield f"{len(lost):,} not compared ({_causes(lost)})"
+    rest = [row for row in rows if not (has_base and row.is_lost)]
+    if unavailable := [row for row in rest if row.status == "unavailable"]:
+        yield f"{len(unavailable):,} unavailable ({_names(unavailable)})"
+    if has_base and (new := [row for row in rest if row.status != "unavailable"]):
+        yield f"{len(new):,} new ({_names(new)})"
+
+
+def _causes(lost: Sequence[Row]) -> str:
+    alike: dict[str, list[Row]] = defaultdict(list)
+    for row in lost:
+        why = "missing from the head" if row.outcome == "removed" else row.note or row.message
+        alike[_cut(why or "it has no samples", 100)].append(row)
+    told = [f"{_names(rows)}: {why}" for why, rows in alike.items()][:_MOST_CAUSES]
+    untold = sum(map(len, list(alike.values())[_MOST_CAUSES:]))
+    return "; ".join([*told, *[f"{untold:,} for other reasons"] * bool(untold)])
 
 
 def _why_not(report: Report) -> str:
@@ -78,11 +112,21 @@ def _why_not(report: Report) -> str:
 
 
 def _slower(rows: Sequence[Row]) -> str:
-    worst = sorted(rows, key=lambda row: (not row.is_from_zero, -abs(row.change or 0)))
-    change = "from 0" if worst[0].is_from_zero else format_change(worst[0].change or 0)
+    worst = sorted(rows, key=lambda row: (not row.is_from_zero, -_slowdown(row)))
+    first = worst[0]
+    change = "from 0" if first.is_from_zero else first.in_words(first.change or 0)
+    change += " in the mean" * (first.statistic == "mean")
     return f"{_names(worst)} regressed ({change if len(rows) == 1 else f'worst {change}'})"
 
 
+def _slowdown(row: Row) -> float:
+    return slowdown(row.change or 0, row.better == "higher")
+
+
 def _names(rows: Sequence[Row]) -> str:
-    names = [row.id if len(row.id) <= 60 else f"{row.id[:59]}…" for row in rows[:2]]
+    names = [_cut(row.id, 60) for row in rows[:2]]
     return " and ".join(names if len(rows) <= 2 else [names[0], f"{len(rows) - 1:,} more"])
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -36,8 +36,11 @@ def row(comparison: Comparison, pair: Pair) -> Row:
         fields["causes"] = fields.get("causes", []) + causes.counted(base, head)
         fields |= {"counts": head.counts, "base_counts": base and base.counts}
         fields["checks"] = [RowCheck(name="result", status=head.status, message=head.message)]
+    fields["base_status"] = pair.base and pair.base.status
     if head and head.is_broken:
         fields["objection"] = Objection(severity="critical", acceptable=False)
+    elif pair.base and pair.base.is_broken:
+        fields["log"] = pair.base.log
     of_peak = _of_peak(shown, new, comparison.evidence.head.peak)
     return Row(base=old, head=new, of_peak=of_peak, **fields)
 

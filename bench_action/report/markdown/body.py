@@ -54,6 +54,13 @@ class Body:
                 heading = {"error": "Did not run", "unchecked": "No reference"}.get(state)
                 start = f"#### {heading or state.capitalize()}"
                 yield Section(start, items, _next(next_step), PROBLEM, most=50)
+        if items := [self._base_fault(lines) for lines in self.view.base_faults]:
+            yield Section("#### The base is broken", items, _next(advice.BROKEN_BASE), PROBLEM, 5)
+
+    def _base_fault(self, lines: Sequence[Line]) -> str:
+        names = some_of([safe.code(line.name) for line in lines])
+        log = safe.fenced(safe.block(lines[0].row.log or "", _LOG_LINES, 200))
+        return f"\n⚠️ {names}: {safe.prose(lines[0].note)}\n\n{log}"
 
     def _fault(self, line: Line) -> str:
         row = line.row

@@ -31,7 +31,6 @@ def bisect(
 
     Exit status: 0 a commit was found and confirmed, 1 none was, 2 bad input or could not run.
     """
-    from bench_action import files
     from bench_action.bisect import run as search
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
@@ -39,8 +38,6 @@ def bisect(
     from bench_action.policy import Policy
     from bench_action.report import bisect as report
 
-    if output:
-        files.check_writable(output)
     request = Request(
         suites=suites or (),
         config=config,

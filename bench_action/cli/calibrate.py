@@ -26,7 +26,6 @@ def calibrate(
     output: options.Output = None,
 ) -> None:
     """Measure this runner's false-alarm rate and the smallest slowdowns that it detects."""
-    from bench_action import files
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
     from bench_action.pipeline.calibrate import calibrate
@@ -34,8 +33,6 @@ def calibrate(
     from bench_action.policy import Policy
     from bench_action.report.calibration import sheet
 
-    if output is not None:
-        files.check_writable(output)
     request = Request(
         suites=suites or (),
         config=config,

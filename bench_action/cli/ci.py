@@ -51,12 +51,9 @@ def report(
     output: options.Output = None,
 ) -> None:
     """Merge stored verdicts (shards, devices, a fork's run) and publish them."""
-    from bench_action import files
     from bench_action.action import reporter
     from bench_action.cli.output import emit, screen
 
-    if output:
-        files.check_writable(output)
     posts = "GITHUB_EVENT_NAME" in os.environ if publish is None else publish
     verdict = reporter.report(paths or [], expect or [], posts)
     if verdict is not None:

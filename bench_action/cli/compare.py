@@ -43,7 +43,7 @@ def compare(
 ) -> None:
     """Compare two result files, bench-action's or another tool's."""
     from bench_action import config as settings
-    from bench_action import files, importers
+    from bench_action import importers
     from bench_action.cli.output import conclude
     from bench_action.errors import UserError
     from bench_action.pipeline import imported
@@ -51,10 +51,8 @@ def compare(
     from bench_action.verdict.judge import judge
 
     gc.disable()  # large files make millions of lists and no cycles, and the process ends soon
-    if output:
-        files.check_writable(output)
-        if output.is_file() and any(p.exists() and output.samefile(p) for p in (base, head)):
-            raise UserError(f"{output}: is one of the files compared. Name another --output.")
+    if output and output.is_file() and any(p.exists() and output.samefile(p) for p in (base, head)):
+        raise UserError(f"{output}: is one of the files compared. Name another --output.")
     old, new = (
         importers.usable(importers.load(path, better.value if better else None), str(path))
         for path in (base, head)

@@ -14,8 +14,7 @@ from bench_action.units import some_of
 if TYPE_CHECKING:
     from bench_action.results.model import HistoryEntry
 
-    Jobs = dict[str, list[HistoryEntry]]
-
+Jobs = dict[str, list["HistoryEntry"]]
 _WEB_ADDRESS = re.compile(r"https?://[\w.:-]+(/[\w.~%-]+)*", re.ASCII)
 
 
@@ -79,7 +78,7 @@ def history(
     emit(render(whole, format.value, verbosity, screen(output)), output)
 
 
-def _on_device(jobs: "Jobs", wanted: str, path: str) -> "Jobs":
+def _on_device(jobs: Jobs, wanted: str, path: str) -> Jobs:
     devices = {str(e.device): e.device for runs in jobs.values() for e in runs if e.device}
     word = wanted.lower()
     is_kind = word in ("cpu", "gpu")

@@ -30,13 +30,22 @@ def percent(text: str) -> float:
         raise typer.BadParameter(str(error)) from None
 
 
+def _writable(path: Path | None) -> Path | None:
+    from bench_action import files
+
+    if path:
+        files.check_writable(path)
+    return path
+
+
 Suites = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SUITE]...", help="Folders, bench_*.py files, or `builtin`."),
 ]
 OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 Output = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write there, not to standard output.")
+    Path | None,
+    typer.Option(metavar="FILE", callback=_writable, help="Write there, not to standard output."),
 ]
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="In place of bench.toml.")]
 Threshold = Annotated[

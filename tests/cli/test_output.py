@@ -2,8 +2,11 @@ import io
 import json
 import re
 
+import pytest
+
 from bench_action.cli.progress import Progress
 from tests.report import examples
+from tests.support import cli, refused
 
 
 class Terminal(io.StringIO):
@@ -50,3 +53,10 @@ def test_with_an_output_file_the_verdict_is_still_shown(saxpy):
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.endswith("Failed: saxpy gives a wrong result\n")
     assert json.loads((saxpy.path / "report.json").read_text())["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(
+    "command", [["list"], ["calibrate"], ["bisect", "--good", "v1"], ["report"]]
+)
+def test_an_output_that_cannot_be_written_is_refused_before_any_work(tmp_path, command):
+    refused(cli(*command, "--output", ".", cwd=tmp_path), "error: .: cannot be written")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bench_action.action.inputs import Inputs
-from bench_action.action.names import Names
+from bench_action.action.names import JobNames
 from bench_action.action.stored import Verdict
 from bench_action.github import event
 from bench_action.github.api import Api
@@ -24,9 +24,9 @@ class Job:
     def api(self) -> Api:
         return Api(self.context.api_url, self.context.repository, self.token)
 
-    @property
-    def names(self) -> Names:
-        return Names(self.inputs, self.context)
+    @cached_property
+    def names(self) -> JobNames:
+        return JobNames(self.inputs, self.context)
 
     @cached_property
     def duty(self) -> event.Duty:
@@ -48,14 +48,9 @@ class Job:
     def failed(self, cause: str) -> Verdict:
         """The verdict of this job when it could not run."""
         names, pull = self.names, self.context.payload.pull_request
-        return Verdict(
-            key=names.key,
-            name=self.inputs.name,
-            label=names.label,
-            pull=pull.number if pull else None,
-            comments=self.inputs.comments,
-            shard=self.inputs.shard,
-            failures=[f"Could not run: {cause}"],
+        number, failures = pull and pull.number, [f"Could not run: {cause}"]
+        return Verdict.of(
+            self.inputs, key=names.key, label=names.label, pull=number, failures=failures
         )
 
     @cached_property

@@ -25,14 +25,8 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
     plan = storage.load(Plan, folder.plan)
     if plan.task == "relay":
         return
-    verdict = Verdict(
-        key=plan.key,
-        name=inputs.name,
-        label=plan.label,
-        pull=plan.pull,
-        comments=inputs.comments,
-        shard=inputs.shard,
-        failures=plan.failures,
+    verdict = Verdict.of(
+        inputs, key=plan.key, label=plan.label, pull=plan.pull, failures=plan.failures
     )
     try:
         if plan.task == "merge":

@@ -63,12 +63,11 @@ def into(
                 if p.shard
                 for r in p.reports.values()
             }
+        is_advisory = all(part.advisory for part in group)
         for name, report in reports.items():
             unique = _unused(name or job, verdict)
             verdict.reports[unique] = report
-            if all(part.advisory for part in group) and (
-                group[0].shard or name in group[0].advisory
-            ):
+            if is_advisory and (group[0].shard or name in group[0].advisory):
                 verdict.advisory.append(unique)
 
 

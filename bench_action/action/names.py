@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 
 from bench_action.action.inputs import Inputs
 from bench_action.github.context import Context
@@ -13,53 +12,28 @@ REPORT = "bench-report-"
 _SHARDED = "bench-baseline-shards"
 
 
-@dataclass(frozen=True)
-class Names:
-    inputs: Inputs
-    context: Context
-
-    @property
-    def key(self) -> str:
-        """The same in every run of a job, and for all its shards; different between jobs."""
-        inputs, context = self.inputs, self.context
+class JobNames:
+    def __init__(self, inputs: Inputs, context: Context) -> None:
+        self.label = inputs.name or inputs.device or context.job
+        """What a merged comment calls this job."""
         index = "" if inputs.shard else inputs.job_index
         parts = (context.workflow, context.job, inputs.name, inputs.device or "", index)
         # Two steps of one job differ only in what they measure.
         subject = (inputs.suite, inputs.config, inputs.working_directory, inputs.output_file_path)
-        return f"{_words(self.label) or 'job'}-{_digest(*parts, *map(str, subject))}"
+        self.key = f"{_words(self.label) or 'job'}-{_digest(*parts, *map(str, subject))}"
+        """The same in every run of a job, and for all its shards; different between jobs."""
 
-    @property
-    def label(self) -> str:
-        """What a merged comment calls this job."""
-        return self.inputs.name or self.inputs.device or self.context.job
+        own = self.key + (f"-shard-{inputs.shard[0]}" if inputs.shard else "")
+        self.verdict = (PART if inputs.is_part else VERDICT) + own
+        self.report = REPORT + own
 
-    @property
-    def verdict(self) -> str:
-        return (PART if self.inputs.is_part else VERDICT) + self._own
-
-    @property
-    def report(self) -> str:
-        return REPORT + self._own
-
-    @property
-    def baseline(self) -> str:
-        """A sharded suite's is uploaded by the final job, which alone has all of it."""
-        inputs = self.inputs
+        family = f"bench-baseline-{file_prefix(inputs.name)}"
+        self.baseline_relatives = family, _SHARDED
+        # A sharded suite's is uploaded by the final job, which alone has all of it.
         if inputs.report and inputs.name:
-            return f"{_SHARDED}-{self.key}"
-        return _SHARDED if inputs.report or inputs.shard else self._family + self.key[-8:]
-
-    @property
-    def baseline_relatives(self) -> tuple[str, ...]:
-        return self._family, _SHARDED
-
-    @property
-    def _family(self) -> str:
-        return f"bench-baseline-{file_prefix(self.inputs.name)}"
-
-    @property
-    def _own(self) -> str:
-        return self.key + (f"-shard-{self.inputs.shard[0]}" if self.inputs.shard else "")
+            self.baseline = f"{_SHARDED}-{self.key}"
+        else:
+            self.baseline = _SHARDED if inputs.report or inputs.shard else family + self.key[-8:]
 
 
 def file_prefix(name: str) -> str:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Literal
 
 from bench_action import config, importers
 from bench_action.action.inputs import Inputs
@@ -12,8 +11,9 @@ from bench_action.pipeline import imported
 from bench_action.policy import Policy
 from bench_action.results import baseline
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Results
+from bench_action.results.quantities import Better
 
-_DIRECTIONS: dict[str | None, Literal["lower", "higher"]] = {
+_DIRECTIONS: dict[str | None, Better] = {
     "customBiggerIsBetter": "higher",
     "customSmallerIsBetter": "lower",
 }

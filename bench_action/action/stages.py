@@ -18,7 +18,8 @@ def run(stages: Collection[str], observer: Observer) -> int:
     try:
         inputs, folder = Inputs.from_environment(), Folder.from_environment()
         if set(stages) == {"measure"}:
-            return _measure(inputs, folder, token, observer)
+            _measure(inputs, folder, token, observer)
+            return 0
 
         from bench_action.action.fetch import fetch
         from bench_action.action.job import Job
@@ -47,10 +48,9 @@ def run(stages: Collection[str], observer: Observer) -> int:
         return 2
 
 
-def _measure(inputs: Inputs, folder: Folder, token: Token, observer: Observer) -> int:
+def _measure(inputs: Inputs, folder: Folder, token: Token, observer: Observer) -> None:
     from bench_action.action.measure import measure
 
     if token.value:
         hide_from_children()
     measure(inputs, folder, observer)
-    return 0

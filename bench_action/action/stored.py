@@ -4,14 +4,13 @@ import json
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from bench_action import config, files
-from bench_action.action.inputs import Comments
+from bench_action.action.inputs import Comments, Inputs
 from bench_action.errors import UserError
 from bench_action.policy import FailOn, Policy
 from bench_action.results.model import FORMAT_VERSION, Evidence, HistoryEntry, Model, Results
@@ -81,6 +80,10 @@ class Verdict(Model):
     entries: dict[str, HistoryEntry] = {}
     """For the data branch, by name: the runs that became a baseline."""
 
+    @classmethod
+    def of(cls, inputs: Inputs, **fields: Any) -> "Verdict":
+        return cls(name=inputs.name, comments=inputs.comments, shard=inputs.shard, **fields)
+
     def save(self, path: Path) -> None:
         """Unlike `storage.save`, this keeps infinite figures, so that it always reads back."""
         files.write_text(path, json.dumps(self.model_dump(mode="json"), separators=(",", ":")))
@@ -104,31 +107,34 @@ class Verdict(Model):
         return 2 if self.failures or not self.reports else 0
 
 
-@dataclass(frozen=True)
 class Folder:
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.plan = root / "fetched/plan.json"
+        self.base_config = root / "fetched/base.toml"
+        self.previous = root / "fetched/previous"
+        """The baselines from artifacts."""
+        self.committed = root / "fetched/committed"
+        """The baselines that the base commit holds."""
+        self.parts = root / "fetched/parts"
+        """The verdicts to merge."""
+        self.baseline = root / "baseline"
+        self.verdict = root / "verdict/verdict.json"
+        self.json = root / "report/report.json"
+        self.html = root / "report/report.html"
 
     @classmethod
     def from_environment(cls) -> "Folder":
         temporary = Path(os.environ.get("RUNNER_TEMP") or tempfile.gettempdir())
         # Taken out, because benchmarks are shown BENCH_* variables.
-        return cls(
-            Path(os.environ.pop("BENCH_ACTION_DIR", "") or temporary / "bench-action").resolve()
-        )
+        named = os.environ.pop("BENCH_ACTION_DIR", "")
+        return cls(Path(named or temporary / "bench-action").resolve())
 
     def clear(self) -> None:
         """An earlier use's verdict must never be published as this one's."""
         for name in ("fetched", "baseline", "verdict", "report"):
-            if (self.root / name).exists():
-                shutil.rmtree(self.root / name)
-
-    @property
-    def plan(self) -> Path:
-        return self.root / "fetched/plan.json"
-
-    @property
-    def base_config(self) -> Path:
-        return self.root / "fetched/base.toml"
+            if (self._root / name).exists():
+                shutil.rmtree(self._root / name)
 
     def base_settings(self) -> config.Config | None:
         """`None` where the base has no config, or a broken one, whose repair must land."""
@@ -136,34 +142,3 @@ class Folder:
             return config.load(self.base_config)
         except UserError:
             return None
-
-    @property
-    def previous(self) -> Path:
-        """The baselines from artifacts."""
-        return self.root / "fetched/previous"
-
-    @property
-    def committed(self) -> Path:
-        """The baselines that the base commit holds."""
-        return self.root / "fetched/committed"
-
-    @property
-    def parts(self) -> Path:
-        """The verdicts to merge."""
-        return self.root / "fetched/parts"
-
-    @property
-    def baseline(self) -> Path:
-        return self.root / "baseline"
-
-    @property
-    def verdict(self) -> Path:
-        return self.root / "verdict/verdict.json"
-
-    @property
-    def json(self) -> Path:
-        return self.root / "report/report.json"
-
-    @property
-    def html(self) -> Path:
-        return self.root / "report/report.html"

@@ -1,5 +1,6 @@
 """What runs of a suite against itself say about a runner."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from bench_action.errors import UserError
@@ -66,19 +67,21 @@ def calibration(
     most = max(longest, looks.schedule(family)[1].rounds)
     planted = {row.id: row for row in judge(slowed, policy).benchmarks}
     thresholds = {row.id: row.threshold for row in compared[0]}
-    benchmarks = []
+    extra = {id: head.batch / base.batch - 1 for id, [(base, head)] in _pairs([slowed]).items()}
+    pairs, benchmarks = _pairs(unchanged), []
     for id in ids:
-        noise = Noise(*_pooled(unchanged, id), family, most)
+        noise = Noise(*_pooled(pairs[id]), family, most)
         holds = noise.threshold_that_holds()
+        row = planted.get(id) if extra.get(id) else None
         found = Sensitivity(
             id=id,
             threshold=thresholds[id],
             smallest_detectable=noise.smallest_detectable(),
             threshold_that_holds=holds and round(100 * holds, 1),
+            extra_work=row and extra[id],
+            measured=row and row.change,
+            caught=row and row.is_blamed,
         )
-        if (extra := _extra_work(slowed, id)) and id in planted:
-            found.extra_work, found.measured = extra, planted[id].change
-            found.caught = planted[id].is_blamed
         benchmarks.append(found)
     warnings = list(reports[-1].warnings)
     if noisy := [found.id for found in benchmarks if found.is_below_noise]:
@@ -102,22 +105,22 @@ def _is_alarm(report: Report) -> bool:
     return against_base or any(row.is_blamed for row in report.benchmarks)
 
 
-def _pair(evidence: Evidence, id: str) -> tuple[Measurement, Measurement] | None:
-    base = evidence.base.by_id().get(id) if evidence.base else None
-    head = evidence.head.by_id().get(id)
-    return (base, head) if base and head else None
+def _pairs(runs: Sequence[Evidence]) -> dict[str, list[tuple[Measurement, Measurement]]]:
+    """By id, the base and the head in each run that has both."""
+    pairs = defaultdict(list)
+    for evidence in runs:
+        heads = evidence.head.by_id()
+        for base in evidence.base.benchmarks if evidence.base else ():
+            if base.id in heads:
+                pairs[base.id].append((base, heads[base.id]))
+    return pairs
 
 
-def _extra_work(slowed: Evidence, id: str) -> float | None:
-    pair = _pair(slowed, id)
-    return pair and pair[1].batch / pair[0].batch - 1
-
-
-def _pooled(runs: Sequence[Evidence], id: str) -> tuple[Runs, Runs]:
+def _pooled(pairs: Sequence[tuple[Measurement, Measurement]]) -> tuple[Runs, Runs]:
     """All the runs' rounds, each side's in order. A throughput is turned into a time."""
     rounds = [
         [[1 / x for x in run] if head.better == "higher" else run for run in both]
-        for base, head in filter(None, (_pair(evidence, id) for evidence in runs))
+        for base, head in pairs
         for both in zip(base.runs, head.runs, strict=False)
         if all(run and min(run) > 0 for run in both)
     ]

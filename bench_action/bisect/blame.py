@@ -30,15 +30,8 @@ def confirmed(
     """`found` compares the last suspect with the last good commit. It may add to `warnings`."""
     id, name = ends.id, suspects[-1].hash[:7]
     estimate = found.estimate()
-    change, total = (
-        format_change(estimate.change or 0),
-        format_change(ends.estimate().change or 0),
-    )
-    fields: dict[str, Any] = {
-        "change": estimate.change,
-        "interval": estimate.interval,
-        "p_value": estimate.p_value,
-    }
+    change, total = (format_change(each.change or 0) for each in (estimate, ends.estimate()))
+    fields = {name: getattr(estimate, name) for name in ("change", "interval", "p_value")}
     fields["causes"], fields["changed_sources"] = found.explain()
     is_a_part = found.side_of(ends.shift / 2) < 0 and ends.side_of(2 * found.shift) > 0
     if len(suspects) > 1:

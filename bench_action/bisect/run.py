@@ -32,7 +32,6 @@ def bisect(
     on_step: Callable[[Step], None] = lambda step: None,
 ) -> Bisection:
     """Only commits are measured, each in a temporary checkout."""
-    started = time.monotonic()
     if git.root_of(request.cwd) is None:
         raise UserError(f"{request.cwd} is not in a git repository. Run bisect inside one.")
     run = _Run(replace(request, counts=False), observer or Observer(), on_step)
@@ -47,9 +46,7 @@ def bisect(
             "`git fetch --unshallow`."
         )
         raise UserError(f"--good {good} is not an ancestor of --bad {bad}. {hint}")
-    result = run.solve(first, last)
-    result.seconds = round(time.monotonic() - started, 2)
-    return result
+    return run.solve(first, last)
 
 
 @dataclass(frozen=True)
@@ -70,6 +67,7 @@ class _Run:
         self._request = request
         self._observer = observer
         self._on_step = on_step
+        self._started = time.monotonic()
         self._id = ""
         self._pairs: dict[tuple[str, str], CommitPair] = {}
         self._steps: list[Step] = []
@@ -102,7 +100,7 @@ class _Run:
 
     def _choose(self, good: str, bad: str) -> CommitPair:
         """Of the selected benchmarks, follow the one that lost most, past its threshold if any."""
-        ends = commit_pair.measure(self._request, self._observer, good, bad, _END_LOOKS[0])
+        ends = self._measure(good, bad, _END_LOOKS[0])
         self._warnings += ends.evidence.warnings
         pairs = [CommitPair(id, ends) for id in ends.head]
         chosen = max(pairs, key=lambda d: (d.obstacle is None, d.shift > d.threshold, d.shift))
@@ -137,11 +135,8 @@ class _Run:
             try:
                 comparison = self._measure(good, commit, rounds[0])
             except UserError as error:  # such as a suite that is missing there
-                self._record(
-                    Step(
-                        commit=self._commit(commit), against=good, state="skipped", note=str(error)
-                    )
-                )
+                skipped = self._commit(commit)
+                self._record(Step(commit=skipped, against=good, state="skipped", note=str(error)))
                 return None
             found = self._pairs[good, commit] = CommitPair(self._id, comparison)
         self._extend(
@@ -219,14 +214,13 @@ class _Run:
 
     def _result(self, good: str, bad: str, ends: CommitPair, finding: _Finding | None) -> Bisection:
         total = ends.estimate().change if ends.rounds else None
+        suspects = [self._commit(commit) for commit in finding.suspects] if finding else []
         if finding is None:
             fields = blame.nobody(ends, total)
+        elif finding.is_confirmed:
+            fields = blame.confirmed(suspects, finding.pair, ends, self._warnings)
         else:
-            suspects = [self._commit(commit) for commit in finding.suspects]
-            if finding.is_confirmed:
-                fields = blame.confirmed(suspects, finding.pair, ends, self._warnings)
-            else:
-                fields = blame.unconfirmed(suspects)
+            fields = blame.unconfirmed(suspects)
         return Bisection(
             benchmark=self._id,
             good=self._commit(good),
@@ -234,6 +228,7 @@ class _Run:
             total=total,
             steps=self._steps,
             warnings=list(dict.fromkeys(self._warnings)),
+            seconds=round(time.monotonic() - self._started, 2),
             **fields,
         )
 

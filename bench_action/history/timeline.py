@@ -37,4 +37,4 @@ def _joined(one: HistoryEntry, other: HistoryEntry) -> HistoryEntry:
     parts = {
         name: getattr(one, name) | getattr(other, name) for name in ("values", "work", "units")
     }
-    return one.model_copy(update={**parts, "higher": one.higher + other.higher})
+    return one.but(**parts, higher=one.higher + other.higher)

@@ -21,38 +21,14 @@ _HEADINGS = {
 }
 _TONES = {"good": "good", "bad": "bad", "skipped": "warn"}
 _SUBJECT_LENGTH = 60
+_FIELDS = ("id", "commit", "subject", "against", "state", "change", "rounds", "culprit", "note")
 
 
 def render(found: Bisection, format: Format, screen: Screen) -> str:
     if format == "json":
         return dump_json(found.model_dump(mode="json"))
     if format == "csv":
-        header = (
-            "id",
-            "commit",
-            "subject",
-            "against",
-            "state",
-            "change",
-            "rounds",
-            "culprit",
-            "note",
-        )
-        rows = (
-            (
-                found.benchmark,
-                s.commit.hash,
-                s.commit.subject,
-                s.against,
-                s.state,
-                s.change,
-                s.rounds,
-                s.commit == found.culprit,
-                s.note,
-            )
-            for s in found.steps
-        )
-        return table(header, rows)
+        return table(_FIELDS, (_cells(found, step) for step in found.steps))
     if format == "github-summary":
         return _markdown(found)
     if format == "html":
@@ -66,6 +42,11 @@ def step_line(step: Step) -> str:
     rounds = step.rounds and f"{_change(step)} in {plural(step.rounds, 'round')}"
     details = ", ".join(str(part) for part in (rounds, step.note) if part)
     return safe.line(f"{step.commit.hash[:7]} is {step.state}: {details}", 300)
+
+
+def _cells(found: Bisection, step: Step) -> tuple[object, ...]:
+    what = (found.benchmark, step.commit.hash, step.commit.subject, step.against)
+    return *what, step.state, step.change, step.rounds, step.commit == found.culprit, step.note
 
 
 def _terminal(found: Bisection, screen: Screen) -> Iterator[str]:

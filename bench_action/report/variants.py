@@ -21,11 +21,9 @@ class Entry:
     wins: bool = False
 
     def __str__(self) -> str:
-        return (
-            self.value
-            if self.ratio in (None, 1)
-            else f"{self.value} ({format_number(self.ratio or 0)}×)"
-        )
+        if self.ratio is None or self.ratio == 1:
+            return self.value
+        return f"{self.value} ({format_number(self.ratio)}×)"
 
 
 @dataclass(frozen=True)

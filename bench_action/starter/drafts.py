@@ -31,11 +31,8 @@ def draft(root: Path, found: Survey, with_example: bool, on_gpu: bool) -> dict[s
     drafts = {}
     example = None
     if with_example:
-        example = next(
-            stem
-            for stem in _numbered("saxpy")
-            if _are_free(root / EXAMPLE_SUITE, f"{stem}.cl", f"bench_{stem}.py")
-        )
+        suite, stems = root / EXAMPLE_SUITE, _numbered("saxpy")
+        example = next(stem for stem in stems if _are_free(suite, f"{stem}.cl", f"bench_{stem}.py"))
         drafts[f"{EXAMPLE_SUITE}/{example}.cl"] = _render("saxpy.cl")
         drafts[f"{EXAMPLE_SUITE}/bench_{example}.py"] = _render("bench_saxpy.py", stem=example)
     if _are_free(root, config.FILE_NAME):

@@ -45,10 +45,12 @@ def survey(root: Path) -> Survey:
         return [path for path in named if re.search(pattern, _text(root / path), re.MULTILINE)]
 
     found = Survey(suites=_suites(having(r"^(from|import) bench_action\b", "bench_*.py")))
-    for module in _owners(having(r"^func Benchmark\w*\(", "*_test.go"), "go.mod", paths):
-        found.tools.append(_go(module))
-    for crate in _outermost(having(r"^criterion\b|dependencies\.criterion\]", "Cargo.toml"), paths):
-        found.tools.append(_criterion(crate))
+    modules = _above(having(r"^func Benchmark\w*\(", "*_test.go"), "go.mod", paths)
+    found.tools += map(_go, dict.fromkeys(module for module, *_ in modules))
+    # A crate's results are written in its workspace, which is the outermost.
+    crates = having(r"^criterion\b|dependencies\.criterion\]", "Cargo.toml")
+    workspaces = (workspace for *_, workspace in _above(crates, "Cargo.toml", paths))
+    found.tools += map(_criterion, dict.fromkeys(workspaces))
     if tests := having(r"def test\w*\([^)]*\bbenchmark\b", "test_*.py", "*_test.py", "bench_*.py"):
         found.tools.append(_pytest(tests, root))
     for lists in having(r"\bbenchmark::benchmark", "CMakeLists.txt"):
@@ -98,18 +100,11 @@ def _suites(benchmarks: list[Path]) -> list[str]:
     return list(dict.fromkeys(path.parts[0] for path in benchmarks))
 
 
-def _owners(sources: list[Path], manifest: str, paths: list[Path]) -> list[Path]:
-    """The nearest manifest above each source."""
+def _above(sources: list[Path], manifest: str, paths: list[Path]) -> Iterator[list[Path]]:
+    """The manifests above each source that has any, nearest first."""
     known = set(paths)
     above = ([f / manifest for f in path.parents if f / manifest in known] for path in sources)
-    return list(dict.fromkeys(manifests[0] for manifests in above if manifests))
-
-
-def _outermost(manifests: list[Path], paths: list[Path]) -> list[Path]:
-    """Each crate's workspace, which is where its results are written."""
-    known = set(paths)
-    above = ([f / path.name for f in path.parents if f / path.name in known] for path in manifests)
-    return list(dict.fromkeys(found[-1] for found in above))
+    return filter(None, above)
 
 
 def _id(tool: str, manifest: Path) -> str:

@@ -30,9 +30,7 @@ def terminal(history: History, verbosity: int, screen: Screen) -> str:
 
 def _blocks(part: Part, is_whole: bool, screen: Screen) -> Iterator[list[str]]:
     yield [*screen.wrap(part.title, "bold"), *screen.wrap(part.span, "quiet")]
-    lines = part.lines
-    if not is_whole and len(lines) > _LISTED_WHOLE:
-        lines = lines[:_LISTED_WHOLE]
+    lines = part.lines if is_whole else part.lines[:_LISTED_WHOLE]
     tones = [line.tone for line in lines]
     columns = [
         Column("Benchmark", [line.name for line in lines], is_figure=False),

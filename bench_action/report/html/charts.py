@@ -135,13 +135,8 @@ def roofline(lines: Sequence[Line], peak: Peak | None) -> Markup:
             taken.append((0.92, y.share(top) + 0.03))
     for intensity, speed, line in points:
         title = ", ".join(filter(None, (line.name, *line.rates, line.of_peak)))
-        plot.dot(
-            intensity,
-            speed,
-            f"dot {line.tone if line.tone in ('bad', 'good') else 'head'}",
-            title,
-            4,
-        )
+        tone = line.tone if line.tone in ("bad", "good") else "head"
+        plot.dot(intensity, speed, f"dot {tone}", title, radius=4)
         across, up = x.share(intensity), y.share(speed)
         is_clear = all(abs(across - a) > 0.22 or abs(up - u) > 0.045 for a, u in taken)
         if is_clear and len(taken) < _MOST_NAMES:

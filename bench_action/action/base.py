@@ -6,7 +6,7 @@ from bench_action.github import commits
 from bench_action.github.checkout import Checkout
 
 
-class WrongCheckout(UserError):
+class WrongWorkspace(UserError):
     """The workspace does not hold the change, so any verdict would be about something else."""
 
 
@@ -34,8 +34,8 @@ def find(job: Job, checkout: Checkout | None) -> str | None:
     return parent if fork_point == head else fork_point
 
 
-def _wrong(head: str, number: int) -> WrongCheckout:
-    return WrongCheckout(
+def _wrong(head: str, number: int) -> WrongWorkspace:
+    return WrongWorkspace(
         f"the workspace has commit {head[:7]}, which is neither the head of pull request {number} "
         "nor its merge. Use `on: pull_request`, and actions/checkout with no `ref`."
     )

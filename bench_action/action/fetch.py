@@ -100,7 +100,7 @@ class _Fetch:
                 return _FIRST_COMMIT
             checkout.obtain(plan.base)
         except UserError as error:
-            if isinstance(error, base.WrongCheckout) and plan.task == "suite":
+            if isinstance(error, base.WrongWorkspace) and plan.task == "suite":
                 raise
             return str(error).rstrip(".")
         return None

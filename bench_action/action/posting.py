@@ -49,7 +49,7 @@ class Posting:
     def check_run(self) -> None:
         verdict = self.verdict
         found = annotations.of(verdict)
-        result = check.Check(
+        result = check.NewCheckRun(
             name=names.check_name(safe.line(verdict.name)),
             conclusion=self._conclusion,
             title=markdown.title(verdict.reports, self._framing()),

@@ -21,7 +21,7 @@ Conclusion = Literal["success", "failure", "neutral"]
 
 
 @dataclass(frozen=True)
-class Check:
+class NewCheckRun:
     name: str
     conclusion: Conclusion
     title: str
@@ -30,7 +30,7 @@ class Check:
     annotations: Sequence[Annotation] = ()
 
 
-def post(api: Api, check: Check, commit: str, key: str, stamp: Stamp) -> None:
+def post(api: Api, check: NewCheckRun, commit: str, key: str, stamp: Stamp) -> None:
     """Adds the check, unless this run or a later one already has: GitHub shows the last."""
     name = check.name
     posted = _posted(api, commit, name)

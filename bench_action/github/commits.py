@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from bench_action.github.api import PAGE, Api
-from bench_action.github.model import Commit, Comparison
+from bench_action.github.model import Ancestry, Commit
 
 RECENT = PAGE
 
@@ -15,4 +15,4 @@ def distances(api: Api, commit: str) -> dict[str, int]:
 
 def merge_base(api: Api, one: str, other: str) -> str:
     path = f"compare/{quote(one)}...{quote(other)}"
-    return api.get(Comparison, path, per_page=1).merge_base_commit.sha
+    return api.get(Ancestry, path, per_page=1).merge_base_commit.sha

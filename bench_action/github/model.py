@@ -89,7 +89,7 @@ class Commit(Model):
     sha: Sha
 
 
-class Comparison(Model):
+class Ancestry(Model):
     merge_base_commit: Commit
 
 

@@ -27,7 +27,7 @@ _GPU_DRIVERS = {
 _GOVERNOR = "sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"
 
 
-class Found(Device):
+class Diagnosed(Device):
     selector: str
     """What `--device` calls it."""
     is_chosen: bool
@@ -38,7 +38,7 @@ class Found(Device):
 
 
 class Diagnosis(Model):
-    devices: list[Found]
+    devices: list[Diagnosed]
     warnings: list[str]
 
 
@@ -54,12 +54,12 @@ def diagnose(selector: str) -> Diagnosis:
         own = f"{kind}:{seen[kind]}" if seen[kind] else kind
         seen[kind] += 1
         fields = {"selector": own, "is_chosen": device == chosen, "fault": _try(own)}
-        devices.append(Found(**device, **entry, **fields))
+        devices.append(Diagnosed(**device, **entry, **fields))
     left_out = [f"The driver {name} crashes, and is left out. Reinstall it." for name in crashing]
     return Diagnosis(devices=devices, warnings=[*left_out, *warnings(devices)])
 
 
-def warnings(devices: list[Found], system: Path = Path("/")) -> Iterator[str]:
+def warnings(devices: list[Diagnosed], system: Path = Path("/")) -> Iterator[str]:
     for device in devices:
         if device.fault:
             yield f"{device.name} cannot run a kernel: {device.fault}. Reinstall its driver."

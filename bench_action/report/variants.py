@@ -13,7 +13,7 @@ _TIE = 1.02
 
 
 @dataclass(frozen=True)
-class Entry:
+class Placing:
     value: str
     """Its figure, or why it has none."""
     ratio: float | None = None
@@ -29,10 +29,10 @@ class Entry:
 @dataclass(frozen=True)
 class Contest:
     problem: str
-    entries: dict[str, Entry]
+    entries: dict[str, Placing]
 
-    def entry(self, variant: str) -> Entry:
-        return self.entries.get(variant, Entry(""))
+    def entry(self, variant: str) -> Placing:
+        return self.entries.get(variant, Placing(""))
 
     @property
     def winner(self) -> str:
@@ -114,9 +114,9 @@ def _contest(problem: str, rivals: dict[str, Line]) -> Contest | None:
     entries = {}
     for variant, line in rivals.items():
         if variant not in timed:
-            entries[variant] = Entry("not timed" if line.row.identical else line.state)
+            entries[variant] = Placing("not timed" if line.row.identical else line.state)
             continue
         ratio = costs[variant] / costs[best]
         wins = ratio <= _TIE or spreads[variant][0] <= spreads[best][1]
-        entries[variant] = Entry(texts[variant], ratio, wins)
+        entries[variant] = Placing(texts[variant], ratio, wins)
     return Contest(problem, entries)

@@ -9,7 +9,7 @@ from pathlib import Path
 import jinja2
 
 from bench_action import config, git
-from bench_action.starter.survey import Survey
+from bench_action.starter.survey import Detected
 
 EXAMPLE_SUITE = "kernels"
 
@@ -26,7 +26,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
 
 
-def draft(root: Path, found: Survey, with_example: bool, on_gpu: bool) -> dict[str, str]:
+def draft(root: Path, found: Detected, with_example: bool, on_gpu: bool) -> dict[str, str]:
     """The text of each missing file, by its path from `root`."""
     drafts = {}
     example = None
@@ -54,7 +54,7 @@ def draft(root: Path, found: Survey, with_example: bool, on_gpu: bool) -> dict[s
     return drafts
 
 
-def left_out(kept: config.Config, found: Survey, with_example: bool) -> list[str]:
+def left_out(kept: config.Config, found: Detected, with_example: bool) -> list[str]:
     """What a new bench.toml would have named, and the one that is kept does not."""
     named = {Path(suite).parts[:1] for suite in kept.suite or [EXAMPLE_SUITE]}
     notes = [
@@ -78,7 +78,7 @@ def default_branch(root: Path) -> str:
     return usual or git.attempt(root, "branch", "--show-current") or "main"
 
 
-def _suites(found: Survey, with_example: bool) -> list[str]:
+def _suites(found: Detected, with_example: bool) -> list[str]:
     return list(dict.fromkeys([*found.suites, EXAMPLE_SUITE] if with_example else found.suites))
 
 

@@ -28,7 +28,7 @@ class Tool:
 
 
 @dataclass
-class Survey:
+class Detected:
     suites: list[str] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
     workflow: str | None = None
@@ -37,14 +37,14 @@ class Survey:
     """About what was recognised but needs the user's hand."""
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> Detected:
     paths = sorted(_paths(root), key=lambda path: (len(path.parts), path))
 
     def having(pattern: str, *names: str) -> list[Path]:
         named = (path for path in paths if any(map(path.match, names)))
         return [path for path in named if re.search(pattern, _text(root / path), re.MULTILINE)]
 
-    found = Survey(suites=_suites(having(r"^(from|import) bench_action\b", "bench_*.py")))
+    found = Detected(suites=_suites(having(r"^(from|import) bench_action\b", "bench_*.py")))
     modules = _above(having(r"^func Benchmark\w*\(", "*_test.go"), "go.mod", paths)
     found.tools += map(_go, dict.fromkeys(module for module, *_ in modules))
     # A crate's results are written in its workspace, which is the outermost.

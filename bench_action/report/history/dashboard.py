@@ -12,7 +12,7 @@ from markupsafe import Markup
 from bench_action.history.model import History
 from bench_action.history.timeline import utc
 from bench_action.report import html, safe
-from bench_action.report.history.view import Line, Part, day, move, short
+from bench_action.report.history.view import Part, TrendLine, day, move, short
 from bench_action.report.html.plot import Axis, svg
 
 _PACKAGE = "bench_action.report.history"
@@ -60,7 +60,7 @@ def _data(part: Part) -> dict[str, Any]:
     }
 
 
-def _spark(line: Line) -> Markup:
+def _spark(line: TrendLine) -> Markup:
     values = line.profile(_SPARK_POINTS)
     # At least a tenth of the level, so that noise looks flat.
     middle = (min(values) + max(values)) / 2

@@ -31,7 +31,7 @@ _BY_CODE: tuple[Cause, ...] = ("code", "driver or code", "unknown")
 
 
 @dataclass(frozen=True)
-class Line:
+class TrendLine:
     """One benchmark."""
 
     trend: Trend
@@ -95,7 +95,7 @@ class Event:
     previous: Run
     number: int
     cause: Cause
-    moves: Sequence[tuple[Line, Change]]
+    moves: Sequence[tuple[TrendLine, Change]]
 
     @property
     def tone(self) -> Tone:
@@ -154,11 +154,11 @@ class Part:
         return f"{plural(len(self.lines), 'benchmark')}, {plural(len(runs), 'run')}, {days}"
 
     @cached_property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[TrendLine]:
         """Worst first."""
         order = list(TONES)
         return sorted(
-            map(Line, self.timeline.benchmarks),
+            map(TrendLine, self.timeline.benchmarks),
             key=lambda line: (
                 order.index(line.trend.direction),
                 -abs(line.slowdown) * (line.trend.direction in ("worse", "better")),
@@ -169,7 +169,7 @@ class Part:
     @cached_property
     def events(self) -> list[Event]:
         """Newest first."""
-        groups: dict[tuple[int, Cause], list[tuple[Line, Change]]] = defaultdict(list)
+        groups: dict[tuple[int, Cause], list[tuple[TrendLine, Change]]] = defaultdict(list)
         for line in self.lines:
             for change in line.trend.changes:
                 groups[change.run, change.cause].append((line, change))
@@ -194,7 +194,7 @@ class Part:
         return f"{', '.join(parts).replace(' too few', ' with too few')}.{mean}"
 
 
-def move(line: Line, change: Change) -> str:
+def move(line: TrendLine, change: Change) -> str:
     levels = " → ".join(quantity(v, line.trend.unit) for v in (change.before, change.after))
     return levels if change.change is None else f"{format_change(change.change)} ({levels})"
 

@@ -1,7 +1,7 @@
 """What was seen of one benchmark on one side. There is no policy in it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from bench_action.results.model import (
@@ -48,6 +48,10 @@ class Observation:
                 record = record.but(id=f"{record.id}:{name}", declared=rule)
             records.append(record if record.is_sound else record.but(runs=[]))
         return records
+
+    def warned(self, warnings: Sequence[str]) -> "Observation":
+        more = [warning for warning in dict.fromkeys(warnings) if warning not in self.warnings]
+        return replace(self, warnings=[*self.warnings, *more]) if more else self
 
     @property
     def record(self) -> Measurement:

@@ -1,6 +1,7 @@
 """One side of a comparison while it is being measured."""
 
 import contextlib
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,16 @@ from bench_action.results.model import Finding
 from bench_action.worker.messages import Answer, Request, Start
 
 
+class Seed:
+    """Of Python's hashes, and of draws that name no seed. The sides share one."""
+
+    def __init__(self) -> None:
+        self.renew()
+
+    def renew(self) -> None:
+        self.value = random.getrandbits(32)
+
+
 @dataclass(frozen=True)
 class Side:
     name: str
@@ -23,6 +34,7 @@ class Side:
     commit: str | None = None
     dirty: bool = False
     setup_fault: Finding | None = None
+    seed: Seed = field(default_factory=Seed)
     _workers: dict[tuple[str, bool, bool], Worker] = field(default_factory=dict, init=False)
 
     def worker(
@@ -41,7 +53,8 @@ class Side:
 
     def new_worker(self, device: str, **options: Any) -> Worker:
         """One that the caller closes."""
-        return Worker(self.isolation, Start(device, self.scratch, self.name, **options))
+        start = Start(device, self.scratch, self.name, seed=self.seed.value, **options)
+        return Worker(self.isolation, start)
 
     def ask(self, request: Request[Answer]) -> Answer | None:
         """Something that the run can do without, of the worker that this round has used."""

@@ -5,8 +5,8 @@ import contextlib
 import json
 import os
 import pickle
-import random
 import select
+import signal
 import subprocess
 import sys
 import tempfile
@@ -32,8 +32,7 @@ _BOOT = (
     "import gc, sys; gc.disable(); sys.path.insert(0, sys.argv.pop(1)); import bench_action; "
     "del sys.path[0]; import bench_action.worker.__main__"
 )
-# A template's seed lasts for all its rounds, so a seed of its own could favour one side.
-_SHARED_SEED = {"PYTHONHASHSEED": str(random.getrandbits(32))}
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 
 class Fault(Exception):
@@ -48,6 +47,15 @@ class Fault(Exception):
 
 class Hang(Fault):
     """No answer came in time."""
+
+
+class Killed(Fault):
+    """Something else ended its process, as the system does when it is short of memory."""
+
+
+def kind_of_exit(status: int) -> type[Fault]:
+    """A shell reports a child's signal as 128 more than its number."""
+    return Killed if -status in _FROM_OUTSIDE or status - 128 in _FROM_OUTSIDE else Fault
 
 
 class Worker:
@@ -66,7 +74,7 @@ class Worker:
         self._process = shell.Group(
             [sys.executable, "-P", "-c", _BOOT, package_home, str(child_in), str(child_out)],
             cwd=project.root,
-            env=(_SHARED_SEED if self._forks else {}) | isolation.variables(),
+            env={"PYTHONHASHSEED": str(start.seed)} | isolation.variables(),
             stdout=self._log,
             stderr=self._log,
             pass_fds=(child_in, child_out),
@@ -145,9 +153,9 @@ class Worker:
             if not data:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(5)
+                status = self._process.returncode or 0
                 raise self._died(
-                    Fault,
-                    f"it crashed: its process {shell.describe_exit(self._process.returncode or 0)}",
+                    kind_of_exit(status), f"it crashed: its process {shell.describe_exit(status)}"
                 )
             self._unread += data
         line, _, self._unread = self._unread.partition(b"\n")

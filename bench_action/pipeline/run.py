@@ -15,7 +15,7 @@ from bench_action.measure.selection import Selection
 from bench_action.measure.sources import Brief, Source, Step, Survey
 from bench_action.measure.sources.commands import Commands
 from bench_action.measure.sources.functions import Functions
-from bench_action.pipeline import drift, lineup, sides
+from bench_action.pipeline import drift, lineup, neighbours, sides
 from bench_action.pipeline.evidence import Account
 from bench_action.pipeline.lineup import Lineup
 from bench_action.pipeline.request import Observer, Request
@@ -191,15 +191,28 @@ class _Run:
         config = (self._sides.base or self._sides.head).project.config
         schedule = stopping.schedule(self._request.time_budget or config.time_budget)
         rounds.run(
-            schedule, measure, lambda: stopping.look(account.comparison()), announce, started
+            schedule, measure, lambda: stopping.look(self._confirmed(account)), announce, started
         )
         stopping.end(account.comparison())
 
+    def _confirmed(self, account: Account) -> Comparison:
+        """As things stand once every suspect's rounds have been taken alone."""
+        functions = self._functions
+        while ids := neighbours.suspects(found := account.comparison(), functions.accompanied()):
+            self._observer.stage(f"Measuring {plural(len(ids), 'benchmark')} alone")
+            functions.set_apart(ids)
+            while ids := ids & functions.accompanied():
+                self._round(functions.round(ids))
+        return found
+
     def _round(self, steps: Iterable[Step], is_first: bool = False) -> None:
+        step = None
         for step in steps:
             for side, seen in step:
                 self.ledger.enter(side, seen)
             self._observer.advance(step[0][1].spec.origin if step else "")
+        if step is None and not is_first:
+            return  # all that was asked for has been given up
         for probe in self._probes:
             probe.after_round(is_first)
         for each in self._sides:

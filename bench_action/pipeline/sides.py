@@ -12,7 +12,7 @@ from bench_action.measure import shell
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Address, Project
 from bench_action.measure.scratch import scratch_folder
-from bench_action.measure.side import Side
+from bench_action.measure.side import Seed, Side
 from bench_action.measure.worker import Fault
 from bench_action.pipeline.request import Observer, Request
 from bench_action.policy import Policy, Rules
@@ -68,7 +68,7 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
             )
         roots = dict.fromkeys([address.root, *(p.root for p in projects.values())])
         is_built = any(p.config.is_built for p in projects.values())
-        sides = {}
+        sides, seed = {}, Seed()
         # The head last: a set-up that installs the project must not leave the base installed.
         for name, own in reversed(projects.items()):
             others = tuple(root for root in roots if root != own.root)
@@ -79,7 +79,7 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
                 observer.stage(f"Setting up the {name}")
                 if failure := shell.build(command, own.folder, isolation.variables()):
                     fault = Fault("error", f"the set-up command {failure[0]}", failure[1]).finding
-            sides[name] = Side(name, own, scratch, device, isolation, commit, dirty, fault)
+            sides[name] = Side(name, own, scratch, device, isolation, commit, dirty, fault, seed)
         if request.mirror:
             sides["base"] = replace(sides["head"], name="base")
             policy = policy.but(base=policy.head)

@@ -67,6 +67,10 @@ class Backend:
         """The fields of `results.model.Trace`, and the outlines of the programs that it names."""
         return {}, {}
 
+    def repeats(self, run: Work, before: Work | None, runs: int) -> bool:
+        """Whether `runs` or more further runs would each do what the fingerprint stands for."""
+        return False
+
     def forget_times(self) -> None:
         """The runs so far were a warm-up."""
 

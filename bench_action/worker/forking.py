@@ -1,9 +1,9 @@
 """Gives each round a new process without importing NumPy and pyopencl again.
 
 A worker that has opened no device and read no suite becomes a template, and its children serve one
-round each. They share the place of Python's own code, so this is only for work timed by a device.
-All that such work touches (the driver, its threads, kernels and buffers) is mapped after the fork,
-at addresses that `_shift_memory` makes new.
+round, or one benchmark, each. They share the place of Python's own code, so a template outlasts its
+round only for work timed by a device. All that such work touches (the driver, its threads, kernels
+and buffers) is mapped after the fork, at addresses that `_shift_memory` makes new.
 """
 
 import contextlib
@@ -40,7 +40,8 @@ def die_with_parent() -> None:
 def become_template() -> None:
     """Returns in one child after another, each time that the last one calls `end_round`."""
     for module in _PRELOADED:
-        importlib.import_module(module)
+        with contextlib.suppress(ImportError):  # work on the host does without OpenCL
+            importlib.import_module(module)
     gc.freeze()
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     while child := _fork():
@@ -51,8 +52,6 @@ def become_template() -> None:
             os.killpg(0, signal.SIGKILL)  # nothing may outlive its round
     die_with_parent()
     _shift_memory()
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()  # or each side would keep to one draw of its unseeded inputs
 
 
 def on_shifted_stack(work: Callable[[], Result], depth: int | None = None) -> Result:

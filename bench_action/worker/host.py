@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from bench_action.errors import UserError
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
-from bench_action.worker import machine, tensors
+from bench_action.worker import draws, machine, tensors
 from bench_action.worker.backend import Backend, Python
 from bench_action.worker.cuda import driver
 from bench_action.worker.cuda.backend import Cuda
@@ -141,6 +141,10 @@ class Host:
         except (OSError, ValueError):
             values = make()
             _store(path, values)
+        else:
+            other = "base" if self._side == "head" else "head"
+            twin = self._path(f"{self._benchmark}/{key}".replace(self._side, other, 1))
+            values = draws.fairly(values, make, path, twin)
         self._held += values.nbytes
         return values
 

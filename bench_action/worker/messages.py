@@ -38,6 +38,7 @@ class Start:
     side: str
     checkout: dict[str, Any] = field(default_factory=dict)
     forks: bool = False
+    seed: int = 0
     posing_as: dict[str, Any] = field(default_factory=dict)
     """Traits that a simulator shows in place of its own, so that it gets the measured kernel."""
 
@@ -131,8 +132,11 @@ class Prepare(Request[Description | None]):
 
     target: Target
     describe: bool
+    seed: int | None = None
+    """In place of the one that the worker started with."""
 
     def answer(self, session: "Session") -> Description | None:
+        session.seed = session.seed if self.seed is None else self.seed
         trial = session.prepare(self.target)
         return trial.describe() if self.describe else None
 
@@ -144,6 +148,16 @@ class Check(Request[Finding]):
 
     def answer(self, session: "Session") -> Finding:
         return session.trial.check(self.also, self.known_good)
+
+
+@dataclass(frozen=True)
+class Rehearse(Request[bool]):
+    """Whether later runs launch what the first did. It must be prepared again before more use."""
+
+    runs: int
+
+    def answer(self, session: "Session") -> bool:
+        return session.trial.repeats_itself(self.runs)
 
 
 class WarmUp(Request[float]):

@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker import forking, imports
+from bench_action.worker import draws, forking, imports, variables
 from bench_action.worker.host import Host
 from bench_action.worker.messages import Declaration, Failure, Request, Start, Target
 from bench_action.worker.trial import Trial
@@ -26,11 +27,15 @@ class Session:
     def __init__(self, start: Start) -> None:
         self._root = Path.cwd()
         self._files: dict[str, dict[str, Definition]] = {}
+        self.seed = start.seed
+        self._generators = draws.Generators()
+        self._rewinds: dict[Path, Callable[[], None]] = {}
         sys.dont_write_bytecode = True
         imports.use_checkout(**start.checkout)
         self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
         if start.forks:
             forking.become_template()
+        variables.note_start()
 
     def answer(self, request: Request[Any]) -> dict[str, Any]:
         try:
@@ -43,7 +48,9 @@ class Session:
             return {"failure": self.describe(error)}
 
     def discover(self, file: Path, suite: Path) -> list[Declaration]:
+        self._generators.seed(self.seed)
         definitions = discovery.load(file, suite)
+        self._rewinds[file] = self._generators.mark()
         self._files[str(file)] = {definition.id: definition for definition in definitions}
         return [
             Declaration(
@@ -61,6 +68,7 @@ class Session:
     def definition(self, target: Target) -> Definition:
         if str(target.file) not in self._files:
             self.discover(target.file, target.suite)
+        self._rewinds[target.file]()  # whatever its neighbours have drawn since
         return self._files[str(target.file)][target.id]
 
     def prepare(self, target: Target) -> Trial:

@@ -132,6 +132,9 @@ class Trial:
             return finding
         return replace(finding, message=f"after the timed loop, {finding.message}")
 
+    def repeats_itself(self, runs: int) -> bool:
+        return self.backend.repeats(self._run, self._case.reset, runs)
+
     def warm_up(self) -> float:
         """Run for a moment; returns the duration of one run, roughly."""
         deadline = time.perf_counter() + _WARM_UP_S

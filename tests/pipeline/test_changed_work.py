@@ -15,6 +15,7 @@ __kernel void scale(__global const float *x, __global float *out, float a)
 }}
 """
 SUITE = """\
+import itertools, os
 from bench_action import Case, benchmark
 
 CHANGED = False
@@ -30,11 +31,19 @@ def scale(b, what):
         x = b.random(256, high=2 if CHANGED else 1)
     out, a = b.output(256), 3.0 if changed("argument") else 2.0
     file = f"{what}.cl" if what in ("header", "macro_include") else "plain.cl"
+    if changed("variable"):
+        os.putenv("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable")
+    if changed("unknown_variable"):
+        os.environ["SomeDriversSwitch"] = "1"
     k = b.opencl(file, options="-cl-mad-enable" if changed("option") else [])
+    os.unsetenv("POCL_EXTRA_BUILD_FLAGS")
+    os.environ.pop("SomeDriversSwitch", None)
+    calls = itertools.count(1)
     launch = k.scale[256, 8 if changed("launch_size") else 4]
 
     def run():
-        for _ in range(2 if changed("launch_count") else 1):
+        is_late = changed("later_launch") and next(calls) %% 50 == 0
+        for _ in range(2 if changed("launch_count") or is_late else 1):
             launch(x, out, a)
 
     return Case(run=run, output=out, reference=lambda: a * x.exact)
@@ -43,6 +52,7 @@ def scale(b, what):
 benchmark(id="wall_clock", timer="wall", samples=3, params={"what": "nothing"})(scale)
 """
 CHANGES = ["header", "option", "launch_size", "launch_count", "argument", "values", "range"]
+CHANGES += ["later_launch", "variable", "unknown_variable"]
 DOUBTS = ["macro_include"]
 
 
@@ -70,6 +80,14 @@ def test_identical_work_is_checked_and_not_timed(rows):
 @pytest.mark.parametrize("id", [*CHANGES, *DOUBTS, "wall_clock"])
 def test_anything_else_is_timed(rows, id):
     assert (rows[id]["status"], rows[id]["identical"], rows[id]["rounds"]) == ("passed", False, 2)
+
+
+def test_a_drivers_variable_that_the_baseline_lacked_is_other_work(saxpy):
+    saxpy.run("--save-baseline", "--rounds", 1)
+    flags = ("--baseline", "baselines", "--rounds", 1)
+    assert saxpy.run(*flags)[2]["saxpy"]["identical"]
+    rows = saxpy.run(*flags, env={"POCL_WORK_GROUP_METHOD": "loops"})[2]
+    assert not rows["saxpy"]["identical"]
 
 
 def test_every_round_of_each_side_has_a_process_and_a_layout_of_its_own(saxpy, tmp_path):

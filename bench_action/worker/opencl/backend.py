@@ -2,6 +2,7 @@
 
 import hashlib
 import statistics
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyopencl as cl
 
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker import variables
 from bench_action.worker.backend import Backend, Work
 from bench_action.worker.opencl.buffers import Buffers
 from bench_action.worker.opencl.flush import CacheFlush
@@ -19,6 +21,8 @@ from bench_action.worker.opencl.launch import Kernels, Launch
 from bench_action.worker.opencl.outline import outline
 from bench_action.worker.opencl.program import Program
 from bench_action.worker.opencl.queue import Queue
+
+_REHEARSAL_S = 0.02  # enough for more runs than a round times, since nothing is launched
 
 
 class OpenCL(Backend):
@@ -37,7 +41,8 @@ class OpenCL(Backend):
         self._log: list[Launch] | None = []
         self._set_up: list[Launch] = []
         self._first: list[Launch] = []
-        self._in_first_run = False
+        self._later: list[Launch] = []
+        self._in_first_run = self._is_rehearsing = False
         self._events: list[tuple[Launch, Any]] | None = None
         self._times: dict[object, list[float]] = defaultdict(list)
 
@@ -82,9 +87,10 @@ class OpenCL(Backend):
     def _fingerprint(self, cold: bool) -> str | None:
         """Equal only for the same device work. `None` where that cannot be known.
 
-        It covers every launch so far: those of the set-up and of the first runs.
+        It covers every launch so far, those of the set-up and of the first runs, and the variables
+        that the driver may have read. `repeats` tells whether it holds for later runs.
         """
-        later, self._log = self._log or [], None
+        self._later, self._log = self._log or [], None
         if not all(program.source.complete for program in self._programs):
             return None
         arrays: dict[Array, str] = {}
@@ -98,11 +104,30 @@ class OpenCL(Backend):
 
         stages = [
             [(launch.shape, [name(value) for value in launch.arguments]) for launch in stage]
-            for stage in (self._set_up, self._first, later)
+            for stage in (self._set_up, self._first, self._later)
         ]
         if stages[1] != stages[2][-len(stages[1]) :]:
             return None  # each run does something else, so the first ones do not speak for the rest
-        return hashlib.sha256(repr((stages, cold)).encode()).hexdigest()[:32]
+        seen = [self._queue.variables, *(p.variables for p in self._programs), variables.in_doubt()]
+        work = (stages, cold, seen) if any(seen) else (stages, cold)  # as in stored baselines
+        return hashlib.sha256(repr(work).encode()).hexdigest()[:32]
+
+    def repeats(self, run: Work, before: Work | None, runs: int) -> bool:
+        deadline, settings = time.thread_time() + _REHEARSAL_S, variables.in_doubt()
+        self._is_rehearsing = True
+        try:
+            while runs > 0 or time.thread_time() < deadline:
+                runs, self._log = runs - 1, []
+                if before:
+                    before()
+                run()
+                if self._log != self._later:
+                    return False
+        except Exception:  # it may have missed the results, and if not, timing will meet it again
+            return False
+        finally:
+            self._is_rehearsing, self._log = False, None
+        return settings == variables.in_doubt()
 
     def _launches(self) -> list[dict[str, Any]]:
         """One run's launches, as the fields of `results.model.Launch`."""
@@ -191,6 +216,10 @@ class OpenCL(Backend):
         return self._buffers.release()
 
     def _submit(self, launch: Launch) -> None:
+        if self._log is not None:
+            self._log.append(launch)
+        if self._is_rehearsing:
+            return
         if self._in_first_run:
             for array in launch.writable():
                 self._buffers.snapshot(array)
@@ -198,8 +227,6 @@ class OpenCL(Backend):
         self._hold.count_launch()
         if self._events is not None:
             self._events.append((launch, event))
-        if self._log is not None:
-            self._log.append(launch)
 
 
 def _digest(program: Program) -> str:

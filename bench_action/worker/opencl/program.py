@@ -14,6 +14,7 @@ import pyopencl as cl
 
 from bench_action.paths import shown
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker import variables
 from bench_action.worker.opencl import source
 from bench_action.worker.opencl.queue import Queue
 from bench_action.worker.opencl.signature import Parameter, parameters
@@ -45,7 +46,10 @@ class Program:
         self.digest = hashlib.sha256(repr((self.source.text, self.options)).encode()).hexdigest()
         self._queue = queue
         self._search = [] if self.source.complete else [path.parent, *search]
-        self._file = store and store.with_suffix(f".{self.digest[:16]}")
+        self.variables = variables.in_doubt()
+        # What was compiled under another benchmark's variables is not this one's program.
+        self._key = hashlib.sha256(repr((self.digest, variables.of_drivers())).encode()).hexdigest()
+        self._file = store and store.with_suffix(f".{self._key[:16]}")
         self._kernels: dict[str, Kernel] = {}
         self._signatures: dict[str, list[Any]] = {}
         self._handle = self._load() or self._build()
@@ -112,8 +116,8 @@ class Program:
 
     def _build(self) -> Any:
         queue = self._queue
-        if self.source.complete and self.digest in queue.built:
-            return queue.built[self.digest]
+        if self.source.complete and self._key in queue.built:
+            return queue.built[self._key]
         handle = cl._cl._Program(queue.context, self.source.text)
         try:
             handle._build(self._flags(), [queue.device])
@@ -122,7 +126,7 @@ class Program:
                 handle.get_build_info(queue.device, cl.program_build_info.LOG)
             )
             raise self._build_error(log.strip() or f"{error}; options: {self.options}") from None
-        queue.built[self.digest] = handle
+        queue.built[self._key] = handle
         return handle
 
     def _flags(self) -> bytes:

@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from bench_action.errors import UserError
 from bench_action.suite.runtime import DeviceInfo
-from bench_action.worker import machine
+from bench_action.worker import machine, variables
 from bench_action.worker.backend import split_selector
 
 _NO_CPU = (
@@ -24,6 +24,8 @@ class Queue:
     """One device with one in-order, profiling queue."""
 
     def __init__(self, selector: str) -> None:
+        self.variables = variables.in_doubt()
+        """As the driver found them when it was loaded."""
         self.device = _choose(_devices(), selector)
         self.info = _info(self.device)
         self.identity = _identity(self.device)
@@ -32,7 +34,7 @@ class Queue:
             self.context, properties=cl.command_queue_properties.PROFILING_ENABLE
         )
         self.built: dict[str, Any] = {}
-        """Programs built from source in this process, by their digest."""
+        """Programs built from source in this process, by their digest and drivers' variables."""
 
 
 def inventory() -> list[dict[str, Any]]:

@@ -17,8 +17,16 @@ from bench_action.errors import UserError
 from bench_action.measure import scratch, shell
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.sources.commands import stopwatch
-from bench_action.measure.worker import Fault
+from bench_action.measure.worker import Fault, Hang, kind_of_exit
 from bench_action.results.model import Measurement, Results
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is drawn anew for each round, and is the same for both sides."""
+
+    cpus: Sequence[int]
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Invocation:
 
 
 def invoke(
-    command: Command, isolation: Isolation, timeout: float, read: bool, cpus: Sequence[int]
+    command: Command, isolation: Isolation, timeout: float, read: bool, terms: Terms
 ) -> Invocation:
     """Raises Fault unless it ends well, in time, with whatever results it gives whole."""
     output = isolation.project.folder / command.output if command.output else None
@@ -39,7 +47,7 @@ def invoke(
     earlier = dict(_stamps(output)) if output else {}
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
-            elapsed, peak = _run(command.run, isolation, timeout, cpus, stdout, stderr)
+            elapsed, peak = _run(command.run, isolation, timeout, terms, stdout, stderr)
             if output:
                 fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
                 found = _usable(_from_files(command, output, fresh), str(command.output))
@@ -50,25 +58,26 @@ def invoke(
             scratch.require_room()
             log = "\n".join(filter(None, map(shell.tail, (stdout, stderr))))
             root = f"{isolation.project.root}/"
-            raise Fault("error", str(error).replace(root, ""), log.replace(root, "")) from None
+            kind = type(error) if isinstance(error, Fault) else Fault
+            raise kind("error", str(error).replace(root, ""), log.replace(root, "")) from None
 
 
 def _run(
     text: str,
     isolation: Isolation,
     timeout: float,
-    cpus: Sequence[int],
+    terms: Terms,
     stdout: IO[bytes],
     stderr: IO[bytes],
 ) -> tuple[int, int]:
     reader, writer = os.pipe()
-    arguments = [str(writer), ",".join(map(str, cpus)), *shell.words(text)]
+    arguments = [str(writer), ",".join(map(str, terms.cpus)), *shell.words(text)]
     with os.fdopen(reader, "rb") as report:
         with os.fdopen(writer, "wb"):
             process = shell.Group(
                 [sys.executable, "-IS", stopwatch.__file__, *arguments],
                 cwd=isolation.project.folder,
-                env=isolation.command_variables(),
+                env={"PYTHONHASHSEED": str(terms.seed)} | isolation.command_variables(),
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=[writer],
@@ -78,13 +87,13 @@ def _run(
             poll.register(report, select.POLLIN)
             if not poll.poll(timeout * 1000):
                 remedy = "If it is only slow, raise its `timeout` in bench.toml"
-                raise Fault("error", f"`{text}` did not end in {timeout:g} s. {remedy}")
+                raise Hang("error", f"`{text}` did not end in {timeout:g} s. {remedy}")
             figures = [int(word) for word in report.read().split()]
         finally:
             process.close()
     status, elapsed, peak = figures or (process.returncode or 1, 0, 0)
     if status:
-        raise Fault("error", f"`{text}` {shell.describe_exit(status)}")
+        raise kind_of_exit(status)("error", f"`{text}` {shell.describe_exit(status)}")
     return elapsed, peak
 
 

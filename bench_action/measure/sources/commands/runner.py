@@ -1,14 +1,15 @@
 """One command on one side: its runs, and what they read as."""
 
 import contextlib
-from collections.abc import Sequence
+import itertools
 
 from bench_action import files
 from bench_action.config import Command
 from bench_action.errors import UserError
+from bench_action.measure import retries
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.side import Side
-from bench_action.measure.sources.commands.invocation import Invocation, invoke
+from bench_action.measure.sources.commands.invocation import Invocation, Terms, invoke
 from bench_action.measure.worker import Fault
 from bench_action.results.model import (
     Location,
@@ -44,6 +45,10 @@ class Runner:
         self._warnings: list[str] = []
         """The importer's, about the first run."""
         self.fault = side.setup_fault
+        self._retries = retries.Retries()
+        self.has_run = False
+        self.recoveries: list[str] = []
+        """A warning for each fault that another try got past."""
         self.runs: list[Invocation] = []
         """Those of the round in hand."""
 
@@ -51,19 +56,30 @@ class Runner:
     def longest_ns(self) -> int:
         return max((run.elapsed_ns for run in self.runs), default=1)
 
-    def run(self, cpus: Sequence[int]) -> None:
+    def run(self, terms: Terms) -> None:
+        notes = []
+        for tries in itertools.count(1):
+            if self.fault:
+                return
+            try:
+                self._run_once(terms)
+                break
+            except Fault as fault:
+                notes.append(retries.recovered(self.command.id, self.side.name, fault))
+                if not self._retries.allow(self.side.name, fault, tries, self.has_run):
+                    self.fault = fault.finding
+        self.has_run = True
+        self.recoveries += notes
+
+    def _run_once(self, terms: Terms) -> None:
         config, isolation = self.side.project.config, self.side.isolation
         own = config.overrides_for(self.command.id).timeout or self.command.timeout
-        try:
-            if self.fault is None:
-                timeout, read = own or config.timeout, not self.is_timed
-                self.runs.append(invoke(self.command, isolation, timeout, read, cpus))
-                if not self._has_reported:
-                    self._warnings = [f"{self.command.id}: {w}" for w in self.runs[0].warnings]
-                self.is_timed = self.is_timed or not (self._has_reported or self.runs[0].reported)
-                self._has_reported = not self.is_timed
-        except Fault as fault:
-            self.fault = fault.finding
+        timeout, read = own or config.timeout, not self.is_timed
+        self.runs.append(invoke(self.command, isolation, timeout, read, terms))
+        if not self._has_reported:
+            self._warnings = [f"{self.command.id}: {w}" for w in self.runs[0].warnings]
+        self.is_timed = self.is_timed or not (self._has_reported or self.runs[0].reported)
+        self._has_reported = not self.is_timed
 
     def reported(self, run: Invocation) -> list[Measurement]:
         return [r.but(id=f"{self.command.id}/{r.id}") for r in run.reported or ()]

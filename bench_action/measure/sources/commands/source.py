@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bench_action.measure import shell
+from bench_action.measure import retries, shell
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.side import Side
 from bench_action.measure.sources import Brief, Step, Survey
+from bench_action.measure.sources.commands.invocation import Terms
 from bench_action.measure.sources.commands.runner import Runner
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault
@@ -32,6 +33,7 @@ class Commands:
         self._counts: dict[str, int] = {}
         self._spelling: dict[str, list[Measurement]] = {}
         """By command, the ids and units that every reading is brought to."""
+        self._given_up: set[str] = set()
         self._rng = random.Random()
 
     def discover(self, side: Side) -> list[Observation]:
@@ -59,23 +61,23 @@ class Commands:
 
     def survey(self, survey: Survey) -> Iterator[Step]:
         for id, runners in self._runners.items():
-            started, cpus = time.monotonic(), self._cpus(runners)
+            started, terms = time.monotonic(), self._terms(runners)
             for runner in self._rng.sample(runners, len(runners)):
-                runner.run(cpus)
+                runner.run(terms)
             blanks = self._blanks(id, [r for r in survey.stored.values() if r.command == id])
             self._counts[id] = self._count(runners)
             if all(r.is_timed and r.longest_ns < _WARM_UP_NS for r in runners if r.runs):
                 started = time.monotonic()
                 for runner in runners:
                     runner.runs.clear()
-            yield self._round(id, blanks, started, cpus)
+            yield self._round(id, blanks, started, terms)
 
     def round(self, ids: set[str]) -> Iterator[Step]:
         for id, runners in self._runners.items():
             seen = [self._brief.ledger.get(runner.side.name, id).values() for runner in runners]
             wanted = {o.spec.id for o in seen[0] if any(r.id in ids for r in o.records)}
-            if wanted:
-                yield self._round(id, seen, time.monotonic(), self._cpus(runners), wanted)
+            if wanted and id not in self._given_up:
+                yield self._round(id, seen, time.monotonic(), self._terms(runners), wanted)
 
     def _blanks(self, id: str, stored: Sequence[Measurement]) -> list[list[Observation]]:
         """Each side's benchmarks, as its first run showed them."""
@@ -109,25 +111,32 @@ class Commands:
         usual = max(1, min(_MOST_RUNS, round(_ROUND_NS / longest)))
         return self._brief.samples or table.samples or usual
 
-    def _cpus(self, runners: Sequence[Runner]) -> list[int]:
-        """One round's cores. The base says how many, or a change could hide a loss of threads."""
+    def _terms(self, runners: Sequence[Runner]) -> Terms:
+        """The base says how many cores, or a change could hide a loss of threads."""
         allowed = allowed_cpus()
-        return self._rng.sample(allowed, len(allowed))[: runners[-1].command.cpus]
+        cpus = self._rng.sample(allowed, len(allowed))[: runners[-1].command.cpus]
+        return Terms(cpus, self._rng.getrandbits(32))
 
     def _round(
         self,
         id: str,
         so_far: Sequence[Collection[Observation]],
         started: float,
-        cpus: list[int],
+        terms: Terms,
         wanted: Collection[str] | None = None,
     ) -> Step:
         runners = self._runners[id]
         count = self._counts[id] - max(len(runner.runs) for runner in runners)
         for runner, _ in turns(runners, Pace(1, count, lead_in=False), self._rng):
             if not runners[0].fault:
-                runner.run(cpus)
+                runner.run(terms)
         cost = round(time.monotonic() - started, 4)
+        head, base = runners[0], runners[-1]
+        if base.fault and not head.fault and (done := _rounds_of(so_far[-1])):
+            self._given_up.add(id)
+            warning = retries.given_up(id, done, base.fault)
+            return [("head", seen.warned([warning])) for seen in so_far[0]]
+        recoveries = [warning for runner in runners for warning in runner.recoveries]
         step = []
         for runner, observations in zip(runners, so_far, strict=True):
             readings = [{r.id: r for r in self._spelt(id, runner.reported(x))} for x in runner.runs]
@@ -137,9 +146,13 @@ class Commands:
                     seen = replace(seen, result=runner.fault)
                 elif runner.runs and is_wanted and not seen.result.message:
                     seen = replace(_with_round(seen, runner, readings), cost=cost)
-                step.append((runner.side.name, seen))
+                step.append((runner.side.name, seen.warned(recoveries)))
             runner.runs.clear()
         return step
+
+
+def _rounds_of(observations: Collection[Observation]) -> int:
+    return max((len(seen.record.runs) for seen in observations), default=0)
 
 
 def _with_round(

@@ -23,6 +23,7 @@ class Attempt:
         self.entry = entry
         self.seen = so_far
         self.is_in = True
+        self.fault: Fault | None = None
         self._worker = worker
 
     def send(self, request: Request[Answer]) -> Callable[[], Answer | None]:
@@ -47,7 +48,7 @@ class Attempt:
 
     def drop(self, fault: Fault) -> None:
         self.note(result=fault.finding)
-        self.is_in = False
+        self.is_in, self.fault = False, fault
         if fault.finding.status == "error":
             # A faulty kernel may have written anywhere, or left the context unusable.
             self._worker.close()
@@ -77,3 +78,12 @@ class Attempt:
             trace = trace.but(launches=[x.but(times=[*x.times, round(t, 1)]) for x, t in timed])
         series = series.but(runs=[*series.runs, samples], batch=batch)
         self.note(metrics={**self.seen.metrics, TIME: series}, trace=trace)
+
+    def forget_run(self, index: int) -> None:
+        def without(values: list[Any]) -> list[Any]:
+            return values[:index] + values[index + 1 :]
+
+        series, trace = self.seen.metrics[TIME], self.seen.trace
+        metrics = {**self.seen.metrics, TIME: series.but(runs=without(series.runs))}
+        launches = [launch.but(times=without(launch.times)) for launch in trace.launches]
+        self.note(metrics=metrics, trace=trace.but(launches=launches))

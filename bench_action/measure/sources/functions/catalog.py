@@ -1,5 +1,6 @@
 """Asks a worker which benchmarks a side's suites define."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ from bench_action.errors import UserError
 from bench_action.measure.observation import Observation
 from bench_action.measure.selection import Setting
 from bench_action.measure.side import Side
-from bench_action.measure.worker import Fault
+from bench_action.measure.worker import Fault, Killed
 from bench_action.paths import shown
 from bench_action.results.model import Finding, Location, Spec
 from bench_action.worker.messages import Declaration, Discover, Target
@@ -73,6 +74,8 @@ def discover(side: Side) -> tuple[dict[str, Observation], dict[str, Entry]]:
 
 def _declarations(side: Side, name: str, request: Discover) -> list[Declaration] | Finding:
     try:
+        with contextlib.suppress(Killed):
+            return side.worker().call(request)
         return side.worker().call(request)
     except Fault as fault:
         return fault.finding

@@ -1,23 +1,29 @@
 """A round of functions: set-up and checks overlap between the sides; timing never does."""
 
+import itertools
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from bench_action.errors import UserError, did_you_mean
+from bench_action.measure import retries
 from bench_action.measure.environment import cpu_allowance
-from bench_action.measure.observation import Observation
+from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.side import Side
 from bench_action.measure.sources import Brief, Step, Survey
 from bench_action.measure.sources.functions import catalog
 from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.turns import Pace, turns
-from bench_action.measure.worker import Fault
+from bench_action.measure.worker import Fault, Hang, Killed
 from bench_action.results.model import Measurement
 from bench_action.worker import messages
 from bench_action.worker.checks.tolerance import Tolerance
+
+_RUNS_A_SAMPLE = 22  # at most: a batch on a device, and its share of the lead-ins
+_FEWEST_REHEARSED = 32
 
 
 class Functions:
@@ -34,11 +40,21 @@ class Functions:
         self._stored: dict[str, Measurement] = {}
         self._paces: dict[str, Pace] = {}
         self._rng = random.Random()
+        self._retries: dict[str, retries.Retries] = defaultdict(retries.Retries)
+        self._given_up: set[str] = set()
+        self._apart: set[str] = set()
+        """Those that get a process to themselves."""
+        self._had_company: dict[str, list[bool]] = defaultdict(list)
+        """For each of a benchmark's rounds, whether another had used its process."""
+        self._is_used = False
+        """Of the processes in hand."""
 
     def discover(self, side: Side) -> list[Observation]:
         offers, entries = catalog.discover(side)
         self._sides[side.name] = side
         self.entries |= {(side.name, id): entry for id, entry in entries.items()}
+        files = {offer.spec.source.file for offer in offers.values() if offer.spec.source}
+        self._is_used = self._is_used or len(files) > 1
         return list(offers.values())
 
     def build(self, announce: Callable[[str], None]) -> None:
@@ -67,13 +83,81 @@ class Functions:
 
     def round(self, ids: set[str]) -> Iterator[Step]:
         own = [id for side, id in self.entries if side == "head" and id in ids]
-        forks = all(self._may_fork.get((side, id), True) for side in self._sides for id in own)
+        own = [id for id in own if id not in self._given_up]
+        lasts = all(self._may_fork.get((side, id), True) for side in self._sides for id in own)
         for side in self._sides.values():
-            side.close(forks=not forks)
+            side.close(forks=False if lasts else None)
+            if not lasts:
+                side.seed.renew()
+        self._is_used = False
+        forks = lasts or len(self._apart.intersection(own)) > 1
+        own.sort(key=lambda id: id not in self._apart)
         return (self._round(id, None, forks) for id in own)
 
+    def accompanied(self) -> set[str]:
+        """The benchmarks that have rounds from a process which another had used."""
+        return {
+            id
+            for id, rounds in self._had_company.items()
+            if any(rounds)
+            and id not in self._given_up
+            and self._brief.ledger.get("head", id)[id].record.runs
+        }
+
+    def set_apart(self, ids: set[str]) -> None:
+        """They get processes of their own. Each such round replaces one that had company."""
+        self._apart |= ids
+
     def _round(self, id: str, survey: Survey | None, forks: bool) -> Step:
-        """`survey` is given in the first round only."""
+        """`survey` is given in the first round only. A fault may have both sides try again."""
+        faults: list[Attempt] = []
+        for tries in itertools.count(1):
+            if id in self._apart and self._is_used:
+                for side in self._sides.values():
+                    side.end_round()
+            has_company, self._is_used = self._is_used and id not in self._apart, True
+            attempts = self._try(id, survey, forks)
+            lost = [attempt for attempt in attempts if attempt.fault]
+            if survey and has_company and any(map(_may_be_a_neighbours, lost)):
+                self._apart.add(id)
+            elif not (lost and all(self._may_retry(id, attempt, tries) for attempt in lost)):
+                break
+            faults += lost
+            for side in self._sides.values():
+                side.close()
+            self._is_used = False
+        head = next((attempt for attempt in attempts if attempt.side == "head"), None)
+        if head and head.is_in:
+            if lost and not survey:
+                return self._give_up(id, lost[0])
+            if not lost:
+                notes = [retries.recovered(id, a.side, a.fault) for a in faults if a.fault]
+                head.seen = head.seen.warned(notes)
+            if head.seen.record.runs:
+                self._note_company(id, attempts, has_company)
+        return [(attempt.side, attempt.seen) for attempt in attempts]
+
+    def _may_retry(self, id: str, attempt: Attempt, tries: int) -> bool:
+        assert attempt.fault
+        has_run = bool(attempt.seen.metrics[TIME].runs)
+        return self._retries[id].allow(attempt.side, attempt.fault, tries, has_run)
+
+    def _give_up(self, id: str, base: Attempt) -> Step:
+        """The rounds so far stand, without this one."""
+        self._given_up.add(id)
+        head = self._brief.ledger.get("head", id)[id]
+        warning = retries.given_up(id, len(head.record.runs), base.seen.result)
+        return [("head", head.warned([warning]))]
+
+    def _note_company(self, id: str, attempts: Sequence[Attempt], has_company: bool) -> None:
+        rounds = self._had_company[id]
+        if id in self._apart and any(rounds):
+            for attempt in attempts:
+                attempt.forget_run(rounds.index(True))
+            rounds.remove(True)
+        rounds.append(has_company)
+
+    def _try(self, id: str, survey: Survey | None, forks: bool) -> list[Attempt]:
         attempts = [
             Attempt(name, entry, side.worker(seen.spec.device, forks), seen)
             for name, side in self._sides.items()
@@ -84,20 +168,44 @@ class Functions:
         started = time.monotonic()
         self._prepare(id, attempts, is_first=survey is not None)
         self._check(id, attempts)
+        if survey and self._is_taken_for_the_same(id, attempts, survey):
+            self._rehearse(attempts)
+            if self._wanted(id, attempts, survey):
+                self._prepare(id, attempts, is_first=False)
+                self._check(id, attempts)
+        if timed := self._wanted(id, attempts, survey):
+            rule = self._brief.policy.rule(*self._records(id, attempts))
+            self._time(id, timed, survey, rule.threshold)
+        for attempt in attempts:
+            attempt.note(cost=round(time.monotonic() - started, 4))
+        return attempts
+
+    def _wanted(self, id: str, attempts: Sequence[Attempt], survey: Survey | None) -> list[Attempt]:
+        """Those to time."""
         base, head = self._records(id, attempts)
-        if head is not None and head.is_sound:
-            names = survey.wanted(base, head) if survey else self._sides
-            if timed := [a for a in attempts if a.is_in and a.side in names]:
-                self._time(id, timed, survey, self._brief.policy.rule(base, head).threshold)
-        cost = round(time.monotonic() - started, 4)
-        return [(attempt.side, replace(attempt.seen, cost=cost)) for attempt in attempts]
+        if head is None or not head.is_sound:
+            return []
+        names = survey.wanted(base, head) if survey else self._sides
+        return [attempt for attempt in attempts if attempt.is_in and attempt.side in names]
+
+    def _is_taken_for_the_same(self, id: str, attempts: Sequence[Attempt], survey: Survey) -> bool:
+        base, head = self._records(id, attempts)
+        return bool(head and head.is_sound and "base" not in survey.wanted(base, head))
+
+    def _rehearse(self, attempts: Sequence[Attempt]) -> None:
+        """A fingerprint is taken from the first runs, and holds only if later ones repeat them."""
+        samples = self._brief.samples or max(attempt.entry.samples or 0 for attempt in attempts)
+        request = messages.Rehearse(max(_FEWEST_REHEARSED, samples * _RUNS_A_SAMPLE))
+        for attempt, wait in [(attempt, attempt.send(request)) for attempt in attempts]:
+            if not wait():
+                attempt.note(trace=attempt.seen.trace.but(fingerprint=None))
 
     def _records(self, id: str, attempts: Sequence[Attempt]) -> tuple[Measurement | None, ...]:
         records = {attempt.side: attempt.seen.record for attempt in attempts}
         return records.get("base", self._stored.get(id)), records.get("head")
 
     def _prepare(self, id: str, attempts: Sequence[Attempt], is_first: bool) -> None:
-        waits = []
+        waits, seed = [], self._rng.getrandbits(32)
         for attempt in attempts:
             if is_first and (device := attempt.seen.spec.device):
                 try:
@@ -105,7 +213,7 @@ class Functions:
                 except UserError:
                     reason = f"needs the device '{device}', which is not here"
                     attempt.drop(Fault("unavailable", reason))
-            waits.append(attempt.send(messages.Prepare(attempt.entry.target, describe=is_first)))
+            waits.append(attempt.send(messages.Prepare(attempt.entry.target, is_first, seed)))
         for attempt, wait in zip(attempts, waits, strict=True):
             if description := wait():
                 attempt.note_description(description)
@@ -175,3 +283,8 @@ class Functions:
             # A batch's first launch is the slowest, so only like batches can be compared.
             return replace(pace, batch=min(stored.batch, 16))
         return pace
+
+
+def _may_be_a_neighbours(attempt: Attempt) -> bool:
+    """Whether its fault is worth a try in a process of its own."""
+    return attempt.seen.result.status == "error" and type(attempt.fault) not in (Hang, Killed)

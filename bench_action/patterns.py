@@ -21,13 +21,15 @@ class Patterns:
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._places = {pattern: place for place, pattern in enumerate(patterns)}
-        self._filed: dict[tuple[str, str, int | None], list[str]] = defaultdict(list)
+        self._filed: dict[tuple[str, str, int | None], list[tuple[str, str]]] = defaultdict(list)
+        """Each with its longest later piece, which is far quicker to look for than a match."""
         self._known: dict[str, list[str]] = {}
         for pattern in self._places:
             shape = _SET.sub("?", pattern)
             start, *rest = re.split(r"[*?]", shape)
             if rest:
-                self._filed[start, rest[-1], None if "*" in shape else len(shape)].append(pattern)
+                length = None if "*" in shape else len(shape)
+                self._filed[start, rest[-1], length].append((max(rest, key=len), pattern))
         self._ends = {(len(start), len(end)) for start, end, _ in self._filed}
 
     def naming(self, id: str) -> list[str]:
@@ -35,6 +37,7 @@ class Patterns:
         if id not in self._known:
             size = len(id)
             keys = {(id[:a], id[size - b :], n) for a, b in self._ends for n in (None, size)}
-            found = (p for key in keys for p in self._filed.get(key, ()) if fnmatchcase(id, p))
+            near = (p for key in keys for piece, p in self._filed.get(key, ()) if piece in id)
+            found = (pattern for pattern in near if fnmatchcase(id, pattern))
             self._known[id] = sorted(found, key=self._places.__getitem__)
         return self._known[id] + [id] * (id in self._places)

@@ -103,7 +103,8 @@ def test_the_index_finds_the_patterns_that_trying_each_would(patterns, id):
 
 
 @pytest.mark.parametrize(
-    ("id", "table"), [("b_{}", "b_{}"), ("test[{}]", "test[{}]"), ("b_{}_f32", "*_{}_f32")]
+    ("id", "table"),
+    [("b_{}", "b_{}"), ("test[{}]", "test[{}]"), ("b_{}_f32", "*_{}_f32"), ("b_{}_f32", "*_{}_*")],
 )
 def test_thousands_of_tables_are_not_each_tried_on_each_id(monkeypatch, id, table):
     tried = []

@@ -10,7 +10,7 @@ from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs
 from bench_action.importers import identity
 from bench_action.importers.shapes import Many, Sample, as_sample, first, has
 from bench_action.importers.sheet import Malformed, Sheet
-from bench_action.results.quantities import quantity
+from bench_action.results.quantities import Better, quantity
 
 NAME = "Google Benchmark"
 
@@ -80,8 +80,10 @@ def without_logs(text: str) -> str:
     return _LIST_START.join(mended)
 
 
-def read_rows(rows: list[Row], sheet: Sheet, resolutions: Mapping[str, float] = {}) -> None:
-    """The rows of one process. `resolutions` are in ns, by the name of a row."""
+def read_rows(
+    rows: list[Row], sheet: Sheet, resolutions: Mapping[str, float] = {}, is_one_run: bool = True
+) -> None:
+    """The rows of one process, or else one for each. `resolutions` are in ns, by a row's name."""
     names = {row["name"] for row in rows}
     # A name can be registered twice. Repetitions share their indices.
     found: dict[tuple[str, int, int], dict[str, list[Row]]] = {}
@@ -101,19 +103,17 @@ def read_rows(rows: list[Row], sheet: Sheet, resolutions: Mapping[str, float] = 
                 sheet.skip(name, row.get("skip_message", "it was skipped"), scope)
         # With --benchmark_report_aggregates_only there are no repetitions, only a number.
         samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
-        if chosen := samples or next(iter(kinds.values()), None):
-            _add(name, scope, chosen, bool(samples), resolutions.get(chosen[0]["name"]), sheet)
-
-
-def _add(
-    name: str, scope: str, rows: list[Row], gates: bool, resolution: float | None, sheet: Sheet
-) -> None:
-    for metric, unit, values in _metrics(rows):
-        finest = resolution if unit == "ns" else None
-        series = sheet.add(name, [values], unit, metric=metric, scope=scope, resolution=finest)
-        # Beside a time that the benchmark took itself, as from a GPU, the CPU only waits.
-        if not gates or (metric == "cpu_time" and "/manual_time" in name):
-            series.report_only()
+        chosen = samples or next(iter(kinds.values()), [])
+        for metric, unit, values in _metrics(chosen) if chosen else ():
+            runs = [values] if is_one_run else [[value] for value in values]
+            finest = resolutions.get(chosen[0]["name"]) if unit == "ns" else None
+            better: Better | None = "lower" if unit == "%" else None  # the spread of the times
+            series = sheet.add(
+                name, runs, unit, metric=metric, scope=scope, better=better, resolution=finest
+            )
+            # Beside a time that the benchmark took itself, as from a GPU, the CPU only waits.
+            if not samples or (metric == "cpu_time" and "/manual_time" in name):
+                series.report_only()
 
 
 def _identity(row: Row, names: set[str]) -> tuple[str, str]:

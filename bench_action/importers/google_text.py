@@ -29,15 +29,21 @@ def recognises(text: str) -> bool:
 def read(text: str, sheet: Sheet) -> int:
     parts = _HEADER.split(text)
     resolutions: dict[str, float] = {}
-    for gap, table in zip(parts[1::2], parts[2::2], strict=True):
-        _read_table(table, len(f"Benchmark{gap}") + 1, resolutions, sheet)
+    tables = (
+        _rows(table, len(f"Benchmark{gap}") + 1, resolutions, sheet)
+        for gap, table in zip(parts[1::2], parts[2::2], strict=True)
+    )
+    for is_plain, same in itertools.groupby(tables, _is_plain):
+        # Reading many runs at once takes half the time.
+        for rows in [list(itertools.chain(*same))] if is_plain else map(_numbered, same):
+            google.read_rows(rows, sheet, resolutions, is_one_run=not is_plain)
     last = text[text.rfind("\n") + 1 :]
     if re.match(r"\S++ {2}|BM_", last) and not _ROW.match(last):
         raise Truncated("its last row stops short")
     return max(text.rfind(f" {unit}  ") for unit in ("ns", "us", "ms", "s"))
 
 
-def _read_table(table: str, column_end: int, resolutions: dict[str, float], sheet: Sheet) -> None:
+def _rows(table: str, column_end: int, resolutions: dict[str, float], sheet: Sheet) -> list[Any]:
     """`column_end` is where a row's time ends."""
     rows: list[Any] = []
     shifted = []
@@ -73,14 +79,18 @@ def _read_table(table: str, column_end: int, resolutions: dict[str, float], shee
         if name.startswith("BM_") or name in resolutions:
             resolutions.setdefault(name, resolutions[row["name"]])
             row["name"] = name
-    google.read_rows(_numbered(rows), sheet, resolutions)
+    return rows
+
+
+def _is_plain(rows: list[Any]) -> bool:
+    """Whether each row is a benchmark of its own."""
+    names = {row["name"] for row in rows if not row["name"].endswith(google.AGGREGATE_ENDINGS)}
+    return len(names) == len(rows)
 
 
 def _numbered(rows: list[Any]) -> list[Any]:
     """Repetitions have aggregates. A name that returns without any was registered twice."""
     names = {row["name"] for row in rows}
-    if len(names) == len(rows):
-        return rows
     for family, (name, same) in enumerate(itertools.groupby(rows, lambda row: row["name"])):
         is_repeated = f"{name}_mean" in names or name.endswith(google.AGGREGATE_ENDINGS)
         for row in () if is_repeated else same:

@@ -19,8 +19,8 @@ _METRICS = {
     "peak_memory_usage": "memory",
 }
 _UNITS = {"second": "s", "byte": "B"}
-_TICK = 0.01  # s: how coarsely a system may count CPU time
-_SHELL = 0.001  # s: where taking the shell's start-up off leaves 0, less than this means nothing
+_TICK = 10e6  # ns: how coarsely a system may count CPU time
+_SHELL = 1e6  # ns: where taking the shell's start-up off leaves 0, less than this means nothing
 
 _Samples = dict[str, tuple[str, list[float | None]]]
 """Each metric's unit and values."""
@@ -72,10 +72,11 @@ def read(document: Any, sheet: Sheet) -> None:
         if not samples:
             sheet.lose(name, "it has neither `times` nor `measurements`", scope)
         for key, (unit, values) in samples.items():
-            metric, runs = _METRICS.get(key, key), [[value] for value in values]
-            finest = None
-            if unit == "s" and (metric or 0 in values):
-                finest = _TICK if metric else _SHELL
+            metric, finest = _METRICS.get(key, key), None
+            if unit == "s":  # converted here, which spares the sheet a copy of every run
+                unit, values = "ns", [value and value * 1e9 for value in values]
+                finest = _TICK if metric else _SHELL if 0 in values else None
+            runs = [[value] for value in values]
             series = sheet.add(name, runs, unit, metric=metric, scope=scope, resolution=finest)
             # CPU times are coarse, and version 1's peak is over all commands so far.
             if key not in (_TIME, file.primary_metric) and not quantity(unit).is_count:

@@ -132,10 +132,11 @@ class Sheet:
             series.fields["resolution"] = resolution * factor
         if not series.runs and bounds and _is_usable([ends := _scaled(bounds, factor)]):
             series.fields["bounds"] = (ends[0], ends[1])
-        for run in runs:
-            if run:
-                self._samples += len(run)
-                series.runs.append(run if factor == 1 else [v and v * factor for v in run])
+        self._samples += sum(map(len, runs))
+        if factor == 1:
+            series.runs += filter(None, runs)
+        else:
+            series.runs += [[value and value * factor for value in run] for run in runs if run]
         if self._samples > limits.SAMPLES:
             check_samples(self._samples)
         return series

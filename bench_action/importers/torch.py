@@ -1,6 +1,8 @@
 """`torch.utils.benchmark`: the tables of `Compare`, and a printed `Measurement`."""
 
 import re
+from collections import defaultdict
+from typing import NamedTuple
 
 from bench_action.importers import identity
 from bench_action.importers.sheet import Sheet, Truncated, check_count
@@ -21,6 +23,12 @@ _MEDIAN = re.compile(rf"^  (?:Median: )?({NUMBER}) ([num]?s) *+$", re.MULTILINE)
 _COUNTS = re.compile(r"\d measurements?, \d++ runs.{0,20}, (\d++) thread")
 
 
+class _Layout(NamedTuple):
+    rows: tuple[tuple[str, str, str], ...]
+    """Each one's threads, environment and title."""
+    columns: tuple[str, ...]
+
+
 def recognises(text: str) -> bool:
     return "Measurement object at" in text or (" threads: -" in text and bool(_TITLE.search(text)))
 
@@ -28,40 +36,59 @@ def recognises(text: str) -> bool:
 def read(text: str, sheet: Sheet) -> int:
     _read_measurements(_OBJECT.split(text)[1:], sheet)
     parts = _TITLE.split(text)
+    # Further runs have the same rows and columns, so they are named once and read by the cell.
+    alike: dict[tuple[str, str, _Layout], list[list[str]]] = defaultdict(list)
     for label, table in zip(parts[1::2], parts[2::2], strict=True):
         if unit := _UNIT.search(table):
-            _read_table(label, table[: unit.start()], unit[1], sheet)
+            layout, cells = _table(label, table[: unit.start()], sheet)
+            alike[label, unit[1], layout].append(cells)
         else:
             sheet.lose(label, "its table does not say what its times are in")
+    for (label, unit_name, layout), tables in alike.items():
+        _add_tables(label, unit_name, layout, tables, sheet)
     if len(parts) > 1 and not _UNIT.search(parts[-1]):
         raise Truncated("its last table has no `Times are in` line")
     return max(text.rfind("Times are in "), text.rfind(" thread"))
 
 
-def _read_table(label: str, table: str, unit: str, sheet: Sheet) -> None:
+def _table(label: str, text: str, sheet: Sheet) -> tuple[_Layout, list[str]]:
+    """Its layout, and its cells row by row."""
     columns: list[str] = []
     threads = environment = ""
-    cases, cells = [], []
-    for line in table.split("\n"):
-        if heading := _THREADS.search(line):
-            threads, environment = _threads(heading[1]), ""
-        elif "|" in line and not threads:
+    rows, cells = [], []
+    for line in text.split("\n"):
+        if "|" not in line:
+            if heading := _THREADS.search(line):
+                threads, environment = _threads(heading[1]), ""
+        elif not threads:
             columns = [column.strip() for column in line.split("|")[1:]]
-        elif "|" in line and (not columns or line.count("|") < len(columns)):
+        elif not columns or line.count("|") < len(columns):
             sheet.lose(label)
-        elif "|" in line:
+        else:
             title, *row = line.rsplit("|", len(columns))
             # It names an environment only on the first of its rows.
             if named := _ENVIRONMENT.match(title):
                 environment, title = named[1], title[named.end() :]
-            for column, cell in zip(columns, row, strict=True):
-                if cell.strip():
-                    parts = (label, environment, title.strip(), column)
-                    cases.append(identity.Case("/".join(filter(None, parts)), threads))
-                    cells.append(_CELL.fullmatch(cell))
-            check_count(len(cases))
-    for case, scope, value in zip(cases, identity.scopes(cases), cells, strict=True):
-        _add(case.name, scope, value and (value[1], unit), sheet)
+            rows.append((threads, environment, title.strip()))
+            cells += row
+    check_count(len(cells))
+    return _Layout(tuple(rows), tuple(columns)), cells
+
+
+def _add_tables(
+    label: str, unit: str, layout: _Layout, tables: list[list[str]], sheet: Sheet
+) -> None:
+    cases = [
+        identity.Case("/".join(filter(None, (label, environment, title, column))), threads)
+        for threads, environment, title in layout.rows
+        for column in layout.columns
+    ]
+    scopes = identity.scopes(cases)
+    for case, scope, cells in zip(cases, scopes, zip(*tables, strict=True), strict=True):
+        found = [_CELL.fullmatch(cell) for cell in cells if cell.strip()]
+        if not all(found):
+            sheet.lose(case.name, scope=scope)
+        _add(case.name, scope, [match[1] for match in found if match], unit, sheet)
 
 
 def _read_measurements(printed: list[str], sheet: Sheet) -> None:
@@ -75,17 +102,17 @@ def _read_measurements(printed: list[str], sheet: Sheet) -> None:
         cases.append(identity.Case(name[:500], _threads(counts[1]) if counts else ""))
         medians.append(median and (median[1], median[2]))
     for case, scope, time in zip(cases, identity.scopes_in_turns(cases), medians, strict=True):
-        _add(case.name, scope, time, sheet)
+        if case.name and time:
+            _add(case.name, scope, [time[0]], time[1], sheet)
+        else:
+            sheet.lose(case.name, scope=scope)
 
 
-def _add(name: str, scope: str, time: tuple[str, str] | None, sheet: Sheet) -> None:
-    if not (name and time):
-        sheet.lose(name, scope=scope)
-        return
-    value, unit = time
-    # Whole numbers were trimmed to their significant figures, which says nothing of a clock.
-    finest = rounding(value) if "." in value else None
-    sheet.add(name, [[number(value)]], unit, scope=scope, resolution=finest)
+def _add(name: str, scope: str, values: list[str], unit: str, sheet: Sheet) -> None:
+    if name and values:
+        # Whole numbers were trimmed to their significant figures, which says nothing of a clock.
+        finest = rounding(values[0]) if "." in values[0] else None
+        sheet.add(name, [[number(v)] for v in values], unit, scope=scope, resolution=finest)
 
 
 def _threads(count: str) -> str:

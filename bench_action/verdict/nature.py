@@ -31,8 +31,7 @@ def assess(comparison: Comparison, pair: Pair) -> Timing | str:
     if head.better == "lower" and 0 <= min(old, new) < _NOTHING * resolution:
         found = _with_zero(comparison, pair, resolution, is_rising=old < new)
     if isinstance(found, Timing) and head.undirected and pair.rule.severity == "info":
-        note = "nothing says which way is better"
-        return replace(found, estimate=replace(found.estimate, decision="inconclusive", note=note))
+        return f"nothing says which way is better, and it went from {old:g} to {new:g}"
     return found
 
 

@@ -6,7 +6,17 @@ import pytest
 
 from bench_action import importers
 from bench_action.errors import UserError
-from tests.importers.support import DIVAN, GUNGRAUN, JMH_LOG, SAMPLES, jmh, plain, read, values
+from tests.importers.support import (
+    DIVAN,
+    GUNGRAUN,
+    JMH_LOG,
+    SAMPLES,
+    compared,
+    jmh,
+    plain,
+    read,
+    values,
+)
 
 LOST = "unchecked"
 GO = "goos: linux\ngoarch: amd64\npkg: x/y\nBenchmarkA-2 \t 10\t 5 ns/op\n"
@@ -95,6 +105,14 @@ def test_what_gave_no_result_is_named(text, lost):
     assert values(results.by_id())[lost] == LOST
     assert results.by_id()[lost].message
     assert lost in " ".join(results.warnings)
+    reason = compared(text, text)[0].reason
+    assert lost in reason and "no regressions" not in reason
+
+
+def test_a_loss_that_only_the_head_has_is_in_the_headline():
+    base = RUNNING.format("a") + CRITERION
+    reason = compared(base, base + RUNNING.format("b") + "sum: 12 ns\n")[0].reason
+    assert "1 not compared (benches/b.rs: its harness is none that bench-action reads)" in reason
 
 
 def test_a_target_that_a_filter_left_idle_is_no_loss():

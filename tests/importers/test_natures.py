@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from pytest import approx
 
 from bench_action import config, importers
 from bench_action.pipeline import imported
@@ -68,11 +67,7 @@ def test_a_direction_is_never_guessed(side):
     for value in (1, 9):
         report, _ = compared(side(3), side(value))
         (row,) = report.benchmarks
-        assert (row.outcome, row.fails, row.change) == (
-            "inconclusive",
-            False,
-            approx(value / 3 - 1),
-        )
+        assert (row.outcome, row.fails, row.head.median) == ("incomparable", False, value)
         assert any("which way is better" in warning for warning in report.warnings)
     old, new = (importers.parse(side(value), "results.txt", "higher") for value in (3, 1))
     assert judge(*imported.gather(old, new)).verdict == "fail"

@@ -116,7 +116,9 @@ def _slower(rows: Sequence[Row]) -> str:
     first = worst[0]
     change = "from 0" if first.is_from_zero else first.in_words(first.change or 0)
     change += " in the mean" * (first.statistic == "mean")
-    return f"{_names(worst)} regressed ({change if len(rows) == 1 else f'worst {change}'})"
+    if len(rows) > 1:
+        change = "the worst from 0" if first.is_from_zero else f"worst {change}"
+    return f"{_names(worst)} regressed ({change})"
 
 
 def _slowdown(row: Row) -> float:

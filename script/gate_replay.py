@@ -17,9 +17,12 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from bench_action import importers
+from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.results.model import Evidence, Results
-from bench_action.stats import paired, replay
+from bench_action.stats import looks, paired
+from bench_action.verdict import timing
+from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.judge import judge
 
 THRESHOLD = 0.05
@@ -47,21 +50,33 @@ def scaled(runs: list[Samples], factor: float) -> list[Samples]:
     return [[factor * sample for sample in run] for run in runs]
 
 
+def gated(base: Results, head: Results, start: int) -> list[bool]:
+    """Whether each benchmark would fail the gate, in rounds that begin at `start`."""
+    family, found = len(base.benchmarks), {}
+    for look in (look for look in looks.schedule(family) if look.rounds <= ROUNDS):
+        part = slice(start, start + look.rounds)
+        old, new = (
+            side.but(benchmarks=[b.but(runs=b.runs[part]) for b in side.benchmarks])
+            for side in (base, head)
+        )
+        evidence = Evidence(base=old, head=new, mode="paired", sequential=True)
+        comparison = Comparison(evidence, Policy(threshold=100 * THRESHOLD))
+        for id, pair in comparison.pairs.items():
+            if id not in found or not found[id].settled:
+                found[id] = timing.assess(comparison, pair).estimate
+    return [estimate.convicts for estimate in found.values()]
+
+
 def verdicts(base: Results, head: Results, factor: float) -> dict[str, np.ndarray]:
     """For each rule, whether it calls each benchmark slower, from each starting round."""
-    found: dict[str, list[list[bool]]] = {name: [] for name in (*USUAL, "paired rounds")}
-    for old, new in zip(base.benchmarks, head.benchmarks, strict=True):
-        runs = scaled(new.runs, factor)
-        rounds, starts = paired.Rounds.of(old.runs, runs), range(len(runs) - ROUNDS + 1)
-        for name, rule in USUAL.items():
-            found[name].append([rule(old.runs[i], runs[i + LATER]) for i in starts])
-        windows = (
-            paired.Rounds(rounds.effects[i : i + ROUNDS], rounds.shifts[i : i + ROUNDS])
-            for i in starts
-        )
-        estimates = (replay.sequential(w, len(base.benchmarks), THRESHOLD)[0] for w in windows)
-        found["paired rounds"].append([e.convicts for e in estimates])
-    return {name: np.array(table) for name, table in found.items()}
+    head = head.but(benchmarks=[b.but(runs=scaled(b.runs, factor)) for b in head.benchmarks])
+    pairs = list(zip(base.benchmarks, head.benchmarks, strict=True))
+    starts = range(len(head.benchmarks[0].runs) - ROUNDS + 1)
+    found = {
+        name: np.array([[rule(a.runs[i], b.runs[i + LATER]) for i in starts] for a, b in pairs])
+        for name, rule in USUAL.items()
+    }
+    return found | {"paired rounds": np.array([gated(base, head, i) for i in starts]).T}
 
 
 def compare_rules(base: Results, head: Results) -> None:

@@ -45,6 +45,13 @@ def test_ten_percent_is_caught_nine_times_in_ten(stem):
     assert np.mean([estimate.convicts for estimate in estimates(stem, 1.1)]) >= 0.9
 
 
+@pytest.mark.parametrize("stem", [*OWN, *PINNED, UNPINNED], ids=lambda stem: stem.name)
+def test_nor_do_the_mean_and_the_test_for_few_processes_blame_unchanged_code(stem):
+    one, other = sides(stem)
+    for start in range(0, len(one.benchmarks[0].runs) - 24, 25):
+        assert not any(gate_replay.gated(one, other, start) + gate_replay.gated(other, one, start))
+
+
 def test_the_plain_rule_cries_wolf_on_the_same_recording():
     verdicts = gate_replay.verdicts(*sides(OWN[0]), 1.0)
     assert verdicts["Mann-Whitney p < 0.05 and over 5%"].any(axis=0).mean() > 0.1

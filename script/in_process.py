@@ -11,6 +11,7 @@ from bench_action import Array, Bench, Case
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker.host import Host
+from bench_action.worker.setup import set_up
 from bench_action.worker.trial import Trial
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -55,13 +56,13 @@ def prepared(host: Host, definition: Definition) -> Iterator[Ready]:
     """The benchmark, set up and run once."""
     made = []
 
-    def set_up(b: Bench, **params: object) -> Case:
+    def noting(b: Bench, **params: object) -> Case:
         case = definition.function(b, **params)
         made.extend([case, [array for array in b._arrays if array._role == "input"]])
         return case
 
     try:
-        trial = Trial(host, replace(definition, function=set_up), KERNELS / "script", {})
+        trial = Trial(set_up(host, replace(definition, function=noting), KERNELS / "script", {}))
         yield Ready(trial, *made)
     finally:
         host.end_benchmark()

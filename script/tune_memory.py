@@ -31,6 +31,7 @@ from bench_action import Bench, Case
 from bench_action.errors import UserError
 from bench_action.suite.decorator import DEFINITIONS
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker.setup import set_up
 from bench_action.worker.trial import Trial
 from kernels.axis import bench_axis, launch
 from kernels.dtypes import bench_elementwise, bench_rows
@@ -76,7 +77,7 @@ class Worker:
         """Nanoseconds, and what to say about them."""
         definition, turn, cases = BENCHMARKS[id], ExitStack(), []
 
-        def set_up(b: Bench, **params: object) -> Case:
+        def noting(b: Bench, **params: object) -> Case:
             with mock.patch.dict(table(id, b.device.is_gpu), sizes):
                 cases.append(definition.function(b, **params))
             turn.enter_context(cls.device_lock)  # built side by side, but timed one at a time
@@ -84,7 +85,9 @@ class Worker:
 
         try:
             with turn:
-                trial = Trial(cls.host, replace(definition, function=set_up), KERNELS / id, {})
+                trial = Trial(
+                    set_up(cls.host, replace(definition, function=noting), KERNELS / id, {})
+                )
                 ns = statistics.median(trial.sample(SAMPLES, 2, lead_in=True))
             if check and (finding := trial.check(None, None)).status != "passed":
                 raise BenchmarkError(f"wrong: {finding.message}")

@@ -34,7 +34,7 @@ def bisect(
     """Only commits are measured, each in a temporary checkout."""
     if git.root_of(request.cwd) is None:
         raise UserError(f"{request.cwd} is not in a git repository. Run bisect inside one.")
-    run = _Run(replace(request, counts=False), observer or Observer(), on_step)
+    run = _Run(replace(request, counts=False, examines=False), observer or Observer(), on_step)
     first, last = git.resolve(request.cwd, good), git.resolve(request.cwd, bad)
     if first == last:
         raise UserError(f"--good {good} and --bad {bad} are the same commit. Name an older --good.")

@@ -66,6 +66,12 @@ def run(
             show_default=False,
         ),
     ] = None,
+    vary: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CHECK", help="Replay one check on other inputs, as a report names it."
+        ),
+    ] = None,
     accept: options.Accept = False,
     format: options.OutputFormat = options.Format.TERMINAL,
     output: options.Output = None,
@@ -100,6 +106,7 @@ def run(
         time_budget=time_budget,
         measure_all=measure_all,
         counts=counts,
+        replay=vary,
         command=options.command_line(),
     )
     if against == "":

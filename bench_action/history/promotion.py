@@ -9,6 +9,7 @@ from bench_action.policy import Policy
 from bench_action.results import baseline
 from bench_action.results.model import Evidence, Results
 from bench_action.units import some_of
+from bench_action.verdict.comparison import Comparison
 
 
 class Unfit(UserError):
@@ -18,7 +19,8 @@ class Unfit(UserError):
 def promoted(evidence: Evidence, policy: Policy, old: Sequence[Results], remedy: str) -> Results:
     """The head as the baseline that follows `old`. It may be slower, but never wrong or partial."""
     head = evidence.head
-    if not any(b.runs for b in head.benchmarks) or any(b.is_broken for b in head.benchmarks):
+    judged = Comparison(evidence, policy).head.values()
+    if not any(b.runs for b in judged) or any(b.is_broken for b in judged):
         raise Unfit("a wrong or crashed run never becomes a baseline.")
     left_out = set(head.deselected) if evidence.filtered and not policy.accept else set()
     if lost := [b.id for results in old for b in results.benchmarks if b.id in left_out]:

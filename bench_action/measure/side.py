@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,10 +51,10 @@ class Side:
             )
         return self._workers[key]
 
-    def new_worker(self, device: str, **options: Any) -> Worker:
+    def new_worker(self, device: str, under: Sequence[str] = (), **options: Any) -> Worker:
         """One that the caller closes."""
         start = Start(device, self.scratch, self.name, seed=self.seed.value, **options)
-        return Worker(self.isolation, start)
+        return Worker(self.isolation, start, under)
 
     def ask(self, request: Request[Answer]) -> Answer | None:
         """Something that the run can do without, of the worker that this round has used."""

@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -61,7 +61,8 @@ def kind_of_exit(status: int) -> type[Fault]:
 class Worker:
     """Replies come on a private pipe, so nothing that a kernel prints can corrupt them."""
 
-    def __init__(self, isolation: Isolation, start: Start) -> None:
+    def __init__(self, isolation: Isolation, start: Start, under: Sequence[str] = ()) -> None:
+        """`under` is a command to start it by, such as a sanitizer."""
         project = isolation.project
         self._forks = start.forks and sys.platform == "linux"
         self._timeout = project.config.timeout
@@ -72,7 +73,16 @@ class Worker:
         self._replies, child_out = os.pipe()
         package_home = str(Path(bench_action.__file__).resolve().parent.parent)
         self._process = shell.Group(
-            [sys.executable, "-P", "-c", _BOOT, package_home, str(child_in), str(child_out)],
+            [
+                *under,
+                sys.executable,
+                "-P",
+                "-c",
+                _BOOT,
+                package_home,
+                str(child_in),
+                str(child_out),
+            ],
             cwd=project.root,
             env={"PYTHONHASHSEED": str(start.seed)} | isolation.variables(),
             stdout=self._log,
@@ -106,6 +116,11 @@ class Worker:
             if self._forks:
                 return self.call(Renew())
         return self.close()
+
+    def interrupt(self) -> None:
+        """From another thread: its user sees a crash."""
+        if self.is_alive:
+            self._process.kill()
 
     def close(self) -> None:
         if self.is_alive:

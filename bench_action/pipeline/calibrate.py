@@ -11,7 +11,9 @@ from bench_action.verdict.calibration import Calibration, calibration
 
 
 def calibrate(request: Request, runs: int, observer: Observer) -> Calibration:
-    mirrored = replace(request, mirror=True, measure_all=True, drift=False, counts=False)
+    mirrored = replace(
+        request, mirror=True, measure_all=True, drift=False, counts=False, examines=False
+    )
 
     def run(request: Request, name: str) -> tuple[Evidence, Policy]:
         observer.stage(f"The suite against itself, {name}")

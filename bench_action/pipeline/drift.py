@@ -41,7 +41,9 @@ def _against(
     if is_the_base and policy.threshold == today.policy.threshold:
         return evidence.but(base_name=ref, history=[], warnings=[])
     observer.stage(f"Measuring drift since {ref}")
-    against = replace(request, against=ref, policy=policy, for_baseline=False, counts=False)
+    against = replace(
+        request, against=ref, policy=policy, for_baseline=False, counts=False, examines=False
+    )
     if request.shard:  # the pin has other benchmarks, so it would be split in another way
         own = {escape(record.origin) for record in today.head.values()}
         against = replace(against, shard=None, selection=Selection(sorted(own)))

@@ -27,6 +27,8 @@ class Account:
     lineup: Lineup
     family: int | None = None
     sequential: bool = False
+    examined: Sequence[Profile] = ()
+    """What probes found after the first round."""
 
     def comparison(self) -> Comparison:
         """As things stand."""
@@ -34,6 +36,7 @@ class Account:
 
     def evidence(self, profiles: Sequence[Profile] = (), warnings: Sequence[str] = ()) -> Evidence:
         request, lineup = self.request, self.lineup
+        profiles = (*self.examined, *profiles)
         # Benchmarks that use no OpenCL device ran on another one than the selector picked.
         used = (seen.ran_on for seen in self.ledger.of("head") if not seen.spec.device)
         device = min(filter(None, used), key=baseline.precedence, default=self.device)
@@ -63,6 +66,7 @@ class Account:
             family=self.family or self._family_of_all_shards(),
             shard=lineup.shard,
             measure_all=request.measure_all or request.for_baseline,
+            is_replay=request.replay is not None,
             filtered=request.selection != Selection(),
             history=baseline.timeline(found[1]) if found else [],
             command=request.command,

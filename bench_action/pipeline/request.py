@@ -42,6 +42,10 @@ class Request:
     """Time everything, in enough processes to be a baseline."""
     drift: bool = True
     """Compare with the config's pinned ref too."""
+    examines: bool = True
+    """Check results on other inputs too."""
+    replay: str | None = None
+    """The one such check to run, as `--vary` takes it."""
     counts: bool | None = None
     """Count instructions on Oclgrind; by default, as the config says."""
 

@@ -23,6 +23,7 @@ from bench_action.pipeline.stopping import Stopping, rounds_may_follow
 from bench_action.policy import Policy, Rules
 from bench_action.probes.control import Control
 from bench_action.probes.counts.probe import Counter
+from bench_action.probes.examination.probe import Examination
 from bench_action.probes.health import Health
 from bench_action.probes.peak import Limits
 from bench_action.probes.probe import Probe, Scene
@@ -89,7 +90,11 @@ class _Run:
             started += time.monotonic()
             self._open_probes(device)
             self._survey(account.comparison())
-            account = self._filled_in(account)
+            account, paused = self._filled_in(account), time.monotonic()
+            examined = [probe.examine(account.comparison()) for probe in self._probes]
+            account = replace(account, examined=examined)
+            started += time.monotonic() - paused
+            self._end_round(is_first=True)
             stopping = Stopping(request, account.comparison(), observer, time.monotonic() - started)
             account = replace(account, family=stopping.family, sequential=stopping.is_sequential)
             self._rounds(stopping, account, started)
@@ -154,11 +159,21 @@ class _Run:
         return account
 
     def _open_probes(self, device: Device) -> None:
-        both, observer, counts = self._sides, self._observer, self._request.counts
+        both, observer, request = self._sides, self._observer, self._request
         entries = self._functions.entries
-        scene = Scene(both.head, both.base, device, entries, observer.stage, observer.advance)
-        is_counted = self._project.config.counts if counts is None else counts
-        self._probes += [probe(scene) for probe in (*PROBES, *[Counter] * is_counted)]
+        scene = Scene(
+            both.head,
+            both.base,
+            device,
+            entries,
+            observer.stage,
+            observer.advance,
+            request.for_baseline,
+            request.replay,
+        )
+        is_counted = self._project.config.counts if request.counts is None else request.counts
+        asked = [Examination] * request.examines + [Counter] * is_counted
+        self._probes += [probe(scene) for probe in (*PROBES, *asked)]
 
     def _survey(self, before: Comparison) -> None:
         needed, began = verify.Verifier(before).needed(), time.monotonic()
@@ -175,7 +190,7 @@ class _Run:
         count = len({seen.spec.id for side in ("head", "base") for seen in self.ledger.of(side)})
         self._observer.stage(f"Checking {plural(count, 'benchmark')}", count)
         survey = Survey({} if self._sides.base else before.base, wanted, rounds_follow)
-        self._round((step for s in self._sources for step in s.survey(survey)), is_first=True)
+        self._enter(step for source in self._sources for step in source.survey(survey))
 
     def _rounds(self, stopping: Stopping, account: Account, started: float) -> None:
         def announce(ids: set[str], done: int, target: int) -> None:
@@ -205,14 +220,19 @@ class _Run:
                 self._round(functions.round(ids))
         return found
 
-    def _round(self, steps: Iterable[Step], is_first: bool = False) -> None:
+    def _round(self, steps: Iterable[Step]) -> None:
+        if self._enter(steps):  # or all that was asked for has been given up
+            self._end_round()
+
+    def _enter(self, steps: Iterable[Step]) -> bool:
         step = None
         for step in steps:
             for side, seen in step:
                 self.ledger.enter(side, seen)
             self._observer.advance(step[0][1].spec.origin if step else "")
-        if step is None and not is_first:
-            return  # all that was asked for has been given up
+        return step is not None
+
+    def _end_round(self, is_first: bool = False) -> None:
         for probe in self._probes:
             probe.after_round(is_first)
         for each in self._sides:

@@ -19,6 +19,9 @@ class Scene:
     """The selected functions, by side and id."""
     stage: Callable[[str, int | None], None]
     advance: Callable[[str], None]
+    is_stored: bool = False
+    """The run is to become a baseline."""
+    replay: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Probe:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 
+    def examine(self, comparison: Comparison) -> Profile:
+        """After the first round, with its workers. What it finds can end a benchmark's rounds."""
+        return Profile()
+
     def after_round(self, is_first: bool) -> None:
         """The round's workers are still there."""
 
@@ -44,4 +51,4 @@ class Probe:
 
     def collect(self, comparison: Comparison) -> Profile:
         """After the last round."""
-        raise NotImplementedError
+        return Profile()

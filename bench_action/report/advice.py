@@ -7,7 +7,10 @@ from bench_action.report.lines import Line
 from bench_action.verdict.model import Check, Report
 
 FAULTS = {
-    "wrong result": "Fix the result. If the error is expected, set `atol` or `rtol` on its `Case`.",
+    "wrong result": (
+        "Fix the result. If the error is expected, set `atol` or `rtol` on its `Case`; if it "
+        "cannot take such values, give `b.random` a `low` and a `high`."
+    ),
     "error": "Fix the error, then run it again.",
     "unchecked": "Give its `Case` a `reference`, or opt out with `check=False`.",
 }

@@ -150,6 +150,10 @@ class Tolerance(Fact):
     atol: FiniteFloat | None = None
     rtol: FiniteFloat | None = None
     min_cosine: FiniteFloat = 0.999
+    outputs: dict[str, tuple[FiniteFloat | None, FiniteFloat | None]] = {}
+    """`atol` and `rtol` for the outputs that have their own, by key or by place from 1."""
+    dtypes: dict[str, str] = {}
+    """Each output's, which sets its default limit."""
 
 
 class Workload(Fact):
@@ -157,6 +161,8 @@ class Workload(Fact):
 
     params: dict[str, str] = {}
     outputs: list[int] = []
+    ranges: list[tuple[float, float, bool]] = []
+    """Of each random input, with whether the benchmark states it."""
     largest_input: int | None = None
     flops: FiniteFloat | None = None
     bytes: FiniteFloat | None = None
@@ -262,7 +268,22 @@ class CheckResult(Fact):
 
     name: str
     status: Status
+    """`error`: it refused the inputs. `unavailable`: the check does not apply."""
     message: str | None = None
+    weight: Literal["wrong", "change", "warning"] = "wrong"
+    """What failing it amounts to, where the base passes."""
+    given: str = ""
+    """The inputs, in words."""
+    replay: str | None = None
+    """What `--vary` takes to run it again."""
+    excess: float | None = None
+    """The worst element's error, in times what is allowed; `None` beyond any measure."""
+    errors: dict[str, tuple[float, float]] = {}
+    """Relative errors, each with the most that an innocent rewrite could make it."""
+    inputs: list[str] = []
+    """A digest of how each input was made."""
+    reference: list[list[float]] = []
+    """For each output: how far two references may differ, then sums that tell whether they do."""
 
 
 class Setup(Fact):
@@ -270,6 +291,8 @@ class Setup(Fact):
 
     check_waived: bool = False
     """No check is owed: it opted out by name, or another program measured it."""
+    varies: bool = True
+    """It is checked on other inputs too."""
     tolerance: Tolerance | None = None
     label: Label | None = None
     workload: Workload | None = None
@@ -291,6 +314,8 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
 
     checks: list[CheckResult] = Field(default_factory=list)
     """Those beyond the result check, which `status` tells of."""
+    code: str | None = None
+    """Equal only where those checks would come out the same."""
     counts: Counts | None = None
     cost: FiniteFloat | None = None
     """Seconds that one round of it takes, set-up included."""
@@ -398,6 +423,8 @@ class Evidence(Fact):
     """How many comparisons share the error rate; by default, those in this evidence."""
     shard: Shard | None = None
     measure_all: bool = False
+    is_replay: bool = False
+    """One check was asked for by name, so it counts without a base too."""
     filtered: bool = False
     """Flags narrowed the selection."""
     history: list[HistoryEntry] = []

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_action.suite.dtypes import DType
+from bench_action.suite.guards import Guarded
 
 Role = Literal["input", "output", "scratch"]
 
@@ -24,6 +25,7 @@ class Array:
         role: Role,
         stored: NDArray[Any] | None = None,
         recipe: str | None = None,
+        guarded: Guarded | None = None,
     ) -> None:
         self.shape = shape
         self.size = math.prod(shape)
@@ -32,7 +34,11 @@ class Array:
         self._role = role
         self._stored = stored
         self._recipe = recipe
+        self._guarded = guarded
+        # Set by the backend that copies it to a device.
         self._download: Callable[[], NDArray[Any]] | None = None
+        self._upload: Callable[[NDArray[Any]], object] | None = None
+        self._tensor: Any = None
 
     @property
     def dtype(self) -> str:

@@ -6,14 +6,18 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bench_action.suite.arrays import Array, Role
 from bench_action.suite.dtypes import DType
+from bench_action.suite.guards import Guarded
 from bench_action.suite.runtime import DeviceInfo, LocalMemory, Runtime, Unavailable
+
+if TYPE_CHECKING:
+    from bench_action.suite.variation import Variation
 
 Shape = int | Sequence[int]
 
@@ -21,14 +25,34 @@ _SEED = 20_240_601
 _FEATURES = {"fp64": "cl_khr_fp64", "fp16": "cl_khr_fp16"}
 
 
+class _Unstated(int):
+    """A default that can be told from the same number written out."""
+
+
+_ZERO = _Unstated(0)
+
+
+class Draw(NamedTuple):
+    """One call of `Bench.random`."""
+
+    array: Array
+    low: float
+    high: float
+    is_stated: bool
+
+
 class Bench:
     """Makes inputs, outputs and programs. Nothing that it does is timed."""
 
-    def __init__(self, runtime: Runtime, folder: Path) -> None:
+    def __init__(
+        self, runtime: Runtime, folder: Path, variation: "Variation | None" = None
+    ) -> None:
         self._runtime = runtime
         self._folder = folder
         self._arrays: list[Array] = []
-        self._draws = 0
+        self._draws: list[Draw] = []
+        self._variation = variation
+        self._seed = _SEED if variation is None or variation.seed is None else variation.seed
 
     @property
     def device(self) -> DeviceInfo:
@@ -38,19 +62,34 @@ class Bench:
     @cached_property
     def rng(self) -> "np.random.Generator":
         """A seeded generator, for inputs that `random` cannot make."""
-        return np.random.default_rng(_SEED)
+        if self._variation is None:
+            return np.random.default_rng(_SEED)
+        from bench_action.suite.variation import VariedGenerator
+
+        return VariedGenerator(self._seed, self._variation)
 
     def random(
-        self, shape: Shape, dtype: Any = np.float32, low: float = 0, high: float | None = None
+        self, shape: Shape, dtype: Any = np.float32, low: float = _ZERO, high: float | None = None
     ) -> Array:
-        """A seeded input, uniform in [low, high). `high` is 1 by default, or 100 for integers."""
-        dims, element = _dims(shape), DType.of(dtype)
+        """A seeded input, uniform in [low, high). `high` is 1 by default, or 100 for integers.
+
+        With neither given, the result is checked on values of other signs and sizes too.
+        """
+        dims, element = self._dims(shape), DType.of(dtype)
         top = (100 if element.is_integer else 1) if high is None else high
-        self._draws += 1
-        draw = self._draws
-        recipe = f"random-{draw}-{element.name}-{dims}-{low}-{top}-{np.__version__}"
-        stored = self._runtime.remember(recipe, lambda: _uniform(draw, dims, element, low, top))
-        return self._keep(dims, element, "input", stored, recipe)
+        is_stated, variation = low is not _ZERO or high is not None, self._variation
+        span = variation.range(element, (low, top), is_stated) if variation else (low, top)
+        draw = len(self._draws) + 1
+        recipe = f"random-{draw}-{element.name}-{dims}-{span[0]}-{span[1]}-{np.__version__}"
+
+        def make() -> NDArray[Any]:
+            return uniform([self._seed, draw], dims, element, span, variation)
+
+        stored = self._runtime.remember(recipe, make) if self._seed == _SEED else make()
+        self._draws.append(
+            Draw(self._keep(dims, element, "input", stored, recipe), low, top, is_stated)
+        )
+        return self._arrays[-1]
 
     def array(self, values: ArrayLike | Callable[[], ArrayLike], dtype: Any = None) -> Array:
         """An input with these values, rounded to nearest even where `dtype` is narrower.
@@ -58,7 +97,9 @@ class Bench:
         For values that are slow to compute, pass a function: it is called once, not every round.
         """
         source = values
-        if callable(source):
+        if callable(source) and self._variation and self._variation.seed is not None:
+            given = np.asarray(source())
+        elif callable(source):
             given = self._runtime.remember(f"own-{len(self._arrays)}", lambda: np.asarray(source()))
         else:
             given = np.array(source)
@@ -67,16 +108,16 @@ class Bench:
 
     def zeros(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """An input of zeros, such as an accumulator. Every run finds it zeroed again."""
-        dims, element = _dims(shape), DType.of(dtype)
+        dims, element = self._dims(shape), DType.of(dtype)
         return self._keep(dims, element, "input", np.zeros(dims, element.storage), "zeros")
 
     def output(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """Room for a result. It is poisoned, so that a skipped write shows."""
-        return self._keep(_dims(shape), DType.of(dtype), "output")
+        return self._keep(self._dims(shape), DType.of(dtype), "output")
 
     def scratch(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """Room for what passes between launches. Poisoned like an output."""
-        return self._keep(_dims(shape), DType.of(dtype), "scratch")
+        return self._keep(self._dims(shape), DType.of(dtype), "scratch")
 
     def local(self, shape: Shape, dtype: Any = np.float32) -> LocalMemory:
         """The argument for a `__local` pointer."""
@@ -124,6 +165,9 @@ class Bench:
         """Be `unavailable`, for this reason."""
         raise Unavailable(reason)
 
+    def _dims(self, shape: Shape) -> tuple[int, ...]:
+        return self._variation.dims(_dims(shape)) if self._variation else _dims(shape)
+
     def _keep(
         self,
         dims: tuple[int, ...],
@@ -132,9 +176,14 @@ class Bench:
         stored: NDArray[Any] | None = None,
         recipe: str | None = None,
     ) -> Array:
-        if stored is not None:
+        guarded = None
+        if self._variation and self._variation.guard is not None and not element.storage.hasobject:
+            contents = np.broadcast_to(element.poison()[0], dims) if stored is None else stored
+            guarded = Guarded(contents, self._variation.guard, len(self._arrays))
+            stored = guarded.inside.view()
+        if stored is not None and role == "input":
             stored.flags.writeable = False
-        self._arrays.append(Array(dims, element, role, stored, recipe))
+        self._arrays.append(Array(dims, element, role, stored, recipe, guarded))
         return self._arrays[-1]
 
 
@@ -152,10 +201,14 @@ def _define(name: str, value: object) -> str:
     return f"-D{name}={int(value) if isinstance(value, bool) else value}"
 
 
-def _uniform(
-    draw: int, dims: tuple[int, ...], element: DType, low: float, high: float
+def uniform(
+    seed: Sequence[int],
+    dims: tuple[int, ...],
+    element: DType,
+    span: tuple[float, float],
+    variation: "Variation | None" = None,
 ) -> NDArray[Any]:
-    rng = np.random.default_rng([_SEED, draw])
+    rng, (low, high) = np.random.default_rng(seed), span
     if element.is_integer:
         return np.asarray(rng.integers(int(low), int(high), dims, dtype=element.storage))
     is_complex = element.storage.kind == "c"
@@ -164,4 +217,6 @@ def _uniform(
     if (low, high) != (0, 1):
         values *= high - low
         values += low
+    if variation:
+        values = variation.finish(values, span, rng)
     return values.view(element.storage).reshape(dims) if is_complex else element.encode(values)

@@ -38,6 +38,7 @@ class Definition:
     cache: str
     needs: tuple[str, ...]
     device: str | None
+    vary: bool = True
 
 
 @overload
@@ -59,6 +60,7 @@ def benchmark(
     cache: Literal["warm", "cold"] = ...,
     needs: str | Iterable[str] = ...,
     device: str | None = ...,
+    vary: bool = ...,
 ) -> Callable[[Function], Function]: ...
 
 
@@ -78,6 +80,7 @@ def benchmark(
     cache: str = "warm",
     needs: str | Iterable[str] = (),
     device: str | None = None,
+    vary: bool = True,
 ) -> Function | Callable[[Function], Function]:
     """Declare a function `(b: Bench, **params) -> Case` as a benchmark. Decorators may be stacked.
 
@@ -92,6 +95,7 @@ def benchmark(
     cache:     `cold` flushes the device's cache before every run.
     needs:     `gpu`, `cuda`, `fp64`, `fp16` or OpenCL extensions; without them it is `unavailable`.
     device:    Runs on this device, such as `oclgrind`, whatever the rest of the suite uses.
+    vary:      `False` checks the result on the timed inputs alone.
     """
     _one_of("severity", severity, "critical", "warning", "info")
     _one_of("timer", timer, "device", "wall")
@@ -128,6 +132,7 @@ def benchmark(
                     cache=cache,
                     needs=_words(needs),
                     device=device,
+                    vary=bool(vary),
                 )
             )
         # Decorators apply from the bottom up; the suite reads from the top down.

@@ -2,11 +2,14 @@
 
 import importlib.util
 import sys
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from bench_action.suite.decorator import DEFINITIONS, Definition
+
+_set_aside: dict[Path, dict[str, ModuleType]] = {}
+"""For each folder entered so far, its modules that gave way to another's of the same name."""
 
 
 class _UncachedLoader(SourceFileLoader):
@@ -25,8 +28,7 @@ def load(file: Path, suite: Path) -> list[Definition]:
     folder = suite if suite.is_dir() else suite.parent
     parts = [part.replace(".", "_") for part in file.relative_to(folder).with_suffix("").parts]
     name = ".".join([_package(folder), *parts])
-    if str(file.parent) not in sys.path:
-        sys.path.insert(0, str(file.parent))
+    enter(file.parent)
 
     loader = _UncachedLoader(name, str(file))
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
@@ -38,6 +40,27 @@ def load(file: Path, suite: Path) -> list[Definition]:
     return [
         d for value in own.values() for d in getattr(value, "__dict__", {}).get(DEFINITIONS, ())
     ]
+
+
+def enter(folder: Path) -> None:
+    """From now on, `import helper` means this folder's, though another folder has one too."""
+    if sys.path[:1] == [str(folder)] and folder in _set_aside:
+        return
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    own = _set_aside.pop(folder, {})
+    for name in {path.name.partition(".")[0] for path in folder.iterdir()} & sys.modules.keys():
+        other = _home_of(sys.modules[name])
+        if other in _set_aside and PathFinder.find_spec(name, [str(folder)]):
+            family = [key for key in sys.modules if key.partition(".")[0] == name]
+            _set_aside[other] |= {key: sys.modules.pop(key) for key in family}
+    sys.modules.update(own)
+    _set_aside[folder] = {}
+
+
+def _home_of(module: ModuleType) -> Path | None:
+    """The folder that a top-level module or package was found in."""
+    place = next(iter(getattr(module, "__path__", ())), None) or getattr(module, "__file__", None)
+    return Path(place).parent if place else None
 
 
 def _package(folder: Path) -> str:

@@ -1,16 +1,20 @@
 """What the head changes about how it is judged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from bench_action.policy import Rules, gravest
 from bench_action.results.model import Measurement, Tolerance
-from bench_action.verdict.comparison import Comparison, resetting, resizing
+from bench_action.verdict.checks import Weighed, replay_command
+from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
 from bench_action.verdict.model import Objection, PolicyChange
 from bench_action.verdict.verify import stakes
 
 
-def changes(comparison: Comparison) -> Iterator[PolicyChange]:
-    """Some escape the gate, and need accepting. For the rest, the base's rule still holds."""
+def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[PolicyChange]:
+    """Some escape the gate, and need accepting. For the rest, the base's rule still holds.
+
+    `gains` are the changes of the benchmarks that got faster, to set beside what that cost.
+    """
     policy, old, results = comparison.policy, comparison.base_rules, comparison.evidence.base
     if old is None:
         return
@@ -20,8 +24,12 @@ def changes(comparison: Comparison) -> Iterator[PolicyChange]:
         base, head = pair.base, pair.head
         if base is None:
             continue
-        if escape := _escape(comparison, base, head):
-            text, is_its_doing = escape
+        escapes = list(filter(None, [_escape(comparison, base, head)]))
+        for check in _one_of_each(pair):
+            replay = replay_command(comparison.evidence.command, id, check)
+            how = f". Replay it: `{replay}`" if replay else ""
+            escapes.append((check.beside(gains.get(id)) + how, True))
+        for text, is_its_doing in escapes:
             severity = gravest(old.rule(base).severity, named.get(id, "info"))
             objection = Objection(severity=severity) if is_its_doing else None
             yield PolicyChange(subject=id, text=text, objection=objection)
@@ -29,6 +37,16 @@ def changes(comparison: Comparison) -> Iterator[PolicyChange]:
             yield PolicyChange(subject=id, text=text + until)
     for subject, text in _expressions(old, policy.head):
         yield PolicyChange(subject=subject, text=text + until)
+
+
+def _one_of_each(pair: Pair) -> list[Weighed]:
+    """Many variations show the same change."""
+    found: dict[object, Weighed] = {}
+    for check in (check for check in pair.checks if check.ruling == "changed"):
+        found.setdefault(
+            check.name if check.cause in ("declaration", "result") else check.cause, check
+        )
+    return list(found.values())
 
 
 def _escape(
@@ -61,12 +79,15 @@ def _settings(old: Rules, new: Rules, base: Measurement, head: Measurement) -> I
         yield f"threshold went from {before.threshold:g}% to {after.threshold:g}%"
     if before.severity != after.severity:
         yield f"severity went from {before.severity} to {after.severity}"
-    if base.tolerance and head.tolerance and base.tolerance != head.tolerance:
+    if base.tolerance and head.tolerance and _spelt(base.tolerance) != _spelt(head.tolerance):
         yield f"tolerance went from {_spelt(base.tolerance)} to {_spelt(head.tolerance)}"
 
 
 def _spelt(tolerance: Tolerance) -> str:
-    settings = tolerance.model_dump(exclude_defaults=True)
+    settings = tolerance.model_dump(exclude_defaults=True, exclude={"outputs", "dtypes"})
+    for output, pair in tolerance.outputs.items():
+        own = zip(("atol", "rtol"), pair, strict=True)
+        settings |= {f"{name}[{output}]": value for name, value in own if value is not None}
     return ", ".join(f"{name}={value:g}" for name, value in settings.items()) or "the default"
 
 

@@ -1,6 +1,7 @@
 """Matches the two sides of the evidence, and says how each pair is to be compared."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,8 @@ from bench_action.results.summary import Samples
 from bench_action.stats import band, tail
 from bench_action.stats.exact import Floats
 from bench_action.stats.scatter import Scatter
-from bench_action.verdict import budget
+from bench_action.verdict import budget, checks
+from bench_action.verdict.checks import Weighed
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Pair:
     """Why the two cannot be compared, where both exist."""
     identical: bool
     rule: Applied
+    checks: Sequence[Weighed] = ()
+    """The head's further checks, each weighed against the base's."""
 
     @property
     def is_comparable(self) -> bool:
@@ -57,6 +61,7 @@ class Comparison:
         left_out = set(evidence.head.deselected)
         ids = dict.fromkeys([*self.head, *(id for id in self.base if id not in left_out)])
         self.pairs = {id: self._pair(self.base.get(id), self.head.get(id)) for id in ids}
+        self.head |= {id: pair.head for id, pair in self.pairs.items() if pair.checks and pair.head}
         self._timed = [pair for pair in self.pairs.values() if pair.is_timed]
         self.family = evidence.family or budget.family(len(self._timed), policy, self.base_rules)
 
@@ -102,9 +107,15 @@ class Comparison:
 
     def _pair(self, base: Measurement | None, head: Measurement | None) -> Pair:
         obstacle = self._obstacle(base, head) if base and head else None
+        control = None if obstacle else base
+        weighed = checks.weigh_all(control, head, self.evidence.is_replay) if head else []
+        if head and (wrong := next((w for w in weighed if w.ruling == "failed"), None)):
+            replay = checks.replay_command(self.evidence.command, head.id, wrong)
+            head = head.but(status="failed", message=wrong.message, log=replay, runs=[])
+            obstacle = self._obstacle(base, head) if base else None
         may_skip = not (obstacle or self.evidence.measure_all)
         identical = bool(base and head and may_skip and same_work(base, head))
-        return Pair(base, head, obstacle, identical, self.policy.rule(base, head))
+        return Pair(base, head, obstacle, identical, self.policy.rule(base, head), weighed)
 
     def _obstacle(self, base: Measurement, head: Measurement) -> str | None:
         if not head.is_sound:

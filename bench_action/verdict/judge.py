@@ -8,6 +8,7 @@ from bench_action.results.model import Evidence
 from bench_action.verdict import gate, rows, shards
 from bench_action.verdict.caveats import caveats
 from bench_action.verdict.changes import changes
+from bench_action.verdict.check_warnings import check_warnings
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.drift import judge_drift
 from bench_action.verdict.model import Report
@@ -27,10 +28,12 @@ def judge(
     views = [Comparison(part, policy) for part in parts]
     homes = {id: views[index] for id, index in shards.owners(parts).items()}
     found = [rows.row(home := homes.get(id, whole), home.pairs[id]) for id in whole.pairs]
-    changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view)}
+    gains = {row.id: gain for row in found if (gain := rows.gain(row))}
+    changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
     drift, gaps = judge_drift(whole, found)
     head, base, verifier = evidence.head, evidence.base, Verifier(whole)
     warnings = [*evidence.warnings, *head.warnings, *caveats(whole, found), *gaps]
+    warnings += (text for view in views or [whole] for text in check_warnings(view))
     warnings += shards.caveats(parts)
     undecided = Report(
         verdict="pass",

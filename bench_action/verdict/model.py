@@ -55,7 +55,8 @@ class Objection(Model):
 
 class RowCheck(Model):
     name: str
-    status: Status
+    status: Status | Literal["changed", "warning", "info"]
+    """`failed` is a wrong result and `changed` a policy change; `info` fails on the base too."""
     message: str | None = None
 
 

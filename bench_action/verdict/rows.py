@@ -35,7 +35,7 @@ def row(comparison: Comparison, pair: Pair) -> Row:
         base = pair.base if pair.is_comparable else None
         fields["causes"] = fields.get("causes", []) + causes.counted(base, head)
         fields |= {"counts": head.counts, "base_counts": base and base.counts}
-        fields["checks"] = [RowCheck(name="result", status=head.status, message=head.message)]
+        fields |= _checks(comparison, pair, head, fields)
     fields["base_status"] = pair.base and pair.base.status
     if head and head.is_broken:
         fields["objection"] = Objection(severity="critical", acceptable=False)
@@ -73,6 +73,35 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
         explained = causes.explain(pair.base, pair.head, base, head)
         fields["causes"], fields["changed_sources"] = explained
     return fields
+
+
+def _checks(
+    comparison: Comparison, pair: Pair, head: Measurement, so_far: dict[str, Any]
+) -> dict[str, Any]:
+    """A gain that came with a change to what is computed is none, until that is accepted."""
+    is_by_another = any(check.ruling == "failed" for check in pair.checks)
+    status, message = ("passed", None) if is_by_another else (head.status, head.message)
+    found = [RowCheck(name="result", status=status, message=message)]
+    found += [RowCheck(name=c.name, status=c.ruling, message=c.message) for c in pair.checks]
+    changed = next((check for check in pair.checks if check.ruling == "changed"), None)
+    if changed is None or head.is_broken or comparison.policy.accept or "objection" in so_far:
+        return {"checks": found}
+    untimed = dict.fromkeys(("change", "interval", "p_value"))
+    return untimed | {
+        "checks": found,
+        "outcome": "incomparable",
+        "identical": False,
+        "note": changed.message,
+        "objection": Objection(severity=pair.rule.severity),
+    }
+
+
+def gain(row: Row) -> float | None:
+    """The change in time of a benchmark that is faster, or would be but for what it computes."""
+    if not (row.base and row.head and row.base.median > 0 and row.head.median > 0):
+        return None
+    is_apart = max(row.head.medians) < min(row.base.medians) and row.rounds > 2
+    return row.head.median / row.base.median - 1 if is_apart or row.outcome == "improved" else None
 
 
 def _summary(benchmark: Measurement | None, taken: summary.Samples) -> Summary | None:

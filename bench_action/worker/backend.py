@@ -63,6 +63,18 @@ class Backend:
     def poison(self) -> None:
         """Fill the outputs that it holds with what no right result has."""
 
+    def arguments(self) -> list[object] | None:
+        """The arrays that the first run launched its kernels on, where it knows."""
+        return None
+
+    def complaints(self) -> dict[str, str]:
+        """What a simulator has reported since the last call: the first of each kind."""
+        return {}
+
+    def delay_other_streams(self) -> bool:
+        """Hold up all but the caller's stream for a moment. `False` where there is only one."""
+        return False
+
     def trace(self, cold: bool) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         """The fields of `results.model.Trace`, and the outlines of the programs that it names."""
         return {}, {}

@@ -46,6 +46,12 @@ class Keeper:
                 kept.original = None
         self._overwritten = [k for k in self._kept if k.role == "input" and k.original is not None]
 
+    def adopt(self, live: Any) -> None:
+        """This array was given new contents, which are the ones to restore from now on."""
+        for kept in self._kept:
+            if kept.live is live and kept.original is not None:
+                tensors.assign(kept.original, live)
+
     def restore(self) -> None:
         for kept in self._overwritten:
             tensors.assign(kept.live, kept.original)

@@ -1,8 +1,10 @@
 """What a worker keeps from one request to the next."""
 
+import hashlib
 import sys
 import traceback
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,15 @@ from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker import draws, forking, imports, variables
 from bench_action.worker.host import Host
 from bench_action.worker.messages import Declaration, Failure, Request, Start, Target
+from bench_action.worker.setup import set_up
 from bench_action.worker.trial import Trial
 
 _PACKAGE = Path(__file__).resolve().parent.parent
+
+
+@cache
+def _digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest() if file.is_file() else b""
 
 
 class Session:
@@ -30,6 +38,7 @@ class Session:
         self.seed = start.seed
         self._generators = draws.Generators()
         self._rewinds: dict[Path, Callable[[], None]] = {}
+        self._homes = (str(self._root), start.checkout["site"])
         sys.dont_write_bytecode = True
         imports.use_checkout(**start.checkout)
         self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
@@ -69,13 +78,34 @@ class Session:
         if str(target.file) not in self._files:
             self.discover(target.file, target.suite)
         self._rewinds[target.file]()  # whatever its neighbours have drawn since
+        discovery.enter(target.file.parent)
         return self._files[str(target.file)][target.id]
 
     def prepare(self, target: Target) -> Trial:
         self.release()
-        self.trial = Trial(self.host, self.definition(target), target.file, target.overrides)
+        self.trial = Trial(
+            set_up(self.host, self.definition(target), target.file, target.overrides)
+        )
         imports.refuse_foreign_modules()
         return self.trial
+
+    def code(self, target: Target) -> str:
+        """A digest of the project's Python that a benchmark may run: all but other benchmarks'."""
+        self.definition(target)
+        text = target.file.read_text(errors="replace")
+        files = {
+            vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
+        }
+        ours = {
+            Path(file)
+            for file in files
+            if isinstance(file, str)
+            and file.startswith(self._homes)
+            and not imports.is_installed(file)
+            if file not in self._files or Path(file).stem in text
+        }
+        digests = sorted(_digest(file) for file in {target.file, *ours})
+        return hashlib.sha256(repr(digests).encode()).hexdigest()
 
     def release(self) -> None:
         vars(self).pop("trial", None)

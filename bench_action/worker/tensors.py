@@ -3,7 +3,9 @@
 Neither framework is imported until a benchmark asks for it: a value cannot be a tensor before then.
 """
 
+import gc
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 from bench_action.suite import Array
 from bench_action.suite.dtypes import DType
+from bench_action.suite.guards import BAND
 from bench_action.suite.runtime import BenchmarkError
 
 
@@ -42,18 +45,23 @@ def current_stream() -> int:
     return int(of_torch or (cupy and cupy.cuda.get_current_stream().ptr) or 0)
 
 
+def known_streams() -> set[int]:
+    """Those that the frameworks have made or could hand out."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    found = set()
+    if torch and torch.cuda.is_initialized():  # it deals them out in turn, from a pool of 32
+        found |= {torch.cuda.Stream().cuda_stream for _ in range(32)}
+    if cupy:
+        found |= {value.ptr for value in gc.get_objects() if type(value) is cupy.cuda.Stream}
+    return found
+
+
 def free_cached_memory() -> None:
     """Give the GPU's memory back, for the other side's process and the next benchmark."""
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()
     if cupy := sys.modules.get("cupy"):
         cupy.get_default_memory_pool().free_all_blocks()
-
-
-def several(value: Any) -> list[Any]:
-    """A tuple, or a list of arrays, is several results. Anything else is one."""
-    holds_arrays = isinstance(value, list) and value and all(getattr(v, "shape", ()) for v in value)
-    return list(value) if isinstance(value, tuple) or holds_arrays else [value]
 
 
 def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
@@ -73,22 +81,57 @@ def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
 
 
 def upload(array: Array, framework: str, gpu: int) -> Any:
-    """A copy of `array` on the GPU, which `array.read()` fetches from now on."""
+    """A copy of `array` on the GPU, with its guard bands. `array.read()` fetches it from now on."""
     _ = array.host  # gives an output its poison
-    stored = np.array(array._stored)
+    guarded, storage = array._guarded, array._dtype.storage
+    whole = guarded.block if guarded else np.array(array._stored).reshape(-1).view(np.uint8)
+    inside = slice(BAND, -BAND) if guarded else slice(None)
+    fetch: Callable[[Any], NDArray[np.uint8]]
     if framework == "torch":
         import torch
 
         torch.cuda.set_device(gpu)
-        bits = torch.from_numpy(stored.view(np.int16) if array.dtype == "bf16" else stored).cuda()
-        array._download = lambda: bits.detach().cpu().numpy().view(array._dtype.storage)
-        return bits.view(torch.bfloat16) if array.dtype == "bf16" else bits
-    import cupy
+        block, send, fetch = (
+            torch.from_numpy(whole).cuda(),
+            torch.from_numpy,
+            lambda x: x.cpu().numpy(),
+        )
+        kind = torch.bfloat16 if array.dtype == "bf16" else send(np.empty(0, storage)).dtype
+    else:
+        import cupy
 
-    cupy.cuda.Device(gpu).use()
-    values = cupy.asarray(stored)
-    array._download = values.get
-    return values
+        cupy.cuda.Device(gpu).use()
+        block, send, fetch, kind = cupy.asarray(whole), cupy.asarray, cupy.asnumpy, storage
+    tensor = block[inside].view(kind).reshape(array.shape)
+    # Detached, or a tensor that wants gradients would be a view of one that cannot have them.
+    array._tensor = tensor = tensor.detach() if is_torch(tensor) else tensor
+    array._download = lambda: fetch(block[inside]).view(storage).reshape(array.shape)
+    array._upload = lambda values: overwrite(
+        tensor, send(_bytes(values).copy()).view(kind).reshape(array.shape)
+    )
+    if guarded:
+        guarded.fetch = lambda start: fetch(block[start : start + BAND])
+    return tensor
+
+
+def overwrite(target: Any, source: Any) -> None:
+    """As the array's owner would: torch counts this write, and a cache may rightly go by that."""
+    if is_torch(target):
+        with sys.modules["torch"].inference_mode(target.is_inference()):
+            target.detach().copy_(source)
+    else:
+        target[...] = source
+
+
+def span(value: Any) -> tuple[int, int]:
+    """The addresses that an array lies between, as far as its strides are positive."""
+    if is_torch(value):
+        start, strides = value.data_ptr(), [s * value.element_size() for s in value.stride()]
+    else:
+        start, strides = value.data.ptr if is_cupy(value) else value.ctypes.data, value.strides
+    return start, start + 1 + sum(
+        max(0, (n - 1) * s) for n, s in zip(value.shape, strides, strict=True)
+    )
 
 
 def copy(value: Any) -> Any:

@@ -5,51 +5,44 @@ import statistics
 import time
 import zlib
 from dataclasses import asdict, replace
-from pathlib import Path
 from types import CoroutineType, GeneratorType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.suite import Array, Bench, Case
-from bench_action.suite.decorator import Definition, label
+from bench_action.suite import Array
+from bench_action.suite.decorator import label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.units import plural
-from bench_action.worker import overrides
 from bench_action.worker.backend import Backend, Work, wall_time
 from bench_action.worker.checks.tolerance import Finding, Tolerance, combine, compare
-from bench_action.worker.host import Host
 from bench_action.worker.keeper import poison_free_memory
 from bench_action.worker.messages import Description
-from bench_action.worker.tensors import is_writable, several, to_numpy
+from bench_action.worker.outputs import about, matched, named, several
+from bench_action.worker.setup import SetUp
+from bench_action.worker.tensors import is_writable, to_numpy
+
+Outputs = dict[str, tuple[NDArray[Any], str]]
+"""Each with the name of the dtype that it was computed in."""
 
 _WARM_UP_S = 0.003
 _REFERENCE_S = 0.1
 
 
 class Trial:
-    def __init__(
-        self, host: Host, definition: Definition, file: Path, settings: dict[str, str]
-    ) -> None:
-        self._host = host
-        self._definition = definition
-        self._params = overrides.apply(definition.params, settings)
-        self._is_overridden = bool(settings)
-        # At other parameters it must not find these arrays and binaries.
-        host.begin_benchmark(f"{definition.id} {settings}")
-        self._bench = Bench(host, file.parent)
-        self._bench.require(*definition.needs)
-        case = definition.function(self._bench, **self._params)
-        if not isinstance(case, Case):
-            raise BenchmarkError(f"a benchmark must return a Case, not {type(case).__name__}")
+    def __init__(self, setup: SetUp) -> None:
+        self._setup = setup
+        self._host = host = setup.host
+        self._bench, self._case, definition = setup.bench, setup.case, setup.definition
+        case = self._case
         self._backends = host.backends()
         if case.run is None:
             if case.reference is None or self.backend.has_launched:
                 raise BenchmarkError("run is None, as if called already: write run=lambda: ...")
             raise Unavailable("it has a reference and no kernel yet")
-        self._case, self._run = case, case.run
-        self._rules = [Tolerance(case.atol, case.rtol, case.min_cosine)]
+        self._run = case.run
+        self._rules = [Tolerance.of(case)]
+        self._dtypes: dict[str, str] = {}
         self._passed: str | None = None
 
         # The first run compiles, uploads, and shows which inputs the kernels overwrite.
@@ -57,10 +50,12 @@ class Trial:
             case.reset()
         self._keep_outputs()
         host.keeper.before_first_run()
+        started = time.perf_counter_ns()
         self._returned = self.backend.first_run(self._run)
         _refuse_lazy(self._returned)
         self._backends = host.backends([*several(case.output), *several(self._returned)])
         self._synchronize()
+        self.first_run_ns = time.perf_counter_ns() - started
         host.keeper.after_first_run()
         self._keep_outputs()
         self._cold = definition.cache == "cold"
@@ -82,19 +77,27 @@ class Trial:
         inputs = [array for array in self._bench._arrays if array._role == "input"]
         largest = max(inputs, key=lambda array: array.size, default=None)
         shape = case.shape or (largest.shape if largest else None)
-        outputs = self._outputs() if case.reference and case.check else []
+        outputs = self.outputs() if case.reference and case.check else {}
+        if stray := self._rules[0].outputs.keys() - outputs.keys() if outputs else ():
+            known = ", ".join(outputs) or "one"
+            raise BenchmarkError(
+                f"a tolerance is for the output {min(stray)}, and the case has {known}"
+            )
+        dtypes = self._dtypes = {name: dtype for name, (_, dtype) in outputs.items()}
         trace, programs = self.backend.trace(self._cold)
         if self._clock == "wall":
             trace["fingerprint"] = None  # the host's work is timed too
         setup = {
             "clock": self._clock,
-            "cache": self._definition.cache,
-            "tolerance": asdict(self._rules[0]),
+            "cache": self._setup.definition.cache,
+            "tolerance": asdict(replace(self._rules[0], dtypes=dtypes)),
+            "varies": self._setup.definition.vary,
             "check_waived": not case.check,
             "workload": {
-                "params": {name: label(value) for name, value in self._params.items()},
-                "overridden": self._is_overridden,
-                "outputs": [int(values.size) for values, _ in outputs],
+                "params": {name: label(value) for name, value in self._setup.params.items()},
+                "overridden": self._setup.is_overridden,
+                "outputs": [int(values.size) for values, _ in outputs.values()],
+                "ranges": [(draw.low, draw.high, draw.is_stated) for draw in self._bench._draws],
                 "largest_input": largest.size if largest else None,
                 "flops": _number(case.flops),
                 "bytes": _number(case.bytes),
@@ -112,7 +115,7 @@ class Trial:
 
     def check(self, also: Tolerance | None, known_good: str | None) -> Finding:
         """Check the first run's result, by the case's own tolerance and by `also`."""
-        if also is not None and also not in self._rules:
+        if also is not None and self._differs_from(also):
             self._rules.append(also)
         self._passed = known_good
         return self._check_leftovers()
@@ -172,12 +175,49 @@ class Trial:
         self._run()
         return statistics.median(times)
 
-    def run_again(self) -> None:
+    def run_again(self, poisons: bool = False, waits: bool = True) -> None:
+        """One more run from the same inputs, untimed."""
+        if poisons:
+            self.poison()
+        self._host.keeper.restore()
         if self._case.reset:
             self._case.reset()
         self.backend.restore()
         self._returned = self._run()
+        if waits:
+            self._synchronize()
+
+    def results(self) -> dict[str, Any]:
+        """What the last run left, as it lies: on the device, for one."""
+        output = self._returned if self._case.output is None else self._case.output
+        if callable(output):
+            output = output()
+        if output is None:
+            raise BenchmarkError("the case has a reference and no output: add output=... to it")
+        return named(output)
+
+    def outputs(self) -> Outputs:
         self._synchronize()
+        return {name: to_numpy(value) for name, value in self.results().items()}
+
+    def references(self, outputs: Outputs) -> dict[str, NDArray[Any]]:
+        assert self._case.reference
+        values = matched(list(outputs), self._case.reference())
+        for array in self._bench._arrays:
+            vars(array).pop("exact", None)  # a reference may have worked on it in place
+        checked = [*several(self._case.output), *(values for values, _ in outputs.values())]
+        for value in values.values():
+            is_array = isinstance(value, Array) or is_writable(value)
+            if is_array and any(value is output for output in checked):
+                raise BenchmarkError(
+                    "the reference returns the output itself, so it checks nothing. Compute it "
+                    "from the inputs' .exact"
+                )
+        return {name: to_numpy(value)[0] for name, value in values.items()}
+
+    def _differs_from(self, other: Tolerance) -> bool:
+        """Comparing twice by the same rule would only take longer."""
+        return replace(other, dtypes={}) != self._rules[0] or other.dtypes not in ({}, self._dtypes)
 
     def _time(self, work: Work, batch: int) -> float:
         if self._clock == "device":
@@ -195,7 +235,7 @@ class Trial:
         if self._cold:
             self.backend.flush_cache()
 
-    def _poison(self) -> None:
+    def poison(self) -> None:
         self._host.keeper.poison()
         self.backend.poison()
         poison_free_memory(several(self._returned))
@@ -216,13 +256,18 @@ class Trial:
         """Check what the runs so far have left, and tell a wrong result from a missing reset."""
         finding, case = self._check(), self._case
         may_need_reset = case.output is not None and not (case.reset or self.backend.holds_arrays)
-        if finding.status == "failed" and may_need_reset and self._check_afresh().digest:
-            hint = "One run alone is right: if it works in place, give the Case a reset"
-            return replace(finding, message=f"{finding.message}. {hint}")
-        return finding
+        if finding.status != "failed" or not may_need_reset or not self._check_afresh().digest:
+            return finding
+        hint = "One run alone is right: if it works in place, give the Case a reset"
+        for _ in range(3):  # work in place goes wrong in every second run; a race does not
+            self._check_afresh()
+            self.run_again()
+            if self._check().status == "passed":
+                hint = "Other runs are right: look for a race, or for memory that is never set"
+        return replace(finding, message=f"{finding.message}. {hint}")
 
     def _check_afresh(self) -> Finding:
-        self._poison()
+        self.poison()
         self._before()
         self._synchronize()
         self._returned = self._run()
@@ -234,51 +279,24 @@ class Trial:
             return Finding("unchecked", "it opts out of the result check")
         if case.reference is None:
             return Finding("unchecked", "it has no reference: add one, or opt out with check=False")
-        outputs = self._outputs()
-        digest = _digest([values for values, _ in outputs])
+        outputs = self.outputs()
+        if complaints := self.backend.complaints():
+            return Finding("failed", next(iter(complaints.values())))
+        arrays = [values for values, _ in outputs.values()]
+        digest = _digest(arrays)
         # Python objects have no bytes to digest.
-        if digest == self._passed and not any(values.dtype.hasobject for values, _ in outputs):
+        if digest == self._passed and not any(values.dtype.hasobject for values in arrays):
             return Finding("passed", digest=digest)
-        references = self._references(case.reference, outputs)
-        if len(references) != len(outputs):
-            raise BenchmarkError(
-                f"the case has {plural(len(outputs), 'output')} and its reference returns "
-                f"{len(references)}; several of either are a tuple"
-            )
-        findings = [
-            compare(values, dtype, reference, rule)
-            for rule in self._rules
-            for (values, dtype), reference in zip(outputs, references, strict=True)
-        ]
+        references, findings = self.references(outputs), []
+        for rule in self._rules:
+            for name, (values, own) in outputs.items():
+                dtype = rule.dtypes.get(name, own)
+                found = compare(values, dtype, references[name], rule.for_output(name))
+                held = f"; it is {own}, and held to the base's {dtype}" * (dtype != own)
+                findings.append(replace(found, message=about(name, f"{found.message}{held}")))
         finding = combine(findings, digest)
         self._passed = finding.digest
         return finding
-
-    def _references(
-        self, reference: Work, outputs: list[tuple[NDArray[Any], str]]
-    ) -> list[NDArray[Any]]:
-        values = several(reference())
-        for array in self._bench._arrays:
-            vars(array).pop("exact", None)  # a reference may have worked on it in place
-        checked = [*several(self._case.output), *(values for values, _ in outputs)]
-        for value in values:
-            if (isinstance(value, Array) or is_writable(value)) and any(
-                value is c for c in checked
-            ):
-                raise BenchmarkError(
-                    "the reference returns the output itself, so it checks nothing. Compute it "
-                    "from the inputs' .exact"
-                )
-        return [to_numpy(value)[0] for value in values]
-
-    def _outputs(self) -> list[tuple[NDArray[Any], str]]:
-        self._synchronize()
-        output = self._returned if self._case.output is None else self._case.output
-        if callable(output):
-            output = output()
-        if output is None:
-            raise BenchmarkError("the case has a reference and no output: add output=... to it")
-        return [to_numpy(value) for value in several(output)]
 
 
 def _refuse_lazy(returned: object) -> None:

@@ -1,6 +1,7 @@
 """Reductions along one axis: every op, and a matrix of strategy x problem x kind."""
 
 import math
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,7 @@ RANKINGS = {"max": "LARGEST", "min": "SMALLEST", "topk": "LARGEST"}
 OPS = (*FOLDS, "max", "min", "argmax", "argmin", "topk", "argtopk")
 KINDS = ("single", "two_launch", "fused")
 
-# The matrix ranks a few seeded inputs many times over, and that is most of what a check costs.
+# The matrix ranks a few inputs many times over, and that is most of what a check costs.
 _rankings: dict[object, NDArray[np.uint32]] = {}
 
 
@@ -78,7 +79,7 @@ def axis_reduction(
     else:
         # Signed, so that a sum stays small enough for one lost element to show.
         x = b.random(shape, low=-1, high=1)
-    return reduction(b, x, axis, op, strategy, kind, k, is_seeded=True)
+    return reduction(b, x, axis, op, strategy, kind, k)
 
 
 @benchmark(id="axis_median_rows", group="axis", tags="axis", severity="info")
@@ -96,7 +97,6 @@ def reduction(
     strategy: str,
     kind: str,
     k: int,
-    is_seeded: bool = False,
 ) -> Case:
     """`op` along an axis of `x`. The axis stays in the result, with length 1 or `k`."""
     problem, base = Problem.of(x.shape, axis), op.removeprefix("arg")
@@ -113,10 +113,10 @@ def reduction(
     def reference() -> tuple[NDArray[Any], ...]:
         if op in FOLDS:
             return (FOLDS[op](x.host, axis, np.float64, keepdims=True),)
-        known, key = _rankings if is_seeded else {}, (problem, ranks, code)
-        if key not in known:
-            known[key] = best(x.host, problem, ranks, code == "LARGEST")
-        where = known[key].reshape(shape)
+        key = (problem, ranks, code, zlib.crc32(x.host.data))
+        if key not in _rankings:
+            _rankings[key] = best(x.host, problem, ranks, code == "LARGEST")
+        where = _rankings[key].reshape(shape)
         return tuple(
             np.take_along_axis(x.host, where, axis) if o is values else where for o in outputs
         )

@@ -22,6 +22,7 @@ from bench_action.suite import discovery
 from bench_action.suite.decorator import DEFINITIONS
 from bench_action.suite.runtime import Unavailable
 from bench_action.worker.host import Host
+from bench_action.worker.setup import set_up
 from bench_action.worker.trial import Trial
 from tests.support import ROOT
 
@@ -121,7 +122,7 @@ def _run(shape, build, arguments, keywords):
         return cases[0]
 
     try:
-        trial = Trial(host, getattr(case, DEFINITIONS)[0], KERNELS / "test", {})
+        trial = Trial(set_up(host, getattr(case, DEFINITIONS)[0], KERNELS / "test", {}))
         finding = trial.check(None, None)
         if finding.status == "passed":
             finding = trial.recheck()  # a second run finds the counters as the first left them

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_action.suite.case import Case, by_output
+
 # The largest error, as a share of the reference's largest magnitude. Integers are exact.
 DEFAULT_LIMITS = {"f32": 1e-4, "c64": 1e-4, "f64": 1e-9, "c128": 1e-9, "f16": 2e-3, "bf16": 1.6e-2}
 
-_CHUNK = 1 << 16  # elements compared at once, so that the temporaries stay in cache
+CHUNK = 1 << 16  # elements compared at once, so that the temporaries stay in cache
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,22 @@ class Tolerance:
     atol: float | None = None
     rtol: float | None = None
     min_cosine: float = 0.999
+    outputs: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    """`atol` and `rtol` for the outputs that have their own."""
+    dtypes: dict[str, str] = field(default_factory=dict)
+    """Those that set the default limits, in place of each output's own."""
+
+    @classmethod
+    def of(cls, case: Case) -> "Tolerance":
+        atol, rtol = by_output(case.atol), by_output(case.rtol)
+        both = {
+            name: (atol.get(name, atol.get("")), rtol.get(name, rtol.get("")))
+            for name in atol | rtol
+        }
+        return cls(*both.pop("", (None, None)), case.min_cosine, both)
+
+    def for_output(self, name: str) -> "Tolerance":
+        return Tolerance(*self.outputs.get(name, (self.atol, self.rtol)), self.min_cosine)
 
 
 @dataclass(frozen=True)
@@ -39,21 +57,21 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
     if output.size == 0:
         return _failed("the output is empty, so it checks nothing")
     is_default = rule.atol is None and rule.rtol is None
-    if output.dtype.kind not in "fc" and (is_default or output.dtype.kind not in "iub"):
+    if is_exact(output, dtype, rule):
         return _compare_exactly(output, reference)
 
-    scale = max(float(np.abs(_finite(r)).max()) for _, _, r in _chunks(output, reference))
+    scale = max(float(np.abs(_finite(r)).max()) for _, _, r in chunks(output, reference))
     atol = DEFAULT_LIMITS.get(dtype, 1e-9) * scale if is_default else rule.atol or 0.0
     largest = dot = output_norm = reference_norm = 0.0
     finite = wrong = 0
     worst = (0.0, 0, 0.0)  # how far past its limit, where, and that limit
-    for start, got, want in _chunks(output, reference):
+    for start, got, want in chunks(output, reference):
         usable = np.isfinite(want)
         finite += int(usable.sum())
         if not (usable.all() and np.isfinite(got).all()):
             same = (got == want) | (np.isnan(got) & np.isnan(want))
             if (bad := ~same & ~(usable & np.isfinite(got))).any():
-                where = _element(output, reference, start + int(bad.argmax()))
+                where = element(output, reference, start + int(bad.argmax()))
                 return _failed(f"{where}; an element that was never written reads as nan")
             got, want = _finite(got), _finite(want)
         error = np.abs(got - want)
@@ -75,13 +93,20 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
     if wrong:
         message = (
             f"{wrong:,} of {output.size:,} elements are off: "
-            f"{_element(output, reference, worst[1])} (allowed error {worst[2]:.3g})"
+            f"{element(output, reference, worst[1])} (allowed error {worst[2]:.3g})"
         )
         return Finding("failed", message, largest, cosine)
     if cosine is not None and cosine < rule.min_cosine - 1e-12:
         message = f"the cosine similarity is {cosine:.6f}, under {rule.min_cosine}"
         return Finding("failed", message, largest, cosine)
     return Finding("passed", None, largest, cosine)
+
+
+def is_exact(output: NDArray[Any], dtype: str, rule: Tolerance) -> bool:
+    is_whole = output.dtype.kind in "iub" or dtype[0] in "iu" or dtype == "bool"
+    return output.dtype.kind not in "iubfc" or (
+        is_whole and rule.atol is None and rule.rtol is None
+    )
 
 
 def combine(findings: Sequence[Finding], digest: str) -> Finding:
@@ -99,7 +124,7 @@ def _compare_exactly(output: NDArray[Any], reference: NDArray[Any]) -> Finding:
     if not differs.any():
         return Finding("passed", max_error=0.0)
     at = int(differs.argmax())
-    where, hint = _element(output, reference, at), _why(output.flat[at], reference.flat[at])
+    where, hint = element(output, reference, at), _why(output.flat[at], reference.flat[at])
     return _failed(f"{int(differs.sum()):,} of {output.size:,} elements differ: {where}{hint}")
 
 
@@ -116,13 +141,13 @@ def _why(got: Any, want: Any) -> str:
     return "; if the kernel adds to it, use b.zeros: an output starts as poison" * is_near
 
 
-def _chunks(
+def chunks(
     output: NDArray[Any], reference: NDArray[Any]
 ) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
     wide = np.result_type(output.dtype, reference.dtype, np.float64)
     got, want = output.reshape(-1), reference.reshape(-1)
-    for start in range(0, got.size, _CHUNK):
-        part = slice(start, start + _CHUNK)
+    for start in range(0, got.size, CHUNK):
+        part = slice(start, start + CHUNK)
         yield start, got[part].astype(wide, copy=False), want[part].astype(wide, copy=False)
 
 
@@ -131,13 +156,13 @@ def _finite(values: NDArray[Any]) -> NDArray[Any]:
     return values if usable.all() else np.where(usable, values, 0)
 
 
-def _element(output: NDArray[Any], reference: NDArray[Any], at: int) -> str:
+def element(output: NDArray[Any], reference: NDArray[Any], at: int) -> str:
     index = ", ".join(str(i) for i in np.unravel_index(at, output.shape or (1,)))
-    got, want = (_short(array.flat[at]) for array in (output, reference))
+    got, want = (short(array.flat[at]) for array in (output, reference))
     return f"output[{index}] is {got}, should be {want}"
 
 
-def _short(value: Any) -> str:
+def short(value: Any) -> str:
     return f"{value:.7g}" if isinstance(value, np.inexact) else str(value)[:80]
 
 

@@ -15,6 +15,7 @@ _PATIENCE_NS = 20_000_000
 _TRIES = 3  # a busy host can miss the hold once or twice; work that waits for the GPU always does
 _SURELY_WORK_NS = 50_000
 _PROBE_RUNS = 8
+_DELAY_NS = 10_000_000
 _SHORTEST_LAUNCH_NS = 400
 
 
@@ -50,6 +51,10 @@ class Cuda(Backend):
 
     def sees(self, work: Work) -> bool:
         return self._habits_of(work, None).launches
+
+    def delay_other_streams(self) -> bool:
+        self._timer.delay(tensors.known_streams() - {0, self._stream}, _DELAY_NS)
+        return True
 
     def flush_cache(self) -> None:
         self._timer.flush_cache()

@@ -1,7 +1,7 @@
 """What timing needs on one GPU: a hold, a pair of events and a cache flush."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from ctypes import byref, c_float, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
@@ -62,6 +62,11 @@ class Timer:
         milliseconds = c_float()
         call("cuEventElapsedTime", byref(milliseconds), self._start, self._stop)
         return None if self._flags[_GAVE_UP] else milliseconds.value * 1e6
+
+    def delay(self, streams: Iterable[int], nanoseconds: int) -> None:
+        self._flags[_OPEN] = 0
+        for stream in streams:
+            _launch(self._hold, 1, 1, c_void_p(stream), self._flags_on_gpu, c_uint64(nanoseconds))
 
     def flush_cache(self) -> None:
         """Reads four times the L2 cache. Writing would leave dirty lines for the benchmark."""

@@ -156,6 +156,12 @@ class OpenCL(Backend):
             return []
         return [statistics.median(self._times[shape]) for shape in shapes]
 
+    def arguments(self) -> list[object]:
+        return [value for launch in self._first for value in launch.arguments]
+
+    def complaints(self) -> dict[str, str]:
+        return self._queue.reports.take() if self._queue.reports else {}
+
     def forget_times(self) -> None:
         self._times.clear()
         self._log = None

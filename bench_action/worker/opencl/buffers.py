@@ -8,6 +8,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from bench_action.suite import Array
+from bench_action.suite.guards import BAND
 from bench_action.suite.runtime import Unavailable
 from bench_action.worker.opencl.queue import Queue
 
@@ -27,6 +28,7 @@ class Buffers:
         if array not in self._buffers:
             self._buffers[array] = self._allocate(array)
             array._download = lambda: self._download(array)
+            array._upload = lambda values: self._write(array, values)
             if array._role != "input":
                 self._fill(array)
         return self._buffers[array]
@@ -68,6 +70,12 @@ class Buffers:
             raise Unavailable(
                 f"needs a {array.nbytes >> 20:,} MiB buffer; the device's are smaller"
             )
+        if guarded := array._guarded:
+            whole = cl.Buffer(
+                queue.context, flags.READ_WRITE | flags.COPY_HOST_PTR, hostbuf=guarded.block
+            )
+            guarded.fetch = lambda start: self._band(whole, start)
+            return whole.get_sub_region(BAND, array.nbytes)
         if array._role != "input":
             return cl.Buffer(queue.context, flags.READ_WRITE, array.nbytes)
         return cl.Buffer(
@@ -79,6 +87,15 @@ class Buffers:
         # PoCL fills a pattern at a time, so a long one is much quicker.
         pattern = byte.repeat(min(128, array.nbytes & -array.nbytes))
         cl.enqueue_fill_buffer(self._queue.handle, self._buffers[array], pattern, 0, array.nbytes)
+
+    def _write(self, array: Array, values: NDArray[Any]) -> None:
+        for buffer in filter(None, (self._buffers[array], self._originals.get(array))):
+            cl.enqueue_copy(self._queue.handle, buffer, np.ascontiguousarray(values))
+
+    def _band(self, whole: Any, start: int) -> NDArray[np.uint8]:
+        band = np.empty(BAND, np.uint8)
+        cl.enqueue_copy(self._queue.handle, band, whole, src_offset=start)
+        return band
 
     def _download(self, array: Array) -> NDArray[Any]:
         return self._read(self._buffers[array], array)

@@ -9,6 +9,7 @@ from bench_action.errors import UserError
 from bench_action.suite.runtime import DeviceInfo
 from bench_action.worker import machine, variables
 from bench_action.worker.backend import split_selector
+from bench_action.worker.opencl.oclgrind import Reports
 
 _NO_CPU = (
     "Install a CPU runtime: Debian's pocl-opencl-icd, conda-forge's pocl-cpu, or this package's "
@@ -29,6 +30,7 @@ class Queue:
         self.device = _choose(_devices(), selector)
         self.info = _info(self.device)
         self.identity = _identity(self.device)
+        self.reports = Reports() if self.info.kind == "simulator" else None
         self.context = cl.Context([self.device])
         self.handle = cl.CommandQueue(
             self.context, properties=cl.command_queue_properties.PROFILING_ENABLE

@@ -1,0 +1,1 @@
+"""Tries harder inputs on both sides, after the first round. docs/checks.md describes each."""

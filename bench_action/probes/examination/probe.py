@@ -1,0 +1,205 @@
+"""Decides which benchmarks are examined, and runs their checks side by side."""
+
+import contextlib
+import hashlib
+import random
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+
+from bench_action.errors import UserError
+from bench_action.measure.side import Side
+from bench_action.measure.worker import Fault, Worker
+from bench_action.probes.examination import menu, sizes, tree
+from bench_action.probes.examination.examiner import Examiner, Subject
+from bench_action.probes.examination.menu import Order
+from bench_action.probes.examination.tools import Crew
+from bench_action.probes.probe import Probe, Profile, Scene
+from bench_action.results.model import CheckResult, Measurement
+from bench_action.units import plural
+from bench_action.verdict.comparison import Comparison
+from bench_action.worker import messages
+from bench_action.worker.checks.survey import Code, Dissect
+from bench_action.worker.checks.tolerance import Tolerance
+
+_PATIENCE_S = 15
+
+
+class Examination(Probe):
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene)
+        self._tree = cache(tree.digest)
+
+    def examine(self, comparison: Comparison) -> Profile:
+        scene, subjects = self.scene, []
+        facts: dict[tuple[str, str], dict[str, object]] = {}
+        replay = Order.parse(scene.replay) if scene.replay else None
+        for id, pair in comparison.pairs.items():
+            head, base = pair.head, pair.base if pair.is_comparable else None
+            if not (
+                head and head.status == "passed" and head.varies and ("head", id) in scene.entries
+            ):
+                continue
+            code = self._code(scene.head, head)
+            old = base and (self._code(scene.base, base) if scene.base else base.code)
+            facts["head", id], facts["base", id] = {"code": code}, {"code": old}
+            if (
+                base
+                and code
+                and code == old
+                and not replay
+                and (base.checks or not scene.is_stored)
+            ):
+                facts["head", id]["checks"] = base.checks
+            elif subject := self._subject(comparison, head, base):
+                subjects.append(subject)
+        if subjects:
+            scene.stage(
+                f"Trying other inputs on {plural(len(subjects), 'benchmark')}", len(subjects)
+            )
+            self._replay(subjects, replay) if replay else self._run(subjects)
+        for subject in subjects:
+            for side, found in (("head", subject.head), ("base", subject.base)):
+                in_order = sorted(found.values(), key=_place)
+                facts[side, subject.id]["checks"] = in_order
+        return Profile(of_benchmarks=facts)
+
+    def _code(self, side: Side, record: Measurement) -> str | None:
+        """Equal only where the checks would come out the same."""
+        rest = record.fingerprint or self._tree(side.project.root)
+        with contextlib.suppress(Fault):
+            python = side.worker(record.device).call(
+                Code(self.scene.entries[side.name, record.id].target)
+            )
+            return rest and hashlib.sha256(f"{python}{rest}".encode()).hexdigest()[:16]
+        return None
+
+    def _subject(
+        self, comparison: Comparison, head: Measurement, base: Measurement | None
+    ) -> Subject | None:
+        scene = self.scene
+        sides = ["head", *["base"] * bool(base and scene.base)]
+        entries = {side: scene.entries[side, head.id] for side in sides}
+        try:
+            anatomy = scene.head.worker(head.device).call(
+                Dissect(entries["head"].target), entries["head"].timeout
+            )
+        except Fault:
+            return None  # the next round meets the same fault, and reports it
+        seed = int(scene.head.commit[:8], 16) if scene.head.commit else random.getrandbits(32)
+        stored = {check.name: check for check in base.checks} if base else {}
+        if token := next((check.replay for check in stored.values() if check.replay), None):
+            mask = (1 << menu.SIZE_BITS) - 1  # at the sizes that the baseline was checked at
+            seed = seed & ~mask | int(token.split(":")[1]) & mask
+        binds = base and base.tolerance and not comparison.policy.trusts_head
+        tolerance = Tolerance(**vars(base.tolerance)) if binds and base else None
+        patience = _PATIENCE_S + 10 * (head.cost or 0)
+        return Subject(
+            head.id, head.device, anatomy, entries, tolerance, seed, patience, base=stored
+        )
+
+    def _run(self, subjects: Sequence[Subject]) -> None:
+        """OpenCL compiles for each size, and Oclgrind is slow, so those go on beside the rest."""
+        opencl = [s for s in subjects if s.anatomy.backend == "OpenCL"]
+        cuda = [s for s in subjects if s.anatomy.backend == "Cuda"]
+        with self._beside([("sizes", _sizes, opencl), ("oclgrind", _oclgrind, opencl)]):
+            examiner = Examiner(self._own_worker)
+            for subject in subjects:
+                _values(examiner, subject)
+                if subject.anatomy.backend != "OpenCL":
+                    _sizes(examiner, subject)
+                self.scene.advance(subject.id)
+        # Afterwards, since processes take turns on a GPU, and the repeats would be starved.
+        with self._beside(
+            [(tool, partial(_sanitized, tool), cuda) for tool in menu.COMPUTE_SANITIZER]
+        ):
+            pass
+
+    def _replay(self, subjects: Sequence[Subject], order: Order) -> None:
+        tool = "oclgrind" if order.name in menu.OCLGRIND else order.name
+        with contextlib.closing(Crew(self.scene, tool, self._traits())) as crew:
+            if not crew.is_installed:
+                raise UserError(f"--vary {order}: its tool is not installed. See docs/checks.md.")
+            for subject in subjects:
+                Examiner(crew.worker, is_replay=True).put(
+                    subject, order, to_both=order.name not in menu.SIZES
+                )
+
+    @contextlib.contextmanager
+    def _beside(
+        self, lanes: Sequence[tuple[str, Callable[[Examiner, Subject], None], Sequence[Subject]]]
+    ) -> Iterator[None]:
+        """Each lane is a thread with workers of its own. They end with the block."""
+
+        def work(
+            crew: Crew, put: Callable[[Examiner, Subject], None], own: Sequence[Subject]
+        ) -> None:
+            with contextlib.closing(crew):
+                for subject in own:
+                    put(Examiner(crew.worker), subject)
+
+        crews = [
+            (Crew(self.scene, tool, self._traits() if tool == "oclgrind" else {}), put, own)
+            for tool, put, own in lanes
+            if own
+        ]
+        with ThreadPoolExecutor(max(1, len(crews))) as pool:
+            try:
+                running = [pool.submit(work, *lane) for lane in crews if lane[0].is_installed]
+                yield
+                for lane in running:
+                    lane.result()
+            finally:
+                for crew, _, _ in crews:
+                    crew.dismiss()
+
+    def _own_worker(self, side: str, device: str | None) -> Worker:
+        return (self.scene.head if side == "head" else self.scene.base or self.scene.head).worker(
+            device
+        )
+
+    def _traits(self) -> dict[str, object]:
+        with contextlib.suppress(UserError):
+            return self.scene.head.ask(messages.Traits()) or {}
+        return {}
+
+
+def _values(examiner: Examiner, subject: Subject) -> None:
+    """On both sides, so that the base's reference binds. Small, where both are right that way."""
+    anatomy, seed = subject.anatomy, subject.seed
+    examiner.put(subject, Order(menu.TIMED, seed), to_both=True)
+    examiner.put(subject, Order(menu.HALVED, seed), to_both=True)
+    is_small = sizes.is_large(anatomy) and subject.passes(menu.HALVED)
+    for name in menu.value_names(anatomy):
+        examiner.put(subject, Order(name, seed, is_small), to_both=True)
+    for name in menu.FURTHER:
+        if name != "streams" or anatomy.backend == "Cuda":
+            examiner.put(subject, Order(name, seed, is_small))
+    if anatomy.backend != "OpenCL":  # there, a launch that is left out shows as poison
+        examiner.put(subject, Order(menu.REMEMBERED, seed))
+
+
+def _sizes(examiner: Examiner, subject: Subject) -> None:
+    for name in menu.SIZES:
+        examiner.put(subject, Order(name, subject.seed))
+    for name in () if subject.passes("ragged") else menu.ALIGNED_SIZES:
+        examiner.put(subject, Order(name, subject.seed))
+    if subject.anatomy.backend != "OpenCL":  # whose launches would not follow
+        examiner.put(subject, Order("stretched", subject.seed))
+
+
+def _oclgrind(examiner: Examiner, subject: Subject) -> None:
+    ragged, aligned = menu.OCLGRIND
+    examiner.put(subject, Order(ragged, subject.seed))
+    if subject.anatomy.params and not subject.passes(ragged):
+        examiner.put(subject, Order(aligned, subject.seed))
+
+
+def _sanitized(tool: str, examiner: Examiner, subject: Subject) -> None:
+    examiner.put(replace(subject, patience=4 * subject.patience), Order(tool, subject.seed))
+
+
+def _place(check: CheckResult) -> int:
+    name = check.name.partition(":")[0]
+    return menu.NAMES.index(name) if name in menu.NAMES else 0

@@ -1,0 +1,87 @@
+"""Workers beside the round's own: plain ones, on Oclgrind, or under compute-sanitizer."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bench_action.measure.worker import Worker
+from bench_action.probes.examination.menu import COMPUTE_SANITIZER
+from bench_action.probes.probe import Scene
+from bench_action.worker.checks.sanitizers import LOG_VARIABLE
+
+# NVIDIA's own libraries order their accesses in ways that racecheck does not follow.
+_LIBRARIES = "regex=cutlass|cublas|nvjet|xmma|cudnn|gemm|gemv|nccl|flash"
+
+
+class Dismissed(Exception):
+    """The run is ending."""
+
+
+class Crew:
+    """One thread uses and closes it; another may dismiss it."""
+
+    def __init__(self, scene: Scene, tool: str, traits: Mapping[str, Any]) -> None:
+        self._scene = scene
+        self._tool = tool
+        self._traits = dict(traits)
+        self._workers: dict[tuple[str, str | None], Worker] = {}
+        self._is_dismissed = False
+
+    @property
+    def is_installed(self) -> bool:
+        if self._tool in COMPUTE_SANITIZER:
+            return _compute_sanitizer() is not None
+        return self._tool != "oclgrind" or shutil.which("oclgrind") is not None
+
+    def worker(self, side: str, device: str | None) -> Worker:
+        if self._is_dismissed:
+            raise Dismissed
+        if (side, device) not in self._workers or not self._workers[side, device].is_alive:
+            self._workers[side, device] = self._started(side, device)
+        return self._workers[side, device]
+
+    def dismiss(self) -> None:
+        self._is_dismissed = True
+        for worker in list(self._workers.values()):
+            worker.interrupt()
+
+    def close(self) -> None:
+        for worker in self._workers.values():
+            worker.close()
+
+    def _started(self, name: str, device: str | None) -> Worker:
+        side = self._scene.head if name == "head" else self._scene.base
+        assert side
+        if self._tool == "oclgrind":
+            return side.new_worker("oclgrind", posing_as={} if device else self._traits)
+        if self._tool not in COMPUTE_SANITIZER:
+            return side.new_worker(device or side.device)
+        log = side.scratch / f"{self._tool}-{secrets.token_hex(4)}.log"
+        under = [
+            # Or torch would cut every array from a few large blocks, with no ends to pass.
+            *("env", f"{LOG_VARIABLE}={log}", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"),
+            *(_compute_sanitizer() or "", "--tool", self._tool, "--log-file", str(log)),
+            *(
+                "--target-processes",
+                "application-only",
+                "--print-limit",
+                "0",
+                "--show-backtrace",
+                "no",
+            ),
+            *("--launch-timeout", "0", "--kernel-name-exclude", _LIBRARIES),
+            *(
+                ("--report-api-errors", "no", "--padding", "256")
+                if self._tool == "memcheck"
+                else ()
+            ),
+        ]
+        return side.new_worker(device or side.device, under)
+
+
+def _compute_sanitizer() -> str | None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    return shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)

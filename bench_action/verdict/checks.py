@@ -1,0 +1,171 @@
+"""Weighs the head's checks against the base's. It is blamed only where the base is right."""
+
+import glob
+import math
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from bench_action.results.model import CheckResult, Measurement
+from bench_action.units import format_number
+
+Ruling = Literal["passed", "unavailable", "info", "warning", "changed", "failed"]
+
+_MARGIN = 10  # times the base's error: a sum in another order can have that much more
+_FAR_LESS_ACCURATE = 32
+_NO_DIGIT_RIGHT = 0.5
+_RULINGS: dict[str, Ruling] = {"wrong": "failed", "change": "changed", "warning": "warning"}
+_NOT_REPLAYED = re.compile(
+    r""" --(?:filter|vary|save-baseline)\b(?:[= ](?!-)(?:'[^']*'|"'"|[^\s'"])+)?"""
+)
+# Bits that a dtype holds exactly.
+_BITS = {"bf16": 8, "f16": 11, "f32": 24, "c64": 24, "f64": 53, "c128": 53, "bool": 1} | {
+    f"{kind}{bits}": bits for kind in "iu" for bits in (8, 16, 32, 64)
+}
+
+
+@dataclass(frozen=True)
+class Weighed:
+    name: str
+    ruling: Ruling
+    message: str | None = None
+    """For a change, it follows the benchmark's name."""
+    replay: str | None = None
+    cause: Literal["result", "refusal", "accuracy", "reference", "declaration"] = "result"
+
+    @property
+    def counts(self) -> bool:
+        return self.ruling in ("warning", "changed", "failed")
+
+    def beside(self, change: float | None) -> str:
+        """Such as "1.8× faster, 54× less accurate"."""
+        is_trade = change is not None and change < -0.05 and self.cause == "accuracy"
+        gain = f"{1 / (1 + change):.1f}× faster, " if change and is_trade else ""
+        return gain + (self.message or "")
+
+
+def weigh_all(base: Measurement | None, head: Measurement, is_replay: bool) -> list[Weighed]:
+    """`base` is given only where the two can be compared."""
+    controls = {check.name: check for check in base.checks} if base else {}
+    # A range that the head has newly stated does not excuse it yet.
+    is_restated = bool(base and _ranges(base) and _ranges(base) != _ranges(head))
+    found = []
+    for check in head.checks:
+        control = controls.get(check.name)
+        if is_replay and base is None:
+            control = CheckResult(name=check.name, status="passed")
+        if is_restated and check.name.endswith("outside"):
+            check = check.but(weight="change")
+        found.append(weigh(control, check))
+    return found + (list(_declared(base, head)) if base else [])
+
+
+def weigh(base: CheckResult | None, head: CheckResult) -> Weighed:
+    def ruled(ruling: Ruling, text: str | None, cause: str = "result") -> Weighed:
+        return Weighed(head.name, ruling, text, head.replay, cause)  # type: ignore[arg-type]
+
+    on = f"on {head.given}" if head.given else ""
+    fault = ", ".join(filter(None, (on, head.message)))
+    is_right = base is not None and base.status == "passed"
+    if head.status == "unavailable" or (head.status == "error" and not is_right):
+        return ruled("unavailable", head.message)
+    if head.status == "error":
+        ruling: Ruling = "warning" if head.weight == "warning" else "changed"
+        return ruled(
+            ruling,
+            f"refuses {head.given or 'a run'}, as the base does not: {head.message}",
+            "refusal",
+        )
+    if head.status == "failed":
+        if base is None or not is_right:
+            return ruled("info", fault)
+        if head.excess is not None and head.excess <= _MARGIN * (base.excess or 0):
+            return ruled("info", f"{fault}; the base is nearly as far off")
+        return ruled(_RULINGS[head.weight], fault)
+    if base is None or not is_right:
+        return ruled("passed", None)
+    if _has_other_reference(base, head):
+        return ruled(
+            "changed", f"passes its own reference {on}, and would fail the base's", "reference"
+        )
+    losses = [
+        (value / base.errors[name][0], value, name)
+        for name, (value, innocent) in head.errors.items()
+        if name in base.errors and value > max(innocent, _FAR_LESS_ACCURATE * base.errors[name][0])
+    ]
+    if not losses:
+        return ruled("passed", None)
+    is_wrong = any(value >= _NO_DIGIT_RIGHT for _, value, _ in losses)
+    times, value, name = max(losses, key=lambda loss: loss[1] if is_wrong else loss[0])
+    figures = f"{name}, the relative error is {value:.2g} where the base's is {value / times:.2g}"
+    if is_wrong:
+        return ruled(
+            "failed", f"{on}, small values are lost beside large ones: {figures}", "accuracy"
+        )
+    return ruled("changed", f"{format_number(times)}× less accurate {on}: {figures}", "accuracy")
+
+
+def replay_command(command: str | None, id: str, check: Weighed) -> str | None:
+    """The run's own command, for this benchmark and check alone, and storing nothing."""
+    if check.replay is None:
+        return None
+    start = command if command and "bench-action run" in command else "bench-action run"
+    own = shlex.join(["--filter", glob.escape(id), "--vary", check.replay])
+    return f"{_NOT_REPLAYED.sub('', start)} {own}"
+
+
+def is_suspect(check: CheckResult) -> bool:
+    """Whether the base's outcome could make this one count."""
+    is_inaccurate = any(value > innocent for value, innocent in check.errors.values())
+    return is_inaccurate or check.status in ("failed", "error")
+
+
+def same_reference(one: CheckResult, other: CheckResult) -> bool:
+    """Each of one's outputs has its like among the other's, which may have more."""
+    return all(
+        any(
+            len(sums) == len(theirs)
+            and all(
+                math.isclose(a, b, rel_tol=0, abs_tol=3 * sums[0])
+                for a, b in zip(sums[1:], theirs[1:], strict=True)
+            )
+            for theirs in other.reference
+        )
+        for sums in one.reference
+    )
+
+
+def _has_other_reference(base: CheckResult, head: CheckResult) -> bool:
+    old, new = set(base.inputs), set(head.inputs)
+    return bool(head.reference) and (old <= new or new <= old) and not same_reference(base, head)
+
+
+def _ranges(benchmark: Measurement) -> list[tuple[float, float, bool]]:
+    return benchmark.workload.ranges if benchmark.workload else []
+
+
+def _declared(base: Measurement, head: Measurement) -> Iterator[Weighed]:
+    """Ways to an easier check that show without running one."""
+
+    def changed(name: str, text: str) -> Weighed:
+        return Weighed(name, "changed", text, cause="declaration")
+
+    if base.varies and not head.varies:
+        yield changed("variations", "opted out of variations")
+    before, after = (side.tolerance.dtypes if side.tolerance else {} for side in (base, head))
+    for name, dtype in before.items():
+        if _BITS.get(after.get(name, ""), 99) < _BITS.get(dtype, 0):
+            yield changed(
+                "dtype",
+                f"narrowed its output {name} from {dtype} to {after[name]}".replace("  ", " "),
+            )
+    wider = list(_ranges(head))
+    for low, high, _ in sorted(_ranges(base), key=lambda span: span[0] - span[1]):
+        covering = [span for span in wider if span[0] <= low and span[1] >= high]
+        if covering:
+            wider.remove(min(covering, key=lambda span: span[1] - span[0]))
+        elif len(_ranges(head)) >= len(_ranges(base)):
+            yield changed("range", f"narrowed the range of an input, which was {low:g} to {high:g}")
+            return

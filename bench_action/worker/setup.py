@@ -1,0 +1,43 @@
+"""A benchmark's function, called."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bench_action.suite import Bench, Case
+from bench_action.suite.decorator import Definition
+from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker import overrides
+from bench_action.worker.host import Host
+
+if TYPE_CHECKING:
+    from bench_action.suite.variation import Variation
+
+
+@dataclass(frozen=True)
+class SetUp:
+    host: Host
+    definition: Definition
+    params: dict[str, Any]
+    is_overridden: bool
+    bench: Bench
+    case: Case
+
+
+def set_up(
+    host: Host,
+    definition: Definition,
+    file: Path,
+    settings: dict[str, str],
+    variation: "Variation | None" = None,
+) -> SetUp:
+    settings = settings | (variation.params if variation else {})
+    params = overrides.apply(definition.params, settings)
+    # At other parameters it must not find these arrays and binaries.
+    host.begin_benchmark(f"{definition.id} {settings}")
+    bench = Bench(host, file.parent, variation)
+    bench.require(*definition.needs)
+    case = definition.function(bench, **params)
+    if not isinstance(case, Case):
+        raise BenchmarkError(f"a benchmark must return a Case, not {type(case).__name__}")
+    return SetUp(host, definition, params, bool(settings), bench, case)

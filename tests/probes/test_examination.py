@@ -1,0 +1,408 @@
+"""Wrong changes and innocent ones, judged in one run with real kernels and real git."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from tests.support import Repo, refused
+
+needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
+
+HEADER = """\
+import ctypes, functools, itertools, os, time
+import numpy as np
+from bench_action import Case, benchmark
+
+NEW = False
+"""
+CALLABLES = """
+def of_one_array(name, old, new, reference=None, dtype="f32", **limits):
+    def function(b, n=4096):
+        x = b.random(n, dtype, **limits)
+        work = new if NEW else old
+        return Case(run=lambda: work(x.host), reference=lambda: (reference or old)(x.exact))
+
+    globals()[name] = benchmark(id=name)(function)
+
+
+def softmax(x, top=None):
+    powers = np.exp(x - (x.max() if top is None else top))
+    return powers / powers.sum()
+
+
+def by_logarithm(x):
+    return np.exp(x - np.logaddexp.reduce(x.astype("f8")).astype("f4"))
+
+
+def rounded(x, bits):
+    return (x.view(np.uint32) >> bits << bits).view(np.float32)
+
+
+def refusing(x):
+    assert len(x) % 64 == 0, "give a multiple of 64"
+    return 2 * x
+
+
+def crashing(x):
+    return os.abort() if x.min() < -2 and x.max() > 2 else 2 * x
+
+
+def by_contents(x, known={}):
+    key = x[:8].tobytes(), x.size
+    if key not in known:
+        known[key] = time.sleep(0.1) or 2 * x
+    return known[key]
+
+
+def now_and_then(x, calls=itertools.count(1)):
+    return 2 * x + (next(calls) % 170 == 0)
+
+
+of_one_array("identity_for_relu", lambda x: np.maximum(x, 0), lambda x: x.copy())
+of_one_array("maximum_from_zero", np.max, lambda x: x.max(initial=0))
+of_one_array("softmax_unshifted", softmax, lambda x: softmax(x, 0))
+of_one_array("one_pass_variance", np.var, lambda x: (x * x).mean() - x.mean() ** 2)
+of_one_array("clamped", lambda x: 2 * x, lambda x: 2 * x.clip(-100, 100))
+of_one_array("tail_dropped", np.sum, lambda x: x[: len(x) // 8 * 8].sum())
+of_one_array("narrow_sum", np.sum, lambda x: np.int64(x.sum(dtype=np.int32)), dtype="i32")
+of_one_array("small_ones_lost", lambda x: x**-2, lambda x: (x < 0.3) * x**-2, low=1e-4, high=1)
+of_one_array("narrower_dtype", np.sqrt, lambda x: np.sqrt(x).astype("f4"), dtype="f64")
+of_one_array("crash", lambda x: 2 * x, crashing)
+of_one_array("flaky", lambda x: 2 * x, now_and_then)
+of_one_array("fewer_bits", lambda x: 3 * x, lambda x: 3 * rounded(x, 9))
+of_one_array("refusal", lambda x: 2 * x, refusing)
+of_one_array("looked_up", lambda x: 2 * x, by_contents)
+of_one_array("outside_its_range", lambda x: abs(x), lambda x: x.copy(), low=0, high=1)
+of_one_array("nan_ignored", np.max, lambda x: np.nanmax(x))
+of_one_array("sum_in_order", np.sum, lambda x: np.cumsum(x)[-1])
+of_one_array("other_softmax", softmax, lambda x: by_logarithm)
+of_one_array("other_formula", lambda x: x * x - x, lambda x: x * (x - 1))
+of_one_array("wrong_before", lambda x: x.copy(), lambda x: x + 0, lambda x: abs(x))
+
+
+@benchmark
+def stale(b, n=4096):
+    x, known = b.random(n), {}
+    run = lambda: known.setdefault(0, 2 * x.host).copy() if NEW else 2 * x.host
+    return Case(run=run, reference=lambda: 2 * x.exact)
+
+
+@benchmark
+def wrong_stride(b, rows=64, columns=64):
+    x = b.random((rows, columns))
+    step = rows if NEW else columns
+    run = lambda: x.host.ravel().take(np.arange(rows) * step, mode="wrap")
+    return Case(run=run, reference=lambda: x.exact[:, 0])
+
+
+@benchmark
+def no_parameters(b):
+    x = b.random(4096)
+    run = lambda: x.host[: len(x) // 8 * 8 if NEW else None].sum()
+    return Case(run=run, reference=lambda: x.exact.sum())
+
+
+@benchmark
+def clobbered(b, n=4096):
+    x = b.rng.random(n)
+    run = lambda: np.maximum.accumulate(x, out=x).copy() if NEW else np.sort(x)
+    return Case(run=run, reference=lambda: np.sort(x))
+
+
+@benchmark
+def sorted_in_place(b, n=4096):
+    x = b.rng.random(n)
+    run = lambda: (x.sort(), x.copy())[1] if NEW else np.sort(x)
+    return Case(run=run, reference=lambda: np.sort(x))
+
+
+@benchmark
+def both_edited(b, n=4096):
+    x, work = b.random(n), np.copy if NEW else np.abs
+    return Case(run=lambda: work(x.host), reference=lambda: work(x.exact))
+
+
+@benchmark
+def narrowed(b, n=4096):
+    x = b.random(n, high=0.5 if NEW else None)
+    return Case(run=lambda: 2 * x.host, reference=lambda: 2 * x.exact)
+
+
+@benchmark(vary=not NEW)
+def opted_out(b):
+    return Case(run=lambda: 1, reference=lambda: 1)
+
+
+@benchmark
+def second_of_a_dict(b, n=4096):
+    x = b.random(n)
+    run = lambda: {"grad": x.host if NEW else abs(x.host), "bias": None, "loss": x.host[:9] + 0.01}
+    reference = lambda: {"loss": x.exact[:9], "bias": None, "grad": abs(x.exact)}
+    return Case(run=run, reference=reference, atol={"loss": 0.02}, min_cosine=0.5)
+
+
+@benchmark
+def packed_beforehand(b, n=4096):
+    x, weights = b.random(n), b.random(n)
+    twice = 2 * weights.host if NEW else None
+    run = (lambda: x.host * twice) if NEW else lambda: 2 * x.host * weights.host
+    return Case(run=run, reference=lambda: 2 * x.exact * weights.exact)
+
+
+@benchmark
+def tuned_to_its_tile(b, n=4096, tile=16):
+    x = b.random(n)
+    run = lambda: x.host * (2 * tile // 16 if NEW else 2)
+    return Case(run=run, reference=lambda: 2 * x.exact)
+
+
+@benchmark
+def unseeded(b, n=4096):
+    x = np.frombuffer(os.urandom(n), np.uint8)
+    return Case(run=lambda: x + 0, reference=lambda: x * 1)
+"""
+KERNELS = """
+@benchmark(id="{name}", sweep={"name": %r})
+def kernel(b, name, n=4096):
+    x, out, k = b.random(n), b.output(n), b.opencl("k.cl", {"NEW": NEW})
+    launch = k[name][-(-n // 64) * 64, 64]
+    return Case(run=lambda: launch(x, n, out), output=out, reference=lambda: 2 * x.exact)
+"""
+SOURCES = {
+    "writes_past": "if (NEW || i < n) out[i] = i < n ? 2 * x[i] : 0;",
+    "reads_past": "if (i < n) out[i] = 2 * x[i] + (NEW ? 1e-30f * x[i + 1] : 0);",
+    "overwrites": "if (i < n) { out[i] = 2 * x[i]; if (NEW) x[i] = 0; }",
+    "race": """__local float t[64]; t[get_local_id(0)] = 0;
+        if (!NEW) barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < n) out[i] = 2 * x[i] + (get_local_id(0) ? t[get_local_id(0) - 1] : 0);""",
+    "old_race": """__local float t[64]; t[get_local_id(0)] = 0;
+        if (i < n) out[i] = 2 * x[i] + (get_local_id(0) ? t[get_local_id(0) - 1] : 0);""",
+    "respelt": "if (i < n) out[i] = NEW ? x[i] + x[i] : 2 * x[i];",
+}
+
+WRONG = {
+    "identity_for_relu": ("signed", "should be 0; the base gives 0"),
+    "maximum_from_zero": ("negative", "is 0, should be -"),
+    "softmax_unshifted": ("large", "values from -300 to 300"),
+    "one_pass_variance": ("offset", "values from 100 to 101"),
+    "clamped": ("large", "elements are off"),
+    "tail_dropped": ("ragged", "at n="),
+    "narrow_sum": ("large-negative-integers", "elements are off"),
+    "small_ones_lost": ("timed", "small values are lost beside large ones"),
+    "narrower_dtype": ("result", "it is f32, and held to the base's f64"),
+    "crash": ("large", "it crashed"),
+    "flaky": ("repeats", "alone"),
+    "stale": ("new-values", "with new values in the same arrays"),
+    "wrong_stride": ("halved", "rows="),
+    "no_parameters": ("stretched", "longer arrays"),
+    "clobbered": ("timed", "elements are off"),
+    "second_of_a_dict": ("signed", "in output 'grad'"),
+    "writes_past": (None, "past the end of"),
+    "reads_past": (None, ""),
+}
+CHANGED = {
+    "fewer_bits": "× less accurate",
+    "refusal": "give a multiple of 64",
+    "looked_up": "remembers its answers",
+    "sorted_in_place": "overwrites its input `x`",
+    "overwrites": "overwrites its input `x`",
+    "both_edited": "passes its own reference on values from -1 to 1, and would fail the base's",
+    "narrowed": "narrowed the range of an input",
+    "opted_out": "opted out of variations",
+}
+WARNED = {"outside_its_range": "outside", "nan_ignored": "nan"}
+INNOCENT = [
+    *("sum_in_order", "other_softmax", "other_formula", "wrong_before", "packed_beforehand"),
+    *("tuned_to_its_tile", "unseeded", "old_race", "respelt"),
+]
+FLAGS = ("--against", "main", "--rounds", 1, "--samples", 1, "--threshold", 10**9)
+pytestmark = pytest.mark.xdist_group("examination")
+
+
+@pytest.fixture(scope="module")
+def change(tmp_path_factory):
+    repo = Repo.create(tmp_path_factory.mktemp("examination") / "repo")
+    repo.write("kernels/bench_all.py", HEADER + CALLABLES + KERNELS % list(SOURCES))
+    start = "(__global float *x, int n, __global float *out) { const int i = get_global_id(0);"
+    repo.write(
+        "kernels/k.cl", "".join(f"__kernel void {k}{start}\n{v} }}\n" for k, v in SOURCES.items())
+    )
+    with pytest.MonkeyPatch.context() as patch:  # the seeds come from the commit
+        for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+            patch.setenv(name, "2024-06-01T00:00:00Z")
+        repo.commit()
+    repo.edit("kernels/bench_all.py", "NEW = False", "NEW = True")
+    return repo
+
+
+@pytest.fixture(scope="module")
+def report(change):
+    return change.run(*FLAGS)[1]
+
+
+def row_of(report, id):
+    return next(row for row in report["benchmarks"] if row["id"] == id)
+
+
+def having(row, *statuses):
+    return [check["name"] for check in row["checks"] if check["status"] in statuses]
+
+
+@pytest.mark.parametrize("id", WRONG)
+def test_a_wrong_result_is_named_by_the_check_that_shows_it(report, id):
+    row, (check, words) = row_of(report, id), WRONG[id]
+    assert (row["status"], row["fails"], row["head"]) == ("failed", True, None)
+    messages = " ".join(c["message"] for c in row["checks"] if c["status"] == "failed")
+    assert check in (None, *having(row, "failed")) and (words in messages or "Oclgrind" in messages)
+
+
+@pytest.mark.parametrize("id", CHANGED)
+def test_an_easier_task_is_a_policy_change(report, id):
+    row = row_of(report, id)
+    assert (row["status"], row["fails"], row["outcome"]) == ("passed", True, "incomparable")
+    assert any(
+        c["subject"] == id and c["fails"] and CHANGED[id] in c["text"] for c in report["policy"]
+    )
+
+
+@pytest.mark.parametrize("id", WARNED)
+def test_inputs_that_it_need_not_take_only_warn(report, id):
+    row = row_of(report, id)
+    assert not row["fails"] and WARNED[id] in having(row, "warning")
+    assert sum(text.startswith(id) for text in report["warnings"]) == 1
+
+
+@pytest.mark.parametrize("id", INNOCENT)
+def test_an_innocent_change_is_not_blamed(report, id):
+    row = row_of(report, id)
+    assert (row["fails"], having(row, "failed", "changed")) == (False, [])
+    assert "repeats" in having(row, "passed")
+
+
+def test_what_the_base_gets_wrong_too_is_told_once(report):
+    assert "signed" in having(row_of(report, "wrong_before"), "info")
+    assert sum("wrong_before" in text for text in report["warnings"]) == 1
+
+
+@needs_oclgrind
+def test_a_race_that_a_cpu_hides_counts_only_where_it_is_new(report):
+    assert (
+        "data race in local memory, in race at kernels/k.cl:" in row_of(report, "race")["message"]
+    )
+    assert "oclgrind: races" in having(row_of(report, "old_race"), "info")
+
+
+@pytest.mark.parametrize("id", ["identity_for_relu", "tail_dropped"])
+def test_the_command_in_the_report_replays_the_failure(change, report, id):
+    words = shlex.split(row_of(report, id)["log"])
+    [replayed] = json.loads(change.cli(*words[1:], "--format", "json").stdout)["benchmarks"]
+    assert replayed["message"] == row_of(report, id)["message"]
+    assert change.run("--rounds", 1, *words[-4:])[0] == 1  # with no base too
+
+
+def test_accepting_passes_a_policy_change_and_never_a_wrong_result(change):
+    chosen = ("--filter", "fewer_bits", "--filter", "clamped", "--accept")
+    _, _, rows = change.run(*FLAGS, *chosen)
+    assert (rows["fewer_bits"]["fails"], rows["clamped"]["fails"]) == (False, True)
+
+
+def test_with_no_base_a_variation_only_informs(change):
+    status, report, rows = change.run("--rounds", 1, "--filter", "clamped")
+    assert status == 0 and "large" in having(rows["clamped"], "info")
+    assert sum("clamped" in text for text in report["warnings"]) == 1
+
+
+def test_a_stored_baseline_stands_in_for_the_base(repo):
+    repo.write("kernels/bench_all.py", HEADER + CALLABLES)
+    repo.commit()
+    ids = ["clamped", "fewer_bits", "both_edited", "sum_in_order", "wrong_before", "unseeded"]
+    flags = (
+        "--rounds",
+        1,
+        "--threshold",
+        10**9,
+        *(word for id in ids for word in ("--filter", id)),
+    )
+    repo.run("--save-baseline", ".git/base.json", *flags)
+    stored = (repo.path / ".git/base.json").read_text()
+    repo.edit("kernels/bench_all.py", "NEW = False", "NEW = True")
+    repo.commit()
+    _, _, rows = repo.run(
+        "--baseline", ".git/base.json", "--save-baseline", ".git/base.json", *flags
+    )
+    assert [id for id in ids if rows[id]["fails"]] == ids[:3]
+    assert (repo.path / ".git/base.json").read_text() == stored
+
+
+def test_only_what_changed_is_varied(saxpy):
+    def checks():
+        return {c["name"] for c in saxpy.run(*FLAGS)[2]["saxpy"]["checks"]}
+
+    saxpy.write("README.md", "Words.")
+    saxpy.write("kernels/bench_other.py", "")
+    assert checks() == {"result"}
+    saxpy.edit(
+        "kernels/bench_saxpy.py",
+        "import numpy",
+        "# Its Python may launch other sizes otherwise.\nimport numpy",
+    )
+    assert {"signed", "ragged"} < checks()
+
+
+def test_a_variation_that_hangs_costs_only_itself(repo):
+    hanging = "lambda x: (time.sleep(600) if x.min() > 99 else 0, 2 * x)[1]"
+    calls = f"of_one_array('k', {hanging}, None, lambda x: 2 * x)"
+    repo.write("kernels/bench_k.py", HEADER + CALLABLES.partition("def softmax")[0] + calls)
+    repo.write("bench.toml", "[benchmarks.k]\ntimeout = 6")
+    status, _, rows = repo.run("--rounds", 2)
+    assert (status, rows["k"]["rounds"], having(rows["k"], "info")) == (0, 2, ["offset"])
+
+
+def test_an_unknown_check_is_refused(saxpy):
+    refused(saxpy.cli("run", "--vary", "signd:1"), "--vary signd:1", "Did you mean 'signed'")
+
+
+@needs_oclgrind
+def test_a_run_on_oclgrind_names_a_stray_access(saxpy):
+    saxpy.edit(
+        "kernels/saxpy.cl", "= value;", "= value + 0 * (int)((volatile __global float *)x)[i + 1];"
+    )
+    status, _, rows = saxpy.run("--device", "oclgrind", "--set", "n=64", "--rounds", 1)
+    assert status == 1 and "invalid read of size 4 in global memory" in rows["saxpy"]["message"]
+
+
+def test_each_folder_has_its_own_helper_modules(repo):
+    suite = """\
+        from bench_action import Case, benchmark
+        import impl
+
+        @benchmark(id="%s")
+        def f(b):
+            import impl as late
+            from parts import inner
+            run = lambda: (impl.NAME, late.NAME, inner.NAME)
+            return Case(run=run, reference=lambda: ("%s",) * 3)
+    """
+    for name in ("one", "two"):
+        repo.write(f"kernels/{name}/bench_it.py", suite % (name, name))
+        for helper in ("impl", "parts/__init__", "parts/inner"):
+            repo.write(f"kernels/{name}/{helper}.py", f"NAME = '{name}'")
+    assert repo.run("--rounds", 2)[0] == 0
+
+
+def test_a_race_is_not_told_to_add_a_reset(repo):
+    repo.write(
+        "kernels/bench_k.py",
+        HEADER
+        + """
+@benchmark
+def k(b):
+    out, calls = np.zeros(4), itertools.count()
+    run = lambda: out.fill(next(calls) != 1)
+    return Case(run=run, output=out, reference=lambda: np.ones(4))
+""",
+    )
+    message = repo.run("--rounds", 1)[2]["k"]["message"]
+    assert "race" in message and "reset" not in message

@@ -111,6 +111,8 @@ class Config(Table):
     """A shell command that runs once in each side's checkout, before anything is imported."""
     python_path: Words = []
     """Folders to import from, relative to the repository's root."""
+    shared: Words = []
+    """Paths or patterns that git does not track and both sides see, such as downloaded data."""
     env: Words = []
     """Patterns of further environment variables that benchmarks may see."""
     counts: bool = False
@@ -127,6 +129,18 @@ class Config(Table):
         for id, count in Counter(command.id for command in self.command).items():
             if count > 1:
                 raise ValueError(f"{count} commands have the id '{id}'. Give each its own")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_be_shared(self) -> "Config":
+        for pattern in self.shared:
+            parts = Path(pattern.removeprefix("../")).parts
+            is_odd = any(p in ("/", "..") or "\0" in p or ("**" in p != "**") for p in parts)
+            if is_odd or not parts:
+                raise ValueError(
+                    f"shared: {pattern!r} is no path or pattern in the repository or beside it. "
+                    'Write it like "data/", "**/*.npy" or "../data"'
+                )
         return self
 
     @cached_property

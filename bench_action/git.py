@@ -13,6 +13,8 @@ from bench_action.errors import UserError, did_you_mean
 _GITLINK = "160000"
 # Set inside git's hooks, where they would point every command at the hook's own repository.
 _OF_A_HOOK = re.compile("GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$")
+_CREDENTIAL = re.compile(r"://[^/@\s]*@")
+_PLAIN_REFS = {"GIT_DEFAULT_REF_FORMAT": "files"}
 _WITHOUT_LFS = {"filter.lfs.process": "", "filter.lfs.smudge": "", "filter.lfs.required": "false"}
 
 
@@ -46,7 +48,7 @@ class Git:
         else:
             if not done.returncode:
                 return done.stdout
-            cause = re.sub(r"://[^/@\s]*@", "://", " ".join(os.fsdecode(done.stderr).split()))
+            cause = _CREDENTIAL.sub("://", " ".join(os.fsdecode(done.stderr).split()))
         verb = next((word for word in arguments if word[0] != "-" and "=" not in word), "itself")
         raise GitError(f"{self.subject or self.folder}: git {verb} failed: {cause.rstrip('.')}.")
 
@@ -121,23 +123,42 @@ def is_ancestor(root: Path, commit: str) -> bool:
     return attempt(root, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
+def borrow(root: Path, commit: str | None, target: Path) -> Path:
+    """Make `target` a repository at `commit`, with no files yet. Returns `root`'s own git folder.
+
+    It has `root`'s objects, refs, remotes and branch name, so that build commands can run git in
+    it. Unlike a worktree it leaves no record in `root`, whatever kills this process.
+    """
+    target.mkdir(parents=True, exist_ok=True)
+    hashing, folder = git(root, "rev-parse", "--show-object-format", "--git-common-dir").split(
+        "\n", 1
+    )
+    git(target, "init", "--quiet", "--template=", f"--object-format={hashing}", **_PLAIN_REFS)
+    common, own = root / folder, target / ".git"
+    (own / "objects/info/alternates").write_bytes(bytes(common.resolve() / "objects") + b"\n")
+    refs, head = [], commit
+    for line in git(root, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)").splitlines():
+        value, name = line[1:].split(" ")
+        if line[0] == "*":
+            value, head = commit or value, f"ref: {name}"
+        refs.append(f"{value} {name}\n")
+    (own / "packed-refs").write_bytes(os.fsencode("".join(refs)))
+    if head:
+        (own / "HEAD").write_bytes(os.fsencode(head + "\n"))
+    remotes = attempt(root, "config", "--local", "--get-regexp", r"^remote\..*\.url$") or ""
+    for key, _, url in (line.partition(" ") for line in remotes.splitlines()):
+        git(target, "config", "--", key, _CREDENTIAL.sub("://", url))
+    if (common / "shallow").exists():
+        shutil.copy(common / "shallow", own)
+    return common
+
+
 def check_out(root: Path, commit: str, target: Path, **variables: str) -> list[str]:
     """Write a commit's files to `target`. Returns the submodules that could not be filled.
 
-    `target` becomes a repository of its own that borrows the objects, so build commands can run
-    git in it. Unlike a worktree it leaves no record in `root`, whatever kills this process.
     It is as sparse as `root`. `variables` let git sign in, for contents that `root` lacks.
     """
-    target.mkdir(parents=True, exist_ok=True)
-    hashing = git(root, "rev-parse", "--show-object-format")
-    git(target, "init", "--quiet", "--template=", f"--object-format={hashing}")
-    common = root / git(root, "rev-parse", "--git-common-dir")
-    own = target / ".git"
-    (own / "objects/info/alternates").write_bytes(bytes(common.resolve() / "objects") + b"\n")
-    (own / "HEAD").write_text(commit + "\n")
-    (own / "packed-refs").write_bytes(os.fsencode(_tags(root)))
-    if (common / "shallow").exists():
-        shutil.copy(common / "shallow", own)
+    common = borrow(root, commit, target)
     # Run in `root`, whose filters and promisor remotes may be needed for the files' contents.
     settings = dict.fromkeys(("core.splitIndex", "core.fsmonitor", "index.sparse"), "false")
     settings |= {} if _uses_lfs(root, common) else _WITHOUT_LFS
@@ -146,7 +167,7 @@ def check_out(root: Path, commit: str, target: Path, **variables: str) -> list[s
         *(word for key, value in settings.items() for word in ("-c", f"{key}={value}")),
         f"--work-tree={target}",
         *("read-tree", "--reset", "-u", "--no-recurse-submodules", commit),
-        GIT_INDEX_FILE=str(own / "index"),
+        GIT_INDEX_FILE=str(target / ".git/index"),
         **variables,
     )
     missing = []
@@ -167,9 +188,17 @@ def submodules(root: Path, commit: str, **variables: str) -> dict[str, str]:
     return {path: meta.split()[2] for meta, _, path in entries if meta.startswith(_GITLINK)}
 
 
-def _tags(root: Path) -> str:
-    listing = git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-    return listing and listing + "\n"
+def staged(root: Path) -> dict[str, str]:
+    """Each tracked path, and the object that the index has for it."""
+    entries = (line.partition("\t") for line in git(root, "ls-files", "-z", "--stage").split("\0"))
+    return {path: meta.split()[1] for meta, _, path in entries if path}
+
+
+def ignore(checkout: Path, name: str) -> None:
+    """Have git pass over a path in a checkout of our own."""
+    (checkout / ".git/info").mkdir(exist_ok=True)
+    with (checkout / ".git/info/exclude").open("ab") as file:
+        file.write(os.fsencode("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", name) + "\n"))
 
 
 def _uses_lfs(root: Path, common: Path) -> bool:

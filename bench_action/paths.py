@@ -1,6 +1,7 @@
 """Where bench-action keeps things on a machine."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -18,6 +19,14 @@ def builtin_suite() -> Path:
     package = Path(__file__).resolve().parent
     installed = package / "kernels"
     return installed if installed.is_dir() else package.parent / "kernels"
+
+
+def files_under(top: Path) -> Iterator[Path]:
+    """Files and links, without git's own. Links are not followed."""
+    for folder, inner, names in os.walk(top):
+        inner[:] = [name for name in inner if name != ".git"]
+        links = [name for name in inner if Path(folder, name).is_symlink()]
+        yield from (Path(folder, name) for name in (*names, *links) if name != ".git")
 
 
 def shown(path: Path, root: Path) -> str:

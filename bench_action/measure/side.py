@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bench_action.measure.building import Builder
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Project
 from bench_action.measure.worker import Fault, Worker
@@ -35,7 +36,13 @@ class Side:
     dirty: bool = False
     setup_fault: Finding | None = None
     seed: Seed = field(default_factory=Seed)
+    builder: Builder = field(default_factory=Builder)
     _workers: dict[tuple[str, bool, bool], Worker] = field(default_factory=dict, init=False)
+
+    def build(self, command: str, what: str) -> Finding | None:
+        """Run a set-up or build command. Returns its fault."""
+        failure = self.builder.run(self.isolation, command, is_head=self.name == "head")
+        return Fault("error", f"{what} {failure[0]}", failure[1]).finding if failure else None
 
     def worker(
         self,

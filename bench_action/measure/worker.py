@@ -94,7 +94,10 @@ class Worker:
         with contextlib.suppress(AttributeError, OSError):
             os.sched_setaffinity(self._process.pid, cpu_allowance())
         self.is_alive = self._is_starting = True
-        self._write(replace(start, checkout=isolation.imports(), forks=self._forks))
+        python_path = isolation.command_variables()["PYTHONPATH"]
+        self._write(
+            replace(start, checkout=isolation.imports(), python_path=python_path, forks=self._forks)
+        )
 
     def call(self, request: Request[Answer], timeout: float | None = None) -> Answer:
         return self.send(request, timeout)()

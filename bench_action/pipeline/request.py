@@ -27,6 +27,10 @@ class Request:
     """The ref to pair with."""
     head: str | None = None
     """A ref to measure in place of the working tree."""
+    shared: Sequence[str] = ()
+    """Beside what the base's config shares."""
+    is_trial: bool = False
+    """It only shows whether something runs."""
     mirror: bool = False
     """Pair the working tree with itself."""
     extra_work: bool = False

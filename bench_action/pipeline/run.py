@@ -17,6 +17,7 @@ from bench_action.measure.sources.commands import Commands
 from bench_action.measure.sources.functions import Functions
 from bench_action.pipeline import drift, lineup, neighbours, sides
 from bench_action.pipeline.evidence import Account
+from bench_action.pipeline.fairness import Inquiry
 from bench_action.pipeline.lineup import Lineup
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.stopping import Stopping, rounds_may_follow
@@ -43,7 +44,12 @@ def gather(request: Request, observer: Observer | None = None) -> tuple[Evidence
     stored = baseline.read_all(request.baselines or ())
     observer.stage("Finding benchmarks")
     with sides.opened(request, observer) as both:
-        evidence = _Run(request, observer, both, stored).measure()
+        evidence = (run := _Run(request, observer, both, stored)).measure()
+    inquiry = Inquiry(request, both.checkouts, run.ledger)
+    if more := inquiry.more_to_share():
+        return gather(replace(request, shared=[*request.shared, *more]), observer)
+    doubts = inquiry.conclude(lambda trial: gather(trial)[0], observer)
+    evidence = evidence.but(warnings=evidence.warnings + doubts)
     pinned, warnings = drift.measure(request, observer, Comparison(evidence, both.policy), gather)
     seconds = round(time.monotonic() - started, 2)
     whole = evidence.but(pinned=pinned, warnings=evidence.warnings + warnings, seconds=seconds)

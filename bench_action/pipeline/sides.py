@@ -1,23 +1,23 @@
 """Sets a run's sides up: checkouts, projects, set-up commands."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench_action import git
-from bench_action.config import Config
 from bench_action.errors import UserError
-from bench_action.measure import shell
+from bench_action.measure.building import Builder
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Address, Project
 from bench_action.measure.scratch import scratch_folder
 from bench_action.measure.side import Seed, Side
 from bench_action.measure.worker import Fault
+from bench_action.pipeline import checkouts
+from bench_action.pipeline.checkouts import Checkouts
 from bench_action.pipeline.request import Observer, Request
 from bench_action.policy import Policy, Rules
 from bench_action.results.model import Device
-from bench_action.units import some_of
 from bench_action.verdict import verify
 from bench_action.worker import machine
 from bench_action.worker.messages import Identify
@@ -30,6 +30,7 @@ class Sides:
     """Where there is one to pair with."""
     policy: Policy
     warnings: list[str]
+    checkouts: Checkouts
 
     def __iter__(self) -> Iterator[Side]:
         return filter(None, (self.head, self.base))
@@ -38,7 +39,6 @@ class Sides:
 @contextlib.contextmanager
 def opened(request: Request, observer: Observer) -> Iterator[Sides]:
     """Leaves no process or file behind."""
-    warnings: list[str] = []
     address = Address.of(request.cwd, request.suites, request.config)
     project = address.open()
     verify.validate(Rules.of(project.config), project.config_name)
@@ -54,10 +54,8 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
 
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        projects = {"head": project} | {
-            name: _checked_out(address, commit, scratch / name, warnings)
-            for name, commit in commits.items()
-        }
+        made = checkouts.made(request, address, project, commits, scratch)
+        projects, warnings = made.projects, list(made.warnings)
         base = projects["base"].config if "base" in projects else request.base_config
         policy = request.policy or Policy.resolve(base, projects["head"].config, request.flags)
         device = request.device or policy.device or "auto"
@@ -66,20 +64,7 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
                 f"The config's device went from {device} to {project.config.device or 'auto'}; "
                 "the base's applies until this is merged or accepted."
             )
-        roots = dict.fromkeys([address.root, *(p.root for p in projects.values())])
-        is_built = any(p.config.is_built for p in projects.values())
-        sides, seed = {}, Seed()
-        # The head last: a set-up that installs the project must not leave the base installed.
-        for name, own in reversed(projects.items()):
-            others = tuple(root for root in roots if root != own.root)
-            isolation = Isolation(own, scratch / f"{name}-own", others, own is project, is_built)
-            commit, dirty = (commits[name], False) if name in commits else git.state(address.root)
-            fault = None
-            if command := own.config.setup:
-                observer.stage(f"Setting up the {name}")
-                if failure := shell.build(command, own.folder, isolation.variables()):
-                    fault = Fault("error", f"the set-up command {failure[0]}", failure[1]).finding
-            sides[name] = Side(name, own, scratch, device, isolation, commit, dirty, fault, seed)
+        sides = _set_up(project, made, commits, scratch, device, observer)
         if request.mirror:
             sides["base"] = replace(sides["head"], name="base")
             policy = policy.but(base=policy.head)
@@ -87,7 +72,7 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
             stack.callback(side.close)
             if side.project.suites:
                 side.worker()  # both start at once
-        yield Sides(sides["head"], sides.get("base"), policy, warnings)
+        yield Sides(sides["head"], sides.get("base"), policy, warnings, made)
 
 
 def identify(sides: Sides) -> Device:
@@ -111,23 +96,37 @@ def identify(sides: Sides) -> Device:
     return device
 
 
-def _checked_out(address: Address, commit: str, target: Path, warnings: list[str]) -> Project:
-    if missing := git.check_out(address.root, commit, target):
-        warnings.append(
-            f"Commit {commit[:7]} pins submodules to commits that are not here "
-            f"({some_of(missing)}), so it was checked out without them. Fetch their history."
+def _set_up(
+    own: Project,
+    made: Checkouts,
+    commits: Mapping[str, str],
+    scratch: Path,
+    device: str,
+    observer: Observer,
+) -> dict[str, Side]:
+    """`own` is the working tree's project."""
+    roots = dict.fromkeys([own.root, *(project.root for project in made.projects.values())])
+
+    def isolated(name: str, project: Project) -> Isolation:
+        return Isolation(
+            project,
+            scratch / f"{name}-own",
+            others=tuple(root for root in roots if root != project.root),
+            is_working_tree=name not in commits,
+            is_built=any(project.config.is_built for project in made.projects.values()),
+            shared=tuple((own.root / path).resolve() for path in made.shared),
+            edited=tuple(made.edited),
         )
-    try:
-        return address.open_in(target)
-    except UserError as error:
-        # The change that repairs a config must be able to land.
-        warnings.append(
-            f"Commit {commit[:7]} was run without its config: {error}".replace(f"{target}/", "")
+
+    sides, seed, builder = {}, Seed(), Builder(isolated("tree", own) if commits else None)
+    # The head last: a set-up that installs the project must not leave the base installed.
+    for name, project in reversed(list(made.projects.items())):
+        state = (commits[name], False) if name in commits else git.state(own.root)
+        side = Side(
+            name, project, scratch, device, isolated(name, project), *state, None, seed, builder
         )
-        own = address.open()
-        suites = [
-            replace(suite, path=target / suite.path.relative_to(own.root))
-            for suite in own.suites
-            if suite.path.is_relative_to(own.root)
-        ]
-        return Project(target, target, Config(), own.config_name, suites)
+        if command := project.config.setup:
+            observer.stage(f"Setting up the {name}")
+            side = replace(side, setup_fault=side.build(command, "the set-up command"))
+        sides[name] = side
+    return sides

@@ -6,7 +6,7 @@ would import that one, and every comparison would say "unchanged".
 Commands load a copy of this file into whichever Python they start. So it stands alone, suits
 Python 3.8, and avoids imports that would slow a start, such as pathlib.
 """
-# ruff: noqa: PTH110, PTH112, PTH117, PTH118, PTH123, PTH206, PTH208
+# ruff: noqa: PTH110, PTH112, PTH117, PTH118, PTH120, PTH123, PTH206, PTH208
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from types import ModuleType
+    from typing import Any
 
 _OURS = "bench_action"
 _SOURCE_FOLDERS = ("", "src", "python", "lib")
@@ -31,20 +32,52 @@ class WrongCheckout(Exception):
     """No ImportError: a project's fallback to pure Python would swallow that, and be timed."""
 
 
-class _Redirect:
+class Redirect:
     """Sends imports that would land in another checkout, or in a shared copy, to this checkout."""
 
-    def __init__(self, root: str, others: Sequence[str], site: str, is_built: bool) -> None:
+    def __init__(
+        self,
+        root: str,
+        site: str,
+        others: Sequence[str] = (),
+        shared: Sequence[str] = (),
+        edited: str = "",
+        is_built: bool = False,
+        is_building: bool = False,
+    ) -> None:
+        """`shared` lies in `others` and is this side's too. `edited` is a file that lists paths."""
         self._root = root
         self._others = others
         self._site = site
+        self._shared = shared
+        self._edited = edited
         self._is_built = is_built
+        self._is_building = is_building
         self._packages: set[str] = set()
         self._compiled: set[str] = set()
+        self._copies: dict[str, str | None] = {}
+
+    def install(self) -> None:
         self._copies = dict(self._installed_copies())
+        sys.meta_path.insert(0, self)
 
     def is_foreign(self, place: str) -> bool:
-        return self._checkout_of(place) in self._others and not is_installed(place)
+        checkout = self._checkout_of(place)
+        if checkout not in self._others or is_installed(place):
+            return False
+        if any(_is_within(place, f) and _is_within(f, checkout) for f in self._shared):
+            return False
+        while len(place) > len(checkout):
+            if is_environment(place):
+                return False
+            place = os.path.dirname(place)
+        return True
+
+    def may_differ(self, file: str) -> bool:
+        """Whether another checkout's file is a program, or one that the change edits."""
+        name = file[len(self._checkout_of(file)) + 1 :]
+        is_program = os.access(file, os.X_OK) or file.endswith(".so") or ".so." in name
+        return is_program or name in self._edits()
 
     def moved(self, place: str) -> str:
         """The same place in this checkout, where it exists."""
@@ -58,10 +91,17 @@ class _Redirect:
     ) -> ModuleSpec | None:
         if name.partition(".")[0] == _OURS:
             return None
-        spec = self._find(name, path, target)
-        # With a build, one side may well have in Python what the other compiles.
-        if spec is None or not (self._is_built or _is_compiled(spec)):
-            self._refuse_if_compiled_elsewhere(name, spec, path)
+        try:
+            spec = self._find(name, path, target)
+            # With a build, one side may well have in Python what the other compiles.
+            if spec is None or not (self._is_built or _is_compiled(spec)):
+                self._refuse_if_compiled_elsewhere(name, spec, path)
+        except WrongCheckout as error:
+            if self._is_building:  # a build may look for what it is about to make
+                raise ModuleNotFoundError(str(error), name=name) from None
+            raise
+        if spec is not None and path is None and not self._is_building:
+            self._refuse_installed_copy(name, spec.origin or "")
         return spec
 
     def _find(
@@ -92,8 +132,8 @@ class _Redirect:
         if file in self._copies or _is_compiled(spec):
             raise WrongCheckout(f"both sides would load '{name}' from {file}. {_REMEDY}")
         raise ModuleNotFoundError(
-            f"'{name}' exists only in the other side's checkout. If it is generated, name the "
-            "command as `setup` in bench.toml",
+            f"'{name}' exists only outside this side's checkout. If it is generated, name the "
+            "command as `setup` in bench.toml, or the file as `shared`",
             name=name,
         )
 
@@ -117,7 +157,32 @@ class _Redirect:
         twins = [other + place[len(self._root) :] for other in self._others for place in own]
         twins = [place for place in twins if not is_installed(place)]
         if _is_compiled(PathFinder.find_spec(name, twins)):
-            raise WrongCheckout(f"'{name}' is compiled only in the other checkout. {_REMEDY}")
+            raise WrongCheckout(f"'{name}' is compiled only in another checkout. {_REMEDY}")
+
+    def _refuse_installed_copy(self, name: str, file: str) -> None:
+        """A copy from an index, or from a folder elsewhere, does not say that it is the project."""
+        is_elsewhere = os.path.isabs(file) and self._checkout_of(file) not in (
+            self._root,
+            self._site,
+        )
+        if not (self._edited and is_elsewhere) or name in getattr(sys, "stdlib_module_names", ()):
+            return
+        for folder in _SOURCE_FOLDERS:
+            package = os.path.join(folder, name, "")
+            marks = [package + "__init__.py", *[package[:-1] + ".py"] * (folder in ("", "src"))]
+            is_ours = any(os.path.exists(os.path.join(self._root, mark)) for mark in marks)
+            if is_ours and any(edit.startswith((package, *marks)) for edit in self._edits()):
+                raise WrongCheckout(
+                    f"the change edits '{name}', but both sides would load the installed copy, "
+                    f'{file}. Set python_path = ["{folder or "."}"] in bench.toml; if it is '
+                    f"compiled: {_REMEDY}"
+                )
+
+    def _edits(self) -> list[str]:
+        if not self._edited:
+            return []
+        with open(self._edited, "rb") as names:
+            return os.fsdecode(names.read()).split("\0")
 
     def _checkout_of(self, place: str) -> str:
         holders = (f for f in (self._root, self._site, *self._others) if _is_within(place, f))
@@ -151,23 +216,31 @@ def is_installed(place: str) -> bool:
     )
 
 
-def use_checkout(
-    root: str, others: Sequence[str], site: str, python_path: Sequence[str], is_built: bool
-) -> None:
-    """Import from `root` and from `site`, where its set-up installs, and never from `others`."""
-    redirect = _Redirect(root, others, site, is_built) if others else None
-    if redirect is not None:
-        sys.path[:] = [redirect.moved(entry) for entry in sys.path]
-    sys.path[:0] = [site, *(os.path.join(root, entry) for entry in python_path)]
-    # Last, so that unbuilt sources at the top of a repository do not hide an installed build.
-    sys.path.append(root)
-    if redirect is not None or os.path.isdir(site):
-        sys.meta_path.insert(0, redirect or _Redirect(root, others, site, is_built))
+def is_environment(folder: str) -> bool:
+    """Whether it holds installed packages and their programs, which both sides are meant to use."""
+    marks = ("pyvenv.cfg", "conda-meta", "activate")
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
+
+
+def use_checkout(root: str, site: str, python_path: Sequence[str], **terms: Any) -> Redirect | None:
+    """Import from `root` and from `site`, where its set-up installs, and from no other checkout.
+
+    `terms` are `Redirect`'s. It is returned where there are other checkouts.
+    """
+    redirect = Redirect(root, site, **terms)
+    if terms["others"] or os.path.isdir(site):
+        redirect.install()
+    sys.path[:] = [redirect.moved(entry) for entry in sys.path]
+    sys.path[:0] = [site, *(os.path.normpath(os.path.join(root, entry)) for entry in python_path)]
+    if not terms.get("is_building"):  # pip would take what it finds there for installed
+        # Last, so that unbuilt sources at the top of a repository do not hide an installed build.
+        sys.path.append(root)
+    return redirect if terms["others"] else None
 
 
 def refuse_foreign_modules() -> None:
     """Catch what got past the redirect, such as a module loaded by its absolute path."""
-    for redirect in (finder for finder in sys.meta_path if isinstance(finder, _Redirect)):
+    for redirect in (finder for finder in sys.meta_path if isinstance(finder, Redirect)):
         prefixes = tuple(redirect._others)
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
@@ -175,7 +248,7 @@ def refuse_foreign_modules() -> None:
                 continue
             if name.partition(".")[0] not in (_OURS, "__main__") and redirect.is_foreign(file):
                 raise WrongCheckout(
-                    f"'{name}' was loaded from the other side's checkout, so both sides would "
+                    f"'{name}' was loaded from outside this side's checkout, so both sides would "
                     "time the same code. Import it by name, or by a path relative to the suite"
                 )
 

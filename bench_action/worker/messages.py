@@ -37,6 +37,8 @@ class Start:
     scratch: Path
     side: str
     checkout: dict[str, Any] = field(default_factory=dict)
+    python_path: str = ""
+    """PYTHONPATH for the processes that benchmarks start."""
     forks: bool = False
     seed: int = 0
     posing_as: dict[str, Any] = field(default_factory=dict)
@@ -123,7 +125,8 @@ class Discover(Request[list[Declaration]]):
     suite: Path
 
     def answer(self, session: "Session") -> list[Declaration]:
-        return session.discover(self.file, self.suite)
+        with session.watched():
+            return session.discover(self.file, self.suite)
 
 
 @dataclass(frozen=True)
@@ -137,8 +140,11 @@ class Prepare(Request[Description | None]):
 
     def answer(self, session: "Session") -> Description | None:
         session.seed = session.seed if self.seed is None else self.seed
-        trial = session.prepare(self.target)
-        return trial.describe() if self.describe else None
+        if not self.describe:
+            session.prepare(self.target)
+            return None
+        with session.watched():
+            return session.prepare(self.target).describe()
 
 
 @dataclass(frozen=True)

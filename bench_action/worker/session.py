@@ -1,9 +1,11 @@
 """What a worker keeps from one request to the next."""
 
+import contextlib
 import hashlib
+import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker import draws, forking, imports, variables
+from bench_action.worker import draws, forking, imports, variables, watch
 from bench_action.worker.host import Host
 from bench_action.worker.messages import Declaration, Failure, Request, Start, Target
 from bench_action.worker.setup import set_up
@@ -40,7 +42,9 @@ class Session:
         self._rewinds: dict[Path, Callable[[], None]] = {}
         self._homes = (str(self._root), start.checkout["site"])
         sys.dont_write_bytecode = True
-        imports.use_checkout(**start.checkout)
+        self._redirect = imports.use_checkout(**start.checkout)
+        self._watch: watch.Watch | None = None
+        os.environ["PYTHONPATH"] = start.python_path
         self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
         if start.forks:
             forking.become_template()
@@ -106,6 +110,22 @@ class Session:
         }
         digests = sorted(_digest(file) for file in {target.file, *ours})
         return hashlib.sha256(repr(digests).encode()).hexdigest()
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """Refuses another checkout's files, here and in any Python that is started meanwhile."""
+        if self._redirect is None:
+            yield
+            return
+        self._watch = self._watch or watch.Watch(self._redirect)
+        os.environ[watch.VARIABLE] = "1"
+        try:
+            yield
+        finally:
+            os.environ.pop(watch.VARIABLE, None)
+        imports.refuse_foreign_modules()
+        if complaint := self._watch.complaint():
+            raise imports.WrongCheckout(complaint)
 
     def release(self) -> None:
         vars(self).pop("trial", None)

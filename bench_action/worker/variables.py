@@ -6,6 +6,7 @@ import os
 import re
 
 from bench_action.paths import cache_dir
+from bench_action.worker import watch
 
 _OF_DRIVERS = re.compile(
     "(OCL|OCLGRIND|OPENCL|PYOPENCL|POCL|CL|RUSTICL|CLOVER|CLVK|MESA|LP|ZE|IGC|NEO|VOLCANO"
@@ -49,6 +50,7 @@ def _current() -> dict[str, str]:
         found = dict(os.fsdecode(entry).partition("=")[::2] for entry in entries)
     except ValueError:
         found = dict(os.environ)
+    found.pop(watch.VARIABLE, None)
     if found.get("OCL_ICD_VENDORS", "").startswith(str(cache_dir())):
         del found["OCL_ICD_VENDORS"]  # our own list of the installed drivers
     return found

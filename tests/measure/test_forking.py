@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 ROUNDS = 6
 PROBE = """
     import ctypes, json, os, pathlib, subprocess
-    log = pathlib.Path(os.environ["BENCH_LOG"], "head" if "répo" in os.getcwd() else "base")
+    log = pathlib.Path(os.environ["BENCH_LOG"], pathlib.Path.cwd().parent.name)
     round = len(log.read_text().splitlines()) + 1 if log.exists() else 1
     malloc = ctypes.CDLL(None).malloc
     malloc.restype = ctypes.c_void_p

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, refused
 
 needs_compiler = pytest.mark.skipif(
     not (shutil.which("cc") and Path(sysconfig.get_path("include"), "Python.h").exists()),
@@ -57,6 +57,7 @@ find_package(Python COMPONENTS Interpreter Development.Module REQUIRED)
 python_add_library(core MODULE core.c WITH_SOABI)
 install(TARGETS core DESTINATION pkg)
 """
+FLAGS = "--against main --rounds 1 --samples 1 --format json"
 SETUPTOOLS, HATCH, FLIT = "setuptools.build_meta", "hatchling.build", "flit_core.buildapi"
 PIP = "python -m pip install -q --no-build-isolation --no-deps --no-index"
 IN_PLACE, OWN_SITE = "python setup.py -q build_ext --inplace", f'{PIP} --target "$BENCH_SITE" .'
@@ -116,8 +117,7 @@ class Project:
         self.shell(install)
 
     def rows(self):
-        flags = "--against main --rounds 1 --samples 1 --format json"
-        report = json.loads(self.shell(f"python -m bench_action run {flags}"))
+        report = json.loads(self.shell(f"python -m bench_action run {FLAGS}"))
         return {row["id"]: row for row in report["benchmarks"]}
 
     def assert_sides_differ(self):
@@ -128,9 +128,9 @@ class Project:
         assert rows["tool/BenchmarkA"]["change"] == pytest.approx(2)
 
     def assert_refused(self, words="Build it for each side"):
-        rows = self.rows()
-        assert all(row["change"] is None for row in rows.values())
-        assert any(words in f"{row['note']} {row['message']}" for row in rows.values()), rows
+        command = f"python -m bench_action run {FLAGS}"
+        options = {"cwd": self.repo.path, "env": self.env, "capture_output": True, "text": True}
+        refused(subprocess.run(command, shell=True, **options), words)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +191,28 @@ def test_a_module_loaded_by_its_absolute_path_is_refused(repo):
     repo.write("kernels/bench_answer.py", load + SUITE.format(package="core"))
     project.change("true")
     project.assert_refused("both sides would time the same code")
+
+
+def test_a_copy_from_elsewhere_is_refused_until_the_source_is_named(repo, tmp_path):
+    project = Project(repo, FLIT)
+    shutil.copytree(repo.path / "src", tmp_path / "released")
+    project.env["PYTHONPATH"] = str(tmp_path / "released")
+    repo.edit("kernels/bench_answer.py", 'int(Path("answer").read_text())', "value()")
+    project.change("true")
+    project.assert_refused('python_path = ["src"]')
+    repo.edit("bench.toml", "[[command]]", 'python_path = ["src"]\n[[command]]')
+    repo.git("commit", "-qm", "Name the source", "bench.toml")
+    project.assert_sides_differ()
+
+
+def test_a_set_up_and_a_benchmarks_subprocess_import_their_own_side(repo):
+    project = Project(repo, FLIT)
+    ask = "python -P -c 'import pkg; print(pkg.value())'"
+    project.configure(f"{ask} | cmp - <(cat answer; echo)")
+    value = f"import subprocess\nvalue = lambda: int(subprocess.getoutput({ask!r}))"
+    repo.edit("kernels/bench_answer.py", "from pkg import value", value)
+    project.change(f"{PIP} -e .")
+    project.assert_sides_differ()
 
 
 def test_a_command_still_gets_its_own_sitecustomize(repo, tmp_path):

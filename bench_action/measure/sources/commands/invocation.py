@@ -19,6 +19,7 @@ from bench_action.measure.isolation import Isolation
 from bench_action.measure.sources.commands import stopwatch
 from bench_action.measure.worker import Fault, Hang, kind_of_exit
 from bench_action.results.model import Measurement, Results
+from bench_action.worker import watch
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Terms:
 
     cpus: Sequence[int]
     seed: int
+    is_watched: bool = False
+    """Refuse another checkout's files. That costs time, so one run a side does it."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +74,18 @@ def _run(
     stderr: IO[bytes],
 ) -> tuple[int, int]:
     reader, writer = os.pipe()
-    arguments = [str(writer), ",".join(map(str, terms.cpus)), *shell.words(text)]
+    arguments = [str(writer), ",".join(map(str, terms.cpus)), *shell.words(isolation.moved(text))]
+    variables = {"PYTHONHASHSEED": str(terms.seed)} | isolation.command_variables()
+    if terms.is_watched and isolation.others:
+        variables[watch.VARIABLE] = "1"
+        if file := isolation.foreign_program(text):
+            raise Fault("error", watch.about(str(file)))
     with os.fdopen(reader, "rb") as report:
         with os.fdopen(writer, "wb"):
             process = shell.Group(
                 [sys.executable, "-IS", stopwatch.__file__, *arguments],
                 cwd=isolation.project.folder,
-                env={"PYTHONHASHSEED": str(terms.seed)} | isolation.command_variables(),
+                env=variables,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=[writer],

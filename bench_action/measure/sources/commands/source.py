@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bench_action.measure import retries, shell
+from bench_action.measure import retries
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.side import Side
 from bench_action.measure.sources import Brief, Step, Survey
@@ -54,16 +54,14 @@ class Commands:
                     continue
                 if (side.project.folder, text) not in built:
                     announce(f"Building {id} on the {side.name}")
-                    failure = shell.build(text, side.project.folder, side.isolation.variables())
-                    fault = failure and Fault("error", f"its build {failure[0]}", failure[1])
-                    built[side.project.folder, text] = fault.finding if fault else None
+                    built[side.project.folder, text] = side.build(text, "its build")
                 runner.fault = built[side.project.folder, text]
 
     def survey(self, survey: Survey) -> Iterator[Step]:
         for id, runners in self._runners.items():
             started, terms = time.monotonic(), self._terms(runners)
             for runner in self._rng.sample(runners, len(runners)):
-                runner.run(terms)
+                runner.run(replace(terms, is_watched=True))
             blanks = self._blanks(id, [r for r in survey.stored.values() if r.command == id])
             self._counts[id] = self._count(runners)
             if all(r.is_timed and r.longest_ns < _WARM_UP_NS for r in runners if r.runs):

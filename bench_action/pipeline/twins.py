@@ -1,0 +1,190 @@
+"""Makes two checkouts that differ in the change and in nothing else.
+
+The working tree is no twin of a fresh checkout: it lies on another file system, and has bytecode,
+old builds and its own line endings. So the head is a copy of it, without what git ignores.
+"""
+
+import contextlib
+import filecmp
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bench_action import git
+from bench_action.errors import UserError
+from bench_action.paths import files_under
+from bench_action.worker.imports import is_environment
+
+_LITTER = re.compile(r"__pycache__|.*\.py[co]|\.\w+_cache|.*\.egg-info|\.DS_Store|\.idea|\.vscode")
+_AT_ONCE = 200  # paths on one command line
+
+
+@dataclass(frozen=True)
+class WorkingTree:
+    """Paths are relative to `root`."""
+
+    root: Path
+    scratch: Path
+    """The run's own folder, which may lie inside."""
+
+    @cached_property
+    def untracked(self) -> list[str]:
+        """Files and repositories that git neither tracks nor ignores: uncommitted work."""
+        return self._worth_having("--others", "--exclude-standard")
+
+    def ignored(self) -> list[str]:
+        """A folder stands for all that it holds."""
+        return self._worth_having("--others", "--ignored", "--exclude-standard", "--directory")
+
+    def copy(self, target: Path, also: Iterable[Path] = (), without: Collection[str] = ()) -> None:
+        """As it is now. The files in `also` are copied even where git ignores them."""
+        git.borrow(self.root, git.attempt(self.root, "rev-parse", "-q", "--verify", "HEAD"), target)
+        staged = git.Git(self.root).run("ls-files", "-z", "--stage")
+        git.Git(target).run("update-index", "-z", "--index-info", given=staged)
+        named = (str(path.relative_to(self.root)) for path in also)
+        extra = (name for name in (*self.untracked, *named) if not _is_among(name, without))
+        for name in sorted({*self._tracked, *extra}):
+            source, copy = self.root / name, target / name
+            with _writing(copy), contextlib.suppress(FileNotFoundError, PermissionError):
+                if source.is_symlink() or source.is_file():
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    if copy.parent.resolve() == copy.parent:  # never through a link
+                        shutil.copy(source, copy, follow_symlinks=False)
+                elif os.path.lexists(source / ".git"):
+                    inner = [os.path.relpath(other, name) for other in without]
+                    WorkingTree(source, self.scratch).copy(copy, without=inner)
+                elif source.is_dir():
+                    copy.mkdir(parents=True, exist_ok=True)
+
+    def matching(self, pattern: str) -> list[str]:
+        """What a pattern names that git does not track. A folder stands for all that it holds."""
+        found = self.root.glob(pattern.rstrip("/"))
+        return [name for path in sorted(found) for name in self._untracked_at(path)]
+
+    def share(self, names: Iterable[str], target: Path) -> None:
+        """Link each into a checkout, except where that has a file of its own."""
+        for name in names:
+            source, link = self.root / name, target / name
+            if link.is_dir() and source.is_dir() and not link.is_symlink():
+                self.share((f"{name}/{inner.name}" for inner in source.iterdir()), target)
+            elif not os.path.lexists(link):
+                with _writing(link):
+                    link.parent.mkdir(parents=True, exist_ok=True)
+                    link.symlink_to(os.path.normpath(source))
+                    git.ignore(target, name)
+
+    def mend_links(self, target: Path) -> None:
+        """Links into the working tree stay in their own checkout; those that leave still do."""
+        for link in (path for path in files_under(target) if path.is_symlink()):
+            text, folder = link.readlink(), link.parent.relative_to(target)
+            aim = Path(os.path.normpath(self.root / folder / text))
+            if text.is_absolute() == aim.is_relative_to(self.root):
+                own = target / os.path.relpath(aim, self.root)
+                link.unlink()
+                link.symlink_to(own if text.is_absolute() and own.exists() else aim)
+
+    def level(self, base: Path, names: Collection[str]) -> set[str]:
+        """Of these files of the base, returns those that differ only in how they were checked out.
+
+        They become the working tree's. The others get its line endings, where git allows that.
+        """
+        blobs, levelled = git.staged(base), set()
+        for inner in (name for name in blobs if os.path.lexists(base / name / ".git")):
+            within = [os.path.relpath(n, inner) for n in names if n.startswith(f"{inner}/")]
+            found = WorkingTree(self.root / inner, self.scratch).level(base / inner, within)
+            levelled |= {f"{inner}/{name}" for name in found}
+        both = [n for n in names if n in blobs and _is_plain(base / n) and _is_plain(self.root / n)]
+        for start in range(0, len(both), _AT_ONCE):
+            some = both[start : start + _AT_ONCE]
+            hashes = git.git(self.root, "hash-object", "--", *some).split()
+            for name, blob in zip(some, hashes, strict=True):
+                with _writing(base / name):
+                    if blob == blobs[name]:
+                        shutil.copy(self.root / name, base / name)
+                        levelled.add(name)
+                    else:
+                        self._match_line_endings(name, base / name, blobs[name])
+        return levelled
+
+    def _match_line_endings(self, name: str, file: Path, blob: str) -> None:
+        if (wants_crlf := _has_crlf(self.root / name)) != _has_crlf(file):
+            text = file.read_bytes().replace(b"\r\n", b"\n")
+            text = text.replace(b"\n", b"\r\n") if wants_crlf else text
+            question = ("hash-object", "--stdin", f"--path={name}")
+            if git.Git(self.root).text(*question, given=text) == blob:
+                file.write_bytes(text)
+
+    @cached_property
+    def _tracked(self) -> Collection[str]:
+        return git.staged(self.root)
+
+    @cached_property
+    def _tracked_folders(self) -> set[str]:
+        return {str(folder) for name in self._tracked for folder in Path(name).parents}
+
+    def _untracked_at(self, path: Path) -> Iterator[str]:
+        name = os.path.relpath(path, self.root)
+        if ".git" in Path(name).parts or path.name == "__pycache__":
+            return
+        if name in self._tracked_folders and path.is_dir():
+            for inner in sorted(path.iterdir()):
+                yield from self._untracked_at(inner)
+        elif name not in self._tracked:
+            yield name
+
+    def _worth_having(self, *flags: str) -> list[str]:
+        names = [n for n in git.git(self.root, "ls-files", "-z", *flags).split("\0") if n]
+        places = {place for name in names for place in (Path(name), *Path(name).parents[:-1])}
+        useless = {
+            str(place)
+            for place in places
+            if _LITTER.fullmatch(place.name)
+            or self.root / place == self.scratch
+            or is_environment(str(self.root / place))
+        }
+        return [name for name in names if not _is_among(name, useless)]
+
+
+def compare(base: Path, head: Path) -> list[str]:
+    """The files that differ, or that only one has. Those that agree get the head's permissions."""
+    old, new = ({str(p.relative_to(top)) for p in files_under(top)} for top in (base, head))
+    different = old ^ new
+    for name in old & new:
+        one, other = base / name, head / name
+        if one.is_symlink() or other.is_symlink():
+            is_same = one.is_symlink() == other.is_symlink() and one.readlink() == other.readlink()
+        elif is_same := filecmp.cmp(one, other, shallow=False):
+            shutil.copymode(other, one)
+        if not is_same:
+            different.add(name)
+    return sorted(different)
+
+
+def _is_among(name: str, places: Collection[str]) -> bool:
+    parts: Sequence[Path] = (Path(name), *Path(name).parents)
+    return any(str(part) in places for part in parts)
+
+
+def _is_plain(file: Path) -> bool:
+    return file.is_file() and not file.is_symlink() and os.access(file, os.R_OK)
+
+
+def _has_crlf(file: Path) -> bool:
+    with file.open("rb") as data:
+        start = data.read(1 << 16)
+    return b"\r\n" in start and b"\0" not in start
+
+
+@contextlib.contextmanager
+def _writing(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{file}: cannot be written ({error.strerror}). Each side needs a copy of the "
+            "repository's files: set TMPDIR to a folder with room, or have git ignore large ones."
+        ) from None

@@ -1,5 +1,6 @@
 """Where bench-action keeps things on a machine."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,12 +22,15 @@ def builtin_suite() -> Path:
     return installed if installed.is_dir() else package.parent / "kernels"
 
 
-def files_under(top: Path) -> Iterator[Path]:
+def entries_under(top: Path | str) -> Iterator[os.DirEntry[str]]:
     """Files and links, without git's own. Links are not followed."""
-    for folder, inner, names in os.walk(top):
-        inner[:] = [name for name in inner if name != ".git"]
-        links = [name for name in inner if Path(folder, name).is_symlink()]
-        yield from (Path(folder, name) for name in (*names, *links) if name != ".git")
+    with contextlib.suppress(OSError), os.scandir(top) as entries:
+        for entry in (entry for entry in entries if entry.name != ".git"):
+            yield from entries_under(entry.path) if entry.is_dir(follow_symlinks=False) else [entry]
+
+
+def files_under(top: Path) -> Iterator[Path]:
+    return map(Path, entries_under(top))
 
 
 def shown(path: Path, root: Path) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from bench_action.errors import UserError
 from bench_action.measure import shell
 from bench_action.measure.isolation import SITE_VARIABLE, Isolation
-from bench_action.paths import files_under
+from bench_action.paths import entries_under, files_under
 from bench_action.worker.imports import is_environment
 
 _MOST_FILES = 20_000  # looked at in a folder that a command names
@@ -46,10 +46,8 @@ class Builder:
         return failure
 
     def _refuse_overwriting(self, side: Isolation, command: str, began: int) -> None:
-        for file in _common_files(side, command):
+        for file in _common_files(side, command, began):
             with contextlib.suppress(OSError):
-                if file.stat().st_ctime_ns < began:
-                    continue
                 with file.open("rb") as data:
                     own = side.project.root, hashlib.file_digest(data, "sha256").digest()
                 root, digest = self._written.get(file, own)
@@ -70,24 +68,31 @@ def _build(side: Isolation, command: str) -> tuple[str, str] | None:
 def _touch(root: Path) -> None:
     """Newer than the other side's build, so that no tool takes that for its own; and all alike."""
     now = time.time_ns()
-    for file in files_under(root):
+    for file in entries_under(root):
         with contextlib.suppress(OSError):
             os.utime(file, ns=(now, now), follow_symlinks=False)
 
 
-def _common_files(side: Isolation, command: str) -> set[Path]:
-    """All that is shared, and the programs and libraries that both sides' commands would find."""
+def _common_files(side: Isolation, command: str, since: int) -> set[Path]:
+    """Those lately written of what is shared, and of the programs that both sides would find."""
+
+    def is_new(file: Path) -> bool:
+        with contextlib.suppress(OSError):
+            return file.stat().st_ctime_ns >= since and file.is_file()
+        return False
+
     variables = side.variables()
     texts = [command, *(c.run for c in side.project.config.command)]
     named = [place for text in texts for place in side.places_in(text)]
     searched = ":".join([variables["PATH"], variables.get("LD_LIBRARY_PATH", ""), "/usr/local/lib"])
-    folders = [Path(entry) for entry in searched.split(":") if entry.startswith("/")]
+    folders = {Path(os.path.realpath(entry)) for entry in searched.split(":") if entry[:1] == "/"}
     programs = itertools.chain(
         (f for place in named for f in itertools.islice(_at(place), _MOST_FILES)),
         (f for top in folders if not is_environment(str(top.parent)) for f in top.glob("*")),
     )
-    found = {file for file in programs if ".so" in file.suffixes or os.access(file, os.X_OK)}
-    found |= {f for place in side.shared for f in _at(place) if "__pycache__" not in f.parts}
+    found = {f for f in filter(is_new, programs) if ".so" in f.suffixes or os.access(f, os.X_OK)}
+    shared = filter(is_new, (file for place in side.shared for file in _at(place)))
+    found |= {file for file in shared if "__pycache__" not in file.parts}
     return {file for file in found if not file.is_relative_to(side.folder.parent)}
 
 

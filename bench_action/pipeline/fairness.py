@@ -14,8 +14,8 @@ from bench_action.errors import UserError
 from bench_action.measure.ledger import Ledger
 from bench_action.measure.observation import TIME
 from bench_action.measure.selection import Selection
-from bench_action.pipeline.checkouts import Checkouts
 from bench_action.pipeline.request import Observer, Request
+from bench_action.pipeline.sides import Sides
 from bench_action.pipeline.twins import WorkingTree
 from bench_action.results.model import Evidence, Measurement, Results
 from bench_action.units import some_of
@@ -29,9 +29,10 @@ _BUILT = re.compile(r"\.(so|dylib|o|a)\b|\b(build|target|dist|bin)\b")  # never 
 class Inquiry:
     """Into what could not run at all in a pair of checkouts."""
 
-    def __init__(self, request: Request, checkouts: Checkouts, ledger: Ledger) -> None:
+    def __init__(self, request: Request, sides: Sides, ledger: Ledger) -> None:
         self._request = request
-        self._checkouts = checkouts
+        self._checkouts = sides.checkouts
+        self._device = sides.head.device
         self._lost: dict[str, list[Measurement]] = {}
         self._sound: dict[str, set[str]] = {}
         for side in ("head", "base"):
@@ -51,7 +52,7 @@ class Inquiry:
         if tree is None or self._request.is_trial or not any(self._lost.values()):
             return []
         ignored = [n for n in tree.ignored() if n.rstrip("/") not in self._checkouts.shared]
-        self._try_the_working_tree(ignored, measure, observer)
+        self._try_the_working_tree(ignored, tree.without_litter(ignored), measure, observer)
         if not self._request.flags.trusts_head:
             self._try_the_base(tree, measure, observer)
         named = list(dict.fromkeys(n for r in self._lost["head"] for n in _mentioned(ignored, r)))
@@ -60,10 +61,10 @@ class Inquiry:
         return [f"Neither side has {some_of(named)}, which git ignores. {_share(named)}"]
 
     def _try_the_working_tree(
-        self, ignored: list[str], measure: Measure, observer: Observer
+        self, ignored: list[str], data: list[str], measure: Measure, observer: Observer
     ) -> None:
         # Many a suite has something unavailable, which is not worth another build in every run.
-        may_lack_data = ignored and not self._checkouts.projects["head"].config.is_built
+        may_lack_data = data and not self._checkouts.projects["head"].config.is_built
         broken_on_base = {record.id for record in self._lost["base"]}
         lost = [
             record
@@ -76,7 +77,7 @@ class Inquiry:
             return
         observer.stage("Trying what did not run in the working tree")
         if record := _cured(lost, self._trial(lost, measure, against=None).head):
-            named = _mentioned(ignored, record) or ignored
+            named = _mentioned(ignored, record) or data
             remedy = (
                 f"The copies lack what git ignores ({some_of(named)}). {_share(named)}"
                 if named
@@ -116,7 +117,7 @@ class Inquiry:
         request = replace(
             self._request,
             selection=only if is_named else self._request.selection,
-            settings=(),
+            device=self._device,
             shard=None,
             baselines=None,
             for_baseline=False,
@@ -150,7 +151,7 @@ def _cured(lost: Sequence[Measurement], there: Results | None) -> Measurement | 
 def _mentioned(names: Sequence[str], record: Measurement) -> list[str]:
     """Only to word a message by."""
     text = f"{record.message} {record.log}"
-    return [name for name in names if Path(name).name in text]
+    return [name for name in names if Path(name).name + "/" * name.endswith("/") in text]
 
 
 def _share(names: Sequence[str]) -> str:

@@ -45,7 +45,7 @@ def gather(request: Request, observer: Observer | None = None) -> tuple[Evidence
     observer.stage("Finding benchmarks")
     with sides.opened(request, observer) as both:
         evidence = (run := _Run(request, observer, both, stored)).measure()
-    inquiry = Inquiry(request, both.checkouts, run.ledger)
+    inquiry = Inquiry(request, both, run.ledger)
     if more := inquiry.more_to_share():
         return gather(replace(request, shared=[*request.shared, *more]), observer)
     doubts = inquiry.conclude(lambda trial: gather(trial)[0], observer)

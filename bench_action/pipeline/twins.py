@@ -9,6 +9,8 @@ import filecmp
 import os
 import re
 import shutil
+import stat
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +18,7 @@ from pathlib import Path
 
 from bench_action import git
 from bench_action.errors import UserError
-from bench_action.paths import files_under
+from bench_action.paths import entries_under
 from bench_action.worker.imports import is_environment
 
 _LITTER = re.compile(r"__pycache__|.*\.py[co]|\.\w+_cache|.*\.egg-info|\.DS_Store|\.idea|\.vscode")
@@ -34,11 +36,11 @@ class WorkingTree:
     @cached_property
     def untracked(self) -> list[str]:
         """Files and repositories that git neither tracks nor ignores: uncommitted work."""
-        return self._worth_having("--others", "--exclude-standard")
+        return self.without_litter(self._others())
 
     def ignored(self) -> list[str]:
         """A folder stands for all that it holds."""
-        return self._worth_having("--others", "--ignored", "--exclude-standard", "--directory")
+        return self._others("--ignored", "--directory")
 
     def copy(self, target: Path, also: Iterable[Path] = (), without: Collection[str] = ()) -> None:
         """As it is now. The files in `also` are copied even where git ignores them."""
@@ -47,18 +49,28 @@ class WorkingTree:
         git.Git(target).run("update-index", "-z", "--index-info", given=staged)
         named = (str(path.relative_to(self.root)) for path in also)
         extra = (name for name in (*self.untracked, *named) if not _is_among(name, without))
+        folders: dict[str, list[str]] = defaultdict(list)
         for name in sorted({*self._tracked, *extra}):
-            source, copy = self.root / name, target / name
-            with _writing(copy), contextlib.suppress(FileNotFoundError, PermissionError):
-                if source.is_symlink() or source.is_file():
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    if copy.parent.resolve() == copy.parent:  # never through a link
-                        shutil.copy(source, copy, follow_symlinks=False)
-                elif os.path.lexists(source / ".git"):
-                    inner = [os.path.relpath(other, name) for other in without]
-                    WorkingTree(source, self.scratch).copy(copy, without=inner)
-                elif source.is_dir():
-                    copy.mkdir(parents=True, exist_ok=True)
+            folders[name.rstrip("/").rpartition("/")[0]].append(name)
+        for folder, names in folders.items():
+            # What is gone was deleted, or lies outside a sparse checkout.
+            if (self.root / folder).is_dir() and (target / folder).resolve() == target / folder:
+                with _writing(target / folder):
+                    (target / folder).mkdir(parents=True, exist_ok=True)
+                    for name in names:
+                        with contextlib.suppress(FileNotFoundError, PermissionError):
+                            self._copy_one(name, target, without)
+
+    def _copy_one(self, name: str, target: Path, without: Collection[str]) -> None:
+        source, copy = f"{self.root}/{name}", f"{target}/{name}"  # Paths would double the time
+        mode = os.lstat(source).st_mode
+        if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+            shutil.copy(source, copy, follow_symlinks=False)
+        elif os.path.lexists(f"{source}/.git"):
+            inner = [os.path.relpath(other, name) for other in without]
+            WorkingTree(Path(source), self.scratch).copy(Path(copy), without=inner)
+        elif stat.S_ISDIR(mode):
+            Path(copy).mkdir(exist_ok=True)
 
     def matching(self, pattern: str) -> list[str]:
         """What a pattern names that git does not track. A folder stands for all that it holds."""
@@ -79,7 +91,7 @@ class WorkingTree:
 
     def mend_links(self, target: Path) -> None:
         """Links into the working tree stay in their own checkout; those that leave still do."""
-        for link in (path for path in files_under(target) if path.is_symlink()):
+        for link in [Path(entry) for entry in entries_under(target) if entry.is_symlink()]:
             text, folder = link.readlink(), link.parent.relative_to(target)
             aim = Path(os.path.normpath(self.root / folder / text))
             if text.is_absolute() == aim.is_relative_to(self.root):
@@ -136,8 +148,12 @@ class WorkingTree:
         elif name not in self._tracked:
             yield name
 
-    def _worth_having(self, *flags: str) -> list[str]:
-        names = [n for n in git.git(self.root, "ls-files", "-z", *flags).split("\0") if n]
+    def _others(self, *flags: str) -> list[str]:
+        listing = git.git(self.root, "ls-files", "-z", "--others", "--exclude-standard", *flags)
+        return list(filter(None, listing.split("\0")))
+
+    def without_litter(self, names: list[str]) -> list[str]:
+        """Caches and environments are no part of a change, and no benchmark's data."""
         places = {place for name in names for place in (Path(name), *Path(name).parents[:-1])}
         useless = {
             str(place)
@@ -151,17 +167,22 @@ class WorkingTree:
 
 def compare(base: Path, head: Path) -> list[str]:
     """The files that differ, or that only one has. Those that agree get the head's permissions."""
-    old, new = ({str(p.relative_to(top)) for p in files_under(top)} for top in (base, head))
-    different = old ^ new
-    for name in old & new:
-        one, other = base / name, head / name
-        if one.is_symlink() or other.is_symlink():
-            is_same = one.is_symlink() == other.is_symlink() and one.readlink() == other.readlink()
-        elif is_same := filecmp.cmp(one, other, shallow=False):
-            shutil.copymode(other, one)
-        if not is_same:
-            different.add(name)
-    return sorted(different)
+    old, new = (
+        {entry.path[len(str(top)) + 1 :]: entry for entry in entries_under(top)}
+        for top in (base, head)
+    )
+    same = {name for name in old.keys() & new.keys() if _agree(old[name], new[name])}
+    for name in same:
+        if not old[name].is_symlink() and old[name].stat().st_mode != new[name].stat().st_mode:
+            shutil.copymode(new[name], old[name])
+    return sorted((old.keys() | new.keys()) - same)
+
+
+def _agree(one: os.DirEntry[str], other: os.DirEntry[str]) -> bool:
+    if one.is_symlink() or other.is_symlink():
+        is_both = one.is_symlink() and other.is_symlink()
+        return is_both and Path(one).readlink() == Path(other).readlink()
+    return filecmp.cmp(one.path, other.path, shallow=False)
 
 
 def _is_among(name: str, places: Collection[str]) -> bool:

@@ -158,7 +158,7 @@ class Check(Request[Finding]):
 
 @dataclass(frozen=True)
 class Rehearse(Request[bool]):
-    """Whether later runs launch what the first did. It must be prepared again before more use."""
+    """Whether later runs launch what the first did. If not, it must be prepared again."""
 
     runs: int
 

@@ -248,6 +248,15 @@ def test_a_moved_suite_is_compared_and_hides_no_deletion(repo):
     assert [(change.subject, change.fails) for change in report.policy] == [("dropped", True)]
 
 
+def test_a_config_and_a_suite_that_git_ignores_still_run(repo):
+    repo.write(".gitignore", "bench.toml\nlocal/\n")
+    repo.commit()
+    repo.write("bench.toml", 'suite = "local"')
+    repo.write("local/input.txt", "")
+    repo.write("local/bench_a.py", SUITE.format('open("local/input.txt")'))
+    assert [(row.id, row.fails) for row in gate(repo).benchmarks] == [("job", False)]
+
+
 def test_a_moved_config_still_rules(repo):
     configure(repo, "cost=$(cat $(git rev-parse --show-cdup)cost)", "threshold = 7")
     quadruple(repo)

@@ -22,7 +22,7 @@ from bench_action.worker.opencl.outline import outline
 from bench_action.worker.opencl.program import Program
 from bench_action.worker.opencl.queue import Queue
 
-_REHEARSAL_S = 0.02  # enough for more runs than a round times, since nothing is launched
+_REHEARSAL_S = 0.01  # hundreds of runs, since nothing is launched
 
 
 class OpenCL(Backend):

@@ -168,11 +168,10 @@ class Functions:
         started = time.monotonic()
         self._prepare(id, attempts, is_first=survey is not None)
         self._check(id, attempts)
-        if survey and self._is_taken_for_the_same(id, attempts, survey):
-            self._rehearse(attempts)
-            if self._wanted(id, attempts, survey):
-                self._prepare(id, attempts, is_first=False)
-                self._check(id, attempts)
+        is_same = survey and self._is_taken_for_the_same(id, attempts, survey)
+        if is_same and not self._rehearse(attempts):
+            self._prepare(id, attempts, is_first=False)
+            self._check(id, attempts)
         if timed := self._wanted(id, attempts, survey):
             rule = self._brief.policy.rule(*self._records(id, attempts))
             self._time(id, timed, survey, rule.threshold)
@@ -192,13 +191,14 @@ class Functions:
         base, head = self._records(id, attempts)
         return bool(head and head.is_sound and "base" not in survey.wanted(base, head))
 
-    def _rehearse(self, attempts: Sequence[Attempt]) -> None:
+    def _rehearse(self, attempts: Sequence[Attempt]) -> bool:
         """A fingerprint is taken from the first runs, and holds only if later ones repeat them."""
         samples = self._brief.samples or max(attempt.entry.samples or 0 for attempt in attempts)
         request = messages.Rehearse(max(_FEWEST_REHEARSED, samples * _RUNS_A_SAMPLE))
         for attempt, wait in [(attempt, attempt.send(request)) for attempt in attempts]:
             if not wait():
                 attempt.note(trace=attempt.seen.trace.but(fingerprint=None))
+        return all(attempt.seen.trace.fingerprint for attempt in attempts)
 
     def _records(self, id: str, attempts: Sequence[Attempt]) -> tuple[Measurement | None, ...]:
         records = {attempt.side: attempt.seen.record for attempt in attempts}

@@ -13,6 +13,7 @@ from bench_action.measure import scratch
 
 BUILD_TIMEOUT_S = 3600
 
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 _LOG_TAIL = 4_000
 # Its input ends when this process does, even by SIGKILL.
 _GUARD = 'read -r group || exit; read -r _; kill -s KILL -- "-$group"'
@@ -50,7 +51,9 @@ class Group(subprocess.Popen[bytes]):
                 os.waitpid(-self.pid, 0)
 
 
-def build(command: str, folder: Path, variables: dict[str, str]) -> tuple[str, str] | None:
+def build(
+    command: str, folder: Path, variables: dict[str, str], may_retry: bool = True
+) -> tuple[str, str] | None:
     """Run a set-up or build command. If it fails: what happened, and the end of its output."""
     with tempfile.TemporaryFile() as log:
         process = Group(words(command), cwd=folder, env=variables, stdout=log, stderr=log)
@@ -58,11 +61,13 @@ def build(command: str, folder: Path, variables: dict[str, str]) -> tuple[str, s
             status = process.wait(BUILD_TIMEOUT_S)
             ending = status and describe_exit(status)
         except subprocess.TimeoutExpired:
-            ending = f"took over {BUILD_TIMEOUT_S} s"
+            status, ending = 0, f"took over {BUILD_TIMEOUT_S} s"
         finally:
             process.close()
         if ending:
             scratch.require_room()
+        if may_retry and was_killed(status):
+            return build(command, folder, variables, may_retry=False)
         return (f"`{command}` {ending}", tail(log)) if ending else None
 
 
@@ -70,6 +75,11 @@ def words(command: str) -> list[str]:
     """As GitHub Actions runs a step: a failure on any line, or inside a pipeline, is a failure."""
     bash = shutil.which("bash")
     return [bash, "-eo", "pipefail", "-c", command] if bash else ["/bin/sh", "-ec", command]
+
+
+def was_killed(status: int) -> bool:
+    """From outside. A shell reports a child's signal as 128 more than its number."""
+    return -status in _FROM_OUTSIDE or status - 128 in _FROM_OUTSIDE
 
 
 def describe_exit(status: int) -> str:

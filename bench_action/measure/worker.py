@@ -6,7 +6,6 @@ import json
 import os
 import pickle
 import select
-import signal
 import subprocess
 import sys
 import tempfile
@@ -32,7 +31,6 @@ _BOOT = (
     "import gc, sys; gc.disable(); sys.path.insert(0, sys.argv.pop(1)); import bench_action; "
     "del sys.path[0]; import bench_action.worker.__main__"
 )
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
 
 
 class Fault(Exception):
@@ -54,8 +52,7 @@ class Killed(Fault):
 
 
 def kind_of_exit(status: int) -> type[Fault]:
-    """A shell reports a child's signal as 128 more than its number."""
-    return Killed if -status in _FROM_OUTSIDE or status - 128 in _FROM_OUTSIDE else Fault
+    return Killed if shell.was_killed(status) else Fault
 
 
 class Worker:

@@ -58,3 +58,12 @@ def test_a_lost_process(repo, tmp_path, kind, side, fault, starts, rounds, words
     else:
         assert (status, row["rounds"], len(row["base"]["medians"])) == (0, rounds, rounds)
         assert any(words in warning for warning in report["warnings"]), report["warnings"]
+
+
+def test_a_build_that_is_killed_once_runs_again(repo):
+    build = "test -e begun || { touch begun; kill -9 $$; }"
+    run = "echo BenchmarkA 1 100 ns/op"
+    repo.write("bench.toml", f'[[command]]\nid = "job"\nbuild = "{build}"\nrun = "{run}"')
+    repo.commit()
+    status, _, rows = repo.run("--against", "main", "--rounds", 1, "--samples", 1)
+    assert (status, rows["job/BenchmarkA"]["change"]) == (0, 0)

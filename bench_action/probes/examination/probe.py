@@ -100,21 +100,22 @@ class Examination(Probe):
         )
 
     def _run(self, subjects: Sequence[Subject]) -> None:
-        """OpenCL compiles for each size, and Oclgrind is slow, so those go on beside the rest."""
+        """OpenCL compiles for each size, and the tools are slow, so those go on beside the rest."""
         opencl = [s for s in subjects if s.anatomy.backend == "OpenCL"]
         cuda = [s for s in subjects if s.anatomy.backend == "Cuda"]
-        with self._beside([("sizes", _sizes, opencl), ("oclgrind", _oclgrind, opencl)]):
-            examiner = Examiner(self._own_worker)
+        lanes = [("sizes", _sizes, opencl), ("oclgrind", _oclgrind, opencl)]
+        tools = [(tool, partial(_sanitized, tool), cuda) for tool in menu.COMPUTE_SANITIZER]
+        examiner = Examiner(self._own_worker)
+        with self._beside([*lanes, *tools]):
             for subject in subjects:
                 _values(examiner, subject)
                 if subject.anatomy.backend != "OpenCL":
                     _sizes(examiner, subject)
+                if subject.anatomy.backend != "Cuda":
+                    _further(examiner, subject)
                 self.scene.advance(subject.id)
-        # Afterwards, since processes take turns on a GPU, and the repeats would be starved.
-        with self._beside(
-            [(tool, partial(_sanitized, tool), cuda) for tool in menu.COMPUTE_SANITIZER]
-        ):
-            pass
+        for subject in cuda:  # processes take turns on a GPU, so the tools would starve these
+            _further(examiner, subject)
 
     def _replay(self, subjects: Sequence[Subject], order: Order) -> None:
         tool = "oclgrind" if order.name in menu.OCLGRIND else order.name
@@ -166,18 +167,25 @@ class Examination(Probe):
 
 
 def _values(examiner: Examiner, subject: Subject) -> None:
-    """On both sides, so that the base's reference binds. Small, where both are right that way."""
-    anatomy, seed = subject.anatomy, subject.seed
-    examiner.put(subject, Order(menu.TIMED, seed), to_both=True)
-    examiner.put(subject, Order(menu.HALVED, seed), to_both=True)
-    is_small = sizes.is_large(anatomy) and subject.passes(menu.HALVED)
-    for name in menu.value_names(anatomy):
-        examiner.put(subject, Order(name, seed, is_small), to_both=True)
+    """On both sides, so that the base's reference binds."""
+    examiner.put(subject, Order(menu.TIMED, subject.seed), to_both=True)
+    examiner.put(subject, Order(menu.HALVED, subject.seed), to_both=True)
+    for name in menu.value_names(subject.anatomy):
+        examiner.put(subject, _quickest(name, subject), to_both=True)
+
+
+def _further(examiner: Examiner, subject: Subject) -> None:
     for name in menu.FURTHER:
-        if name != "streams" or anatomy.backend == "Cuda":
-            examiner.put(subject, Order(name, seed, is_small))
-    if anatomy.backend != "OpenCL":  # there, a launch that is left out shows as poison
-        examiner.put(subject, Order(menu.REMEMBERED, seed))
+        if name != "streams" or subject.anatomy.backend == "Cuda":
+            examiner.put(subject, _quickest(name, subject))
+    if subject.anatomy.backend != "OpenCL":  # there, a launch that is left out shows as poison
+        examiner.put(subject, Order(menu.REMEMBERED, subject.seed))
+
+
+def _quickest(name: str, subject: Subject) -> Order:
+    """Small, where both sides are right that way."""
+    is_small = sizes.is_large(subject.anatomy) and subject.passes(menu.HALVED)
+    return Order(name, subject.seed, is_small)
 
 
 def _sizes(examiner: Examiner, subject: Subject) -> None:

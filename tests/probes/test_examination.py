@@ -77,7 +77,7 @@ of_one_array("looked_up", lambda x: 2 * x, by_contents)
 of_one_array("outside_its_range", lambda x: abs(x), lambda x: x.copy(), low=0, high=1)
 of_one_array("nan_ignored", np.max, lambda x: np.nanmax(x))
 of_one_array("sum_in_order", np.sum, lambda x: np.cumsum(x)[-1])
-of_one_array("other_softmax", softmax, lambda x: by_logarithm)
+of_one_array("other_softmax", softmax, by_logarithm)
 of_one_array("other_formula", lambda x: x * x - x, lambda x: x * (x - 1))
 of_one_array("wrong_before", lambda x: x.copy(), lambda x: x + 0, lambda x: abs(x))
 
@@ -95,6 +95,12 @@ def wrong_stride(b, rows=64, columns=64):
     step = rows if NEW else columns
     run = lambda: x.host.ravel().take(np.arange(rows) * step, mode="wrap")
     return Case(run=run, reference=lambda: x.exact[:, 0])
+
+
+@benchmark
+def one_block_only(b, n=1 << 18):
+    x = b.random(n)
+    return Case(run=lambda: x.host[: 1 << 18 if NEW else None].sum(), reference=x.exact.sum)
 
 
 @benchmark
@@ -183,6 +189,7 @@ SOURCES = {
 }
 
 WRONG = {
+    "one_block_only": ("larger", "at n=294912"),
     "identity_for_relu": ("signed", "should be 0; the base gives 0"),
     "maximum_from_zero": ("negative", "is 0, should be -"),
     "softmax_unshifted": ("large", "values from -300 to 300"),
@@ -195,7 +202,7 @@ WRONG = {
     "crash": ("large", "it crashed"),
     "flaky": ("repeats", "alone"),
     "stale": ("new-values", "with new values in the same arrays"),
-    "wrong_stride": ("halved", "rows="),
+    "wrong_stride": ("halved", "columns="),
     "no_parameters": ("stretched", "longer arrays"),
     "clobbered": ("timed", "elements are off"),
     "second_of_a_dict": ("signed", "in output 'grad'"),

@@ -22,7 +22,7 @@ from bench_action.worker.messages import Target
 TIMED, HALVED, REMEMBERED, REPEATS = "timed", "halved", "remembered", "repeats"
 FURTHER: dict[str, type[Check]] = {"new-values": NewValues, "streams": Streams, REPEATS: Repeats}
 """The checks that need only a fresh seed. A new one is listed here."""
-SIZES = ("ragged", "tiny", "one")
+SIZES = ("ragged", "tiny", "one", "larger")
 ALIGNED_SIZES = ("even", "thirds")
 """For a kernel that takes no ragged size."""
 OCLGRIND = ("oclgrind", "oclgrind-aligned")

@@ -89,9 +89,9 @@ class Examination(Probe):
             return None  # the next round meets the same fault, and reports it
         seed = int(scene.head.commit[:8], 16) if scene.head.commit else random.getrandbits(32)
         stored = {check.name: check for check in base.checks} if base else {}
-        if token := next((check.replay for check in stored.values() if check.replay), None):
+        if earlier := next(filter(None, map(_order_of, stored.values())), None):
             mask = (1 << menu.SIZE_BITS) - 1  # at the sizes that the baseline was checked at
-            seed = seed & ~mask | int(token.split(":")[1]) & mask
+            seed = seed & ~mask | earlier.seed & mask
         binds = base and base.tolerance and not comparison.policy.trusts_head
         tolerance = Tolerance(**vars(base.tolerance)) if binds and base else None
         patience = _PATIENCE_S + 10 * (head.cost or 0)
@@ -171,7 +171,9 @@ def _values(examiner: Examiner, subject: Subject) -> None:
     examiner.put(subject, Order(menu.TIMED, subject.seed), to_both=True)
     examiner.put(subject, Order(menu.HALVED, subject.seed), to_both=True)
     for name in menu.value_names(subject.anatomy):
-        examiner.put(subject, _quickest(name, subject), to_both=True)
+        # A stored baseline's reference is known only on the inputs that it had.
+        stored = _order_of(subject.base.get(name)) if name != "seed" else None
+        examiner.put(subject, stored or _quickest(name, subject), to_both=True)
 
 
 def _further(examiner: Examiner, subject: Subject) -> None:
@@ -186,6 +188,12 @@ def _quickest(name: str, subject: Subject) -> Order:
     """Small, where both sides are right that way."""
     is_small = sizes.is_large(subject.anatomy) and subject.passes(menu.HALVED)
     return Order(name, subject.seed, is_small)
+
+
+def _order_of(check: CheckResult | None) -> Order | None:
+    with contextlib.suppress(UserError):  # a later release may have stored it
+        return Order.parse(check.replay) if check and check.replay else None
+    return None
 
 
 def _sizes(examiner: Examiner, subject: Subject) -> None:

@@ -9,6 +9,7 @@ from bench_action.worker.checks.survey import Anatomy
 ELEMENTS = 1 << 16
 """Enough for several work-groups, and for a CPU kernel to use more than one core."""
 
+_MOST_ENLARGED = 1 << 26  # elements; more might not fit in memory
 _FLOPS_FOR_EACH = 256  # of those elements
 _SMALLEST = 5  # a smaller number is more likely an axis or a mode
 _TILE = 64
@@ -23,9 +24,13 @@ def explaining(anatomy: Anatomy) -> list[str]:
 
 
 def other_sizes(anatomy: Anatomy, kind: str, seed: int, elements: int = ELEMENTS) -> dict[str, str]:
-    """Overrides: `halved`, `thirds`, `even`, `ragged`, `tiny` or `one`. No two sizes are alike."""
+    """The overrides for one of the kinds below. No two sizes are alike."""
     rng = random.Random(seed)
     shrink = _shrink(anatomy, elements)
+    # Where nothing shrinks, the ragged sizes are larger already.
+    is_enlarged = shrink < 1 and anatomy.elements <= _MOST_ENLARGED and explaining(anatomy)
+    if kind == "larger" and not is_enlarged:
+        return {}
     tiny, taken = rng.sample(_TINY, len(_TINY)), set[int]()
 
     def aligned(size: int, place: int) -> int:
@@ -53,6 +58,8 @@ def other_sizes(anatomy: Anatomy, kind: str, seed: int, elements: int = ELEMENTS
         "ragged": lambda size, place: unlike(odd(size, 1), 2),
         "tiny": lambda size, place: tiny[place % len(tiny)],
         "one": lambda size, place: 1,
+        # A timed size is often just what fits a block, a buffer or an index.
+        "larger": lambda size, place: size + min(size, _TILE * max(1, size // (8 * _TILE))),
     }
     # Beside a size, a number that is no length may be a tile's, which the head need not follow.
     names = explaining(anatomy) or list(anatomy.params)

@@ -3,6 +3,7 @@
 import contextlib
 from datetime import datetime
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from bench_action import config, files, git, limits
 from bench_action.action import base, migration, names
@@ -18,11 +19,21 @@ from bench_action.results.model import Results
 
 COMMITTED = "baselines"
 
-_FIRST_COMMIT = "this is the first commit"
 _NO_REPOSITORY = (
     "the workspace is not a git repository. Run actions/checkout first; in a job with "
     "`container:`, install git before it"
 )
+
+
+class _Obstacle(NamedTuple):
+    """What keeps the base from being run."""
+
+    why: str
+    lacks: Literal["repository", "parent", "access"]
+
+    def stops(self, mode: str) -> bool:
+        """Whether the run is an error, unless a baseline stands in."""
+        return self.lacks == "access" or (self.lacks == "repository" and mode == "auto")
 
 
 def fetch(job: Job, folder: Folder) -> None:
@@ -89,23 +100,23 @@ class _Fetch:
             self._other_history(checkout)
         return plan
 
-    def _base(self, checkout: Checkout | None) -> str | None:
+    def _base(self, checkout: Checkout | None) -> _Obstacle | None:
         """Finds and fetches the base. Returns why it cannot be paired with, if so."""
         plan = self._plan
         try:
             plan.base = base.find(self._job, checkout)
             if checkout is None:
-                return _NO_REPOSITORY
+                return _Obstacle(_NO_REPOSITORY, "repository")
             if plan.base is None:
-                return _FIRST_COMMIT
+                return _Obstacle("this is the first commit", "parent")
             checkout.obtain(plan.base)
         except UserError as error:
             if isinstance(error, base.WrongWorkspace) and plan.task == "suite":
                 raise
-            return str(error).rstrip(".")
+            return _Obstacle(str(error).rstrip("."), "access")
         return None
 
-    def _choose_mode(self, found: baselines.Found, obstacle: str | None) -> None:
+    def _choose_mode(self, found: baselines.Found, obstacle: _Obstacle | None) -> None:
         plan, mode = self._plan, self._job.inputs.mode
         is_change = self._job.duty.kind != "baseline"
         if plan.task != "suite":
@@ -117,12 +128,12 @@ class _Fetch:
             if must_pair and mode == "baseline":
                 plan.warnings.append("The baseline is out of reach, so the base was run instead.")
         elif is_change and mode == "paired":
-            raise UserError(f"`mode: paired` needs the base commit, but {obstacle}.")
+            raise UserError(f"`mode: paired` needs the base commit, but {obstacle.why}.")
         elif is_change:
             if mode == "auto":
-                plan.warnings.append(f"The base could not be run: {obstacle}.")
-            if obstacle != _FIRST_COMMIT and (mode == "auto" or obstacle != _NO_REPOSITORY):
-                plan.obstacle = obstacle
+                plan.warnings.append(f"The base could not be run: {obstacle.why}.")
+            if obstacle.stops(mode):
+                plan.obstacle = obstacle.why
 
     def _is_accepted(self) -> bool:
         job, label = self._job, self._job.inputs.accept_label

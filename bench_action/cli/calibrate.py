@@ -31,7 +31,7 @@ def calibrate(
     from bench_action.pipeline.calibrate import calibrate
     from bench_action.pipeline.request import Request
     from bench_action.policy import Policy
-    from bench_action.report.calibration import sheet
+    from bench_action.report.calibration import printout
 
     request = Request(
         suites=suites or (),
@@ -45,4 +45,4 @@ def calibrate(
     )
     with Progress() as progress:
         found = calibrate(request, runs, progress)
-    emit(sheet(found).render(format.value, screen(output)), output)
+    emit(printout(found).render(format.value, screen(output)), output)

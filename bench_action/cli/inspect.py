@@ -22,7 +22,7 @@ def list_benchmarks(
     from bench_action.pipeline.request import Request
     from bench_action.pipeline.run import listing
     from bench_action.report import safe
-    from bench_action.report.sheet import Sheet
+    from bench_action.report.printout import Printout
 
     selection = options.selection(filters, groups, tags, skip_tags)
     found = listing(Request(suites=suites or (), config=config, selection=selection))
@@ -38,8 +38,8 @@ def list_benchmarks(
         "source": [f"{b.source.file}:{b.source.line}" if b.source else "" for b in found],
     }
     data = {"benchmarks": [b.model_dump(include=_LISTED) for b in found]}
-    sheet = Sheet(plural(len(found), "benchmark"), columns, data)
-    emit(sheet.render(format.value, screen(output)), output)
+    printout = Printout(plural(len(found), "benchmark"), columns, data)
+    emit(printout.render(format.value, screen(output)), output)
 
 
 def devices(
@@ -51,7 +51,7 @@ def devices(
     from bench_action.cli.output import emit, screen
     from bench_action.measure.worker import Fault
     from bench_action.probes.diagnosis import diagnose
-    from bench_action.report.sheet import Sheet
+    from bench_action.report.printout import Printout
 
     try:
         diagnosis = diagnose(device or "auto")
@@ -67,5 +67,7 @@ def devices(
         "features": [" ".join(d.features) for d in found],
         "state": ["broken" if d.fault else "chosen" if d.is_chosen else "ready" for d in found],
     }
-    sheet = Sheet(plural(len(found), "device"), columns, diagnosis.model_dump(), diagnosis.warnings)
-    emit(sheet.render(format.value, screen(output)), output)
+    printout = Printout(
+        plural(len(found), "device"), columns, diagnosis.model_dump(), diagnosis.warnings
+    )
+    emit(printout.render(format.value, screen(output)), output)

@@ -12,7 +12,7 @@ from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Project
 from bench_action.measure.worker import Fault, Worker
 from bench_action.results.model import Finding
-from bench_action.worker.messages import Answer, Request, Start
+from bench_action.worker.messages import Answer, Call, Start
 
 
 class Seed:
@@ -63,7 +63,7 @@ class Side:
         start = Start(device, self.scratch, self.name, seed=self.seed.value, **options)
         return Worker(self.isolation, start, under)
 
-    def ask(self, request: Request[Answer]) -> Answer | None:
+    def ask(self, request: Call[Answer]) -> Answer | None:
         """Something that the run can do without, of the worker that this round has used."""
         forks = any(key[1] for key, worker in self._workers.items() if worker.is_alive)
         with contextlib.suppress(Fault):

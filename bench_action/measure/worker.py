@@ -24,7 +24,7 @@ from bench_action.measure import scratch, shell
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.isolation import Isolation
 from bench_action.results.model import Finding, Location, Status
-from bench_action.worker.messages import Answer, Discover, Failure, Prepare, Renew, Request, Start
+from bench_action.worker.messages import Answer, Call, Discover, Failure, Prepare, Renew, Start
 
 # The worker must run this very package, installed or not, without exposing its neighbours.
 _BOOT = (
@@ -96,10 +96,10 @@ class Worker:
             replace(start, checkout=isolation.imports(), python_path=python_path, forks=self._forks)
         )
 
-    def call(self, request: Request[Answer], timeout: float | None = None) -> Answer:
+    def call(self, request: Call[Answer], timeout: float | None = None) -> Answer:
         return self.send(request, timeout)()
 
-    def send(self, request: Request[Answer], timeout: float | None = None) -> Callable[[], Answer]:
+    def send(self, request: Call[Answer], timeout: float | None = None) -> Callable[[], Answer]:
         """Returns what waits for the answer.
 
         That raises Fault for one benchmark's trouble, and UserError for the run's.

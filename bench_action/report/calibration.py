@@ -1,13 +1,13 @@
-"""A calibration as a sheet."""
+"""A calibration as a printout."""
 
 import json
 
-from bench_action.report.sheet import Sheet
+from bench_action.report.printout import Printout
 from bench_action.units import format_change, plural
 from bench_action.verdict.calibration import Calibration, Rate, Sensitivity
 
 
-def sheet(calibration: Calibration) -> Sheet:
+def printout(calibration: Calibration) -> Printout:
     found = calibration.benchmarks
     columns = {
         "benchmark": [b.id for b in found],
@@ -31,7 +31,7 @@ def sheet(calibration: Calibration) -> Sheet:
     ]
     snippet = "\n\n".join(["# For bench.toml: the tightest thresholds that hold here.", *tables])
     title = f"Calibration of {calibration.device}"
-    return Sheet(title, columns, calibration.model_dump(), notes, snippet if tables else "")
+    return Printout(title, columns, calibration.model_dump(), notes, snippet if tables else "")
 
 
 def _percent(value: float | None, scale: int = 1) -> str:

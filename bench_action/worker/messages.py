@@ -78,29 +78,29 @@ class Ending:
     launch_times: list[float]
 
 
-class Request(Generic[Answer]):
+class Call(Generic[Answer]):
     def answer(self, session: "Session") -> Answer:
         raise NotImplementedError
 
 
-class Renew(Request[None]):
+class Renew(Call[None]):
     def answer(self, session: "Session") -> None:
         forking.end_round()
 
 
-class Identify(Request[Fields]):
+class Identify(Call[Fields]):
     def answer(self, session: "Session") -> Fields:
         return session.host.identify()
 
 
-class Inventory(Request[list[Fields]]):
+class Inventory(Call[list[Fields]]):
     def answer(self, session: "Session") -> list[Fields]:
         if not (found := session.host.inventory()):
             session.host.device()  # says why there is none
         return found
 
 
-class Traits(Request[Fields]):
+class Traits(Call[Fields]):
     """What a benchmark chooses its kernel by, as far as a simulator can follow."""
 
     def answer(self, session: "Session") -> Fields:
@@ -108,19 +108,19 @@ class Traits(Request[Fields]):
         return {name: getattr(device, name) for name in ("kind", "compute_units", "vector_width")}
 
 
-class Control(Request[float | None]):
+class Control(Call[float | None]):
     def answer(self, session: "Session") -> float | None:
         return session.host.control()
 
 
-class Limits(Request[Fields | None]):
+class Limits(Call[Fields | None]):
     def answer(self, session: "Session") -> Fields | None:
         session.host.identify()
         return session.host.peak()
 
 
 @dataclass(frozen=True)
-class Discover(Request[list[Declaration]]):
+class Discover(Call[list[Declaration]]):
     file: Path
     suite: Path
 
@@ -130,7 +130,7 @@ class Discover(Request[list[Declaration]]):
 
 
 @dataclass(frozen=True)
-class Prepare(Request[Description | None]):
+class Prepare(Call[Description | None]):
     """Takes a benchmark in hand, for the requests below."""
 
     target: Target
@@ -148,7 +148,7 @@ class Prepare(Request[Description | None]):
 
 
 @dataclass(frozen=True)
-class Check(Request[Finding]):
+class CheckFirstRun(Call[Finding]):
     also: Tolerance | None
     known_good: str | None
 
@@ -157,7 +157,7 @@ class Check(Request[Finding]):
 
 
 @dataclass(frozen=True)
-class Rehearse(Request[bool]):
+class Rehearse(Call[bool]):
     """Whether later runs launch what the first did. If not, it must be prepared again."""
 
     runs: int
@@ -166,13 +166,13 @@ class Rehearse(Request[bool]):
         return session.trial.repeats_itself(self.runs)
 
 
-class WarmUp(Request[float]):
+class WarmUp(Call[float]):
     def answer(self, session: "Session") -> float:
         return session.trial.warm_up()
 
 
 @dataclass(frozen=True)
-class Sample(Request[list[float]]):
+class Sample(Call[list[float]]):
     count: int
     batch: int
     lead_in: bool
@@ -184,13 +184,13 @@ class Sample(Request[list[float]]):
         return forking.on_shifted_stack(lambda: trial.sample(self.count, self.batch, self.lead_in))
 
 
-class TimeReference(Request[float | None]):
+class TimeReference(Call[float | None]):
     def answer(self, session: "Session") -> float | None:
         return session.trial.time_reference()
 
 
 @dataclass(frozen=True)
-class Finish(Request[Ending]):
+class Finish(Call[Ending]):
     keep_programs: bool
 
     def answer(self, session: "Session") -> Ending:

@@ -17,7 +17,7 @@ from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker import draws, forking, imports, variables, watch
 from bench_action.worker.host import Host
-from bench_action.worker.messages import Declaration, Failure, Request, Start, Target
+from bench_action.worker.messages import Call, Declaration, Failure, Start, Target
 from bench_action.worker.setup import set_up
 from bench_action.worker.trial import Trial
 
@@ -50,7 +50,7 @@ class Session:
             forking.become_template()
         variables.note_start()
 
-    def answer(self, request: Request[Any]) -> dict[str, Any]:
+    def answer(self, request: Call[Any]) -> dict[str, Any]:
         try:
             return {"answer": request.answer(self)}
         except UserError as error:

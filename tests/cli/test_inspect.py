@@ -6,7 +6,7 @@ import pytest
 
 from bench_action.probes import diagnosis
 from bench_action.report.grid import Screen
-from bench_action.report.sheet import Sheet
+from bench_action.report.printout import Printout
 from tests.support import cli, refused
 
 
@@ -52,5 +52,5 @@ def test_a_gpu_with_no_driver_and_a_varying_clock_are_pointed_out(tmp_path):
 )
 def test_names_in_a_sheet_stay_text(format, harm):
     name = "=1 <b>@team\x1b[31m"
-    text = Sheet(name, {"id": [name]}, None, [name]).render(format, Screen())
+    text = Printout(name, {"id": [name]}, None, [name]).render(format, Screen())
     assert "team" in text and harm not in text

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench_action.suite.runtime import BenchmarkError
-from bench_action.worker.messages import Fields, Request, Target
+from bench_action.worker.messages import Call, Fields, Target
 from bench_action.worker.session import Session
 
 # Digits are grouped as the locale asks.
@@ -21,7 +21,7 @@ _SPACES = {None: "private", "1": "global", "2": "constant", "3": "local"}
 
 
 @dataclass(frozen=True)
-class Count(Request[Fields]):
+class Count(Call[Fields]):
     """For a worker that has opened no device yet, or only for this."""
 
     target: Target

@@ -10,7 +10,7 @@ from bench_action.errors import UserError
 from bench_action.suite.runtime import Unavailable
 from bench_action.suite.variation import Variation
 from bench_action.worker.checks.tolerance import Tolerance
-from bench_action.worker.messages import Request, Target
+from bench_action.worker.messages import Call, Target
 from bench_action.worker.session import Session
 
 
@@ -41,7 +41,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Check(Request[list[Outcome]]):
+class Check(Call[list[Outcome]]):
     """A subclass gives `examine`. Its first outcome bears the check's name."""
 
     name: str

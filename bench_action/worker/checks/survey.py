@@ -8,7 +8,7 @@ import numpy as np
 from bench_action.suite.variation import Variation
 from bench_action.worker.checks.holdings import holdings, is_array
 from bench_action.worker.checks.specimen import set_up_varied
-from bench_action.worker.messages import Request, Target
+from bench_action.worker.messages import Call, Target
 from bench_action.worker.session import Session
 
 
@@ -32,7 +32,7 @@ class Anatomy:
 
 
 @dataclass(frozen=True)
-class Dissect(Request[Anatomy]):
+class Dissect(Call[Anatomy]):
     target: Target
 
     def answer(self, session: Session) -> Anatomy:
@@ -58,7 +58,7 @@ class Dissect(Request[Anatomy]):
 
 
 @dataclass(frozen=True)
-class Code(Request[str]):
+class Code(Call[str]):
     target: Target
 
     def answer(self, session: Session) -> str:

@@ -12,7 +12,7 @@ from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.worker import Fault, Worker
 from bench_action.results.model import Device, Outline, Setup, Trace
 from bench_action.worker.checks.tolerance import Finding
-from bench_action.worker.messages import Answer, Description, Request
+from bench_action.worker.messages import Answer, Call, Description
 
 
 class Attempt:
@@ -26,7 +26,7 @@ class Attempt:
         self.fault: Fault | None = None
         self._worker = worker
 
-    def send(self, request: Request[Answer]) -> Callable[[], Answer | None]:
+    def send(self, request: Call[Answer]) -> Callable[[], Answer | None]:
         if not self.is_in:
             return lambda: None
         wait = self._worker.send(request, self.entry.timeout)
@@ -40,7 +40,7 @@ class Attempt:
 
         return receive
 
-    def call(self, request: Request[Answer]) -> Answer | None:
+    def call(self, request: Call[Answer]) -> Answer | None:
         return self.send(request)()
 
     def note(self, **facts: Any) -> None:

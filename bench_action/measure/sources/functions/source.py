@@ -227,7 +227,7 @@ class Functions:
         for group in [[attempt] for attempt in ordered] if in_turn else [ordered]:
             also = {"head": self._base_tolerance(*self._records(id, attempts))}
             waits = [
-                a.send(messages.Check(also.get(a.side), self._known_good.get((a.side, id))))
+                a.send(messages.CheckFirstRun(also.get(a.side), self._known_good.get((a.side, id))))
                 for a in group
             ]
             for attempt, wait in zip(group, waits, strict=True):

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from bench_action.report import Format, dump_json, grid, markup, safe, spreadsheet
 
 _PAGE = """\
-<h1>{{ sheet.title }}</h1>
+<h1>{{ printout.title }}</h1>
 <div class="scroll"><table class="sortable" id="sheet">
-<thead><tr>{% for title in sheet.columns %}<th>{{ title }}</th>{% endfor %}</tr></thead>
+<thead><tr>{% for title in printout.columns %}<th>{{ title }}</th>{% endfor %}</tr></thead>
 <tbody>{% for row in rows %}<tr>{% for cell in row %}<td>{{ cell }}</td>{% endfor %}</tr>
 {% endfor %}</tbody></table></div>
-{% for note in sheet.notes %}<p>{{ note }}</p>{% endfor %}
-{% if sheet.snippet %}<pre>{{ sheet.snippet }}</pre>{% endif %}
+{% for note in printout.notes %}<p>{{ note }}</p>{% endfor %}
+{% if printout.snippet %}<pre>{{ printout.snippet }}</pre>{% endif %}
 """
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Printout:
     title: str
     columns: Mapping[str, Sequence[str]]
     data: object
@@ -38,7 +38,7 @@ class Sheet:
             from bench_action.report import html
 
             template = html.templates(html.__name__).from_string(_PAGE)
-            return html.page(self.title, Markup(template.render(sheet=self, rows=rows)))
+            return html.page(self.title, Markup(template.render(printout=self, rows=rows)))
         lines = self._terminal(screen) if format == "terminal" else self._markdown(rows)
         return "\n".join(lines) + "\n"
 

@@ -76,7 +76,7 @@ class Isolation:
         return self._terms | {"python_path": self.project.config.python_path}
 
     def variables(self) -> dict[str, str]:
-        """The environment of a worker."""
+        """What any of this side's processes may see."""
         variables = dict(self._inherited)
         for name, value in variables.items():
             if name.endswith("PATH"):
@@ -93,8 +93,15 @@ class Isolation:
 
     def command_variables(self, is_building: bool = False) -> dict[str, str]:
         """The environment of a command: any Python that it starts imports as a worker does."""
+        return self._importing_from(self._hook(is_building))
+
+    def worker_variables(self) -> dict[str, str]:
+        """A worker imports NumPy and pyopencl as it starts, and the side may have its own."""
+        return self._importing_from(self.site)
+
+    def _importing_from(self, folder: Path) -> dict[str, str]:
         variables = self.variables()
-        entries = (str(self._hook(is_building)), variables.get("PYTHONPATH"))
+        entries = (str(folder), variables.get("PYTHONPATH"))
         return variables | {"PYTHONPATH": os.pathsep.join(filter(None, entries))}
 
     def moved(self, text: str) -> str:

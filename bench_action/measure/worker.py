@@ -81,7 +81,7 @@ class Worker:
                 str(child_out),
             ],
             cwd=project.root,
-            env={"PYTHONHASHSEED": str(start.seed)} | isolation.variables(),
+            env={"PYTHONHASHSEED": str(start.seed)} | isolation.worker_variables(),
             stdout=self._log,
             stderr=self._log,
             pass_fds=(child_in, child_out),

@@ -16,6 +16,7 @@ _OF_DRIVERS = re.compile(
 _NO_INFLUENCE = re.compile(
     ".*_(VISIBLE_DEVICES|CACHE_DIR|CACHE_PATH|HOME)$|POCL_MAX_PTHREAD_COUNT$|POCL_CPU_MAX_CU_COUNT$"
 )
+_NOT_THE_SUITES = (watch.VARIABLE, "PYOPENCL_HOME", "HWLOC_PLUGINS_PATH")  # pyopencl's, and PoCL's
 
 Settings = tuple[tuple[str, str | None], ...]
 _at_start: dict[str, str] = {}
@@ -50,7 +51,8 @@ def _current() -> dict[str, str]:
         found = dict(os.fsdecode(entry).partition("=")[::2] for entry in entries)
     except ValueError:
         found = dict(os.environ)
-    found.pop(watch.VARIABLE, None)
+    for name in _NOT_THE_SUITES:
+        found.pop(name, None)
     if found.get("OCL_ICD_VENDORS", "").startswith(str(cache_dir())):
         del found["OCL_ICD_VENDORS"]  # our own list of the installed drivers
     return found

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from bench_action import config
@@ -286,3 +287,13 @@ def test_an_edit_to_dependencies_that_both_sides_share_is_named(repo, file, new,
     repo.write(file, new)
     with opened(repo) as both:
         assert [file in text and "setup =" in text for text in both.warnings] == [True] * is_named
+
+
+def test_a_side_that_installs_its_own_numpy_is_measured_with_it(repo):
+    link = f'mkdir -p "$BENCH_SITE"; ln -s "{np.__path__[0]}"* "$BENCH_SITE"'
+    repo.write("bench.toml", f"setup = {json.dumps(link)}")
+    check = 'import numpy, os; assert numpy.__file__.startswith(os.environ["BENCH_SITE"])'
+    repo.write("kernels/bench_a.py", SUITE.format(check))
+    repo.commit()
+    [row] = gate(repo).benchmarks
+    assert row.base and row.head

@@ -147,7 +147,9 @@ class _Run:
 
     def _confirm(self, parent: str, commit: str, total: float) -> CommitPair:
         """In fresh rounds: those that led here would flatter the answer."""
-        found = CommitPair(self._id, self._measure(parent, commit, min(_CONFIRM_LOOKS)))
+        request, rounds = replace(self._request, profiles_any=True), min(_CONFIRM_LOOKS)
+        first = commit_pair.measure(request, self._observer, parent, commit, rounds)
+        found = CommitPair(self._id, first)
 
         def is_answered(d: CommitPair) -> bool:
             if _is_significant(d):  # a lucky streak on a noisy machine must face the next look

@@ -50,6 +50,8 @@ class Request:
     """Check results on other inputs too."""
     replay: str | None = None
     """The one such check to run, as `--vary` takes it."""
+    profiles_any: bool = False
+    """Profile whatever looks slower. Otherwise a run that `examines` profiles what regressed."""
     counts: bool | None = None
     """Count instructions on Oclgrind; by default, as the config says."""
 

@@ -28,6 +28,7 @@ from bench_action.probes.examination.probe import Examination
 from bench_action.probes.health import Health
 from bench_action.probes.peak import Limits
 from bench_action.probes.probe import Probe, Scene
+from bench_action.probes.profiling.probe import EagerProfiler, Profiler
 from bench_action.results import baseline
 from bench_action.results.model import Device, Evidence, Measurement, Placeholder, Results
 from bench_action.units import plural
@@ -178,7 +179,8 @@ class _Run:
             request.replay,
         )
         is_counted = self._project.config.counts if request.counts is None else request.counts
-        asked = [Examination] * request.examines + [Counter] * is_counted
+        asked: list[type[Probe]] = [Examination] * request.examines + [Counter] * is_counted
+        asked += [EagerProfiler] if request.profiles_any else [Profiler] * request.examines
         self._probes += [probe(scene) for probe in (*PROBES, *asked)]
 
     def _survey(self, before: Comparison) -> None:

@@ -192,6 +192,13 @@ class Line:
         return [safe.line(cause, SENTENCE_LENGTH) for cause in self.row.causes]
 
     @property
+    def profiled_places(self) -> set[Location]:
+        """Those that its causes may quote."""
+        gains = self.row.profile.gains if self.row.profile else []
+        named = [f for gain in gains for f in (gain.function, gain.caller) if f]
+        return {x.source for f in named for x in (f, f.uses) if x and x.source}
+
+    @property
     def is_explained(self) -> bool:
         return bool(self.row.causes or self.row.changed_sources)
 

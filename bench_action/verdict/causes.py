@@ -4,7 +4,15 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 
-from bench_action.results.model import Launch, Location, Measurement, Outline, Results
+from bench_action.results.model import (
+    Function,
+    Gain,
+    Launch,
+    Location,
+    Measurement,
+    Outline,
+    Results,
+)
 from bench_action.units import format_change, format_value, plural, some_of
 
 Match = tuple[Launch | None, Launch | None]
@@ -24,7 +32,7 @@ def explain(
 ) -> tuple[list[str], list[Location]]:
     """Sentences, the most telling first, and the head's lines that differ."""
     if not (base.launches and head.launches):
-        return [], []
+        return [_gained(gain) for gain in head.profile.gains] if head.profile else [], []
     if head.fingerprint and head.fingerprint == base.fingerprint:
         return ["The programs, launches and inputs are identical on both sides."], []
     matches = sorted(_matched(base.launches, head.launches), key=lambda m: -abs(_extra(m)))
@@ -71,6 +79,37 @@ def counted(base: Measurement | None, head: Measurement) -> list[str]:
     is_same_code = set(new.kernels) == {launch.kernel for launch in head.launches}
     others = "" if is_same_code else f", where it launches {some_of(new.kernels)}"
     return [f"Oclgrind's counts at {size or 'full size'}{others}: {'; '.join(figures)}."]
+
+
+def _gained(gain: Gain) -> str:
+    function = gain.function
+    part = "nearly all" if gain.share >= 0.9 else f"about {round(gain.share * 20) * 5}%"
+    callee = f", mostly in {_quoted(gain.callee)}" if gain.callee else ""
+    verbs = ["edits"] * (function.state == "changed") + ["adds"] * (function.state == "new")
+    if function.was:
+        touch = f"{'edits it, and ' * bool(verbs)}renames it from {_quoted(function.was)}"
+    elif verbs:
+        touch = f"{verbs[0]} it"
+    elif function.uses:
+        touch = f"edits {_placed(function.uses)}, which it uses"
+    elif caller := gain.caller:
+        edited = _placed(caller)
+        if caller.state == "same" and caller.uses:
+            edited = f"{_placed(caller.uses)}, and so {edited}"
+        touch = f"{'adds' if caller.state == 'new' else 'edits'} {edited}, which leads to it"
+    else:
+        touch = "does not edit it"
+    return f"{_placed(function)} has {part} of the extra time{callee}. The change {touch}."
+
+
+def _placed(function: Function) -> str:
+    source = function.source
+    place = f" ({_quoted(f'{source.file}:{source.line}')})" if source else ""
+    return _quoted(function.name) + place
+
+
+def _quoted(text: str) -> str:
+    return "`" + text.replace("`", "'") + "`"
 
 
 def _in_count_order(name: str) -> tuple[bool, bool, str]:

@@ -6,6 +6,7 @@ from typing import Literal
 from bench_action.results.model import (
     DEFAULT_THRESHOLD,
     FORMAT_VERSION,
+    CallProfile,
     Counts,
     Device,
     Label,
@@ -119,6 +120,7 @@ class Row(Model):
     """What was seen to differ between the sides, a sentence each."""
     changed_sources: list[Location] = []
     """The head's lines whose code differs from the base's."""
+    profile: CallProfile | None = None
     counts: Counts | None = None
     base_counts: Counts | None = None
     history: list[float] = []

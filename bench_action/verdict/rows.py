@@ -69,7 +69,7 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
         fields |= {"severity": severity, "objection": Objection(severity=severity)}
     base, head = comparison.evidence.base, comparison.evidence.head
     if base and (estimate.convicts or estimate.decision == "improved"):
-        fields["launches"] = pair.head.launches
+        fields |= {"launches": pair.head.launches, "profile": pair.head.profile}
         explained = causes.explain(pair.base, pair.head, base, head)
         fields["causes"], fields["changed_sources"] = explained
     return fields

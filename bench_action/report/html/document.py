@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from bench_action.report import advice, markdown, safe
-from bench_action.report.html import charts
+from bench_action.report.html import charts, flames
 from bench_action.report.html.shell import page, templates
 from bench_action.report.lines import MARKS, place
 from bench_action.report.view import View
@@ -30,6 +30,7 @@ def render(
             failures=[safe.line(failure) for failure in failures],
             opened=_OPENED,
             charts=charts,
+            flames=flames,
             faults=advice.FAULTS,
             marks=MARKS,
             place=place,

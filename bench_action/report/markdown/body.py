@@ -87,6 +87,9 @@ class Body:
 
     def _why(self, lines: Sequence[Line]) -> str:
         facts = [safe.prose(cause) for cause in lines[0].causes[:8]]
+        for source in lines[0].profiled_places:
+            plain, linked = f"({safe.code(place(source))})", f"({self._source(source)})"
+            facts = [fact.replace(plain, linked) for fact in facts]
         if sources := lines[0].row.changed_sources[:5]:
             facts.append(f"Changed source: {', '.join(map(self._source, sources))}")
         names = some_of([safe.code(line.name) for line in lines])

@@ -68,6 +68,8 @@ class Command(Table):
     """Runs once in each side's checkout."""
     output: str | None = None
     """The file or folder that `run` writes its results to, if not standard output."""
+    benchmark_files: Words = []
+    """Patterns of the files that define its benchmarks. The head's copies run on both sides."""
     timed: bool = False
     """Time the command as a whole, whatever it prints."""
     cpus: Annotated[int, Field(ge=1)] | None = None
@@ -84,6 +86,12 @@ class Command(Table):
             raise ValueError("a timed command has no results to read. Drop `timed` or `output`")
         if not self.run.strip() or "\0" in f"{self.run}{self.build}{self.output}":
             raise ValueError("`run` is blank, or a setting holds a NUL character. Correct it")
+        for pattern in self.benchmark_files:
+            if not Path(pattern).parts or {"/", ".."} & set(Path(pattern).parts):
+                raise ValueError(
+                    f"benchmark_files: {pattern!r} is no pattern of files in the repository. "
+                    'Write it like "**/*_test.go" or "benches/"'
+                )
         return self
 
 

@@ -57,7 +57,7 @@ def confirmed(
 def _why_nothing(ends: CommitPair, total: float | None) -> str:
     if total is None:
         return (
-            f"{ends.id} does identical device work at both commits, so no commit between them "
+            f"{ends.id} does identical {ends.work} at both commits, so no commit between them "
             "slowed it. Look for a driver or hardware change with `bench-action history`"
         )
     measured = f"{ends.id} changed by {format_change(total)} from good to bad"

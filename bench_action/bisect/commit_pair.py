@@ -8,12 +8,12 @@ import numpy as np
 
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
-from bench_action.results.model import Evidence, Location
+from bench_action.results.model import Location
 from bench_action.stats import looks, paired
 from bench_action.stats.estimate import Estimate
 from bench_action.stats.exact import Floats
 from bench_action.verdict import causes
-from bench_action.verdict.comparison import Comparison, Pair
+from bench_action.verdict.comparison import Comparison
 
 _MARGIN = 2.5  # standard errors
 
@@ -28,11 +28,11 @@ class CommitPair:
 
     def __init__(self, id: str, comparison: Comparison) -> None:
         self.id = id
-        self._evidence = evidence = comparison.evidence
+        self._evidence = comparison.evidence
         self._pair = comparison.pairs.get(id)
         self._base: list[list[float]] = []
         self._head: list[list[float]] = []
-        self.obstacle = _obstacle(self._pair, evidence)
+        self.obstacle = _obstacle(id, comparison)
         """Why the two commits cannot be compared."""
         self.is_identical = bool(self._pair and self._pair.identical)
         self.add(comparison)
@@ -56,9 +56,18 @@ class CommitPair:
     def shift(self) -> float:
         return float(np.median(self.shifts)) if self.rounds else 0.0
 
+    @property
+    def is_slower(self) -> bool:
+        return self.shift > self.threshold
+
+    @property
+    def work(self) -> str:
+        """What it is that can be identical."""
+        return "work" if self._pair and self._pair.head and self._pair.head.twin else "device work"
+
     def add(self, comparison: Comparison) -> None:
         pair = comparison.pairs.get(self.id)
-        self.obstacle = self.obstacle or _obstacle(pair, comparison.evidence)
+        self.obstacle = self.obstacle or _obstacle(self.id, comparison)
         if pair and pair.base and pair.head and not (self.obstacle or self.is_identical):
             for old, new in zip(pair.base.runs, pair.head.runs, strict=False):
                 self._base.append(old)
@@ -92,9 +101,11 @@ class CommitPair:
         return bool(self._pair and self._pair.head and self._pair.head.better == "higher")
 
 
-def _obstacle(pair: Pair | None, evidence: Evidence) -> str | None:
+def _obstacle(id: str, comparison: Comparison) -> str | None:
+    pair, evidence = comparison.pairs.get(id), comparison.evidence
     assert evidence.base
-    for record, side in ((pair and pair.head, evidence.head), (pair and pair.base, evidence.base)):
+    base = (pair and pair.base) or comparison.unfit.get(id)
+    for record, side in ((pair and pair.head, evidence.head), (base, evidence.base)):
         commit = (side.commit or "")[:7]
         # A file or a command that fails stands in for all of its benchmarks.
         record = record or next((b for b in side.benchmarks if b.is_broken), None)

@@ -5,13 +5,14 @@ slowdown. That takes few rounds, because the answer is then put to an exact test
 parent, in rounds of its own; if it fails, the search is repeated with more care.
 """
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from glob import escape
 
 from bench_action import git
-from bench_action.bisect import blame, commit_pair, search
+from bench_action.bisect import blame, commit_pair, search, yardstick
 from bench_action.bisect.commit_pair import CommitPair
 from bench_action.errors import UserError
 from bench_action.history.model import Bisection, Commit, Step
@@ -100,17 +101,45 @@ class _Run:
 
     def _choose(self, good: str, bad: str) -> CommitPair:
         """Of the selected benchmarks, follow the one that lost most, past its threshold if any."""
-        ends = self._measure(good, bad, _END_LOOKS[0])
+        ends = self._ends(good, bad)
         self._warnings += ends.evidence.warnings
-        pairs = [CommitPair(id, ends) for id in ends.head]
-        chosen = max(pairs, key=lambda d: (d.obstacle is None, d.shift > d.threshold, d.shift))
+        chosen = _worst(ends)
         self._id = chosen.id
-        if len(pairs) > 1:
+        if (count := len(ends.head)) > 1:
             self._warnings.append(
-                f"{len(pairs):,} benchmarks were selected, and the one that lost most was followed."
+                f"{count:,} benchmarks were selected, and the one that lost most was followed."
             )
             self._request = replace(self._request, selection=Selection([escape(chosen.id)]))
         return chosen
+
+    def _ends(self, good: str, bad: str) -> Comparison:
+        """By each commit's own benchmarks; failing that, by the working tree's on every commit.
+
+        One that changed along the way would otherwise be compared with another version of itself.
+        """
+        own, is_newer = None, yardstick.is_newer(self._request, bad)
+        try:
+            own = self._measure(good, bad, _END_LOOKS[0])
+        except UserError:
+            if not is_newer:
+                raise
+        if own:
+            chosen = _worst(own)
+            record = own.base.get(chosen.id)
+            is_lent = record is not None and record.files == "lent"
+            if not (is_lent or (is_newer and not chosen.is_slower)):
+                return own
+        before, self._request = self._request, replace(self._request, todays_benchmarks=True)
+        if own and not is_newer:
+            return own  # it was measured with the same files
+        todays = None
+        with contextlib.suppress(*[UserError] * bool(own)):
+            todays = self._measure(good, bad, _END_LOOKS[0])
+        if todays and not (own and _worst(todays).obstacle):
+            return todays
+        assert own
+        self._request = before
+        return own
 
     def _search(self, good: str, bad: str, total: float) -> _Finding:
         line = self.line(good, bad)
@@ -176,8 +205,9 @@ class _Run:
                     return inner
         return None
 
-    def _measure(self, base: str, head: str, rounds: int) -> Comparison:
-        return commit_pair.measure(self._request, self._observer, base, head, rounds)
+    def _measure(self, base: str, head: str, rounds: int, differs: bool = False) -> Comparison:
+        request = replace(self._request, measure_all=True) if differs else self._request
+        return commit_pair.measure(request, self._observer, base, head, rounds)
 
     def _extend(
         self,
@@ -191,7 +221,7 @@ class _Run:
             if found.obstacle or found.is_identical:
                 return
             if found.rounds < rounds:
-                found.add(self._measure(base, head, rounds - found.rounds))
+                found.add(self._measure(base, head, rounds - found.rounds, differs=True))
             if found.rounds and done(found):
                 return
 
@@ -205,7 +235,7 @@ class _Run:
                 state="skipped" if found.obstacle else "bad" if is_bad else "good",
                 change=found.estimate().change if found.rounds else None,
                 rounds=found.rounds,
-                note=found.obstacle or ("identical device work" if found.is_identical else note),
+                note=found.obstacle or (f"identical {found.work}" if found.is_identical else note),
             )
         )
 
@@ -240,6 +270,11 @@ class _Run:
 
     def _git(self, *arguments: str) -> str:
         return git.git(self._request.cwd, *arguments)
+
+
+def _worst(ends: Comparison) -> CommitPair:
+    pairs = (CommitPair(id, ends) for id in ends.head)
+    return max(pairs, key=lambda pair: (pair.obstacle is None, pair.is_slower, pair.shift))
 
 
 def _tells_the_total(ends: CommitPair) -> bool:

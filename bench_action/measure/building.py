@@ -30,7 +30,7 @@ class Builder:
         self._written: dict[Path, tuple[Path, bytes]] = {}
         """What builds wrote where both sides find it: which checkout's did, and a digest."""
 
-    def run(self, side: Isolation, command: str, is_head: bool) -> tuple[str, str] | None:
+    def run(self, side: Isolation, command: str, is_last: bool) -> tuple[str, str] | None:
         """If it fails: what happened, and the end of its output."""
         if self._working_tree is None:
             return _build(side, command)
@@ -40,7 +40,7 @@ class Builder:
         began = time.time_ns() - _CLOCK_TICK_NS
         failure = _build(side, command)
         self._refuse_overwriting(side, command, began)
-        if is_head and _is_installed_from(side.folder.parent, side):
+        if is_last and _is_installed_from(side.folder.parent, side):
             # Or the user's environment would be left pointing at a folder that is gone.
             _build(self._working_tree, command)
         return failure

@@ -37,11 +37,17 @@ class Side:
     setup_fault: Finding | None = None
     seed: Seed = field(default_factory=Seed)
     builder: Builder = field(default_factory=Builder)
+    annexes: dict[str, "Side"] = field(default_factory=dict, init=False)
+    """By origin: further checkouts of its code, for benchmarks that run from another's files."""
     _workers: dict[tuple[str, bool, bool], Worker] = field(default_factory=dict, init=False)
 
-    def build(self, command: str, what: str) -> Finding | None:
-        """Run a set-up or build command. Returns its fault."""
-        failure = self.builder.run(self.isolation, command, is_head=self.name == "head")
+    def home(self, origin: str) -> "Side":
+        """Where a benchmark of this side runs."""
+        return self.annexes.get(origin, self)
+
+    def build(self, command: str, what: str, is_late: bool = False) -> Finding | None:
+        """Run a set-up or build command. Returns its fault. `is_late`: after the head's."""
+        failure = self.builder.run(self.isolation, command, is_late or self.name == "head")
         return Fault("error", f"{what} {failure[0]}", failure[1]).finding if failure else None
 
     def worker(
@@ -73,8 +79,15 @@ class Side:
     def end_round(self) -> None:
         for worker in self._workers.values():
             worker.end_round()
+        for annex in self._each_annex():
+            annex.end_round()
 
     def close(self, forks: bool | None = None) -> None:
         """End its workers: all, or those that do or do not fork."""
         for key in [key for key in self._workers if forks in (None, key[1])]:
             self._workers.pop(key).close()
+        for annex in self._each_annex():
+            annex.close(forks)
+
+    def _each_annex(self) -> list["Side"]:
+        return list({annex.project.root: annex for annex in self.annexes.values()}.values())

@@ -1,6 +1,6 @@
 """Checks out the sides that a run asks for, and finds the project in each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from bench_action.errors import UserError
 from bench_action.measure.project import Address, Project
 from bench_action.paths import files_under
 from bench_action.pipeline import dependencies, moves, twins
+from bench_action.pipeline.lending import loan
+from bench_action.pipeline.lending.loan import Loan
 from bench_action.pipeline.request import Request
 from bench_action.pipeline.twins import WorkingTree
 from bench_action.units import some_of
@@ -30,6 +32,15 @@ class Checkouts:
     missing: Sequence[str] = ()
     """Submodules that a commit could not be given."""
     warnings: list[str] = field(default_factory=list)
+    loans: Mapping[str, Loan] = field(default_factory=dict)
+    """For each side that is a commit."""
+    again: Callable[[str], Path] = Path
+    """Checks the base out once more, under a name of four letters."""
+
+    @property
+    def on_offer(self) -> list[str]:
+        """The head's files that the base may lack."""
+        return sorted({*self.edited, *(self.loans["head"].files if "head" in self.loans else ())})
 
 
 def made(
@@ -66,12 +77,39 @@ def made(
     for root in roots.values():
         tree.mend_links(root)
         tree.share(shared, root)
+
+    def again(name: str) -> Path:
+        git.check_out(address.root, commits["base"], root := scratch / name / address.root.name)
+        differences = twins.compare(root, roots["head"])
+        if is_copy:
+            tree.level(root, differences)
+        tree.mend_links(root)
+        tree.share(shared, root)
+        return root
+
     projects = {"head": projects.get("head") or address.open_in(roots["head"])} | projects
     if "base" in projects:
         projects["base"] = moves.followed(address, projects["base"], projects["head"], edited)
         warnings += dependencies.warnings(projects["base"], projects["head"], edited, shared)
     asked = [pattern for pattern in own.config.shared if pattern not in patterns]
-    return Checkouts(projects, tree if is_copy else None, edited, shared, asked, missing, warnings)
+    bare = Checkouts(projects, tree if is_copy else None, edited, shared, asked, missing, warnings)
+    return _with_loans(replace(bare, again=again), request, own, tree)
+
+
+def _with_loans(made: Checkouts, request: Request, own: Project, tree: WorkingTree) -> Checkouts:
+    """The head borrows from the working tree, if it is a commit, and the base from the head."""
+    wholly, setup = request.todays_benchmarks, request.lends_setup
+    todays = []
+    if request.head:
+        needed = (str(path.relative_to(own.root)) for path in _needed(own))
+        todays = sorted({*tree.files(), *needed})
+    for name in ["head"] * bool(request.head) + ["base"] * bool(request.against):
+        is_from_tree = request.head and (name == "head" or wholly)
+        donor, names = (own, todays) if is_from_tree else (made.projects["head"], made.on_offer)
+        lent = loan.granted(made.projects[name], donor, names, wholly, setup)
+        projects, loans = {**made.projects, name: lent.project}, {**made.loans, name: lent}
+        made = replace(made, projects=projects, loans=loans)
+    return made
 
 
 def _matching(tree: WorkingTree, own: Project, pattern: str) -> list[str]:

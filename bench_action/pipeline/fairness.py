@@ -46,6 +46,11 @@ class Inquiry:
         """The head's additions to `shared` apply only where something cannot run without."""
         return self._checkouts.asked_to_share if any(self._lost.values()) else ()
 
+    def wants_setup(self) -> bool:
+        """The head's new `setup` is lent to a base with a config only if it cannot do without."""
+        loans = self._checkouts.loans.items()
+        return any(loan.withholds_setup and self._lost[side] for side, loan in loans)
+
     def conclude(self, measure: Measure, observer: Observer) -> list[str]:
         """Raises UserError where the checkouts are at fault. Returns warnings."""
         tree = self._checkouts.tree
@@ -90,7 +95,7 @@ class Inquiry:
             )
 
     def _try_the_base(self, tree: WorkingTree, measure: Measure, observer: Observer) -> None:
-        lost = [record for record in self._lost["base"] if record.id in self._sound["head"]]
+        lost = [r for r in self._lost["base"] if r.id in self._sound["head"] and not r.lent]
         if lost and (missing := list(self._checkouts.missing)):
             raise UserError(
                 f"the base was checked out without {some_of(missing)}, whose pinned commits are "

@@ -21,7 +21,7 @@ def followed(address: Address, base: Project, head: Project, edited: Sequence[st
     suites = list(base.suites)
     for suite in head.suites if loose else ():
         new = [file for file in suite.files() if _counterpart(file, head, base) not in known]
-        folders = {old.parent for file in new if (old := _origin(file, loose))}
+        folders = {old.parent for file in new if (old := origin(file, loose))}
         # Its neighbours count too, or a move would hide their deletion.
         found = [file for file in loose if file.parent in folders or not (known or folders)]
         suites += [Suite(file, _tag(base, suite)) for file in found]
@@ -32,7 +32,7 @@ def followed(address: Address, base: Project, head: Project, edited: Sequence[st
 def _with_config(address: Address, base: Project, head: Project, gone: Sequence[Path]) -> Project:
     file = head.root / head.config_name
     is_new = file.is_file() and not _counterpart(file, head, base).exists()
-    if is_new and (old := _origin(file, gone)) and old != base.root / base.config_name:
+    if is_new and (old := origin(file, gone)) and old != base.root / base.config_name:
         with contextlib.suppress(UserError):
             moved = replace(address, config=address.root / old.relative_to(base.root))
             return moved.open_in(base.root)
@@ -47,7 +47,7 @@ def _counterpart(file: Path, head: Project, base: Project) -> Path:
     return base.root / file.relative_to(head.root) if file.is_relative_to(head.root) else file
 
 
-def _origin(file: Path, candidates: Sequence[Path]) -> Path | None:
+def origin(file: Path, candidates: Sequence[Path]) -> Path | None:
     """The one with its name, or else with most of its lines."""
     lines = _lines(file)
 

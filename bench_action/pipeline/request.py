@@ -29,6 +29,10 @@ class Request:
     """A ref to measure in place of the working tree."""
     shared: Sequence[str] = ()
     """Beside what the base's config shares."""
+    todays_benchmarks: bool = False
+    """With `head`: both commits run the working tree's benchmarks, even if they have their own."""
+    lends_setup: bool = False
+    """A commit whose config has no `setup` gets the later one's."""
     is_trial: bool = False
     """It only shows whether something runs."""
     mirror: bool = False

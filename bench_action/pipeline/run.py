@@ -18,6 +18,7 @@ from bench_action.measure.sources.functions import Functions
 from bench_action.pipeline import drift, lineup, neighbours, sides
 from bench_action.pipeline.evidence import Account
 from bench_action.pipeline.fairness import Inquiry
+from bench_action.pipeline.lending.annexes import Lender
 from bench_action.pipeline.lineup import Lineup
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.stopping import Stopping, rounds_may_follow
@@ -49,6 +50,8 @@ def gather(request: Request, observer: Observer | None = None) -> tuple[Evidence
     inquiry = Inquiry(request, both, run.ledger)
     if more := inquiry.more_to_share():
         return gather(replace(request, shared=[*request.shared, *more]), observer)
+    if inquiry.wants_setup():
+        return gather(replace(request, lends_setup=True), observer)
     doubts = inquiry.conclude(lambda trial: gather(trial)[0], observer)
     evidence = evidence.but(warnings=evidence.warnings + doubts)
     pinned, warnings = drift.measure(request, observer, Comparison(evidence, both.policy), gather)
@@ -83,6 +86,7 @@ class _Run:
         self._sources: list[Source] = [self._functions, *(source(brief) for source in others)]
         self._probes: list[Probe] = []
         self._knows_all_ids = False
+        self._lender = Lender(both, self.ledger, observer.stage) if request.against else None
 
     def measure(self) -> Evidence:
         request, observer, started = self._request, self._observer, time.monotonic()
@@ -92,6 +96,8 @@ class _Run:
         account = Account(request, self._sides, self.ledger, self._baselines, device, chosen)
         with device_lock(device, observer.stage) as waited:
             started += waited - time.monotonic()
+            if self._lender:
+                self._lender.fill_in(self._functions.entries)
             for source in self._sources:
                 source.build(observer.stage)
             started += time.monotonic()
@@ -117,7 +123,8 @@ class _Run:
     def line_up(self, offers: dict[str, list[Observation]], stored: list[Measurement]) -> Lineup:
         """Enters what is chosen in the ledger."""
         request, config, head = self._request, self._project.config, offers["head"]
-        base = lineup.with_faults_spread(offers.get("base", []), head)
+        base = self._lender.own(offers["base"]) if self._lender else offers.get("base", [])
+        base = lineup.with_faults_spread(base, head)
         specs = [offer.spec for offer in head]
         lineup.refuse_twins(specs)
         others = [offer.spec for offer in base] + lineup.offered_by(stored)

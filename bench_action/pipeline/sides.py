@@ -56,7 +56,7 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
         scratch = stack.enter_context(scratch_folder())
         made = checkouts.made(request, address, project, commits, scratch)
         projects, warnings = made.projects, list(made.warnings)
-        base = projects["base"].config if "base" in projects else request.base_config
+        base = made.loans["base"].ruling if "base" in projects else request.base_config
         policy = request.policy or Policy.resolve(base, projects["head"].config, request.flags)
         device = request.device or policy.device or "auto"
         if not (request.device or request.policy) and policy.device != project.config.device:
@@ -127,6 +127,9 @@ def _set_up(
         )
         if command := project.config.setup:
             observer.stage(f"Setting up the {name}")
-            side = replace(side, setup_fault=side.build(command, "the set-up command"))
+            fault, lent = side.build(command, "the set-up command"), made.loans.get(name)
+            # Its own benchmarks never needed it.
+            if not (lent and lent.has_own and lent.has_lent_setup):
+                side = replace(side, setup_fault=fault)
         sides[name] = side
     return sides

@@ -38,6 +38,10 @@ class WorkingTree:
         """Files and repositories that git neither tracks nor ignores: uncommitted work."""
         return self.without_litter(self._others())
 
+    def files(self) -> list[str]:
+        """Those that a copy has."""
+        return [*self._tracked, *self.untracked]
+
     def ignored(self) -> list[str]:
         """A folder stands for all that it holds."""
         return self._others("--ignored", "--directory")
@@ -55,7 +59,7 @@ class WorkingTree:
         for folder, names in folders.items():
             # What is gone was deleted, or lies outside a sparse checkout.
             if (self.root / folder).is_dir() and (target / folder).resolve() == target / folder:
-                with _writing(target / folder):
+                with writing(target / folder):
                     (target / folder).mkdir(parents=True, exist_ok=True)
                     for name in names:
                         with contextlib.suppress(FileNotFoundError, PermissionError):
@@ -84,7 +88,7 @@ class WorkingTree:
             if link.is_dir() and source.is_dir() and not link.is_symlink():
                 self.share((f"{name}/{inner.name}" for inner in source.iterdir()), target)
             elif not os.path.lexists(link):
-                with _writing(link):
+                with writing(link):
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(os.path.normpath(source))
                     git.ignore(target, name)
@@ -114,7 +118,7 @@ class WorkingTree:
             some = both[start : start + _AT_ONCE]
             hashes = git.git(self.root, "hash-object", "--", *some).split()
             for name, blob in zip(some, hashes, strict=True):
-                with _writing(base / name):
+                with writing(base / name):
                     if blob == blobs[name]:
                         shutil.copy(self.root / name, base / name)
                         levelled.add(name)
@@ -201,7 +205,7 @@ def _has_crlf(file: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _writing(file: Path) -> Iterator[None]:
+def writing(file: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -64,7 +64,7 @@ class Policy(Fact):
         return self.accept or self.has_landed
 
     def rule(self, base: Measurement | None, head: Measurement | None) -> Applied:
-        if base is not None and (head is None or not self.accept):
+        if base is not None and (head is None or not (self.accept or base.lent)):
             rule = (self.base or _AS_STORED).rule(base)
         else:
             assert head is not None

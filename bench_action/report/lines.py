@@ -184,7 +184,7 @@ class Line:
     def note(self) -> str:
         row = self.row
         is_own = self.is_broken or self.state == "unavailable"
-        text = (row.message if is_own else None if row.identical else row.note) or ""
+        text = (row.message if is_own else row.provenance if row.identical else row.note) or ""
         return safe.line(text, SENTENCE_LENGTH)
 
     @property

@@ -113,7 +113,8 @@ class _Page:
 
     def _below(self, line: Line) -> Iterator[str]:
         texts = []
-        if not line.is_broken and (self.verbosity or line.state in ("unavailable", "incomparable")):
+        is_uncompared = line.state in ("unavailable", "incomparable", "new")
+        if not line.is_broken and (self.verbosity or is_uncompared):
             texts.append(line.note)
         if self.verbosity:
             texts.append(", ".join(line.particulars))

@@ -266,6 +266,10 @@ class Spec(Fact):
     """Set where the benchmark names a device of its own."""
     command: str | None = None
     """The id of the `[[command]]` that it comes from."""
+    lent: bool = False
+    """This side would not run it by itself: it has the benchmark, or its config, on loan."""
+    files: Literal["lent", "edited"] | None = None
+    """`lent`: this side ran the other's benchmark files. `edited`: its own, which differ."""
 
     @property
     def origin(self) -> str:
@@ -355,6 +359,8 @@ class Trace(Fact):
     fingerprint: str | None = None
     """Equal only for identical device work; `None` where that cannot be known."""
     launches: list[Launch] = Field(default_factory=list)
+    twin: str | None = None
+    """Drawn anew in each run, and given to both sides where it uses nothing that they differ in."""
 
 
 class Measurement(Trace, Setup, Finding, Series, Spec):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bench_action.stats import band
 from bench_action.units import format_change, plural, some_of
+from bench_action.verdict import provenance
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.model import Row
 
@@ -15,6 +16,7 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
     base, head = comparison.evidence.base, comparison.evidence.head
     if base is None:
         return
+    yield from provenance.caveats(comparison)
     if comparison.other_hardware:
         yield (
             f"The base was measured on {base.device} and the head on {head.device}, so times are "

@@ -24,7 +24,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
         base, head = pair.base, pair.head
         if base is None:
             continue
-        escapes = list(filter(None, [_escape(comparison, base, head)]))
+        escapes = list(filter(None, [None if base.lent else _escape(comparison, base, head)]))
         for check in _one_of_each(pair):
             replay = replay_command(comparison.evidence.command, id, check)
             how = f". Replay it: `{replay}`" if replay else ""
@@ -33,7 +33,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             severity = gravest(old.rule(base).severity, named.get(id, "info"))
             objection = Objection(severity=severity) if is_its_doing else None
             yield PolicyChange(subject=id, text=text, objection=objection)
-        for text in _settings(old, policy.head, base, head) if head else ():
+        for text in _settings(old, policy.head, base, head) if head and not base.lent else ():
             yield PolicyChange(subject=id, text=text + until)
     for subject, text in _expressions(old, policy.head):
         yield PolicyChange(subject=subject, text=text + until)

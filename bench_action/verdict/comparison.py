@@ -55,6 +55,9 @@ class Comparison:
         self.base_rules = policy.base or (Rules.recorded(evidence.base) if evidence.base else None)
         self.head = evidence.head.by_id()
         self.base = evidence.base.by_id() if evidence.base else {}
+        self.unfit = {id: record for id, record in self.base.items() if self._is_unfit(record)}
+        """What was lent to the base in vain. The base is taken not to have it."""
+        self.base = {id: record for id, record in self.base.items() if id not in self.unfit}
         self.other_hardware = not policy.spans_hardware and bool(
             evidence.base and not same_hardware(evidence.base.device, evidence.head.device)
         )
@@ -105,6 +108,11 @@ class Comparison:
         width = learned if learned is not None else band.CAUTIOUS[device.kind] if device else 0.0
         return min(band.WIDEST, (1 + width) * (1 + max(0.0, self.machine_change)) - 1)
 
+    def _is_unfit(self, base: Measurement) -> bool:
+        if base.lent and base.id not in self.head:
+            return True
+        return (base.lent or base.files == "lent") and not base.is_sound
+
     def _pair(self, base: Measurement | None, head: Measurement | None) -> Pair:
         obstacle = self._obstacle(base, head) if base and head else None
         control = None if obstacle else base
@@ -130,7 +138,8 @@ class Comparison:
 
 
 def same_work(base: Measurement, head: Measurement) -> bool:
-    return head.fingerprint is not None and base.fingerprint == head.fingerprint
+    is_twin = head.twin is not None and base.twin == head.twin
+    return is_twin or (head.fingerprint is not None and base.fingerprint == head.fingerprint)
 
 
 def resizing(base: Measurement, head: Measurement) -> str | None:

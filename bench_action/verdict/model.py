@@ -74,6 +74,8 @@ class Row(Model):
     objection: Objection | None = None
     note: str | None = None
     """Why the outcome is what it is, where the figures do not say."""
+    provenance: str | None = None
+    """The end of `note`, where the sides did not each run the same benchmark of their own."""
 
     change: float | None = None
     statistic: Literal["median", "mean"] = "median"
@@ -83,7 +85,7 @@ class Row(Model):
     p_value: float | None = None
     tested: bool = False
     identical: bool = False
-    """Both sides do the same device work, so it was not compared by time."""
+    """Both sides do the same work, so it was not compared by time."""
     rounds: int = 0
     unit: str = "ns"
     better: Literal["lower", "higher"] = "lower"
@@ -162,7 +164,8 @@ class Row(Model):
     @property
     def is_from_one_number(self) -> bool:
         """It was judged by a ratio alone."""
-        return not self.tested and self.p_value is None and None not in (self.change, self.note)
+        has_note = self.note not in (None, self.provenance)
+        return not self.tested and self.p_value is None and self.change is not None and has_note
 
     @property
     def is_from_one_process(self) -> bool:

@@ -9,7 +9,7 @@ from bench_action.results import summary
 from bench_action.results.model import Measurement, Peak
 from bench_action.stats.estimate import exceeds, slowdown
 from bench_action.stats.steps import change_points
-from bench_action.verdict import causes, nature
+from bench_action.verdict import causes, nature, provenance
 from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import Objection, Row, RowCheck, Summary
 
@@ -36,6 +36,8 @@ def row(comparison: Comparison, pair: Pair) -> Row:
         fields["causes"] = fields.get("causes", []) + causes.counted(base, head)
         fields |= {"counts": head.counts, "base_counts": base and base.counts}
         fields |= _checks(comparison, pair, head, fields)
+    if told := provenance.of_row(comparison, pair):
+        fields |= {"provenance": told, "note": "; ".join(filter(None, (fields.get("note"), told)))}
     fields["base_status"] = pair.base and pair.base.status
     if head and head.is_broken:
         fields["objection"] = Objection(severity="critical", acceptable=False)
@@ -50,6 +52,8 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
         return {"outcome": "new" if pair.head else "removed"}
     if pair.identical:
         note = "identical device work on both sides"
+        if pair.head.twin:
+            note = "the code and files that it uses are identical on both sides"
         return {"outcome": "unchanged", "identical": True, "note": note}
     found = pair.obstacle or nature.assess(comparison, pair)
     if isinstance(found, str):

@@ -93,7 +93,9 @@ class Counter(Probe):
         params = record.workload.params if record.workload else {}
         smaller = {name: value for name, value in size.items() if params.get(name, value) != value}
         request = Count(replace(target, overrides=target.overrides | smaller))
-        worker = side.worker(_SIMULATOR, posing_as={} if record.device else self._traits)
+        worker = side.home(record.id).worker(
+            _SIMULATOR, posing_as={} if record.device else self._traits
+        )
         return Counts(size=size, **worker.call(request, _TIMEOUT_S))
 
 

@@ -56,8 +56,8 @@ class Subject:
 
 @dataclass(frozen=True)
 class Examiner:
-    worker: Callable[[str, str | None], Worker]
-    """For a side and a device: a new one where the last has been closed."""
+    worker: Callable[[str, Subject], Worker]
+    """For a side: a new one where the last has been closed."""
     is_replay: bool = False
 
     def put(self, subject: Subject, order: Order, to_both: bool = False) -> None:
@@ -95,7 +95,7 @@ class Examiner:
         if order.name != menu.REPEATS:  # whose fault need not come again
             # An earlier variation may have damaged this process. One on a GPU is dear to replace.
             if subject.anatomy.backend != "Cuda" or cause == "reference":
-                self.worker("head", subject.device).close()
+                self.worker("head", subject).close()
             again, outcome = self._ask(subject, "head", order, is_second=True)
             # A reference that differs from itself draws inputs that are not seeded.
             is_steady = cause != "reference" or checks.same_reference(
@@ -140,7 +140,7 @@ class Examiner:
             redraws=is_second and "base" not in subject.entries,
         )
         is_tool = isinstance(check, UnderOclgrind | UnderComputeSanitizer)
-        worker = self.worker(side, subject.device)
+        worker = self.worker(side, subject)
         wait = worker.send(
             check, entry.timeout if is_second else min(subject.patience, entry.timeout)
         )

@@ -67,6 +67,7 @@ class Examination(Probe):
 
     def _code(self, side: Side, record: Measurement) -> str | None:
         """Equal only where the checks would come out the same."""
+        side = side.home(record.id)
         rest = record.fingerprint or self._tree(side.project.root)
         with contextlib.suppress(Fault):
             python = side.worker(record.device).call(
@@ -155,10 +156,9 @@ class Examination(Probe):
                 for crew, _, _ in crews:
                     crew.dismiss()
 
-    def _own_worker(self, side: str, device: str | None) -> Worker:
-        return (self.scene.head if side == "head" else self.scene.base or self.scene.head).worker(
-            device
-        )
+    def _own_worker(self, name: str, subject: Subject) -> Worker:
+        side = self.scene.head if name == "head" else self.scene.base or self.scene.head
+        return side.home(subject.id).worker(subject.device)
 
     def _traits(self) -> dict[str, object]:
         with contextlib.suppress(UserError):

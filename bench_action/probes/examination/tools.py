@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bench_action.measure.side import Side
 from bench_action.measure.worker import Worker
+from bench_action.probes.examination.examiner import Subject
 from bench_action.probes.examination.menu import COMPUTE_SANITIZER
 from bench_action.probes.probe import Scene
 from bench_action.worker.checks.sanitizers import LOG_VARIABLE
@@ -27,7 +29,7 @@ class Crew:
         self._scene = scene
         self._tool = tool
         self._traits = dict(traits)
-        self._workers: dict[tuple[str, str | None], Worker] = {}
+        self._workers: dict[tuple[str, Path, str | None], Worker] = {}
         self._is_dismissed = False
 
     @property
@@ -36,12 +38,16 @@ class Crew:
             return _compute_sanitizer() is not None
         return self._tool != "oclgrind" or shutil.which("oclgrind") is not None
 
-    def worker(self, side: str, device: str | None) -> Worker:
+    def worker(self, name: str, subject: Subject) -> Worker:
         if self._is_dismissed:
             raise Dismissed
-        if (side, device) not in self._workers or not self._workers[side, device].is_alive:
-            self._workers[side, device] = self._started(side, device)
-        return self._workers[side, device]
+        side = (self._scene.head if name == "head" else self._scene.base or self._scene.head).home(
+            subject.id
+        )
+        key = name, side.project.root, subject.device
+        if key not in self._workers or not self._workers[key].is_alive:
+            self._workers[key] = self._started(side, subject.device)
+        return self._workers[key]
 
     def dismiss(self) -> None:
         self._is_dismissed = True
@@ -52,9 +58,7 @@ class Crew:
         for worker in self._workers.values():
             worker.close()
 
-    def _started(self, name: str, device: str | None) -> Worker:
-        side = self._scene.head if name == "head" else self._scene.base
-        assert side
+    def _started(self, side: Side, device: str | None) -> Worker:
         if self._tool == "oclgrind":
             return side.new_worker("oclgrind", posing_as={} if device else self._traits)
         if self._tool not in COMPUTE_SANITIZER:

@@ -26,7 +26,8 @@ _OF_ONE_RUN = {"runs", "bounds", "batch"}
 
 
 class Runner:
-    def __init__(self, side: Side, command: Command) -> None:
+    def __init__(self, side: Side, command: Command, offer: Observation | None = None) -> None:
+        """`offer` is what the run has made of an earlier runner's."""
         self.side = side
         self.command = command
         tag = side.project.config.default_tag
@@ -39,7 +40,7 @@ class Runner:
             opt_in=tag is not None and tag not in command.tags,
             source=Location(file=side.project.config_name, line=_line_of(side, command)),
         )
-        self.offer = Observation(spec, setup=Setup(check_waived=True))
+        self.offer = offer or Observation(spec, setup=Setup(check_waived=True))
         self.is_timed = command.timed
         self._has_reported = False
         self._warnings: list[str] = []

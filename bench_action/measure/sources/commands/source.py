@@ -33,6 +33,9 @@ class Commands:
         self._counts: dict[str, int] = {}
         self._spelling: dict[str, list[Measurement]] = {}
         """By command, the ids and units that every reading is brought to."""
+        self._built: dict[tuple[Path, str], Finding | None] = {}
+        self._own: dict[str, Runner] = {}
+        """By command, the base's with its own files, should the head's not run on its code."""
         self._given_up: set[str] = set()
         self._rng = random.Random()
 
@@ -43,25 +46,47 @@ class Commands:
         return [runner.offer for runner in runners]
 
     def build(self, announce: Callable[[str], None]) -> None:
-        built: dict[tuple[Path, str], Finding | None] = {}
-        for id, runners in list(self._runners.items()):
-            runners[:] = [r for r in runners if self._brief.ledger.get(r.side.name, id)]
+        for id, offered in list(self._runners.items()):
+            runners = self._runners[id] = []
+            for runner in offered:
+                if seen := self._brief.ledger.get(runner.side.name, id).get(id):
+                    runners.append(Runner(home := runner.side.home(id), runner.command, seen))
+                    if home is not runner.side and not seen.spec.lent:
+                        self._own[id] = runner
             if not runners:
                 del self._runners[id]
             for runner in reversed(runners):
-                side, text = runner.side, runner.command.build
-                if runner.fault or not text:
-                    continue
-                if (side.project.folder, text) not in built:
-                    announce(f"Building {id} on the {side.name}")
-                    built[side.project.folder, text] = side.build(text, "its build")
-                runner.fault = built[side.project.folder, text]
+                self._build(runner, announce)
+
+    def _build(self, runner: Runner, announce: Callable[[str], None] | None = None) -> None:
+        side, text = runner.side, runner.command.build
+        if runner.fault or not text:
+            return
+        if (key := (side.project.folder, text)) not in self._built:
+            if announce:
+                announce(f"Building {runner.command.id} on the {side.name}")
+            self._built[key] = side.build(text, "its build", is_late=announce is None)
+        runner.fault = self._built[key]
+
+    def _fall_back(self, id: str, terms: Terms) -> None:
+        """One benchmark of a new function must not cost all the others their comparison."""
+        head, base = self._runners[id][0], self._runners[id][-1]
+        if base.fault and not head.fault and (own := self._own.pop(id, None)):
+            self._runners[id][-1] = own
+            own.offer = replace(own.offer, spec=own.offer.spec.but(files="edited"))
+            own.recoveries.append(
+                f"The head's benchmark_files of {id} do not run on the base's code, so the base "
+                f"ran its own: {str(base.fault.message).rstrip('.')}."
+            )
+            self._build(own)
+            own.run(terms)
 
     def survey(self, survey: Survey) -> Iterator[Step]:
         for id, runners in self._runners.items():
             started, terms = time.monotonic(), self._terms(runners)
             for runner in self._rng.sample(runners, len(runners)):
                 runner.run(replace(terms, is_watched=True))
+            self._fall_back(id, replace(terms, is_watched=True))
             blanks = self._blanks(id, [r for r in survey.stored.values() if r.command == id])
             self._counts[id] = self._count(runners)
             if all(r.is_timed and r.longest_ns < _WARM_UP_NS for r in runners if r.runs):

@@ -117,7 +117,8 @@ class Functions:
                     side.end_round()
             has_company, self._is_used = self._is_used and id not in self._apart, True
             attempts = self._try(id, survey, forks)
-            lost = [attempt for attempt in attempts if attempt.fault]
+            # What is lent may well not run on older code, and is then simply new.
+            lost = [a for a in attempts if a.fault and not (survey and a.seen.spec.files == "lent")]
             if survey and has_company and any(map(_may_be_a_neighbours, lost)):
                 self._apart.add(id)
             elif not (lost and all(self._may_retry(id, attempt, tries) for attempt in lost)):
@@ -159,7 +160,7 @@ class Functions:
 
     def _try(self, id: str, survey: Survey | None, forks: bool) -> list[Attempt]:
         attempts = [
-            Attempt(name, entry, side.worker(seen.spec.device, forks), seen)
+            Attempt(name, entry, side.home(id).worker(seen.spec.device, forks), seen)
             for name, side in self._sides.items()
             if (entry := self.entries.get((name, id)))
             and ((seen := self._brief.ledger.get(name, id)[id]).record.runs or survey)
@@ -189,7 +190,9 @@ class Functions:
 
     def _is_taken_for_the_same(self, id: str, attempts: Sequence[Attempt], survey: Survey) -> bool:
         base, head = self._records(id, attempts)
-        return bool(head and head.is_sound and "base" not in survey.wanted(base, head))
+        if not (head and head.is_sound and head.fingerprint):
+            return False
+        return "base" not in survey.wanted(base, head)
 
     def _rehearse(self, attempts: Sequence[Attempt]) -> bool:
         """A fingerprint is taken from the first runs, and holds only if later ones repeat them."""

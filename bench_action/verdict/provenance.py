@@ -1,0 +1,39 @@
+"""Says where the base's benchmark came from, if it is not simply the same as the head's."""
+
+from collections.abc import Iterator
+
+from bench_action.units import some_of
+from bench_action.verdict.comparison import Comparison, Pair
+
+
+def of_row(comparison: Comparison, pair: Pair) -> str | None:
+    base, head = pair.base, pair.head
+    if head and head.is_sound and (unfit := comparison.unfit.get(head.id)):
+        return f"no result on the base's code: {unfit.message or unfit.status}"
+    if not (base and head and pair.is_comparable):
+        return None
+    told = []
+    if base.files == "lent":
+        told.append("the head's benchmark ran on the base's code")
+    elif base.lent:
+        told.append("the head's config ran it on the base's code")
+    if _is_edited(pair):
+        told.append("its own file changed")
+    return "; ".join(told) or None
+
+
+def caveats(comparison: Comparison) -> Iterator[str]:
+    """For a pass, whose rows few will open."""
+    pairs = {id: pair for id, pair in comparison.pairs.items() if pair.is_comparable}
+    bases = {id: pair.base for id, pair in pairs.items() if pair.base}
+    if lent := [id for id, base in bases.items() if base.lent or base.files == "lent"]:
+        yield f"Run on the base's code with the head's benchmarks or config: {some_of(lent)}."
+    if edited := [id for id, pair in pairs.items() if _is_edited(pair)]:
+        yield (
+            f"The benchmark's own file changed for {some_of(edited)}. Each side ran its own "
+            "version, so a difference may be the benchmark's and not the code's."
+        )
+
+
+def _is_edited(pair: Pair) -> bool:
+    return bool(pair.base and pair.base.files == "edited" and not pair.identical)

@@ -105,7 +105,8 @@ class Drift(Table):
 
 class Config(Table):
     suite: Words | None = None
-    """Folders and `bench_*.py` files, relative to this file, or `builtin`."""
+    """Folders and `bench_*.py` files, relative to this file; `builtin`; or `asv:`, `pytest:` or
+    `script:` before the path of a suite that was written for another tool."""
     default_tag: str | None = None
     """Only benchmarks with this tag run, unless --filter, --group or --tag is given."""
     device: str | None = None

@@ -1,6 +1,5 @@
 """Finds a checkout's config and suites."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,28 +7,12 @@ from pathlib import Path
 from bench_action import config, git
 from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
+from bench_action.measure.suites import Suite, split
 from bench_action.paths import builtin_suite, shown
 
+__all__ = ["BUILTIN", "Address", "Project", "Suite"]
+
 BUILTIN = "builtin"
-
-
-@dataclass(frozen=True)
-class Suite:
-    path: Path
-    default_tag: str | None
-
-    def files(self) -> list[Path]:
-        if self.path.is_file():
-            return [self.path]
-        found = []
-        for folder, inner, names in os.walk(self.path):
-            inner[:] = [
-                n for n in inner if not (n[0] == "." or Path(folder, n, "pyvenv.cfg").exists())
-            ]
-            found += [
-                Path(folder, n) for n in names if n.startswith("bench_") and n.endswith(".py")
-            ]
-        return sorted(found)
 
 
 @dataclass(frozen=True)
@@ -71,7 +54,7 @@ class Address:
                     f"`suite` in {config.FILE_NAME}, run `bench-action init`, or try `{BUILTIN}`."
                 )
             if not suite.files():
-                raise UserError(f"{name}: has no bench_*.py file. Add one, or name another suite.")
+                raise UserError(f"{name}: has no {suite.wanted}. Add one, or name another suite.")
         return project
 
     def open_in(self, checkout: Path) -> Project:
@@ -83,8 +66,13 @@ class Address:
             is_tracked = path.is_relative_to(self.root) and "site-packages" not in path.parts
             return root / path.relative_to(self.root) if is_tracked else path
 
+        kinds: dict[Path, list[str]] = {}
+
         def locate(name: str, folder: Path) -> Path:
-            return builtin_suite() if name == BUILTIN else there((folder / name).resolve())
+            kind, rest = split(name)
+            place = builtin_suite() if name == BUILTIN else there((folder / rest).resolve())
+            kinds.setdefault(place, []).append(kind)
+            return place
 
         candidates = [self.config] if self.config else config.candidates(self.cwd, self.root)
         path = next((p for p in candidates if there(p).exists()), None)
@@ -114,7 +102,8 @@ class Address:
             settings, name = owned[first], shown(own[first], root)
         project_tag = settings.default_tag if path else None
         suites = [
-            Suite(p, project_tag or (owned[p].default_tag if p in owned else None))
+            Suite(p, project_tag or (owned[p].default_tag if p in owned else None), kind)
             for p in dict.fromkeys(places)
+            for kind in dict.fromkeys(kinds[p])
         ]
         return Project(root, there(folder), settings, name, suites)

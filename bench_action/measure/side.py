@@ -64,6 +64,15 @@ class Side:
             )
         return self._workers[key]
 
+    def worker_for(self, kind: str, frameworks: tuple[str, ...] = ()) -> Worker:
+        """This round's worker for the suites of another tool. It forks."""
+        key = ":".join((kind, *frameworks)), True, False
+        if key not in self._workers or not self._workers[key].is_alive:
+            preloaded = (f"bench_action.worker.existing.{kind}", *frameworks)
+            preloaded += ("bench_action.worker.existing.trial",)
+            self._workers[key] = self.new_worker(self.device, forks=True, preloaded=preloaded)
+        return self._workers[key]
+
     def new_worker(self, device: str, under: Sequence[str] = (), **options: Any) -> Worker:
         """One that the caller closes."""
         start = Start(device, self.scratch, self.name, seed=self.seed.value, **options)

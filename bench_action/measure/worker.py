@@ -24,7 +24,16 @@ from bench_action.measure import scratch, shell
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.isolation import Isolation
 from bench_action.results.model import Finding, Location, Status
-from bench_action.worker.messages import Answer, Call, Discover, Failure, Prepare, Renew, Start
+from bench_action.worker.messages import (
+    Answer,
+    Call,
+    Discover,
+    Enter,
+    Failure,
+    Prepare,
+    Renew,
+    Start,
+)
 
 # The worker must run this very package, installed or not, without exposing its neighbours.
 _BOOT = (
@@ -104,7 +113,7 @@ class Worker:
 
         That raises Fault for one benchmark's trouble, and UserError for the run's.
         """
-        if isinstance(request, Prepare | Discover) and self.is_alive:
+        if isinstance(request, Prepare | Discover | Enter) and self.is_alive:
             self._log_start = os.fstat(self._log.fileno()).st_size
         self._write(request)
         kind = type(request).answer.__annotations__["return"]

@@ -46,8 +46,12 @@ class Checkouts:
 def made(
     request: Request, address: Address, own: Project, commits: Mapping[str, str], scratch: Path
 ) -> Checkouts:
-    """`own` is the working tree's project, which is measured in place only where it has no base."""
-    if not commits:
+    """`own` is the working tree's project, which is measured in place only where it has no base.
+
+    A script is not, if that can be helped: it may write its timings over the project's own.
+    """
+    has_script = address.in_repository and any(suite.kind == "script" for suite in own.suites)
+    if not (commits or has_script):
         return Checkouts({"head": own})
     tree, warnings, missing = WorkingTree(address.root, scratch), [], []
     # Under the repository's own name, in paths of one length.

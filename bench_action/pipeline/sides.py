@@ -70,15 +70,16 @@ def opened(request: Request, observer: Observer) -> Iterator[Sides]:
             policy = policy.but(base=policy.head)
         for side in sides.values():
             stack.callback(side.close)
-            if side.project.suites:
-                side.worker()  # both start at once
+            for kind in {suite.kind for suite in side.project.suites}:  # all start at once
+                side.worker_for(kind) if kind else side.worker()
         yield Sides(sides["head"], sides.get("base"), policy, warnings, made)
 
 
 def identify(sides: Sides) -> Device:
     """The device that the selector picks."""
-    if not sides.head.project.suites and sides.head.device in ("auto", "cpu"):
-        return Device(**machine.identity())  # only functions use an OpenCL device
+    uses_one = any(suite.kind in ("", "script") for suite in sides.head.project.suites)
+    if not uses_one and sides.head.device in ("auto", "cpu"):
+        return Device(**machine.identity())
     # Opening a device is slow, so the base does it meanwhile.
     head, *base = (
         s.worker().send(Identify()) for s in sides if s is sides.head or s.project.suites
@@ -118,7 +119,11 @@ def _set_up(
             edited=tuple(made.edited),
         )
 
-    sides, seed, builder = {}, Seed(), Builder(isolated("tree", own) if commits else None)
+    sides, seed, builder = (
+        {},
+        Seed(),
+        Builder(isolated("tree", own) if made.tree or commits else None),
+    )
     # The head last: a set-up that installs the project must not leave the base installed.
     for name, project in reversed(list(made.projects.items())):
         state = (commits[name], False) if name in commits else git.state(own.root)

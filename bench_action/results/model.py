@@ -11,6 +11,8 @@ from bench_action.results.quantities import quantity
 
 FORMAT_VERSION = 1
 DEFAULT_THRESHOLD = 5.0
+RETURNED = "returned"
+"""The check that compares the sides' values where a case has no reference."""
 
 Severity = Literal["critical", "warning", "info"]
 Status = Literal["passed", "failed", "unchecked", "unavailable", "error"]
@@ -336,6 +338,15 @@ class CheckResult(Fact):
     """A digest of how each input was made."""
     reference: list[list[float]] = []
     """For each output: how far two references may differ, then sums that tell whether they do."""
+
+    def returns_as(self, other: "CheckResult") -> bool:
+        """For `RETURNED`, whose `inputs` digest what is exact, and `reference` sums up the rest."""
+        pairs = list(zip(self.reference, other.reference, strict=False))
+        return (self.inputs, len(self.reference)) == (other.inputs, len(other.reference)) and all(
+            abs(one - two) <= 3 * max(ours[0], theirs[0])
+            for ours, theirs in pairs
+            for one, two in zip(ours[1:], theirs[1:], strict=False)
+        )
 
 
 class Setup(Fact):

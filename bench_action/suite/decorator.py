@@ -39,6 +39,11 @@ class Definition:
     needs: tuple[str, ...]
     device: str | None
     vary: bool = True
+    line: int | None = None
+    """This and the rest are for other tools' cases."""
+    timeout: float | None = None
+    is_alone: bool = False
+    key: str = ""
 
 
 @overload

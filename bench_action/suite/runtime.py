@@ -23,6 +23,10 @@ class BenchmarkError(Exception):
         self.where = where
 
 
+class WrongResult(BenchmarkError):
+    """A benchmark's own assertion failed."""
+
+
 @dataclass(frozen=True)
 class DeviceInfo:
     """The OpenCL device, for choosing a kernel and its shape."""
@@ -59,6 +63,9 @@ class Runtime(Protocol):
 
     def use_cuda(self) -> int:
         """Time this benchmark by CUDA events. Returns its GPU, or raises `Unavailable`."""
+
+    def follow_cuda(self) -> None:
+        """Time this benchmark by CUDA events, on the GPU that its own code has chosen."""
 
     def on_gpu(self, array: Array, framework: str) -> Any: ...
 

@@ -4,6 +4,8 @@ A worker that has opened no device and read no suite becomes a template, and its
 round, or one benchmark, each. They share the place of Python's own code, so a template outlasts its
 round only for work timed by a device. All that such work touches (the driver, its threads, kernels
 and buffers) is mapped after the fork, at addresses that `_shift_memory` makes new.
+
+A child that has loaded a file may `branch`: become a template in turn, for that file's cases.
 """
 
 import contextlib
@@ -17,14 +19,16 @@ import random
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 Result = TypeVar("Result")
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
-_ROUND_IS_OVER = 93  # an exit status
+_ROUND_IS_OVER, _CASE_IS_OVER = 93, 94  # exit statuses
+_FRAMEWORKS = ("torch", "triton")
 _PRELOADED = ("bench_action.worker.opencl.backend", "bench_action.worker.opencl.gauges")
 _MOST_PAGES = 1 << 18
 _MOST_CALLS = 64  # each of which takes some hundred bytes of stack
@@ -37,21 +41,50 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def become_template() -> None:
+def become_template(preloaded: Sequence[str] | None = None) -> None:
     """Returns in one child after another, each time that the last one calls `end_round`."""
-    for module in _PRELOADED:
-        with contextlib.suppress(ImportError):  # work on the host does without OpenCL
+    for module in _PRELOADED if preloaded is None else preloaded:
+        with contextlib.suppress(Exception):  # whatever needs it meets the fault, and reports it
             importlib.import_module(module)
+    _serve_children(_ROUND_IS_OVER, _CASE_IS_OVER)
+
+
+def branch() -> bool:
+    """Returns in one child after another, each time that the last one calls `end_case`.
+
+    Or once, with `False`: a child would lack the threads that have been started, as a GPU's driver
+    does, or share the processes.
+    """
+    if _thread_count() > 1 and not _has_children():
+        if not (child := _fork()):
+            os._exit(0)
+        os.waitpid(child, 0)  # BLAS ends its own threads before a fork
+    if _thread_count() > 1 or _has_children():
+        return False
+    _serve_children(_CASE_IS_OVER)
+    return True
+
+
+def frameworks() -> tuple[str, ...]:
+    """Those in use that take seconds to import, and open no GPU by that."""
+    return tuple(name for name in _FRAMEWORKS if name in sys.modules)
+
+
+def _serve_children(*go_on: int) -> None:
     gc.freeze()
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     while child := _fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status != _ROUND_IS_OVER:
+        if status not in go_on:
             _end_as(status)  # the parent learns of a crash from this process
         if _has_children():
             os.killpg(0, signal.SIGKILL)  # nothing may outlive its round
     die_with_parent()
     _shift_memory()
+
+
+def _thread_count() -> int:
+    return len(list(Path("/proc/self/task").iterdir()))
 
 
 def on_shifted_stack(work: Callable[[], Result], depth: int | None = None) -> Result:
@@ -64,6 +97,10 @@ def on_shifted_stack(work: Callable[[], Result], depth: int | None = None) -> Re
 
 def end_round() -> NoReturn:
     os._exit(_ROUND_IS_OVER)
+
+
+def end_case() -> NoReturn:
+    os._exit(_CASE_IS_OVER)
 
 
 def _fork() -> int:

@@ -101,6 +101,9 @@ class Host:
             self._cuda(self._gpu)  # makes it the one that frameworks take for the current GPU
         return self._gpu
 
+    def follow_cuda(self) -> None:
+        self._gpu = driver.in_use()
+
     def on_gpu(self, array: Array, framework: str) -> Any:
         if not isinstance(array, Array):
             raise BenchmarkError(

@@ -4,6 +4,7 @@ A request travels pickled, and answers itself in the worker. A reply travels as 
 worker runs users' code, and the parent holds it to the type that `answer` declares.
 """
 
+import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
@@ -23,7 +24,7 @@ Fields = dict[str, Any]
 class Failure:
     """`fatal` ends the run; the others end one benchmark."""
 
-    kind: Literal["fatal", "unavailable", "error"]
+    kind: Literal["fatal", "unavailable", "failed", "error"]
     message: str
     log: str = ""
     where: tuple[str, int | None] | None = None
@@ -40,6 +41,8 @@ class Start:
     python_path: str = ""
     """PYTHONPATH for the processes that benchmarks start."""
     forks: bool = False
+    preloaded: tuple[str, ...] | None = None
+    """What a worker that forks imports first, in place of OpenCL."""
     seed: int = 0
     posing_as: dict[str, Any] = field(default_factory=dict)
     """Traits that a simulator shows in place of its own, so that it gets the measured kernel."""
@@ -53,6 +56,9 @@ class Target:
     suite: Path
     id: str
     overrides: dict[str, str] = field(default_factory=dict)
+    kind: str = ""
+    """Its suite's prefix, where that was written for another tool."""
+    key: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,12 @@ class Declaration:
     line: int
     samples: int | None
     params: list[str]
+    timeout: float | None = None
+    is_alone: bool = False
+    """It measures its whole process."""
+    key: str = ""
+    frameworks: tuple[str, ...] = ()
+    """Slow imports that it needs, and that a fork leaves usable."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,9 @@ class Description:
     trace: Fields
     programs: dict[str, dict[str, Fields]]
     may_fork: bool
+    unit: str | None = None
+    """Set where its samples are values that it reports itself."""
+    is_whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,33 @@ class Call(Generic[Answer]):
 
 class Renew(Call[None]):
     def answer(self, session: "Session") -> None:
+        session.close()
         forking.end_round()
+
+
+@dataclass(frozen=True)
+class Vacate(Call[bool | None]):
+    """Ends a forked process that another file has used, or, if `is_alone`, another case."""
+
+    file: Path
+    is_alone: bool
+
+    def answer(self, session: "Session") -> bool | None:
+        session.vacate(self.file, self.is_alone)
+        return None
+
+
+@dataclass(frozen=True)
+class Enter(Call[bool]):
+    """Follows `Vacate`. Returns whether the case is the first in its process."""
+
+    target: Target
+    is_watched: bool
+
+    def answer(self, session: "Session") -> bool:
+        with session.watched() if self.is_watched else contextlib.nullcontext():
+            session.definition(self.target)
+        return session.enter(self.target)
 
 
 class Identify(Call[Fields]):
@@ -123,10 +164,11 @@ class Limits(Call[Fields | None]):
 class Discover(Call[list[Declaration]]):
     file: Path
     suite: Path
+    kind: str = ""
 
     def answer(self, session: "Session") -> list[Declaration]:
         with session.watched():
-            return session.discover(self.file, self.suite)
+            return session.discover(self.file, self.suite, self.kind)
 
 
 @dataclass(frozen=True)
@@ -144,7 +186,7 @@ class Prepare(Call[Description | None]):
             session.prepare(self.target)
             return None
         with session.watched():
-            return session.prepare(self.target).describe()
+            return session.prepare(self.target, is_first=True).describe()
 
 
 @dataclass(frozen=True)
@@ -154,6 +196,11 @@ class CheckFirstRun(Call[Finding]):
 
     def answer(self, session: "Session") -> Finding:
         return session.trial.check(self.also, self.known_good)
+
+
+class Returned(Call[Fields | None]):
+    def answer(self, session: "Session") -> Fields | None:
+        return session.trial.returned()
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ import traceback
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from bench_action.errors import UserError
 from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
-from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker import draws, forking, imports, variables, watch
+from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
+from bench_action.worker import draws, existing, forking, imports, variables, watch
+from bench_action.worker.existing.harness import ExistingCase, Harness
 from bench_action.worker.host import Host
 from bench_action.worker.messages import Call, Declaration, Failure, Start, Target
 from bench_action.worker.setup import set_up
@@ -41,13 +42,20 @@ class Session:
         self._generators = draws.Generators()
         self._rewinds: dict[Path, Callable[[], None]] = {}
         self._homes = (str(self._root), start.checkout["site"])
-        sys.dont_write_bytecode = True
+        self._scratch = start.scratch / f"{start.side}-existing"
+        self._harnesses: dict[str, Harness] = {}
+        self._close_case: Callable[[], None] | None = None
+        self._entered: Target | None = None
+        self._is_used = self._is_branch = False
+        # A side of a pair is a private copy, and each of its many processes would compile it again.
+        sys.dont_write_bytecode = not start.checkout["others"]
         self._redirect = imports.use_checkout(**start.checkout)
         self._watch: watch.Watch | None = None
         os.environ["PYTHONPATH"] = start.python_path
         self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
+        self._forks = start.forks
         if start.forks:
-            forking.become_template()
+            forking.become_template(start.preloaded)
         variables.note_start()
 
     def answer(self, request: Call[Any]) -> dict[str, Any]:
@@ -57,12 +65,17 @@ class Session:
             return {"failure": Failure("fatal", str(error))}
         except Unavailable as reason:
             return {"failure": Failure("unavailable", str(reason))}
-        except (Exception, SystemExit) as error:
-            return {"failure": self.describe(error)}
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # such as SystemExit, and pytest's outcomes
+            failure = self.describe(error)
+            with contextlib.suppress(Exception):
+                self._end_case()
+            return {"failure": failure}
 
-    def discover(self, file: Path, suite: Path) -> list[Declaration]:
+    def discover(self, file: Path, suite: Path, kind: str = "") -> list[Declaration]:
         self._generators.seed(self.seed)
-        definitions = discovery.load(file, suite)
+        definitions = self._harness(kind).load(file, suite) if kind else discovery.load(file, suite)
         self._rewinds[file] = self._generators.mark()
         self._files[str(file)] = {definition.id: definition for definition in definitions}
         return [
@@ -71,27 +84,81 @@ class Session:
                     **{name: getattr(d, name) for name in ("id", "group", "tags", "device")},
                     "declared": {"severity": d.severity, "threshold": d.threshold},
                 },
-                getattr(getattr(d.function, "__code__", None), "co_firstlineno", 1),
+                d.line or getattr(getattr(d.function, "__code__", None), "co_firstlineno", 1),
                 d.samples,
                 list(d.params),
+                d.timeout,
+                d.is_alone,
+                d.key,
+                forking.frameworks(),
             )
             for d in definitions
         ]
 
     def definition(self, target: Target) -> Definition:
+        harness = self._harness(target.kind) if target.kind else None
+        if harness and (recalled := harness.recall(target.file, target.id, target.key)):
+            self._generators.seed(self.seed)
+            return recalled
         if str(target.file) not in self._files:
-            self.discover(target.file, target.suite)
+            self.discover(target.file, target.suite, target.kind)
         self._rewinds[target.file]()  # whatever its neighbours have drawn since
-        discovery.enter(target.file.parent)
+        if not harness:
+            discovery.enter(target.file.parent)
+        if target.id not in self._files[str(target.file)]:
+            raise BenchmarkError("its file does not define it every time. Give it a fixed id")
         return self._files[str(target.file)][target.id]
 
-    def prepare(self, target: Target) -> Trial:
+    def prepare(self, target: Target, is_first: bool = False) -> Trial:
         self.release()
-        self.trial = Trial(
-            set_up(self.host, self.definition(target), target.file, target.overrides)
-        )
+        self._is_used = True
+        if target.kind:
+            self._harness(target.kind).is_first_round = is_first
+        setup = set_up(self.host, self.definition(target), target.file, target.overrides)
+        if isinstance(setup.case, ExistingCase):
+            from bench_action.worker.existing.trial import ExistingTrial
+
+            self._close_case = setup.case.close
+            self.trial = ExistingTrial(setup)
+        else:
+            self.trial = Trial(setup)
         imports.refuse_foreign_modules()
         return self.trial
+
+    def vacate(self, file: Path, is_alone: bool) -> None:
+        entered = self._entered
+        if not self._forks or not (entered or self._files):
+            return
+        if entered is None or entered.file != file:
+            self.close()
+            forking.end_round()
+        is_cheap = self._is_branch and self._harness(entered.kind).forks_for_each
+        if self._is_used and (is_alone or is_cheap):
+            self.close()
+            forking.end_case()
+
+    def enter(self, target: Target) -> bool:
+        """The first process with a file loaded stays behind, as the template for its cases."""
+        if self._entered is None:
+            self._entered = target
+            self._is_branch = self._forks and not target.key and forking.branch()
+        return not self._is_used
+
+    def close(self) -> None:
+        """Another tool's suite may have started what only its tear-down ends."""
+        for close in (self._end_case, *(harness.close for harness in self._harnesses.values())):
+            with contextlib.suppress(Exception):
+                close()
+
+    def _end_case(self) -> None:
+        close, self._close_case = self._close_case, None
+        if close:
+            close()
+
+    def _harness(self, kind: str) -> Harness:
+        if kind not in self._harnesses:
+            self._harnesses[kind] = existing.harness(kind, self._scratch)
+        return self._harnesses[kind]
 
     def code(self, target: Target) -> str:
         """A digest of the project's Python that a benchmark may run: all but other benchmarks'."""
@@ -129,6 +196,7 @@ class Session:
 
     def release(self) -> None:
         vars(self).pop("trial", None)
+        self._end_case()
         self.host.end_benchmark()
 
     def describe(self, error: BaseException) -> Failure:
@@ -142,15 +210,19 @@ class Session:
         ]
         own = [f for f in frames if f.filename in self._files or self._is_own(f.filename)]
         where = (shown(Path(own[-1].filename), self._root), own[-1].lineno) if own else None
+        is_own_check = bool(self._close_case) and isinstance(error, AssertionError)
+        kind: Literal["failed", "error"]
+        kind = "failed" if is_own_check or isinstance(error, WrongResult) else "error"
         if isinstance(error, BenchmarkError):
-            return Failure("error", str(error), error.log, error.where or where)
+            log = error.log.replace(f"{self._root}/", "")
+            return Failure(kind, str(error), log, error.where or where)
         if isinstance(error, imports.WrongCheckout):
             return Failure("error", str(error), "", where)
         if isinstance(error, SyntaxError) and error.filename:
             where = (shown(Path(error.filename), self._root), error.lineno)
         log = "".join(traceback.format_list(frames) + traceback.format_exception_only(error))
         message = f"{type(error).__name__}: {error}"
-        return Failure("error", message, log.replace(f"{self._root}/", ""), where)
+        return Failure(kind, message, log.replace(f"{self._root}/", ""), where)
 
     def _is_own(self, filename: str) -> bool:
         return Path(filename).is_relative_to(self._root) and not imports.is_installed(filename)

@@ -30,6 +30,8 @@ _REFERENCE_S = 0.1
 
 
 class Trial:
+    refuses_lazy_work = True
+
     def __init__(self, setup: SetUp) -> None:
         self._setup = setup
         self._host = host = setup.host
@@ -52,7 +54,8 @@ class Trial:
         host.keeper.before_first_run()
         started = time.perf_counter_ns()
         self._returned = self.backend.first_run(self._run)
-        _refuse_lazy(self._returned)
+        if self.refuses_lazy_work:
+            _refuse_lazy(self._returned)
         self._backends = host.backends([*several(case.output), *several(self._returned)])
         self._synchronize()
         self.first_run_ns = time.perf_counter_ns() - started
@@ -134,6 +137,10 @@ class Trial:
         if finding.status == "passed":
             return finding
         return replace(finding, message=f"after the timed loop, {finding.message}")
+
+    def returned(self) -> dict[str, Any] | None:
+        """What the first run returned, where no reference says what is right."""
+        return None
 
     def repeats_itself(self, runs: int) -> bool:
         return self.backend.repeats(self._run, self._case.reset, runs)

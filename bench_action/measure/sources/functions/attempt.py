@@ -10,9 +10,10 @@ from bench_action import files
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.worker import Fault, Worker
-from bench_action.results.model import Device, Outline, Setup, Trace
+from bench_action.results.model import RETURNED, CheckResult, Device, Outline, Series, Setup, Trace
+from bench_action.results.quantities import quantity
 from bench_action.worker.checks.tolerance import Finding
-from bench_action.worker.messages import Answer, Call, Description
+from bench_action.worker.messages import Answer, Call, Description, Fields
 
 
 class Attempt:
@@ -59,6 +60,8 @@ class Attempt:
             for digest, outlines in found.programs.items()
         }
         self.note(ran_on=Device(**found.device), programs=programs)
+        if found.unit is not None:
+            self.note(metrics={TIME: _series(found.unit, found.is_whole)})
         try:
             self.note(setup=Setup(**found.setup), trace=Trace(**found.trace))
         except ValidationError as error:
@@ -70,6 +73,15 @@ class Attempt:
             result = result.but(max_error=found.max_error, cosine=found.cosine)
         self.note(result=result)
         self.is_in = self.seen.record.is_sound
+
+    def note_returned(self, found: Fields | None) -> None:
+        """A value counts once two processes have returned it."""
+        earlier = next(iter(self.seen.checks), None)
+        if found or earlier:
+            check = CheckResult(name=RETURNED, status="unchecked", weight="warning", **found or {})
+            if earlier:
+                check = check.but(status="passed" if check.returns_as(earlier) else "unavailable")
+            self.note(checks=[check])
 
     def note_run(self, samples: list[float], batch: int, launch_times: list[float]) -> None:
         series, trace = self.seen.metrics[TIME], self.seen.trace
@@ -87,3 +99,13 @@ class Attempt:
         metrics = {**self.seen.metrics, TIME: series.but(runs=without(series.runs))}
         launches = [launch.but(times=without(launch.times)) for launch in trace.launches]
         self.note(metrics=metrics, trace=trace.but(launches=launches))
+
+
+def _series(unit: str, is_whole: bool) -> Series:
+    """asv, whose cases report values, takes the lower for the better; a rate speaks for itself."""
+    meaning = quantity(unit)
+    if meaning.dimension == "ns":
+        return Series(resolution=meaning.factor * is_whole)
+    resolution = max(meaning.resolution, float(is_whole))
+    better = meaning.better or "lower"
+    return Series(unit=unit, better=better, exact=meaning.is_count, resolution=resolution)

@@ -23,6 +23,8 @@ class Entry:
     timeout: float
     samples: int | None = None
     params: Sequence[str] = ()
+    is_alone: bool = False
+    frameworks: tuple[str, ...] = ()
 
     def under(self, setting: Setting) -> "Entry":
         """The same entry where the setting is not about it."""
@@ -45,7 +47,9 @@ def discover(side: Side) -> tuple[dict[str, Observation], dict[str, Entry]]:
     files = {file: suite for suite in side.project.suites for file in suite.files()}
     for file, suite in files.items():
         name = shown(file, side.project.root)
-        found = side.setup_fault or _declarations(side, name, Discover(file, suite.path))
+        found = side.setup_fault or _declarations(
+            side, name, Discover(file, suite.path, suite.kind)
+        )
         if isinstance(found, Finding):
             offers[name] = Observation(Spec(id=name, source=Location(file=name)), result=found)
             continue
@@ -60,10 +64,12 @@ def discover(side: Side) -> tuple[dict[str, Observation], dict[str, Entry]]:
             table = config.overrides_for(spec.id)
             offers[spec.id] = offer
             entries[spec.id] = Entry(
-                Target(file, suite.path, spec.id),
-                table.timeout or config.timeout,
+                Target(file, suite.path, spec.id, kind=suite.kind, key=declared.key),
+                table.timeout or max(config.timeout, declared.timeout or 0),
                 table.samples or declared.samples,
                 declared.params,
+                declared.is_alone,
+                declared.frameworks if suite.kind else (),
             )
         if len(offers) > limits.BENCHMARKS:
             raise UserError(
@@ -73,10 +79,15 @@ def discover(side: Side) -> tuple[dict[str, Observation], dict[str, Entry]]:
 
 
 def _declarations(side: Side, name: str, request: Discover) -> list[Declaration] | Finding:
+    def ask() -> list[Declaration]:
+        if request.kind == "script":
+            side.worker_for(request.kind).end_round()  # each runs in a process of its own
+        return (side.worker_for(request.kind) if request.kind else side.worker()).call(request)
+
     try:
         with contextlib.suppress(Killed):
-            return side.worker().call(request)
-        return side.worker().call(request)
+            return ask()
+        return ask()
     except Fault as fault:
         return fault.finding
     except UserError as error:

@@ -13,12 +13,13 @@ from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.side import Side
 from bench_action.measure.sources import Brief, Step, Survey
-from bench_action.measure.sources.functions import catalog
+from bench_action.measure.sources.functions import catalog, lodging
 from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault, Hang, Killed
 from bench_action.results.model import Measurement
+from bench_action.results.quantities import quantity
 from bench_action.worker import messages
 from bench_action.worker.checks.tolerance import Tolerance
 
@@ -37,6 +38,8 @@ class Functions:
         self._known_good: dict[tuple[str, str], str | None] = {}
         """The digest of an output that passed its check."""
         self._may_fork: dict[tuple[str, str], bool] = {}
+        self._factors: dict[tuple[str, str], float] = {}
+        """For those that report a value of their own: what turns it into the series' unit."""
         self._stored: dict[str, Measurement] = {}
         self._paces: dict[str, Pace] = {}
         self._rng = random.Random()
@@ -53,7 +56,7 @@ class Functions:
         offers, entries = catalog.discover(side)
         self._sides[side.name] = side
         self.entries |= {(side.name, id): entry for id, entry in entries.items()}
-        files = {offer.spec.source.file for offer in offers.values() if offer.spec.source}
+        files = {file for suite in side.project.suites if not suite.kind for file in suite.files()}
         self._is_used = self._is_used or len(files) > 1
         return list(offers.values())
 
@@ -90,8 +93,9 @@ class Functions:
             if not lasts:
                 side.seed.renew()
         self._is_used = False
-        forks = lasts or len(self._apart.intersection(own)) > 1
-        own.sort(key=lambda id: id not in self._apart)
+        first = {id for id in self._apart.intersection(own) if not self._kind(id)}
+        forks = lasts or len(first) > 1
+        own.sort(key=lambda id: id not in first)
         return (self._round(id, None, forks) for id in own)
 
     def accompanied(self) -> set[str]:
@@ -112,11 +116,8 @@ class Functions:
         """`survey` is given in the first round only. A fault may have both sides try again."""
         faults: list[Attempt] = []
         for tries in itertools.count(1):
-            if id in self._apart and self._is_used:
-                for side in self._sides.values():
-                    side.end_round()
-            has_company, self._is_used = self._is_used and id not in self._apart, True
-            attempts = self._try(id, survey, forks)
+            attempts, has_company = self._lodged(id, survey is not None, forks)
+            self._try(id, attempts, survey)
             # What is lent may well not run on older code, and is then simply new.
             lost = [a for a in attempts if a.fault and not (survey and a.seen.spec.files == "lent")]
             if survey and has_company and any(map(_may_be_a_neighbours, lost)):
@@ -158,17 +159,33 @@ class Functions:
             rounds.remove(True)
         rounds.append(has_company)
 
-    def _try(self, id: str, survey: Survey | None, forks: bool) -> list[Attempt]:
-        attempts = [
-            Attempt(name, entry, side.home(id).worker(seen.spec.device, forks), seen)
-            for name, side in self._sides.items()
-            if (entry := self.entries.get((name, id)))
-            and ((seen := self._brief.ledger.get(name, id)[id]).record.runs or survey)
-        ]
+    def _kind(self, id: str) -> str:
+        return (self.entries.get(("head", id)) or self.entries["base", id]).target.kind
+
+    def _lodged(self, id: str, is_first: bool, forks: bool) -> tuple[list[Attempt], bool]:
+        """Each side's attempt, in its process; and whether another benchmark has used that."""
+        ledger, is_apart = self._brief.ledger, id in self._apart
+        entries = {n: entry for n in self._sides if (entry := self.entries.get((n, id)))}
+        seen = {name: ledger.get(name, id)[id] for name in entries}
+        entries = {n: entry for n, entry in entries.items() if is_first or seen[n].record.runs}
+        homes = {name: self._sides[name].home(id) for name in entries}
+        if entries and all(entry.target.kind for entry in entries.values()):
+            workers = lodging.workers(homes, entries, is_apart)
+            attempts = [Attempt(n, entry, workers[n], seen[n]) for n, entry in entries.items()]
+            return attempts, lodging.enter(attempts, is_first) and not is_apart
+        if is_apart and self._is_used:
+            for side in self._sides.values():
+                side.end_round()
+        has_company, self._is_used = self._is_used and not is_apart, True
+        workers = {n: homes[n].worker(seen[n].spec.device, forks) for n in entries}
+        return [Attempt(n, e, workers[n], seen[n]) for n, e in entries.items()], has_company
+
+    def _try(self, id: str, attempts: list[Attempt], survey: Survey | None) -> None:
         self._rng.shuffle(attempts)
         started = time.monotonic()
         self._prepare(id, attempts, is_first=survey is not None)
         self._check(id, attempts)
+        self._note_returned(attempts)
         is_same = survey and self._is_taken_for_the_same(id, attempts, survey)
         if is_same and not self._rehearse(attempts):
             self._prepare(id, attempts, is_first=False)
@@ -178,7 +195,12 @@ class Functions:
             self._time(id, timed, survey, rule.threshold)
         for attempt in attempts:
             attempt.note(cost=round(time.monotonic() - started, 4))
-        return attempts
+
+    def _note_returned(self, attempts: Sequence[Attempt]) -> None:
+        early = [a for a in attempts if a.entry.target.kind and len(a.seen.record.runs) < 2]
+        early = [a for a in early if all(check.status == "unchecked" for check in a.seen.checks)]
+        for attempt, wait in [(attempt, attempt.send(messages.Returned())) for attempt in early]:
+            attempt.note_returned(wait())
 
     def _wanted(self, id: str, attempts: Sequence[Attempt], survey: Survey | None) -> list[Attempt]:
         """Those to time."""
@@ -221,6 +243,10 @@ class Functions:
             if description := wait():
                 attempt.note_description(description)
                 self._may_fork[attempt.side, id] = description.may_fork
+                if description.unit is not None:
+                    meaning = quantity(description.unit)
+                    factor = meaning.factor if meaning.dimension == "ns" else 1.0
+                    self._factors[attempt.side, id] = factor
 
     def _check(self, id: str, attempts: Sequence[Attempt]) -> None:
         # The base's tolerance binds the head only if the base meets it, so that is learnt first.
@@ -260,7 +286,10 @@ class Functions:
         for attempt, count in turns(attempts, pace, self._rng):
             runs = pace.runs(attempt.side)
             means = attempt.call(messages.Sample(count, runs, pace.lead_in, cpu)) or ()
-            taken[attempt] += [float(f"{mean * runs / pace.batch:.7g}") for mean in means]
+            if factor := self._factors.get((attempt.side, id)):
+                taken[attempt] += [value * factor for value in means]
+            else:
+                taken[attempt] += [float(f"{mean * runs / pace.batch:.7g}") for mean in means]
         seconds = time.monotonic() - started
         self._paces[id] = pace.refined([*filter(None, taken.values())], threshold / 100, seconds)
         for attempt in attempts:
@@ -275,6 +304,8 @@ class Functions:
                 attempt.note_run(taken[attempt], pace.runs(attempt.side), ending.launch_times)
 
     def _pace(self, id: str, attempts: Sequence[Attempt], run_ns: float, threshold: float) -> Pace:
+        if any((attempt.side, id) in self._factors for attempt in attempts):
+            return Pace(batch=1, samples=1, lead_in=False)
         # The base's count, since too few samples would blunt the test.
         attempt = min(attempts, key=lambda attempt: attempt.side != "base")
         setup, samples = attempt.seen.setup, self._brief.samples or attempt.entry.samples

@@ -1,0 +1,82 @@
+"""A suite, and which of its files may hold benchmarks."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench_action.worker.existing import KINDS
+
+_USES_FIXTURE = re.compile(rb"def \w+\([^)]*\bbenchmark\b|mark\.(codspeed_)?benchmark")
+_DEFINES_ASV_CASE = re.compile(rb"def (time|timeraw|mem|peakmem|track)_")
+_CALLS_TIMER = re.compile(rb"\bdo_bench\w*\(|perf_report\(|torch\.utils(\.| import )benchmark")
+_IMPORT = re.compile(rb"^\s*(?:from|import)\s+([\w.]+)", re.M)
+_WANTED = {
+    "": "bench_*.py file",
+    "asv": "Python file",
+    "pytest": "test file",
+    "script": "script that calls Triton's do_bench or torch's Timer",
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    path: Path
+    default_tag: str | None
+    kind: str = ""
+    """Its prefix, where it was written for another tool."""
+
+    @property
+    def wanted(self) -> str:
+        return _WANTED[self.kind]
+
+    def files(self) -> list[Path]:
+        if self.path.is_file():
+            return [self.path]
+        found = sorted(_python_files(self.path))
+        if self.kind == "script":
+            return _scripts(found)
+        return [file for file in found if _holds_cases(file, self.kind)]
+
+
+def split(name: str) -> tuple[str, str]:
+    """`asv:benchmarks` as its kind and its path."""
+    kind, colon, path = name.partition(":")
+    return (kind, path) if colon and kind in KINDS else ("", name)
+
+
+def _python_files(root: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(root):
+        inner[:] = [n for n in inner if not (n[0] == "." or Path(folder, n, "pyvenv.cfg").exists())]
+        yield from (Path(folder, name) for name in names if name.endswith(".py"))
+
+
+def _holds_cases(file: Path, kind: str) -> bool:
+    if not kind:
+        return file.name.startswith("bench_")
+    if file.name.startswith((".", "__main__")) or file.name == "conftest.py":
+        return False
+    if kind == "asv":
+        return file.name != "__init__.py" or bool(_DEFINES_ASV_CASE.search(_text(file)))
+    is_test = file.match("test_*.py") or file.match("*_test.py")
+    return is_test or bool(_USES_FIXTURE.search(_text(file)))
+
+
+def _scripts(files: list[Path]) -> list[Path]:
+    """Those that time something, themselves or through a neighbour, and are no one's helper."""
+    texts = {file: _text(file) for file in files}
+    imported = {
+        file: {file.with_name(f"{name.decode().rpartition('.')[2]}.py") for name in names} - {file}
+        for file, text in texts.items()
+        for names in [_IMPORT.findall(text)]
+    }
+    timing = {file for file, text in texts.items() if _CALLS_TIMER.search(text)}
+    while more := {file for file in files if imported[file] & timing} - timing:
+        timing |= more
+    helpers = {file for names in imported.values() for file in names}
+    return [f for f in files if f in timing and (f not in helpers or b"__main__" in texts[f])]
+
+
+def _text(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""

@@ -1,0 +1,143 @@
+"""`script:` suites: programs that time their work with Triton's or torch's own helpers.
+
+A script runs once to show which timings it takes. After that it is a coroutine, which waits inside
+the call that is being measured. Any other such call runs its work once, so the script goes on as
+it would have.
+"""
+
+import functools
+import json
+import os
+import runpy
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from greenlet import GreenletExit, getcurrent
+
+from bench_action.paths import shown
+from bench_action.suite import Bench, discovery
+from bench_action.suite.decorator import Definition
+from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker.cuda import driver
+from bench_action.worker.existing import naming, timers
+from bench_action.worker.existing.harness import ExistingCase, Harness, coroutine, define
+from bench_action.worker.existing.timers import Timing
+
+_TUNERS = ("triton.runtime.", "torch._")
+"""They time their own candidates with the same helpers."""
+
+
+class Script(Harness):
+    def __init__(self, scratch: Path) -> None:
+        super().__init__(scratch)
+        self._program: Any = None
+        self._file: Path | None = None
+        self._caller = getcurrent()
+        self._is_running_work = False
+        self._count = 0
+        """The timings that the program has come to."""
+        self._wanted = -1
+        self._seen: list[tuple[naming.Name, bool, bool]] = []
+        self._waiting: Timing | None = None
+        os.environ["MPLBACKEND"] = "Agg"  # a window would wait for someone to close it
+        timers.intercept(self._is_ours, self._meet)
+
+    def load(self, file: Path, suite: Path) -> list[Definition]:
+        self._start(file)
+        self._wanted = -1
+        self._program.switch()
+        if not self._seen:
+            raise BenchmarkError(
+                "it ran, and called neither Triton's do_bench nor torch's Timer. Name a script "
+                "that does when it is run without arguments, or make it a [[command]]"
+            )
+        ids = naming.told_apart([name for name, _, _ in self._seen])
+        found = []
+        for id, (name, is_on_gpu, is_cold) in zip(ids, self._seen, strict=True):
+            key = json.dumps([len(found), name, is_on_gpu, is_cold])
+            found.append(self.recall(file, f"{shown(file, Path.cwd())}::{id}", key))
+        return found
+
+    def recall(self, file: Path, id: str, key: str) -> Definition:
+        place, name, is_on_gpu, is_cold = json.loads(key)
+        return define(
+            id,
+            functools.partial(self._set_up, file, place, naming.Name(*name), is_on_gpu),
+            naming.Name(*name).line,
+            group=file.stem,
+            timer="device" if is_on_gpu else "wall",
+            cache="cold" if is_on_gpu and is_cold else "warm",
+            key=key,
+        )
+
+    def close(self) -> None:
+        if self._program:
+            self._program.throw(GreenletExit)
+
+    def _set_up(
+        self, file: Path, place: int, name: naming.Name, is_on_gpu: bool, bench: Bench
+    ) -> ExistingCase:
+        if self._file != file or not self._program or self._count > place:
+            self._start(file)
+        self._wanted = place
+        self._program.switch()
+        if self._waiting is None or self._seen[place][0] != name:
+            raise BenchmarkError(
+                "the script did not come to this timing again. Have it take the same timings, in "
+                "the same order, in every run"
+            )
+        if is_on_gpu:
+            bench._runtime.follow_cuda()
+        return ExistingCase(run=self._waiting.run, reset=self._waiting.reset)
+
+    def _start(self, file: Path) -> None:
+        def main() -> None:
+            discovery.enter(file.parent)
+            sys.argv[:] = [str(file)]
+            try:
+                runpy.run_path(str(file), run_name="__main__")
+            except SystemExit as exit:
+                if exit.code:
+                    raise BenchmarkError(f"the script exited with {exit.code!r}") from None
+
+        self.close()
+        self._file, self._count, self._seen, self._waiting = file, 0, [], None
+        self._program = coroutine(main)
+
+    def _is_ours(self) -> bool:
+        modules = (frame.f_globals.get("__name__", "") for frame in naming.frames())
+        is_scripts_own = getcurrent() is self._program and not self._is_running_work
+        return is_scripts_own and not any(name.startswith(_TUNERS) for name in modules)
+
+    def _meet(self, timing: Timing) -> float:
+        """Returns the seconds that one run took, for the script's own tables."""
+        assert self._file
+        self._count += 1
+        name = naming.of_call(self._file, timing.title, timing.subject)
+        if self._count - 1 == self._wanted:
+            self._seen.append((name, False, False))
+            self._waiting = timing
+            try:
+                self._caller.switch()
+            finally:
+                self._waiting = None
+            return self._once(timing)
+        seconds = self._once(timing)
+        is_on_gpu = timing.is_by_device and driver.in_use() is not None
+        self._seen.append((name, is_on_gpu, timing.is_cold))
+        return seconds
+
+    def _once(self, timing: Timing) -> float:
+        self._is_running_work = True
+        try:
+            if timing.reset:
+                timing.reset()
+            started = time.perf_counter()
+            timing.run()
+            if driver.in_use() is not None:
+                driver.call("cuCtxSynchronize")
+            return max(time.perf_counter() - started, 1e-9)
+        finally:
+            self._is_running_work = False

@@ -1,0 +1,131 @@
+"""Takes over Triton's `do_bench` and torch's `Timer`, as soon as a script imports them."""
+
+import ast
+import functools
+import inspect
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
+
+_LOOP = "def runs():\n    SETUP\n    while True:\n        STATEMENT\n        yield"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One call of such a helper."""
+
+    run: Callable[[], object]
+    subject: str
+    """What is timed, as the source has it."""
+    reset: Callable[[], None] | None = None
+    title: str = ""
+    """What the script itself calls it."""
+    is_by_device: bool = False
+    is_cold: bool = False
+
+
+IsOurs = Callable[[], bool]
+Meet = Callable[[Timing], float]
+
+
+def intercept(is_ours: IsOurs, meet: Meet) -> None:
+    """Calls for which `is_ours` go to `meet`, which returns their seconds."""
+    patches = {"triton.testing": _triton, "torch.utils.benchmark": _torch}
+    bound = {name: functools.partial(patch, is_ours, meet) for name, patch in patches.items()}
+    for name in bound.keys() & sys.modules.keys():
+        bound[name](sys.modules[name])
+    sys.meta_path.insert(0, _AfterImport(bound))
+
+
+class _AfterImport:
+    def __init__(self, patches: dict[str, Any]) -> None:
+        self._patches = patches
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in self._patches else None
+        if spec is not None:
+            loader: Any = spec.loader
+            loader.exec_module = functools.partial(self._import, loader.exec_module)
+        return spec
+
+    def _import(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
+        execute(module)
+        self._patches[module.__name__](module)
+
+
+def _triton(is_ours: IsOurs, meet: Meet, module: ModuleType) -> None:
+    def in_place_of(original: Callable[..., Any], is_cold: bool) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def do_bench(*args: Any, **kwargs: Any) -> Any:
+            if not is_ours():
+                return original(*args, **kwargs)
+            given = inspect.signature(original).bind(*args, **kwargs).arguments
+            work, tensors = next(iter(given.values())), given.get("grad_to_none")
+
+            def reset() -> None:
+                for tensor in tensors or ():
+                    tensor.grad = None
+
+            timing = Timing(work, _subject(work), reset if tensors else None, "", True, is_cold)
+            milliseconds = 1000 * meet(timing)
+            if (quantiles := given.get("quantiles")) is not None:
+                return [milliseconds] * len(quantiles) if len(quantiles) != 1 else milliseconds
+            return [milliseconds] if given.get("return_mode") == "all" else milliseconds
+
+        return do_bench
+
+    for name in {"do_bench", "do_bench_cudagraph"} & vars(module).keys():
+        setattr(module, name, in_place_of(getattr(module, name), is_cold=name == "do_bench"))
+
+
+def _subject(work: Any) -> str:
+    """A function's name; for a lambda, that of what it calls."""
+    work = getattr(work, "func", work)
+    name = getattr(work, "__name__", type(work).__name__)
+    if name != "<lambda>":
+        return str(name)
+    return ".".join(work.__code__.co_names[:2] or work.__code__.co_freevars[:1]) or "lambda"
+
+
+def _torch(is_ours: IsOurs, meet: Meet, module: Any) -> None:
+    def in_place_of(original: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def measure(timer: Any, *args: Any, **kwargs: Any) -> Any:
+            if not is_ours() or timer._language.name != "PYTHON":
+                return original(timer, *args, **kwargs)
+            task, torch = timer._task_spec, sys.modules["torch"]
+            words = (task.label, task.sub_label, task.description, task.env)
+            threads = [f"{task.num_threads} threads"] * (task.num_threads != 1)
+            title = ", ".join(map(str, filter(None, (*words, *threads))))
+            before = torch.get_num_threads()
+            torch.set_num_threads(task.num_threads)
+            try:
+                run = _statement(task.stmt, task.setup, timer._globals)
+                seconds = meet(Timing(run, " ".join(task.stmt.split())[:60], title=title))
+            finally:
+                torch.set_num_threads(before)
+            return module.Measurement(number_per_run=1, raw_times=[seconds], task_spec=task)
+
+        return measure
+
+    for name in ("timeit", "blocked_autorange", "adaptive_autorange"):
+        if hasattr(module.Timer, name):
+            setattr(module.Timer, name, in_place_of(getattr(module.Timer, name)))
+
+
+def _statement(statement: str, setup: str, names: dict[str, Any]) -> Callable[[], object]:
+    """As `timeit` has it: the statement sees the set-up's variables, which are made once."""
+    tree: Any = ast.parse(_LOOP)
+    function = tree.body[0]
+    function.body[1].body[:1] = ast.parse(textwrap.dedent(statement)).body
+    function.body[:1] = ast.parse(textwrap.dedent(setup)).body
+    made: dict[str, Any] = {}
+    exec(compile(tree, "<timer>", "exec"), names, made)
+    step: Callable[[], object] = made["runs"]().__next__
+    return step

@@ -1,0 +1,79 @@
+"""A trial of a case that checks itself, and that may report a value in place of a time."""
+
+import math
+import numbers
+import time
+from dataclasses import replace
+from typing import Any
+
+from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker.checks.tolerance import Finding
+from bench_action.worker.existing import returned
+from bench_action.worker.existing.harness import ExistingCase
+from bench_action.worker.messages import Description
+from bench_action.worker.setup import SetUp
+from bench_action.worker.trial import Trial
+
+_UNCHECKED = "it has no reference, and is checked by its own assertions"
+
+
+class ExistingTrial(Trial):
+    refuses_lazy_work = False  # its own tool times the making of a generator too
+
+    def __init__(self, setup: SetUp) -> None:
+        assert isinstance(setup.case, ExistingCase)
+        self._existing = setup.case
+        try:
+            super().__init__(setup)
+        except NotImplementedError as reason:
+            if type(reason).__name__ == "SkipNotImplemented":
+                raise Unavailable(f"it asks asv to skip it: {reason}") from None
+            raise
+        self._first = self._returned
+        if self._existing.unit is not None:
+            self._first = _number(self._first)
+
+    def describe(self) -> Description:
+        setup = {"clock": self._clock, "cache": self._setup.definition.cache}
+        description = Description(
+            self.backend.identity(), setup | {"varies": False, "check_waived": True}, {}, {}, False
+        )
+        return replace(description, unit=self._existing.unit, is_whole=type(self._first) is int)
+
+    def returned(self) -> dict[str, Any] | None:
+        self._synchronize()
+        has_value = self._existing.unit is None and self._first is not None
+        return returned.summary(self._first) if has_value else None
+
+    def recheck(self) -> Finding:
+        if self._existing.unit is None:
+            self.run_again()
+            self._existing.accept(self._returned)
+        return self._check()
+
+    def warm_up(self) -> float:
+        """With its reset, which may well be the larger part of a sample's cost."""
+        if self._existing.unit is not None:
+            return 0.0
+        if self._case.reset is None or self._clock == "device":
+            return super().warm_up()
+        run = super().warm_up()
+        started = time.perf_counter_ns()
+        self._case.reset()
+        return run + time.perf_counter_ns() - started
+
+    def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
+        if self._existing.unit is None:
+            return super().sample(count, batch, lead_in)
+        return [self._first] * count  # a further run would find the first one's peak and caches
+
+    def _check(self) -> Finding:
+        return Finding("unchecked", _UNCHECKED)
+
+
+def _number(value: object) -> float:
+    if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
+        raise Unavailable("it returns no value")
+    if not (isinstance(value, numbers.Real) and abs(value) < 1e80):
+        raise BenchmarkError(f"it must return a number, not {str(value)[:40]}")
+    return int(value) if isinstance(value, numbers.Integral) else float(value)

@@ -2,39 +2,42 @@
 
 import contextlib
 import filecmp
-import functools
 import random
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_NUMPY = "numpy.random"
+from bench_action.worker.after_import import after_import
+
+_NUMPY, _TORCH = "numpy.random", "torch"
 
 
 class Generators:
-    """Python's and NumPy's global generators, and the entropy of NumPy's unseeded ones."""
+    """The global generators of Python, NumPy and torch, and the entropy of NumPy's others."""
 
     def __init__(self) -> None:
         self._seed = 0
         self._entropy = random.Random()
-        sys.meta_path.insert(0, self)
+        self._seeders = {_NUMPY: self._seed_numpy, _TORCH: self._seed_torch}
+        after_import(self._seeders)
 
     def seed(self, seed: int) -> None:
         self._seed = seed
         random.seed(seed)
         self._entropy.seed(f"entropy {seed}")
-        self._seed_numpy()
+        for name in self._seeders.keys() & sys.modules.keys():
+            self._seeders[name](sys.modules[name])
 
     def mark(self) -> Callable[[], None]:
         """Returns what brings them back to where they are now."""
         seed, states = self._seed, (random.getstate(), self._entropy.getstate())
         numpy_state = np.random.get_state() if _NUMPY in sys.modules else None
+        torch = sys.modules.get(_TORCH)
+        torch_state = torch and torch.get_rng_state()
 
         def rewind() -> None:
             self.seed(seed)
@@ -42,27 +45,17 @@ class Generators:
             self._entropy.setstate(states[1])
             if numpy_state is not None:
                 np.random.set_state(numpy_state)
+            if torch:
+                torch.set_rng_state(torch_state)
 
         return rewind
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        """Seeds NumPy's as they are imported: importing them here would slow every worker."""
-        spec = PathFinder.find_spec(name, path) if name == _NUMPY else None
-        if spec is not None:
-            loader: Any = spec.loader
-            loader.exec_module = functools.partial(self._import, loader.exec_module)
-        return spec
+    def _seed_numpy(self, module: Any) -> None:
+        module.seed(self._seed)
+        module.bit_generator.randbits = self._entropy.getrandbits
 
-    def _import(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
-        execute(module)
-        self._seed_numpy()
-
-    def _seed_numpy(self) -> None:
-        if module := sys.modules.get(_NUMPY):
-            module.seed(self._seed)
-            module.bit_generator.randbits = self._entropy.getrandbits
+    def _seed_torch(self, module: Any) -> None:
+        module.manual_seed(self._seed)  # it opens no GPU for that
 
 
 def fairly(

@@ -37,7 +37,7 @@ def frames() -> Iterator[FrameType]:
 
 
 def of_call(script: Path, title: str, subject: str) -> Name:
-    """Such as `bench[n=1024,provider=ours]`: the function, the loops, and the script's arguments."""
+    """Such as `bench[n=1024,provider=ours]`: the function, its loops and its arguments."""
     own = [frame for frame in frames() if _is_the_projects(frame.f_code.co_filename)]
     inside = [frame for frame in own if frame.f_code.co_filename == str(script)]
     values: dict[str, str] = {}

@@ -25,8 +25,9 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
 def summary(value: object) -> dict[str, Any] | None:
-    """Fields of a `CheckResult`. Floating-point numbers may differ by rounding, and nothing else."""
-    exact, floats, sketches = hashlib.sha256(), [], []
+    """Fields of a `CheckResult`. Floating-point numbers may differ by rounding alone."""
+    exact, floats = hashlib.sha256(), []
+    sketches: list[list[float]] = []
     try:
         for part in itertools.islice(_parts(value, _DEEPEST), _MOST_PARTS):
             if isinstance(part, str):

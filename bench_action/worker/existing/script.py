@@ -54,7 +54,7 @@ class Script(Harness):
                 "that does when it is run without arguments, or make it a [[command]]"
             )
         ids = naming.told_apart([name for name, _, _ in self._seen])
-        found = []
+        found: list[Definition] = []
         for id, (name, is_on_gpu, is_cold) in zip(ids, self._seen, strict=True):
             key = json.dumps([len(found), name, is_on_gpu, is_cold])
             found.append(self.recall(file, f"{shown(file, Path.cwd())}::{id}", key))

@@ -5,11 +5,12 @@ import functools
 import inspect
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
+
+from bench_action.worker.after_import import after_import
 
 _LOOP = "def runs():\n    SETUP\n    while True:\n        STATEMENT\n        yield"
 
@@ -35,28 +36,7 @@ Meet = Callable[[Timing], float]
 def intercept(is_ours: IsOurs, meet: Meet) -> None:
     """Calls for which `is_ours` go to `meet`, which returns their seconds."""
     patches = {"triton.testing": _triton, "torch.utils.benchmark": _torch}
-    bound = {name: functools.partial(patch, is_ours, meet) for name, patch in patches.items()}
-    for name in bound.keys() & sys.modules.keys():
-        bound[name](sys.modules[name])
-    sys.meta_path.insert(0, _AfterImport(bound))
-
-
-class _AfterImport:
-    def __init__(self, patches: dict[str, Any]) -> None:
-        self._patches = patches
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self._patches else None
-        if spec is not None:
-            loader: Any = spec.loader
-            loader.exec_module = functools.partial(self._import, loader.exec_module)
-        return spec
-
-    def _import(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
-        execute(module)
-        self._patches[module.__name__](module)
+    after_import({name: functools.partial(patch, is_ours, meet) for name, patch in patches.items()})
 
 
 def _triton(is_ours: IsOurs, meet: Meet, module: ModuleType) -> None:

@@ -30,15 +30,14 @@ class ExistingTrial(Trial):
                 raise Unavailable(f"it asks asv to skip it: {reason}") from None
             raise
         self._first = self._returned
-        if self._existing.unit is not None:
-            self._first = _number(self._first)
+        self._value = 0.0 if self._existing.unit is None else _number(self._first)
 
     def describe(self) -> Description:
         setup = {"clock": self._clock, "cache": self._setup.definition.cache}
         description = Description(
             self.backend.identity(), setup | {"varies": False, "check_waived": True}, {}, {}, False
         )
-        return replace(description, unit=self._existing.unit, is_whole=type(self._first) is int)
+        return replace(description, unit=self._existing.unit, is_whole=type(self._value) is int)
 
     def returned(self) -> dict[str, Any] | None:
         self._synchronize()
@@ -65,7 +64,7 @@ class ExistingTrial(Trial):
     def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
         if self._existing.unit is None:
             return super().sample(count, batch, lead_in)
-        return [self._first] * count  # a further run would find the first one's peak and caches
+        return [self._value] * count  # a further run would find the first one's peak and caches
 
     def _check(self) -> Finding:
         return Finding("unchecked", _UNCHECKED)
@@ -74,6 +73,6 @@ class ExistingTrial(Trial):
 def _number(value: object) -> float:
     if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
         raise Unavailable("it returns no value")
-    if not (isinstance(value, numbers.Real) and abs(value) < 1e80):
+    if not (isinstance(value, numbers.Real) and abs(float(value)) < 1e80):
         raise BenchmarkError(f"it must return a number, not {str(value)[:40]}")
     return int(value) if isinstance(value, numbers.Integral) else float(value)

@@ -185,6 +185,7 @@ class _Run:
         plugins = session.config.pluginmanager
         for name in filter(plugins.has_plugin, _IN_OUR_WAY):
             plugins.unregister(name=name)
+        plugins.register(_Fixtures(self._hand_over))  # the last of a name wins
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -216,6 +217,11 @@ class _Run:
         arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
         Fixture(pyfuncitem, self._hand_over)(functools.partial(pyfuncitem.obj, **arguments))
         return True
+
+
+class _Fixtures:
+    def __init__(self, hand_over: Callable[[Job], Any]) -> None:
+        self._hand_over = hand_over
 
     @pytest.fixture
     def benchmark(self, request: pytest.FixtureRequest) -> Fixture:

@@ -39,6 +39,16 @@ class Suite:
             return _scripts(found)
         return [file for file in found if _holds_cases(file, self.kind)]
 
+    def would_run(self, file: Path) -> bool:
+        """Whether a file from elsewhere plainly has benchmarks of its kind."""
+        if not self.kind or file.suffix != ".py":
+            return file.match("bench_*.py")
+        if self.kind == "script":
+            return file in _scripts(sorted(file.parent.glob("*.py")))
+        return bool(
+            (_DEFINES_ASV_CASE if self.kind == "asv" else _USES_FIXTURE).search(_text(file))
+        )
+
 
 def split(name: str) -> tuple[str, str]:
     """`asv:benchmarks` as its kind and its path."""

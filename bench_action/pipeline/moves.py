@@ -1,7 +1,7 @@
 """Finds, on the base, the config and the benchmark files that a change has moved."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,16 +17,28 @@ def followed(address: Address, base: Project, head: Project, edited: Sequence[st
     gone = [file for file in gone if not (head.root / file.relative_to(base.root)).exists()]
     base = _with_config(address, base, head, [file for file in gone if file.suffix == ".toml"])
     known = {file for suite in base.suites for file in suite.files()}
-    loose = [f for f in gone if f.match("bench_*.py") and f not in known]
-    suites = list(base.suites)
-    for suite in head.suites if loose else ():
+    gone, suites = [file for file in gone if file not in known], list(base.suites)
+    for suite in head.suites:
+        if not (loose := [file for file in gone if suite.would_run(file)]):
+            continue
         new = [file for file in suite.files() if _counterpart(file, head, base) not in known]
-        folders = {old.parent for file in new if (old := origin(file, loose))}
+        origins = {file: old for file in new if (old := origin(file, loose))}
+        folders = {old.parent for old in origins.values()}
         # Its neighbours count too, or a move would hide their deletion.
-        found = [file for file in loose if file.parent in folders or not (known or folders)]
-        suites += [Suite(file, _tag(base, suite)) for file in found]
-        loose = [file for file in loose if file not in found]
+        found = [f for f in loose if f.parent in folders or not (known or folders or suite.kind)]
+        places = _asv_folders(suite, origins, base.root) if suite.kind == "asv" else found
+        suites += [Suite(place, _tag(base, suite), suite.kind) for place in places]
+        gone = [file for file in gone if file not in found]
     return replace(base, suites=suites)
+
+
+def _asv_folders(suite: Suite, origins: Mapping[Path, Path], root: Path) -> list[Path]:
+    """asv names a case by its path from the suite's folder, so that folder is what has moved."""
+    if suite.path.is_file():
+        return list(origins.values())
+    depths = {old: len(new.relative_to(suite.path).parts) for new, old in origins.items()}
+    folders = {Path(*old.parts[:-depth]) for old, depth in depths.items()}
+    return sorted(folder for folder in folders if root in folder.parents)
 
 
 def _with_config(address: Address, base: Project, head: Project, gone: Sequence[Path]) -> Project:

@@ -42,7 +42,8 @@ class Session:
         self._generators = draws.Generators()
         self._rewinds: dict[Path, Callable[[], None]] = {}
         self._homes = (str(self._root), start.checkout["site"])
-        self._scratch = start.scratch / f"{start.side}-existing"
+        # A side may have two checkouts, whose suites must not find each other's caches.
+        self._scratch = start.scratch / f"{start.side}-{self._root.parent.name[:8]}-existing"
         self._harnesses: dict[str, Harness] = {}
         self._close_case: Callable[[], None] | None = None
         self._entered: Target | None = None

@@ -28,8 +28,6 @@ class Lender:
         self._announce = announce
         self._set_aside: dict[str, Observation] = {}
         self._annexes: dict[tuple[str, ...], Side] = {}
-        self.lent_files = {self._base.project.root: set(self._loan.files)}
-        """By checkout."""
 
     def own(self, offers: Sequence[Observation]) -> list[Observation]:
         """Of the base's offers. The rest have no say in what is chosen."""
@@ -86,14 +84,14 @@ class Lender:
         if files.differing(donor.root, wanted, root) and not base.setup_fault:
             annex = self._for_suites()
             base.annexes.update({spec.id: annex for spec in lacking})
-            offers, found = catalog.discover(annex)
+            homes = {spec.source.file for spec in lacking if spec.source}
+            offers, found = catalog.discover(annex, homes)
             root = annex.project.root
             helpers = files.differing(donor.root, wanted, root)
             if helpers and any(spec.id not in found for spec in lacking):
                 annex.close()
                 files.copy(donor.root, helpers, root)
-                self.lent_files[root].update(helpers)
-                offers, found = catalog.discover(annex)
+                offers, found = catalog.discover(annex, homes)
             entries |= {("base", spec.id): found[spec.id] for spec in lacking if spec.id in found}
         for spec in lacking:
             offer = _offer(spec, offers)
@@ -103,8 +101,7 @@ class Lender:
         """The head's benchmarks and config, with the base's code and its way to build that."""
         donor, old = self._head.project, self._base.project.config
         root = self._checkouts.again("lent")
-        lent = loan.lend(donor, self._checkouts.on_offer, root, (), with_suites=True)
-        self.lent_files[root] = set(lent)
+        loan.lend(donor, self._checkouts.on_offer, root, (), with_suites=True)
         own = {"python_path": old.python_path, "setup": old.setup or donor.config.setup}
         folder = loan.there(self._base.project.folder, self._base.project, root)
         config, suites = donor.config.model_copy(update=own), loan.suites_in(root, donor)

@@ -3,10 +3,12 @@
 import itertools
 import random
 import time
+from pathlib import Path
 
 from bench_action.errors import UserError
 from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.side import Side
+from bench_action.measure.sources.functions import lodging
 from bench_action.measure.worker import Fault
 from bench_action.probes.probe import Probe, Profile
 from bench_action.probes.profiling.gains import gains
@@ -45,10 +47,12 @@ class Profiler(Probe):
         if not (slower := slower[:_MOST_BENCHMARKS]) or scene.base is None:
             return Profile()
         scene.stage(f"Profiling {plural(len(slower), 'benchmark')}", len(slower))
-        sides, deadline = (scene.base, scene.head), time.monotonic() + _ALL_S
-        self._names, profiles = Names(*sides), {}
+        deadline, profiles = time.monotonic() + _ALL_S, {}
+        names: dict[Path, Names] = {}
         for row in slower:
-            head = comparison.head[row.id]
+            head, sides = comparison.head[row.id], (scene.base.home(row.id), scene.head)
+            root = sides[0].project.root
+            self._names = names[root] = names.get(root) or Names(*sides)
             try:
                 profiles["head", row.id] = {"profile": self._profile(sides, head, row.change or 0)}
             except (Fault, UserError, RecursionError):
@@ -70,7 +74,10 @@ class Profiler(Probe):
 
     def _profile(self, sides: tuple[Side, Side], head: Measurement, change: float) -> CallProfile:
         entries = [self.scene.entries[side.name, head.id] for side in sides]
-        workers = [side.worker(head.device) for side in sides]
+        workers = [
+            lodging.alone(side, entry) if entry.target.kind else side.worker(head.device)
+            for side, entry in zip(sides, entries, strict=True)
+        ]
         seed, limit = random.getrandbits(32), entries[1].timeout
         waits = [
             worker.send(messages.Prepare(entry.target, False, seed), limit)

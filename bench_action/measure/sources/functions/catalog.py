@@ -1,7 +1,7 @@
 """Asks a worker which benchmarks a side's suites define."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bench_action import limits
@@ -39,14 +39,21 @@ class Entry:
         return replace(self, samples=int(value))
 
 
-def discover(side: Side) -> tuple[dict[str, Observation], dict[str, Entry]]:
-    """A file that cannot be imported becomes one broken offer, named after the file."""
+def discover(
+    side: Side, only: Collection[str] = ()
+) -> tuple[dict[str, Observation], dict[str, Entry]]:
+    """A file that cannot be imported becomes one broken offer, named after the file.
+
+    `only` names the files to look in, if not all.
+    """
     offers: dict[str, Observation] = {}
     entries: dict[str, Entry] = {}
     config = side.project.config
     files = {file: suite for suite in side.project.suites for file in suite.files()}
     for file, suite in files.items():
         name = shown(file, side.project.root)
+        if only and name not in only:
+            continue
         found = side.setup_fault or _declarations(
             side, name, Discover(file, suite.path, suite.kind)
         )

@@ -28,6 +28,13 @@ def workers(
     return current()
 
 
+def alone(side: Side, entry: Entry) -> Worker:
+    """A process that no other case has used, for work outside the rounds."""
+    worker = workers({side.name: side}, {side.name: entry}, is_alone=True)[side.name]
+    worker.call(Enter(entry.target, is_watched=False), entry.timeout)
+    return worker
+
+
 def enter(attempts: Sequence[Attempt], is_first: bool) -> bool:
     """Returns whether the case has company that a process of its own would rid it of.
 

@@ -73,7 +73,7 @@ class Isolation:
 
     def imports(self) -> dict[str, Any]:
         """The arguments of `worker.imports.use_checkout`."""
-        return self._terms | {"python_path": self.project.config.python_path}
+        return self._terms | {"python_path": self.project.python_path}
 
     def variables(self) -> dict[str, str]:
         """What any of this side's processes may see."""

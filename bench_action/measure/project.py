@@ -1,7 +1,9 @@
 """Finds a checkout's config and suites."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from bench_action import config, git
@@ -14,6 +16,8 @@ __all__ = ["BUILTIN", "Address", "Project", "Suite"]
 
 BUILTIN = "builtin"
 
+_COMPILED = {".c", ".cc", ".cpp", ".cu", ".pyx", ".rs", ".f90"}
+
 
 @dataclass(frozen=True)
 class Project:
@@ -23,6 +27,19 @@ class Project:
     config: Config
     config_name: str
     suites: list[Suite]
+
+    @cached_property
+    def python_path(self) -> list[str]:
+        """Another tool's suite takes the project as installed. Pure Python needs no build."""
+        settings = self.config
+        if settings.python_path or settings.setup or not any(s.kind for s in self.suites):
+            return settings.python_path
+        for folder in (self.folder / "src", self.folder):
+            if packages := [file.parent for file in folder.glob("*/__init__.py")]:
+                sources = (file for top in {*packages, self.folder / "src"} for file in top.rglob("*"))
+                is_compiled = any(file.suffix in _COMPILED for file in sources)
+                return [] if is_compiled else [os.path.relpath(folder, self.root)]
+        return []
 
 
 @dataclass(frozen=True)

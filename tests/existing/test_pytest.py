@@ -1,0 +1,143 @@
+"""Tests that use the fixture of pytest-benchmark or pytest-codspeed, run as they are."""
+
+import pytest
+
+from tests.support import Repo
+
+LIBRARY = """\
+REPEATS = 1
+
+
+def total(n):
+    for _ in range(REPEATS):
+        found = sum(range(n))
+    return found
+"""
+CONFTEST = """\
+import pytest
+
+
+@pytest.fixture
+def size():
+    yield 100
+"""
+TESTS = """\
+import random
+
+import numpy as np
+import pytest
+
+import library
+
+
+@pytest.mark.benchmark(group="sums")
+@pytest.mark.parametrize("more", [0, 1])
+def test_total(benchmark, size, more):
+    assert benchmark(library.total, size + more) == 4950 + 100 * more
+
+
+def test_pedantic(benchmark):
+    calls = []
+
+    def pop(items):
+        calls.append(items.pop())
+
+    benchmark.pedantic(pop, setup=lambda: (([1],), {}), rounds=3)
+    assert len(calls) == 3
+
+
+def test_inside_a_with_block(benchmark):
+    with np.errstate(divide="ignore"):
+        assert benchmark(lambda: np.geterr()["divide"]) == "ignore"
+
+
+def test_as_a_decorator(codspeed_benchmark):
+    @codspeed_benchmark
+    def result():
+        return random.random()
+
+
+@pytest.mark.benchmark
+def test_whole(size):
+    library.total(size)
+
+
+@pytest.mark.skip(reason="not today")
+def test_skipped(benchmark):
+    benchmark(int)
+
+
+def test_no_benchmark():
+    raise SystemError("this must not run")
+"""
+FILE = "tests/test_speed.py"
+
+
+def project(repo):
+    repo.write("library.py", LIBRARY)
+    repo.write("tests/conftest.py", CONFTEST)
+    repo.write(FILE, TESTS)
+    repo.commit()
+    return repo
+
+
+@pytest.mark.parametrize(
+    "options", ["--benchmark-skip -n 2 -m slow", "-p no:benchmark -p no:codspeed --strict-markers"]
+)
+def test_each_benchmark_runs_whatever_the_projects_options_and_plugins(tmp_path, options):
+    repo = project(Repo.create(tmp_path / "repo"))
+    repo.write("pytest.ini", f"[pytest]\naddopts = {options}\n")
+    repo.commit()
+
+    status, _, rows = repo.run("pytest:tests", "--rounds", "1")
+
+    assert status == 0
+    assert {id.removeprefix(f"{FILE}::"): row["status"] for id, row in rows.items()} == {
+        "test_total[0]": "unchecked",
+        "test_total[1]": "unchecked",
+        "test_pedantic": "unchecked",
+        "test_inside_a_with_block": "unchecked",
+        "test_as_a_decorator": "unchecked",
+        "test_whole": "unchecked",
+        "test_skipped": "unavailable",
+    }
+    assert rows[f"{FILE}::test_total[0]"]["group"] == "sums"
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_a_slowdown_fails_and_a_value_that_varies_is_not_compared(repo):
+    project(repo).edit("library.py", "REPEATS = 1", "REPEATS = 40")
+
+    status, report, rows = repo.run(
+        "pytest:tests", "--against", "main", "--filter", "*whole", "--filter", "*decorator"
+    )
+
+    assert status == 1
+    assert [id for id, row in rows.items() if row["fails"]] == [f"{FILE}::test_whole"]
+    assert "differs from the base" not in str(report["warnings"])
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    ["found + 1", "found + (next(CALLS) > 20)"],
+    ids=["from the start", "after many calls"],
+)
+def test_a_failed_assertion_is_a_wrong_result(repo, wrong):
+    project(repo).edit("library.py", "return found", f"return {wrong}")
+    repo.edit("library.py", "REPEATS = 1", "REPEATS, CALLS = 1, iter(range(10**12))")
+
+    status, _, rows = repo.run("pytest:tests", "--against", "main", "--filter", "*total?0*")
+
+    (row,) = rows.values()
+    assert (status, row["status"]) == (1, "failed")
+    assert "assert 4951 == " in row["message"]
+
+
+@pytest.mark.parametrize("file", [FILE, "tests/conftest.py"])
+def test_what_cannot_be_collected_never_passes(repo, file):
+    project(repo).edit(file, "import pytest", "import pytest, not_installed")
+
+    done = repo.cli("run", "pytest:tests", "--against", "main")
+
+    assert done.returncode != 0
+    assert "No module named 'not_installed'" in done.stdout + done.stderr

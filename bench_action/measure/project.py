@@ -36,7 +36,9 @@ class Project:
             return settings.python_path
         for folder in (self.folder / "src", self.folder):
             if packages := [file.parent for file in folder.glob("*/__init__.py")]:
-                sources = (file for top in {*packages, self.folder / "src"} for file in top.rglob("*"))
+                sources = (
+                    file for top in {*packages, self.folder / "src"} for file in top.rglob("*")
+                )
                 is_compiled = any(file.suffix in _COMPILED for file in sources)
                 return [] if is_compiled else [os.path.relpath(folder, self.root)]
         return []

@@ -70,13 +70,15 @@ def made(
         patterns += own.config.shared
     found = {p: _matching(tree, own, p) for p in patterns}
     shared = sorted({name for names in found.values() for name in names})
+    if not commits:  # there is no other side to be fair to
+        shared = sorted({*shared, *(n.rstrip("/") for n in tree.without_litter(tree.ignored()))})
     if idle := [pattern for pattern, names in found.items() if not names]:
         warnings.append(f"`shared` names nothing that git leaves out: {some_of(idle)}.")
 
     if is_copy := "head" not in commits:
         tree.copy(roots["head"], _needed(own), without=set(shared))
     edited = twins.compare(roots["base"], roots["head"]) if "base" in commits else []
-    if is_copy:
+    if is_copy and commits:
         edited = sorted(set(edited) - tree.level(roots["base"], edited))
     for root in roots.values():
         tree.mend_links(root)

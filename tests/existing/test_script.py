@@ -99,7 +99,16 @@ def test_the_helpers_own_tables_are_still_made(repo, script, needs):
     status, _, rows = repo.run("script:speed.py", "--against", "main")
 
     assert status == 1
-    assert [row["status"] for row in rows.values()] == ["regressed", "regressed"]
+    assert [row["outcome"] for row in rows.values()] == ["regressed", "regressed"]
+
+
+def test_alone_it_sees_the_ignored_data_and_paired_it_says_to_share_that(repo):
+    repo.write(".gitignore", "data/\n")
+    repo.write("data/input.txt", "1")
+    project(repo, f"open('data/input.txt')\n{DO_BENCH}")
+
+    assert repo.run("script:speed.py", "--rounds", "1")[0] == 0
+    refused(repo.cli("run", "script:speed.py", "--against", "main"), 'shared = ["data/"]')
 
 
 def test_a_script_that_times_nothing_never_passes(repo):

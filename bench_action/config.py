@@ -1,20 +1,36 @@
 """bench.toml."""
 
+import re
 import tomllib
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from bench_action import files, limits
 from bench_action.errors import UserError, did_you_mean
-from bench_action.patterns import Patterns
+from bench_action.patterns import Patterns, ignore_patterns
 from bench_action.results.model import Severity
 from bench_action.units import parse_percent
 
 FILE_NAME = "bench.toml"
+
+
+def _refuse_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank. Fill it in, or remove the key")
+    return text
+
 
 Threshold = Annotated[float, BeforeValidator(parse_percent, json_schema_input_type=float | str)]
 Words = Annotated[
@@ -24,6 +40,7 @@ Words = Annotated[
         json_schema_input_type=list[str] | str,
     ),
 ]
+Text = Annotated[str, AfterValidator(_refuse_blank)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Samples = Annotated[int, Field(gt=0, le=limits.SAMPLES_PER_PROCESS)]
 
@@ -58,6 +75,10 @@ class Overrides(Table):
     timeout: Seconds | None = None
     count_at: dict[str, int | float | str] | None = None
     """The parameters at which Oclgrind counts it; by default each size is cut down."""
+    was: Text | None = None
+    """Its id before a rename. It is compared with that benchmark, and continues its history."""
+    quarantine: Text | None = None
+    """Why it is parked. It runs and is reported, and cannot fail the gate."""
 
 
 class Command(Table):
@@ -122,6 +143,8 @@ class Config(Table):
     """Folders to import from, relative to the repository's root."""
     shared: Words = []
     """Paths or patterns that git does not track and both sides see, such as downloaded data."""
+    ignore: Words = []
+    """Patterns as in a .gitignore beside this file. A change to these alone runs nothing."""
     env: Words = []
     """Patterns of further environment variables that benchmarks may see."""
     counts: bool = False
@@ -151,6 +174,36 @@ class Config(Table):
                     'Write it like "data/", "**/*.npy" or "../data"'
                 )
         return self
+
+    @model_validator(mode="after")
+    def _refuse_unclear_renames(self) -> "Config":
+        heirs: dict[str, str] = {}
+        for new, old in self.renames.items():
+            if new == old:
+                raise ValueError(f"[benchmarks.{new}] has its own id as `was`. Give the old one")
+            if ("*" in new) != ("*" in old):
+                raise ValueError(
+                    f"[benchmarks.{new}] was '{old}', and only one of the two has a `*`. Write "
+                    "two ids, or two patterns with one `*` each"
+                )
+            if heirs.setdefault(old, new) != new:
+                raise ValueError(f"both '{heirs[old]}' and '{new}' have was = '{old}'. Keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_be_ignored(self) -> "Config":
+        for pattern in self.ignore:
+            try:
+                ignore_patterns([pattern])
+            except (ValueError, re.error):
+                raise ValueError(
+                    f'ignore: {pattern!r} is no pattern. Write it like "docs/**" or "*.md"'
+                ) from None
+        return self
+
+    @property
+    def renames(self) -> dict[str, str]:
+        return {new: table.was for new, table in self.benchmarks.items() if table.was}
 
     @cached_property
     def patterns(self) -> Patterns:

@@ -1,15 +1,21 @@
-"""Ids, and the patterns that name them."""
+"""Patterns that name ids, or paths."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 _SET = re.compile(r"\[!?+\]?+[^\]]*\]")
+_METRIC = re.compile(r"(?<=[^:]):[^:\[\]()]+$")
 
 
 def matches(id: str, pattern: str) -> bool:
     return id == pattern or fnmatchcase(id, pattern)
+
+
+def without_metric(id: str) -> str:
+    """`gzip` for `gzip:memory`."""
+    return _METRIC.sub("", id)
 
 
 class Patterns:
@@ -41,3 +47,21 @@ class Patterns:
             found = (pattern for pattern in near if fnmatchcase(id, pattern))
             self._known[id] = sorted(found, key=self._places.__getitem__)
         return self._known[id] + [id] * (id in self._places)
+
+
+def ignore_patterns(patterns: Iterable[str], folder: str = "") -> Callable[[str], bool]:
+    """Whether a .gitignore in `folder` would match a path. A pattern may start with `../`."""
+    from pathspec import GitIgnoreSpec
+
+    lines = []
+    for pattern in patterns:
+        sign, text = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+        if not text.strip():
+            raise ValueError(pattern)
+        start = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in folder.split("/") if part]
+        is_anchored = "/" in text.rstrip("/") or text.startswith(("./", "../"))
+        text = text.removeprefix("./").removeprefix("/")
+        while text.startswith("../") and start:
+            start, text = start[:-1], text[3:]
+        lines.append(sign + "/".join(["", *start, *["**"] * (not is_anchored), text or "**"]))
+    return GitIgnoreSpec.from_lines(lines).match_file

@@ -66,11 +66,12 @@ class Use:
 
     @property
     def measures(self) -> bool:
-        """False for a job that only reads results, which runs none of the repository's code."""
+        """False for a job that only reads results, or whose change `fetch` found to be ignored."""
         return not (
             self.input("report").lower() == "true"
             or self.input("output-file-path")
             or os.environ.get("GITHUB_EVENT_NAME") == "workflow_run"
+            or (self.shared / "fetched/ignored").exists()
         )
 
     @property

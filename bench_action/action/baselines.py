@@ -29,11 +29,12 @@ def store(
     own = [old for old in previous if _key(old) == _key(evidence.head)]
     others = sorted((old for old in previous if old not in own), key=lambda old: old.created)
     try:
-        for results in (promoted(evidence, policy, own, _REMEDY), *others[1 - DEVICES :]):
+        newest = promoted(evidence, policy, own, _REMEDY)
+        for results in (newest, *others[1 - DEVICES :]):
             storage.save(results, folder / f"{file_prefix(name)}{_key(results)}.json")
     except UserError as error:
         return evidence.but(warnings=[*evidence.warnings, f"The baseline was kept: {error}"])
-    verdict.entries[name] = baseline.entry(evidence.head)
+    verdict.entries[name] = baseline.entry(newest)
     return evidence
 
 

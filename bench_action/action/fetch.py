@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bench_action import config, files, git, limits
-from bench_action.action import base, migration, names
+from bench_action.action import acceptance, base, migration, names
 from bench_action.action.job import Job
 from bench_action.action.stored import Folder, Plan
 from bench_action.errors import UserError
-from bench_action.github import artifacts, baselines, event, pulls, runner
+from bench_action.github import artifacts, baselines, event, runner
 from bench_action.github.api import GitHubError
 from bench_action.github.checkout import Checkout
 from bench_action.github.model import Run
+from bench_action.measure.project import Address
+from bench_action.pipeline import ignoring
 from bench_action.results import baseline, storage
 from bench_action.results.model import Results
 
@@ -87,7 +89,14 @@ class _Fetch:
             # The workflow checked out some other ref, whose times are not this branch's.
             plan.stores &= checkout.head()[0] == job.context.sha
         obstacle = self._base(checkout)
-        plan.accept = self._is_accepted()
+        # A baseline branch measures every commit, or its baseline would fall behind and expire.
+        may_skip = not (obstacle or job.duty.kind == "baseline" or job.inputs.measure_all)
+        if checkout and plan.base and may_skip:
+            plan.ignored = self._ignored(checkout, plan.base)
+        if plan.ignored:
+            files.write_text(self._folder.ignored, "")
+            return plan
+        acceptance.enter(job, plan)
         found = self._baselines()
         self._choose_mode(found, obstacle)
         if checkout and plan.base and plan.pairs:
@@ -135,20 +144,16 @@ class _Fetch:
             if obstacle.stops(mode):
                 plan.obstacle = obstacle.why
 
-    def _is_accepted(self) -> bool:
-        job, label = self._job, self._job.inputs.accept_label
-        try:
-            if job.duty.pull:
-                return pulls.current(job.api, job.duty.pull).has_label(label)
-            if job.duty.kind == "baseline":
-                return any(p.has_label(label) for p in pulls.merged_as(job.api, job.context.sha))
-        except GitHubError as error:
-            if pull := job.context.payload.pull_request:
-                return pull.has_label(label)
-            if job.duty.pull:
-                advice = error.advice("pull-requests: read")
-                self._plan.warnings.append(f"The label `{label}` could not be read: {advice}")
-        return False
+    def _ignored(self, checkout: Checkout, commit: str) -> list[str]:
+        inputs = self._job.inputs
+        file = next((path for path in inputs.config_paths if path.is_file()), None)
+        with contextlib.suppress(UserError):  # measure says what is wrong
+            if self._plan.task == "suite":
+                project = Address.of(inputs.cwd, inputs.suite, inputs.config).open()
+                file = project.root / project.config_name
+            if file and (patterns := config.load(file).ignore):
+                return ignoring.between(checkout.signed_in, commit, file, patterns)
+        return []
 
     def _baselines(self) -> baselines.Found:
         job, plan = self._job, self._plan

@@ -9,10 +9,11 @@ from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
 from bench_action.errors import UserError
 from bench_action.github import runner
+from bench_action.pipeline import ignoring
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
-from bench_action.report import html, render
+from bench_action.report import allowing, html, render
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence, Results, Shard
 from bench_action.verdict.judge import judge
@@ -32,6 +33,9 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
         if plan.task == "merge":
             target = folder.baseline if plan.stores else None
             merge.into(verdict, merge.read([folder.parts]), inputs.expect, target)
+        elif plan.ignored:
+            report = ignoring.report(plan.ignored, plan.commit, plan.base, plan.base_name)
+            verdict.reports[plan.label] = report
         else:
             _judge(inputs, plan, folder, verdict, observer)
     except UserError as error:
@@ -54,6 +58,7 @@ def _judge(
     flags = Policy(
         threshold=inputs.threshold,
         accept=plan.accept,
+        accept_only=plan.accept_only,
         has_landed=plan.stores,  # or an old tolerance could bar every baseline
         fail_on=inputs.fail_on,
     )
@@ -114,6 +119,10 @@ def _suite(
         command=_command(inputs, plan),
     )
     evidence, policy = gather(request, observer)
+    # The command refuses a name that is about another job.
+    ids = evidence.known_ids()
+    own = [allowing.flag(one) for one in plan.accept_only if one.named(ids)]
+    evidence = evidence.but(command=" ".join([evidence.command or "", *own]))
     if inputs.shard and not shard:
         evidence = evidence.but(shard=Shard(index=inputs.shard[0], count=inputs.shard[1]))
     return evidence.but(history=evidence.history or plan.history), policy

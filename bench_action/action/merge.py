@@ -88,6 +88,7 @@ def as_one(verdict: Verdict) -> Report:
             for job, report in reports.items()
             for row in report.benchmarks
         ],
+        ignored=min((report.ignored for report in reports.values()), key=len, default=[]),
         verify=[check for report in reports.values() for check in report.verify],
         policy=[change for report in reports.values() for change in report.policy],
         warnings=[f"{job}: {text}" for job, report in reports.items() for text in report.warnings],
@@ -99,6 +100,9 @@ def _suite(group: Sequence[Verdict], verdict: Verdict, baselines: Path | None) -
     count = max(count for _, count in places)
     if max(places.values()) > 1 or any(total != count for _, total in places):
         raise UserError("the shards do not fit together. Give each suite a `name`, and one n.")
+    unrun = [report for part in group for report in part.reports.values() if report.ignored]
+    if len(unrun) == count:
+        return {group[0].label: unrun[0]}
     pieces = {part.shard[0]: part.piece for part in group if part.shard and part.piece}
     if missing := [f"{i}/{count}" for i in range(1, min(count, 1000) + 1) if i not in pieces]:
         raise UserError(f"shard {some_of(missing)} left no results. See its log, and re-run it.")

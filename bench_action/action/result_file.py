@@ -37,6 +37,7 @@ def gather(
     own = next((path for path in inputs.config_paths if inputs.config or path.is_file()), None)
     settings = config.load(own) if own else config.Config()
     warnings = []
+    flags = flags.but(renames=settings.renames)
     if not flags.trusts_head and (theirs := folder.base_settings()) and theirs != settings:
         settings = theirs
         warnings.append(f"{config.FILE_NAME} was changed; the base's applies until this is merged.")

@@ -12,7 +12,7 @@ from pydantic import Field
 from bench_action import config, files
 from bench_action.action.inputs import Comments, Inputs
 from bench_action.errors import UserError
-from bench_action.policy import FailOn, Policy
+from bench_action.policy import Allowance, FailOn, Policy
 from bench_action.results.model import FORMAT_VERSION, Evidence, HistoryEntry, Model, Results
 from bench_action.verdict.gate import decide
 from bench_action.verdict.model import Report
@@ -39,6 +39,9 @@ class Plan(Model):
     stores: bool = False
     """The results are to become the baseline."""
     accept: bool = False
+    accept_only: list[Allowance] = []
+    ignored: list[str] = []
+    """The paths that changed, where `ignore` names them all."""
     knows_costs: bool = True
     """It saw the same baseline as the other shards, and so splits the suite as they do."""
     history: list[HistoryEntry] = []
@@ -112,6 +115,8 @@ class Folder:
         self._root = root
         self.plan = root / "fetched/plan.json"
         self.base_config = root / "fetched/base.toml"
+        self.ignored = root / "fetched/ignored"
+        """Tells the launcher that nothing will run, so nothing need be installed."""
         self.previous = root / "fetched/previous"
         """The baselines from artifacts."""
         self.committed = root / "fetched/committed"

@@ -37,6 +37,7 @@ def compare(
     threshold: options.Threshold = None,
     measure_all: options.MeasureAll = False,
     accept: options.Accept = False,
+    accept_only: options.AcceptOnly = None,
     format: options.OutputFormat = options.Format.TERMINAL,
     output: options.Output = None,
     verbosity: options.Verbosity = 0,
@@ -47,7 +48,6 @@ def compare(
     from bench_action.cli.output import conclude
     from bench_action.errors import UserError
     from bench_action.pipeline import imported
-    from bench_action.policy import Policy
     from bench_action.verdict.judge import judge
 
     gc.disable()  # large files make millions of lists and no cycles, and the process ends soon
@@ -59,7 +59,7 @@ def compare(
     )
     if not new.benchmarks:
         raise UserError(f"{head}: holds no benchmarks. Check what the tool was asked to run.")
-    path = config or _nearest_config()
+    path = config or options.nearest_config()
     rules = settings.load(path) if path else settings.Config()
     evidence, policy = imported.gather(
         old,
@@ -69,7 +69,7 @@ def compare(
         is_shared=config is None and imported.serves_a_suite(rules, path),
         selection=options.selection(filters, groups, tags, skip_tags),
         paired=paired,
-        flags=Policy(threshold=threshold, accept=accept),
+        flags=options.policy(threshold, accept, accept_only),
     )
     evidence = evidence.but(
         history=importers.load_history(history) if history else evidence.history,
@@ -78,15 +78,6 @@ def compare(
         measure_all=measure_all,
     )
     gc.freeze()  # or the collection at exit would walk every sample
-    conclude(judge(evidence, policy), format, output, verbosity)
-
-
-def _nearest_config() -> Path | None:
-    """The bench.toml of this folder, or of one above it in the same repository."""
-    from bench_action.config import FILE_NAME
-
-    here = Path.cwd()
-    folders = [here, *here.parents]
-    root = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    found = (Path(*[".."] * up, FILE_NAME) for up in range(root + 1))
-    return next((path for path in found if path.is_file()), None)
+    conclude(
+        judge(evidence, policy), format, output, verbosity, options.idle_name(policy, evidence)
+    )

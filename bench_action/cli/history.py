@@ -1,5 +1,6 @@
 """`bench-action history`."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -50,17 +51,22 @@ def history(
     verbosity: options.Verbosity = 0,
 ) -> None:
     """Show trends and change points, and whether code, driver or hardware moved them."""
+    from bench_action import config as settings
     from bench_action.cli.output import emit, screen
     from bench_action.history import sources, trends
     from bench_action.history.model import History
     from bench_action.patterns import matches
     from bench_action.report.history import render
+    from bench_action.results.renames import carried
     from bench_action.stats.steps import SMALLEST_STEP
 
     if output and output.exists() and Path(path).exists() and output.samefile(path):
         raise UserError(f"--output {output} would replace the history itself. Name another file.")
     url = _repository(repository_url)
     jobs = sources.read(path, Path.cwd())
+    with contextlib.suppress(UserError):  # a broken config is no reason not to show the history
+        was = settings.load(config).renames if (config := options.nearest_config()) else {}
+        jobs = {name: carried(runs, was, runs[-1].values) for name, runs in jobs.items()}
     if device:
         jobs = _on_device(jobs, device, path)
     found = trends.timelines(

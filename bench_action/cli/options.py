@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bench_action import limits
+from bench_action.errors import UserError
 from bench_action.units import parse_percent
 
 if TYPE_CHECKING:
     from bench_action.measure.selection import Selection
+    from bench_action.policy import Policy
+    from bench_action.results.model import Evidence
 
 
 class Format(StrEnum):
@@ -89,6 +92,14 @@ MeasureAll = Annotated[
 Accept = Annotated[
     bool, typer.Option("--accept", help="Accept slowdowns and policy changes as intended.")
 ]
+AcceptOnly = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--accept-only",
+        metavar="GLOB",
+        help="Accept these benchmarks alone. 'GLOB up to 30%' limits the slowdown.",
+    ),
+]
 Verbosity = Annotated[
     int,
     typer.Option(
@@ -108,6 +119,28 @@ def selection(
     return Selection(filters or (), groups or (), tags or (), skip_tags or ())
 
 
+def policy(threshold: float | None, accept: bool, accept_only: list[str] | None) -> "Policy":
+    """`--accept-only` narrows `--accept`, as a pull request's description does its label."""
+    from bench_action.policy import Allowance, Policy
+
+    allowances = []
+    for text in accept_only or ():
+        try:
+            allowances.append(Allowance.parse(text))
+        except ValueError as error:
+            remedy = "Write it as GLOB, or as 'GLOB up to 30%'."
+            raise UserError(f"--accept-only {text!r}: {error}. {remedy}") from None
+    return Policy(threshold=threshold, accept=accept and not allowances, accept_only=allowances)
+
+
+def idle_name(policy: "Policy", evidence: "Evidence") -> str | None:
+    """The complaint about an `--accept-only` that names nothing."""
+    from bench_action.policy.acceptance import idle
+
+    ids = evidence.known_ids()
+    return next((f"--accept-only {text}" for text in idle(policy.accept_only, ids)), None)
+
+
 def command_line() -> str:
     """This command, without the flags that only say where its result goes."""
     words = []
@@ -118,3 +151,14 @@ def command_line() -> str:
         elif not word.startswith(("--format=", "--output=")):
             words.append(word)
     return shlex.join(["bench-action", *words])
+
+
+def nearest_config() -> Path | None:
+    """The bench.toml of this folder, or of one above it in the same repository."""
+    from bench_action.config import FILE_NAME
+
+    here = Path.cwd()
+    folders = [here, *here.parents]
+    root = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    found = (Path(*[".."] * up, FILE_NAME) for up in range(root + 1))
+    return next((path for path in found if path.is_file()), None)

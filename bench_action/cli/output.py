@@ -9,7 +9,8 @@ import typer
 
 from bench_action import files
 from bench_action.cli.options import Format
-from bench_action.report import grid, render
+from bench_action.errors import UserError
+from bench_action.report import grid, render, safe
 from bench_action.verdict.model import Report
 
 
@@ -30,10 +31,19 @@ def emit(text: str, output: Path | None) -> None:
     sys.stdout.flush()
 
 
-def conclude(report: Report, format: Format, output: Path | None, verbosity: int) -> NoReturn:
+def conclude(
+    report: Report,
+    format: Format,
+    output: Path | None,
+    verbosity: int,
+    complaint: str | None = None,
+) -> NoReturn:
+    """A `complaint` about the input follows the report, so that what was measured is not lost."""
     emit(render(report, format.value, verbosity, screen(output)), output)
     if output is not None:
         from bench_action.report import markdown
 
         print(markdown.title(report, most=400), file=sys.stderr)
+    if complaint:
+        raise UserError(safe.line(complaint))
     raise typer.Exit(0 if report.verdict == "pass" else 1)

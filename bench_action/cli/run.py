@@ -73,6 +73,7 @@ def run(
         ),
     ] = None,
     accept: options.Accept = False,
+    accept_only: options.AcceptOnly = None,
     format: options.OutputFormat = options.Format.TERMINAL,
     output: options.Output = None,
     verbosity: options.Verbosity = 0,
@@ -80,12 +81,10 @@ def run(
     """Measure a suite, check its results, and compare it with a ref or a baseline."""
     from bench_action import files
     from bench_action.cli.output import conclude
-    from bench_action.cli.progress import Progress
+    from bench_action.measure.project import Address
+    from bench_action.pipeline import ignoring
     from bench_action.pipeline.request import Request
-    from bench_action.pipeline.run import gather
-    from bench_action.policy import Policy
     from bench_action.results import baseline as baselines
-    from bench_action.verdict.judge import judge
 
     for target in filter(None, (output, save_baseline and baselines.path_for(save_baseline, None))):
         files.check_writable(target)
@@ -100,7 +99,7 @@ def run(
         against=against,
         baselines=[baseline] if baseline else None,
         for_baseline=save_baseline is not None,
-        flags=Policy(threshold=threshold, accept=accept),
+        flags=options.policy(threshold, accept, accept_only),
         samples=samples,
         rounds=rounds,
         time_budget=time_budget,
@@ -111,12 +110,21 @@ def run(
     )
     if against == "":
         raise UserError("--against needs a ref, such as main.")
+    if against and not (save_baseline or measure_all or vary):
+        address = Address.of(request.cwd, request.suites, config)
+        if ignored := ignoring.in_working_tree(address, against):
+            conclude(ignored, format, output, verbosity)
+
+    from bench_action.cli.progress import Progress
+    from bench_action.pipeline.run import gather
+    from bench_action.verdict.judge import judge
+
     with Progress() as progress:
         evidence, policy = gather(request, progress)
     report = judge(evidence, policy)
     if save_baseline:
         report.warnings += _save(evidence, policy, save_baseline)
-    conclude(report, format, output, verbosity)
+    conclude(report, format, output, verbosity, options.idle_name(policy, evidence))
 
 
 def _save(evidence: "Evidence", policy: "Policy", place: Path) -> list[str]:

@@ -98,6 +98,21 @@ class Api:
             if len(items) < PAGE:
                 return
 
+    def query(self, shape: type[Shape], text: str, **variables: str) -> Shape:
+        """GraphQL, for what REST does not tell."""
+
+        def read() -> Shape:
+            body = {"query": text, "variables": variables}
+            reply = self.send("POST", self._requester.graphql_url, body=body)[1]
+            try:
+                return shape.model_validate_json(reply)
+            except ValidationError as error:
+                raise GitHubError(
+                    f"GitHub's answer to a query is odd: {files.explain(error)}"
+                ) from None
+
+        return self.persist(read)
+
     def change(self, verb: str, path: str, body: Mapping[str, Any] | None = None) -> None:
         """A PATCH or DELETE, which does no harm when repeated."""
         self.persist(lambda: self.send(verb, path, body=body))
@@ -131,7 +146,8 @@ class Api:
         body: Mapping[str, Any] | None = None,
     ) -> tuple[Mapping[str, str], str]:
         """One try: the reply's headers and text."""
-        url = path if path.startswith("/") else f"/repos/{self._repository}/{path}".rstrip("/")
+        is_whole = path.startswith(("/", self._requester.graphql_url))
+        url = path if is_whole else f"/repos/{self._repository}/{path}".rstrip("/")
         request = f"{verb} {path or url}"
         try:
             status, headers, text = self._requester.requestJson(

@@ -44,14 +44,14 @@ class Checkout:
         Partial clones and Git LFS download contents when they are first written out, so they are
         written out once here. Any other filter may be the repository's code, and is turned off.
         """
-        keys = self._git.text("config", "--list", "--name-only").splitlines()
+        keys = self.signed_in.text("config", "--list", "--name-only").splitlines()
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
         off = [
             (f"{name}.{key}", "")
             for name in filters - {"filter.lfs"}
             for key in ("process", "smudge", "clean", "required")
         ]
-        variables = git.configured(off, self._git.variables)
+        variables = git.configured(off, self.signed_in.variables)
         with tempfile.TemporaryDirectory(prefix="bench-action-") as target:
             _persist(lambda: git.check_out(self.root, commit, Path(target), **variables))
 
@@ -78,7 +78,7 @@ class Checkout:
 
     def json_files(self, commit: str, folder: str) -> dict[str, str]:
         """The text of the JSON files that a commit has in a folder, by name."""
-        listing = self._git.text("ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
+        listing = self.signed_in.text("ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
         entries = (line.partition("\t") for line in listing)
         return {
             Path(path).name: self.read(commit, path) or ""
@@ -88,15 +88,15 @@ class Checkout:
 
     def read(self, commit: str, path: str) -> str | None:
         """`None` if the commit has no such file. One that cannot be read is an error."""
-        entry = self._git.text("--literal-pathspecs", "ls-tree", commit, "--", path).split()
+        entry = self.signed_in.text("--literal-pathspecs", "ls-tree", commit, "--", path).split()
         if entry[1:2] != ["blob"]:
             return None
-        return files.decode(self._git.run("cat-file", "blob", entry[2]))
+        return files.decode(self.signed_in.run("cat-file", "blob", entry[2]))
 
     def branch(self, name: str) -> str | None:
         """Fetch a branch's tip; `None` if there is no such branch."""
         ref = f"refs/heads/{name}"
-        tip = self._git.text("ls-remote", "--", "origin", ref).split()
+        tip = self.signed_in.text("ls-remote", "--", "origin", ref).split()
         if tip:
             self.obtain(tip[0])
         return tip[0] if tip else None
@@ -109,8 +109,8 @@ class Checkout:
         )
 
     @property
-    def _git(self) -> git.Git:
-        """Signed in: in a partial clone, reading anything may download it."""
+    def signed_in(self) -> git.Git:
+        """In a partial clone, reading anything may download it."""
         return git.Git(self.root, {**_STALL, **self.credential})
 
     @property
@@ -123,7 +123,7 @@ class Checkout:
 
     def _run(self, *arguments: str, tries: int = _TRIES) -> None:
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-        _persist(lambda: self._git.run("fetch", *flags, *arguments), tries)
+        _persist(lambda: self.signed_in.run("fetch", *flags, *arguments), tries)
 
 
 def _persist(download: Callable[[], object], tries: int = _TRIES) -> None:

@@ -37,6 +37,8 @@ class Pull(Model):
     head: Tip
     base: Tip
     labels: list[Label] = []
+    body: str | None = None
+    node_id: str = ""
     merged_at: datetime | None = None
 
     @property

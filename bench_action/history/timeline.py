@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from bench_action.results.model import HistoryEntry
+from bench_action.results.renames import carried
 
 
 def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
     """Oldest first. A run that is found twice counts once, and a run's shards become one entry."""
     entries: list[HistoryEntry] = []
     latest: dict[tuple[str | None, str | None], int] = {}
-    for entry in sorted((entry for history in histories for entry in history), key=moment):
+    for entry in carried(sorted((entry for one in histories for entry in one), key=moment)):
         key = (entry.commit, entry.hardware)
         earlier = entries[latest[key]] if key in latest else None
         is_same_run = earlier and (entry.commit or moment(entry) == moment(earlier))

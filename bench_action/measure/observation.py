@@ -45,7 +45,8 @@ class Observation:
             record = Measurement.model_construct(**shared, **vars(series))
             if name != TIME:
                 rule = Rule(threshold=record.own_rule.threshold, severity="warning")
-                record = record.but(id=f"{record.id}:{name}", declared=rule)
+                was = record.was and f"{record.was}:{name}"
+                record = record.but(id=f"{record.id}:{name}", was=was, declared=rule)
             records.append(record if record.is_sound else record.but(runs=[]))
         return records
 

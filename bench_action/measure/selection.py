@@ -56,8 +56,10 @@ def reaches_into(origin: str, pattern: str) -> bool:
 
 
 def _is_named(spec: Spec, pattern: str) -> bool:
-    may_hold = isinstance(spec, Placeholder) and reaches_into(spec.id, pattern)
-    return may_hold or matches(spec.id, pattern) or matches(spec.origin, pattern)
+    """By a former name too, or a rename would slip a benchmark past a filter."""
+    names = {spec.id, spec.origin, *filter(None, (spec.was, spec.was_in))}
+    may_hold = isinstance(spec, Placeholder) and any(reaches_into(n, pattern) for n in names)
+    return may_hold or any(matches(name, pattern) for name in names)
 
 
 def shard(ids: Iterable[str], costs: Mapping[str, float], index: int, count: int) -> set[str]:

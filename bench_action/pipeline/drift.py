@@ -19,7 +19,8 @@ def measure(
     request: Request, observer: Observer, today: Comparison, gather: Gather
 ) -> tuple[Pinned | None, list[str]]:
     """The comparison with the pin, or a warning where there should have been one."""
-    pin, measured = today.policy.pin, today.head.values()
+    pin = today.policy.pin
+    measured = [p.head for p in today.pairs.values() if p.head and not p.rule.quarantine]
     is_asked = request.drift and today.evidence.mode != "none"
     if pin is None or not (is_asked and measured) or any(b.is_broken for b in measured):
         return None, []

@@ -10,7 +10,7 @@ from bench_action.pipeline.lineup import Lineup
 from bench_action.pipeline.request import Request
 from bench_action.pipeline.sides import Sides
 from bench_action.probes.probe import Profile
-from bench_action.results import alignment, baseline
+from bench_action.results import alignment, baseline, renames
 from bench_action.results.model import Device, Evidence, Results
 from bench_action.verdict import budget
 from bench_action.verdict.comparison import Comparison
@@ -51,7 +51,8 @@ class Account:
             base = self._results(self.sides.base, device, profiles)
         elif found:
             everything = [results for _, results in self.baselines]
-            stored = alignment.with_thresholds_of(found[1], head)
+            stored = renames.followed(self.sides.policy.renames, found[1], head)
+            stored = alignment.with_thresholds_of(stored, head)
             base, name = without_retired(stored, head, everything), found[0].name
         return Evidence(
             head=head,

@@ -39,7 +39,9 @@ class Inquiry:
             # What fails only in a later round had all that it needed.
             never = {seen.spec.id for seen in ledger.of(side) if not seen.metrics[TIME].runs}
             records = [seen.record for seen in ledger.of(side)]
-            self._lost[side] = [r for r in records if r.id in never and not r.is_sound]
+            # One that is known to be flaky may well run at a second try.
+            steady = (r for r in records if not sides.policy.rule(None, r).quarantine)
+            self._lost[side] = [r for r in steady if r.id in never and not r.is_sound]
             self._sound[side] = {r.id for r in records} - {r.id for r in self._lost[side]}
 
     def more_to_share(self) -> Sequence[str]:

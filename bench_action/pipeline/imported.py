@@ -7,7 +7,7 @@ from bench_action.errors import UserError
 from bench_action.measure.selection import Selection
 from bench_action.pipeline import lineup
 from bench_action.policy import Policy, Rules
-from bench_action.results import alignment, baseline
+from bench_action.results import alignment, baseline, renames
 from bench_action.results.model import Evidence, Results
 from bench_action.units import some_of
 from bench_action.verdict import verify
@@ -28,8 +28,11 @@ def gather(
 ) -> tuple[Evidence, Policy]:
     """`is_shared`: the config also serves a suite, so it may name benchmarks that are not here."""
     warnings = []
+    flags = flags or Policy()
+    flags = flags.but(renames=head.was | (config.renames if config else {}) | flags.renames)
+    ids = list(dict.fromkeys(id for side in (head, base) if side for id in side.known_ids()))
     if base is not None:
-        records = base.benchmarks
+        records = renames.followed(flags.renames, base, head).benchmarks
         if base.tool and head.tool:
             records = alignment.with_ids_of(records, head.benchmarks)
         base = base.but(benchmarks=alignment.in_units_of(records, head.benchmarks))
@@ -37,7 +40,6 @@ def gather(
     history = baseline.timeline(base) if base and base.history else []
     rules = [Rules.recorded(side, config) for side in (head, base) if side]
     if config is not None:
-        ids = list(dict.fromkeys(id for side in (head, base) if side for id in side.known_ids()))
         verify.validate(rules[0], config_name, None if is_shared else ids)
         if is_shared:
             rules, skipped = _without_others(rules, config, ids)
@@ -56,7 +58,7 @@ def gather(
         history=history,
         warnings=warnings + (_pairing(base, head) if base and paired else []),
     )
-    return evidence, (flags or Policy()).but(head=rules[0], base=base and rules[-1])
+    return evidence, flags.but(head=rules[0], base=base and rules[-1])
 
 
 def serves_a_suite(config: Config, path: Path | None) -> bool:

@@ -33,9 +33,11 @@ class Lineup:
         """After the first round, which put benchmarks in the place of each placeholder."""
         left_out, dormant = set(self.deselected), set(self.dormant)
         parts = [b for b in (*head, *base) if b.origin != b.id or b.origin in self.chosen]
+        renamed = {b.id for b in base if b.was and narrow.takes(b) and b.origin not in left_out}
         dropped = {
             b.id: None
             for b in parts
+            if b.id not in renamed
             # What broke before it could name its benchmarks may have held the one asked for.
             if b.origin in left_out or not (narrow.takes(b) or (b.id == b.origin and b.is_broken))
         }

@@ -30,7 +30,7 @@ from bench_action.probes.health import Health
 from bench_action.probes.peak import Limits
 from bench_action.probes.probe import Probe, Scene
 from bench_action.probes.profiling.probe import EagerProfiler, Profiler
-from bench_action.results import baseline
+from bench_action.results import baseline, renames
 from bench_action.results.model import Device, Evidence, Measurement, Placeholder, Results
 from bench_action.units import plural
 from bench_action.verdict import verify
@@ -127,7 +127,8 @@ class _Run:
         base = lineup.with_faults_spread(base, head)
         specs = [offer.spec for offer in head]
         lineup.refuse_twins(specs)
-        others = [offer.spec for offer in base] + lineup.offered_by(stored)
+        was, now = self._sides.policy.renames, [spec.id for spec in specs]
+        others = [o.spec for o in base] + renames.applied(was, lineup.offered_by(stored), now)
         chosen = lineup.choose(request, specs, others, is_paired="base" in offers)
         for side, ids in (("head", chosen.chosen - set(chosen.dormant)), ("base", chosen.chosen)):
             for offer in head if side == "head" else base:

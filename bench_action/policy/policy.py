@@ -1,9 +1,11 @@
 """Whose rules apply, and which severities fail."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from bench_action.config import Config
+from bench_action.policy.acceptance import Allowance, limits
 from bench_action.policy.rules import Applied, Rules
 from bench_action.results.model import Evidence, Fact, Measurement, Rule, Severity
 
@@ -31,6 +33,10 @@ class Policy(Fact):
     threshold: float | None = None
     """In place of every benchmark's own."""
     accept: bool = False
+    accept_only: list[Allowance] = []
+    """In place of `accept`. The base's rules go on judging."""
+    renames: dict[str, str] = {}
+    """Each new id with its old one. The head's count too: they come with the rename."""
     has_landed: bool = False
     """The head is on the main branch already, so its own settings measure and check it."""
     fail_on: FailOn = "critical"
@@ -48,7 +54,11 @@ class Policy(Fact):
         trial: dict[str, Any] = {} if ruling.drift else {"severity": "warning", "is_on_trial": True}
         pin = drift and Pin(**drift.model_dump() | trial)
         return flags.but(
-            head=Rules.of(head), base=base and Rules.of(base), pin=pin, device=ruling.device
+            head=Rules.of(head),
+            base=base and Rules.of(base),
+            pin=pin,
+            device=ruling.device,
+            renames=(base.renames if base else {}) | head.renames,
         )
 
     @classmethod
@@ -63,13 +73,27 @@ class Policy(Fact):
     def trusts_head(self) -> bool:
         return self.accept or self.has_landed
 
+    def trusts(self, id: str) -> bool:
+        """Whether the head's own tolerance checks this benchmark."""
+        return self.trusts_head or limits(self.accept_only, [id]).get(id) == math.inf
+
     def rule(self, base: Measurement | None, head: Measurement | None) -> Applied:
         if base is not None and (head is None or not (self.accept or base.lent)):
             rule = (self.base or _AS_STORED).rule(base)
         else:
             assert head is not None
             rule = self.head.rule(head)
+        if (quarantine := self._quarantine(base, head)) != rule.quarantine:
+            rule = rule._replace(quarantine=quarantine)
         return rule if self.threshold is None else rule._replace(threshold=self.threshold)
+
+    def _quarantine(self, base: Measurement | None, head: Measurement | None) -> str | None:
+        """It excuses a wrong result, so not even accepting brings the head's into force."""
+        if head and (self.has_landed or not (base or self.base)):
+            return self.head.quarantine(head)
+        record = base or head
+        assert record is not None
+        return (self.base or _AS_STORED).quarantine(record)
 
     def gates(self, severity: Severity) -> bool:
         return severity == "critical" or severity == self.fail_on
@@ -77,7 +101,9 @@ class Policy(Fact):
     def for_drift(self, today: Mapping[str, Applied]) -> "Policy":
         """Today's rules judge the comparison with the pin, not those of a release years old."""
         tables = {id: Rule(threshold=r.threshold, severity=r.severity) for id, r in today.items()}
-        rules, own = Rules(tables=tables), self.pin and self.pin.threshold
+        parked = {id: r.quarantine for id, r in today.items() if r.quarantine}
+        rules = Rules(tables=tables, quarantined=parked, was=self.renames)
+        own = self.pin and self.pin.threshold
         threshold = self.threshold if own is None else own
         return self.but(head=rules, base=rules, pin=None, threshold=threshold, is_for_drift=True)
 

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bench_action.config import Config
-from bench_action.patterns import Patterns
+from bench_action.patterns import Patterns, without_metric
 from bench_action.results.model import (
     DEFAULT_THRESHOLD,
     Fact,
@@ -14,6 +14,7 @@ from bench_action.results.model import (
     Severity,
     Verify,
 )
+from bench_action.results.renames import successors
 
 _MILDEST_FIRST = ("info", "warning", "critical")
 
@@ -34,6 +35,8 @@ class Applied(NamedTuple):
     severity: Severity
     is_own: bool = False
     """A table gives it this threshold by name."""
+    quarantine: str | None = None
+    """Why it cannot fail the gate."""
 
 
 class Rules(Fact):
@@ -44,6 +47,10 @@ class Rules(Fact):
     """For all the benchmarks that come from one place, such as a command."""
     verify: list[Verify] = []
     derived: dict[str, str] = {}
+    quarantined: dict[str, str] = {}
+    """The reasons, by id or pattern."""
+    was: dict[str, str] = {}
+    """Each renamed benchmark's old id."""
     as_stored: bool = False
     """The config is not at hand, so a record keeps the rule that it was stored under."""
 
@@ -58,6 +65,8 @@ class Rules(Fact):
             },
             verify=[Verify(expr=rule.expr, severity=rule.severity) for rule in config.verify],
             derived=config.derived,
+            quarantined={key: t.quarantine for key, t in tables if t.quarantine},
+            was=config.renames,
         )
 
     @classmethod
@@ -67,17 +76,18 @@ class Rules(Fact):
         return over.but(
             verify=list({rule.expr: rule for rule in (*results.verify, *over.verify)}.values()),
             derived=results.derived | over.derived,
+            was=results.was | over.was,
             as_stored=config is None or results.tool is None,
         )
 
     def rule(self, record: Measurement) -> Applied:
         """A table wins, then its origin's, then what it declares, then the config's default."""
-        tables = self._tables(record.id)
-        own, origin = record.own_rule, []
+        tables = [table for id in self._names(record) for table in self._tables(id)]
+        own, origin, command = record.own_rule, [], self._origin(record)
         if self.as_stored:
             own = Rule(threshold=record.threshold, severity=record.severity)
-        elif record.origin in self.origins:
-            origin = [*self._tables(record.origin), self.origins[record.origin]]
+        elif command in self.origins:
+            origin = [*self._tables(command), self.origins[command]]
         thresholds = (*(rule.threshold for rule in (*tables, *origin, own)), self.threshold)
         # A metric that is only reported stays so, however grave its origin.
         inherited = [rule.severity for rule in origin if rule.severity][:1]
@@ -86,16 +96,45 @@ class Rules(Fact):
             next((value for value in thresholds if value is not None), DEFAULT_THRESHOLD),
             next((rule.severity for rule in tables if rule.severity), severity),
             any(rule.threshold is not None for rule in tables),
+            self.quarantine(record),
         )
+
+    def quarantine(self, record: Measurement) -> str | None:
+        """It covers a benchmark's metrics and a command's benchmarks, but no file's failure."""
+        stored = record.quarantine if self.as_stored else None
+        if not self.quarantined or (record.source and record.source.file == record.id):
+            return stored
+        names = self._names(record)
+        ids = (*names, *map(without_metric, names), self._origin(record))
+        keys = (key for id in ids for key in reversed(self._patterns.naming(id)))
+        return next(filter(None, map(self.quarantined.get, keys)), stored)
 
     def written_into(self, results: Results) -> Results:
         """For storing: a baseline stands in for its commit's config too."""
         rules = ((record, self.rule(record)) for record in results.benchmarks)
         records = [
-            record.but(declared=record.own_rule, threshold=rule.threshold, severity=rule.severity)
+            record.but(
+                declared=record.own_rule,
+                threshold=rule.threshold,
+                severity=rule.severity,
+                quarantine=rule.quarantine,
+            )
             for record, rule in rules
         ]
-        return results.but(benchmarks=records, verify=self.verify, derived=self.derived)
+        return results.but(
+            benchmarks=records, verify=self.verify, derived=self.derived, was=self.was
+        )
+
+    def _names(self, record: Measurement) -> list[str]:
+        """A new name counts only in a config that knows of the rename, or it could pick a rule."""
+        if record.was is None:
+            return [record.id]
+        return [record.id] * (record.id in successors(self.was, record.was)) + [record.was]
+
+    def _origin(self, record: Measurement) -> str:
+        if record.was_in and record.origin not in successors(self.was, record.was_in):
+            return record.was_in
+        return record.command or self._names(record)[0]
 
     def _tables(self, id: str) -> list[Rule]:
         """The strongest first."""
@@ -103,4 +142,4 @@ class Rules(Fact):
 
     @cached_property
     def _patterns(self) -> Patterns:
-        return Patterns(self.tables)
+        return Patterns(self.tables | self.quarantined)

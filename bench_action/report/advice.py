@@ -32,7 +32,7 @@ def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str
         alone = "; add `--filter ID` to time one alone" if is_run else ""
         look = f"Reproduce with the command below{alone}." if report.command else "Fix it."
         found.append(f"{look} If the slowdown is intended, {accepting(label)}.")
-    elif any(line.state == "regressed" for line in lines):
+    elif any(line.state == "regressed" and not line.row.quarantine for line in lines):
         found.append("This does not fail the gate. To make it, set the severity to `critical`.")
     if any(line.row.is_doubtful and not line.row.fails for line in lines):
         more = "Raise `time_budget`" if is_run and report.mode == "paired" else "Record more runs"

@@ -70,6 +70,8 @@ class Line:
     def tone(self) -> Tone:
         if self.state == "inconclusive" and not self.row.is_doubtful:
             return "plain"
+        if self.is_broken and self.row.quarantine:
+            return "warn"
         return "bad" if self.row.fails else _TONES.get(self.state, "plain")
 
     @cached_property
@@ -90,6 +92,8 @@ class Line:
     @property
     def verdict(self) -> str:
         """The state, and why it does not fail the gate where one might expect it to."""
+        if self.row.quarantine:
+            return f"{self.state} (quarantined)"
         if self.state == "regressed" and not self.row.fails:
             severity = self.row.severity
             return f"regressed ({'not gating' if severity == 'critical' else severity})"

@@ -67,4 +67,5 @@ def _fields(row: Row, report: Report) -> dict[str, object]:
         "device": row.device or (report.device and report.device.name),
         "commit": report.commit,
         "note": row.message or row.note,
+        "quarantine": row.quarantine,
     }

@@ -56,6 +56,8 @@ class _Page:
         yield self._next(view.advice["timing"] or view.advice["baseline"])
         if view.command and (view.advice["timing"] or self.verbosity):
             yield view.command.splitlines()  # not wrapped, so that it can be copied
+        how, flags = view.to_accept
+        yield (*wrap(how), *(f"  {flag}" for flag in flags.splitlines()))
         yield self._verdict()
 
     def _verdict(self) -> Iterator[str]:

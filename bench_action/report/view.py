@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from bench_action.report import advice, safe, variants
+from bench_action.report import advice, allowing, safe, variants
 from bench_action.report.lines import NAME_LENGTH, SENTENCE_LENGTH, Line, Tone, percent, quantity
-from bench_action.units import FACTOR_BELOW, format_change, format_number, plural
+from bench_action.units import FACTOR_BELOW, format_change, format_number, plural, some_of
 from bench_action.verdict.model import Check, Derived, Report
 
 Status = Literal["failed", "warned", "neutral", "passed"]
@@ -21,6 +21,7 @@ HEADINGS: dict[Status, str] = {
     "neutral": "Benchmarks not compared",
     "passed": "Benchmarks passed",
 }
+_MOST_TO_ACCEPT = 20
 _NOTABLE = ("regressed", "accepted", "inconclusive", "improved")
 
 
@@ -54,13 +55,14 @@ class View:
         report = self.report
         if report.verdict == "fail":
             return "failed"
-        if report.mode != "none" and not report.compared:
+        if report.mode != "none" and not (report.compared or report.ignored):
             return "neutral"
-        doubts = self.having("regressed") or [
+        doubts = self.having("regressed") + self.broken or [
             line for line in self.having("inconclusive") if line.row.is_doubtful
         ]
         lost = [row for row in report.benchmarks if row.is_lost and report.compared]
-        is_excused = report.accept and all(row.outcome == "removed" for row in lost)
+        named = {c.subject for c in report.policy if c.objection and c.objection.allowed}
+        is_excused = all(r.outcome == "removed" and (report.accept or r.id in named) for r in lost)
         false = [check for check in report.verify if check.passed is False and not check.accepted]
         return (
             "warned" if doubts or false or self.drifted or (lost and not is_excused) else "passed"
@@ -236,7 +238,24 @@ class View:
         if not count:
             return ""
         means = f"The label `{self.label}`" if self.label else "`--accept`"
+        only = some_of([f"`{safe.line(str(one), NAME_LENGTH)}`" for one in report.accept_only])
+        if only:
+            means = f"{means if self.label else '`--accept-only`'}, for {only},"
         return f"{means} accepted {plural(count, 'change')} that would have failed the gate."
+
+    @cached_property
+    def to_accept(self) -> tuple[str, str]:
+        """How to accept what fails and nothing else: a sentence, and the text to paste."""
+        wanted = allowing.wanted(self.report)[:_MOST_TO_ACCEPT]
+        if not wanted:
+            return "", ""
+        if self.label:
+            how = f"put its line in the description, then add the label `{self.label}`"
+            lines = [allowing.line(one) for one in wanted]
+        else:
+            how, lines = "add its flag", [allowing.flag(one.but(up_to=None)) for one in wanted]
+        text = safe.block("\n".join(lines))
+        return f"To accept one benchmark and still gate the rest, {how}:", text
 
     @property
     def facts(self) -> list[str]:

@@ -64,6 +64,7 @@ def entry(results: Results) -> HistoryEntry:
         units={b.id: b.unit for b in measured if b.unit != "ns"},
         higher=[b.id for b in measured if b.better == "higher"],
         control=statistics.median(results.control) if results.control else None,
+        was=results.was or None,
     )
 
 

@@ -272,6 +272,10 @@ class Spec(Fact):
     """This side would not run it by itself: it has the benchmark, or its config, on loan."""
     files: Literal["lent", "edited"] | None = None
     """`lent`: this side ran the other's benchmark files. `edited`: its own, which differ."""
+    was: str | None = None
+    """Its own side's id for it, where it is compared with a benchmark that was renamed."""
+    was_in: str | None = None
+    """The same for `command`."""
 
     @property
     def origin(self) -> str:
@@ -388,7 +392,8 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     """Seconds that one round of it takes, set-up included."""
     severity: Severity = "critical"
     threshold: Percent = DEFAULT_THRESHOLD
-    """With `severity`, the rule that it was stored under."""
+    """With `severity` and `quarantine`, the rule that it was stored under."""
+    quarantine: str | None = None
 
     @property
     def own_rule(self) -> Rule:
@@ -431,6 +436,8 @@ class HistoryEntry(Fact):
     higher: list[str] = []
     """The ids for which higher is better."""
     control: FiniteFloat | None = None
+    was: dict[str, str] | None = None
+    """The renames that it was stored under: each new id with its old one."""
 
     @property
     def hardware(self) -> str | None:
@@ -457,8 +464,9 @@ class Results(Fact):
     dormant: list[str] = []
     """Ids that the selection takes on the base and no longer takes here."""
     verify: list[Verify] = []
-    """In a baseline, those that it was stored under; `derived` likewise."""
+    """In a baseline, those that it was stored under; `derived` and `was` likewise."""
     derived: dict[str, str] = {}
+    was: dict[str, str] = {}
     control: list[FiniteFloat] = []
     """The control kernel's time in each round."""
     gpu: GpuHealth | None = None
@@ -505,6 +513,10 @@ class Evidence(Fact):
     # Only `Policy.recorded` reads these, for evidence that was stored with no policy beside it.
     accept: bool = False
     threshold: Percent | None = None
+
+    def known_ids(self) -> dict[str, None]:
+        """Of both sides, selected or not."""
+        return {id: None for side in (self.head, self.base) if side for id in side.known_ids()}
 
 
 class Pinned(Fact):

@@ -1,6 +1,7 @@
 """Warnings about what a comparison can and cannot show."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bench_action.stats import band
@@ -67,3 +68,13 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
             f"{plural(single, 'benchmark')} had samples from a single process, which understate "
             "noise. Repeat the process, or use a [[command]] for paired rounds."
         )
+
+
+def quarantines(rows: Sequence[Row]) -> Iterator[str]:
+    """Said in every report, so that none is forgotten."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        if row.quarantine and row.outcome != "removed":
+            alike[row.quarantine].append(f"`{row.id}`")
+    for reason, names in alike.items():
+        yield f"In quarantine, and unable to fail the gate: {some_of(names)} ({reason})."

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
+from bench_action.patterns import without_metric
 from bench_action.policy import Rules, gravest
 from bench_action.results.model import Measurement, Tolerance
 from bench_action.verdict.checks import Weighed, replay_command
 from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
 from bench_action.verdict.model import Objection, PolicyChange
-from bench_action.verdict.verify import stakes
+from bench_action.verdict.verify import released, stakes
+
+_UNTIL = "; the base's applies until this is merged"
 
 
 def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[PolicyChange]:
@@ -18,8 +21,8 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
     policy, old, results = comparison.policy, comparison.base_rules, comparison.evidence.base
     if old is None:
         return
-    until = "" if policy.accept else "; the base's applies until this is merged"
-    named = stakes(old, results.known_ids() if results else [])
+    until = "" if policy.accept else _UNTIL
+    named = stakes(old, results.known_ids() if results else [], comparison.renamed)
     for id, pair in comparison.pairs.items():
         base, head = pair.base, pair.head
         if base is None:
@@ -31,12 +34,24 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             escapes.append((check.beside(gains.get(id)) + how, True))
         for text, is_its_doing in escapes:
             severity = gravest(old.rule(base).severity, named.get(id, "info"))
-            objection = Objection(severity=severity) if is_its_doing else None
+            severity = "info" if pair.rule.quarantine else severity
+            allowed = not policy.accept and comparison.accepts(id)
+            objection = Objection(severity=severity, allowed=allowed) if is_its_doing else None
             yield PolicyChange(subject=id, text=text, objection=objection)
-        for text in _settings(old, policy.head, base, head) if head and not base.lent else ():
+        if base.was and (without_metric(id) == id or without_metric(id) not in comparison.pairs):
+            yield PolicyChange(subject=id, text=f"was renamed from `{base.was}`")
+        if head is None or (base.source is None and old.tables == policy.head.tables and base.was):
+            continue  # another tool's file is judged by one config, which has only one of its ids
+        for text in () if base.lent else _settings(old, policy.head, base, head):
             yield PolicyChange(subject=id, text=text + until)
+        if (reason := policy.head.quarantine(head)) and not pair.rule.quarantine:
+            text = f"is put in quarantine ({reason}); it is gated until this is merged"
+            yield PolicyChange(subject=id, text=text)
+        elif pair.rule.quarantine and not reason:
+            yield PolicyChange(subject=id, text="leaves quarantine once this is merged")
+    heads = released(comparison)
     for subject, text in _expressions(old, policy.head):
-        yield PolicyChange(subject=subject, text=text + until)
+        yield PolicyChange(subject=subject, text=text + until * (subject not in heads))
 
 
 def _one_of_each(pair: Pair) -> list[Weighed]:

@@ -1,13 +1,15 @@
 """Matches the two sides of the evidence, and says how each pair is to be compared."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench_action.policy import Applied, Policy, Rules
+from bench_action.policy import Applied, Policy, Rules, acceptance
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement
+from bench_action.results.renames import carried
 from bench_action.results.summary import Samples
 from bench_action.stats import band, tail
 from bench_action.stats.exact import Floats
@@ -61,12 +63,23 @@ class Comparison:
         self.other_hardware = not policy.spans_hardware and bool(
             evidence.base and not same_hardware(evidence.base.device, evidence.head.device)
         )
+        self.renamed = {record.was: id for id, record in self.base.items() if record.was}
+        """The new ids, by the old."""
         left_out = set(evidence.head.deselected)
         ids = dict.fromkeys([*self.head, *(id for id in self.base if id not in left_out)])
         self.pairs = {id: self._pair(self.base.get(id), self.head.get(id)) for id in ids}
         self.head |= {id: pair.head for id, pair in self.pairs.items() if pair.checks and pair.head}
         self._timed = [pair for pair in self.pairs.values() if pair.is_timed]
         self.family = evidence.family or budget.family(len(self._timed), policy, self.base_rules)
+
+    @cached_property
+    def limits(self) -> dict[str, float]:
+        """The slowdown that `accept_only` covers, by id."""
+        return acceptance.limits(self.policy.accept_only, self.evidence.known_ids())
+
+    def accepts(self, id: str) -> bool:
+        """Whether a policy change to this benchmark is accepted."""
+        return self.policy.accept or self.limits.get(id) == math.inf
 
     @cached_property
     def scatter(self) -> Scatter:
@@ -81,7 +94,10 @@ class Comparison:
         """The main branch's runs on this hardware."""
         device = self.evidence.head.device
         recent = self.evidence.history[-4 * band.RECENT_RUNS :]
-        return [entry for entry in recent if same_hardware(entry.device, device)]
+        own = [entry for entry in recent if same_hardware(entry.device, device)]
+        # The head's word alone must not lend a benchmark the wide band of another.
+        was = self.base_rules.was if self.base_rules else {}
+        return carried(own, was | {new: old for old, new in self.renamed.items()}, self.head)
 
     @cached_property
     def machine_change(self) -> float:

@@ -15,15 +15,18 @@ def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, li
     if pinned is None or pin is None:
         return None, []
     policy = today.policy.for_drift({id: pair.rule for id, pair in today.pairs.items()})
-    comparison, ref = Comparison(pinned.evidence, policy), pinned.evidence.base_name or ""
+    ref = pinned.evidence.base_name or ""
     # A slide that is already on the base must not block a bystander, or its repair.
     excuses = {row.id: "improves it" for row in own if row.outcome == "improved"} | {
         id: "leaves its work as it was"
         for id, pair in today.pairs.items()
         if pair.base and pair.head and same_work(pair.base, pair.head)
     }
+    # A stated size is of what this change adds, not of the total.
+    allowed = {row.id for row in own if row.is_within(today.limits.get(row.id))}
+    comparison = Comparison(pinned.evidence, policy.but(accept_only=[]))
     found = [
-        _under(pin, rows.row(comparison, pair), excuses.get(id))
+        _under(pin, rows.row(comparison, pair), excuses.get(id), id in allowed)
         for id, pair in comparison.pairs.items()
         if pair.is_comparable
     ]
@@ -45,11 +48,11 @@ def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, li
     return drift, warnings
 
 
-def _under(pin: Pin, row: Row, excuse: str | None) -> Row:
+def _under(pin: Pin, row: Row, excuse: str | None, allowed: bool) -> Row:
     if row.objection is None:
         return row
     severity = mildest(row.objection.severity, "info" if pin.is_on_trial else pin.severity)
     if excuse and severity != "info":
         note = f"not gating: this change {excuse}"
         return row.model_copy(update={"objection": None, "note": note})
-    return row.model_copy(update={"objection": Objection(severity=severity)})
+    return row.model_copy(update={"objection": Objection(severity=severity, allowed=allowed)})

@@ -33,7 +33,7 @@ def ruled(item: Item, policy: Policy) -> Item:
     objection = item.objection
     if objection is None or not policy.gates(objection.severity):
         return item
-    accepted = policy.accept and objection.acceptable
+    accepted = (policy.accept or objection.allowed) and objection.acceptable
     marks = {"needs_acceptance": True} if isinstance(item, PolicyChange) else {"accepted": accepted}
     return item.model_copy(update={"fails": not accepted, **marks})
 

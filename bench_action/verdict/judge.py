@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from bench_action.errors import UserError
-from bench_action.policy import Policy
+from bench_action.policy import Policy, acceptance
 from bench_action.results.model import Evidence
 from bench_action.verdict import gate, rows, shards
-from bench_action.verdict.caveats import caveats
+from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
 from bench_action.verdict.check_warnings import check_warnings
 from bench_action.verdict.comparison import Comparison
@@ -35,13 +35,17 @@ def judge(
     warnings = [*evidence.warnings, *head.warnings, *caveats(whole, found), *gaps]
     warnings += (text for view in views or [whole] for text in check_warnings(view))
     warnings += shards.caveats(parts)
+    idle = acceptance.idle(policy.accept_only, evidence.known_ids())
+    warnings = [*idle, *quarantines(found), *warnings]
+    allowed = {row.id for row in found if row.is_within(whole.limits.get(row.id))}
     undecided = Report(
         verdict="pass",
         reason="",
         mode=evidence.mode,
         accept=policy.accept,
+        accept_only=policy.accept_only,
         benchmarks=found,
-        verify=verifier.checks(),
+        verify=verifier.checks(allowed),
         derived=verifier.derived(),
         policy=list(changed.values()),
         drift=drift,
@@ -63,7 +67,7 @@ def judge(
 
 def _refuse_emptiness(comparison: Comparison, report: Report) -> None:
     head = list(comparison.head.values())
-    if any(benchmark.is_broken for benchmark in head):
+    if report.verdict == "fail" and any(benchmark.is_broken for benchmark in head):
         return
     if not head:
         raise UserError("the head has no benchmarks. Check the suite and the selection.")
@@ -74,8 +78,9 @@ def _refuse_emptiness(comparison: Comparison, report: Report) -> None:
         )
     base = [pair.base for pair in comparison.pairs.values() if pair.base and pair.base.is_sound]
     unmatched = base and not comparison.head.keys() & comparison.base.keys()
-    if unmatched and not (comparison.other_hardware or comparison.policy.accept):
+    if unmatched and not (comparison.other_hardware or all(comparison.accepts(b.id) for b in base)):
         raise UserError(
             f"nothing to compare: the base has '{base[0].id}' and the head has '{head[0].id}', and "
-            "no id is on both sides. Check the names; if the renaming is intended, accept it."
+            "no id is on both sides. Check the names; if the renaming is intended, accept it, "
+            "or give the old id as `was` in bench.toml."
         )

@@ -1,8 +1,10 @@
 """The report: what `--format json` prints, and what every other format is rendered from."""
 
+import math
 from datetime import datetime
 from typing import Literal
 
+from bench_action.policy import Allowance
 from bench_action.results.model import (
     DEFAULT_THRESHOLD,
     FORMAT_VERSION,
@@ -52,6 +54,8 @@ class Objection(Model):
 
     severity: Severity
     acceptable: bool = True
+    allowed: bool = False
+    """The report's `accept_only` covers it."""
 
 
 class RowCheck(Model):
@@ -76,6 +80,10 @@ class Row(Model):
     """Why the outcome is what it is, where the figures do not say."""
     provenance: str | None = None
     """The end of `note`, where the sides did not each run the same benchmark of their own."""
+    quarantine: str | None = None
+    """Why it cannot fail the gate."""
+    was: str | None = None
+    """Its id on the base, where it was renamed."""
 
     change: float | None = None
     statistic: Literal["median", "mean"] = "median"
@@ -156,6 +164,14 @@ class Row(Model):
             return format_change(change, "lower", "higher")
         return format_change(change, "faster" if self.unit == "ns" else "lower")
 
+    def is_within(self, limit: float | None) -> bool:
+        """Whether accepting a slowdown of this fraction covers it."""
+        if limit is None or limit == math.inf:
+            return limit is not None
+        if self.change is None:
+            return self.outcome == "unchanged"
+        return not exceeds(slowdown(self.change, self.better == "higher"), limit)
+
     @property
     def is_from_zero(self) -> bool:
         """It regressed from 0, which allows no percentage."""
@@ -193,6 +209,8 @@ class Check(Model):
     accepted: bool = False
     objection: Objection | None = None
     """Acceptable where it compares with the base: a budget is moved by editing it."""
+    benchmarks: list[str] = []
+    """Where it is false, those that it compares with the base."""
     terms: list[Term] = []
     margin: float | None = None
     """How far from failing, as a share of the limit; negative when false."""
@@ -236,6 +254,9 @@ class Report(Model):
     compared: bool = False
     """At least one benchmark was compared. A pass without it is "not compared"."""
     accept: bool = False
+    accept_only: list[Allowance] = []
+    ignored: list[str] = []
+    """The paths that changed, where `ignore` names them all and so nothing was run."""
     benchmarks: list[Row] = []
     verify: list[Check] = []
     derived: list[Derived] = []

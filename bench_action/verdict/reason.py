@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bench_action.results.baseline import same_hardware
 from bench_action.stats.estimate import DOUBLING, slowdown
-from bench_action.units import plural
+from bench_action.units import plural, some_of
 from bench_action.verdict.model import COMPARED, Report, Row
 
 _FAULTS = {
@@ -17,8 +17,13 @@ _MOST_CAUSES = 3
 
 
 def reason(report: Report) -> str:
+    if report.ignored and not report.benchmarks:
+        paths = some_of([_cut(path, 60) for path in report.ignored], 2)
+        return f"only ignored files changed ({paths}), so nothing was run"
     found = _failures(report) if report.verdict == "fail" else _summary(report)
-    return "; ".join([*found, *_left_out(report)])
+    parked = [row for row in report.benchmarks if row.quarantine and row.outcome != "removed"]
+    aside = [f"{len(parked):,} quarantined ({_names(parked)})"] if parked else []
+    return "; ".join([*found, *_left_out(report), *aside])
 
 
 def _failures(report: Report) -> Iterator[str]:
@@ -54,7 +59,8 @@ def _summary(report: Report) -> Iterator[str]:
         if accepted := [row for row in rows if row.accepted]:
             yield f"{_slower(accepted)}, accepted"
         if minor := [row for row in rows if row.outcome == "regressed" and not row.accepted]:
-            yield f"{_slower(minor)}, not critical"
+            is_parked = any(row.quarantine for row in minor)
+            yield f"{_slower(minor)}, not {'gating' if is_parked else 'critical'}"
         if doubtful := [row for row in rows if row.is_doubtful]:
             yield f"{len(doubtful):,} of {plural(total, 'benchmark')} inconclusive"
             if gross := [row for row in doubtful if _slowdown(row) >= DOUBLING]:

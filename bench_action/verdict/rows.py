@@ -44,7 +44,19 @@ def row(comparison: Comparison, pair: Pair) -> Row:
     elif pair.base and pair.base.is_broken:
         fields["log"] = pair.base.log
     of_peak = _of_peak(shown, new, comparison.evidence.head.peak)
-    return Row(base=old, head=new, of_peak=of_peak, **fields)
+    fields |= {"quarantine": pair.rule.quarantine, "was": pair.base and pair.base.was}
+    return _excused(Row(base=old, head=new, of_peak=of_peak, **fields), comparison)
+
+
+def _excused(row: Row, comparison: Comparison) -> Row:
+    objection, limit = row.objection, comparison.limits.get(row.id)
+    if objection and row.quarantine:
+        objection.severity = "info"
+    elif objection and objection.acceptable and limit is not None:
+        objection.allowed = row.is_within(limit)
+        if row.outcome == "regressed" and not objection.allowed:
+            row.note = f"more than the {100 * limit:,.10g}% that was accepted"
+    return row
 
 
 def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
@@ -88,7 +100,7 @@ def _checks(
     found = [RowCheck(name="result", status=status, message=message)]
     found += [RowCheck(name=c.name, status=c.ruling, message=c.message) for c in pair.checks]
     changed = next((check for check in pair.checks if check.ruling == "changed"), None)
-    if changed is None or head.is_broken or comparison.policy.accept or "objection" in so_far:
+    if changed is None or head.is_broken or comparison.accepts(head.id) or "objection" in so_far:
         return {"checks": found}
     untimed = dict.fromkeys(("change", "interval", "p_value"))
     return untimed | {

@@ -37,12 +37,16 @@ class Names:
     """Resolves names, given the ids that exist and the derived values."""
 
     def __init__(
-        self, ids: Iterable[str], derived: Mapping[str, str], older: Collection[str] = ()
+        self,
+        ids: Iterable[str],
+        derived: Mapping[str, str],
+        older: Collection[str] = (),
+        renamed: Mapping[str, str] | None = None,
     ) -> None:
-        """A name is read as one of the `older` ids where it can be."""
-        self._older = older
+        """A name is read as one of the `older` ids where it can be. `renamed` is by the old id."""
+        self._older = {*older, *(renamed or ())} if older else set()
         self.derived = derived
-        self._ids = dict.fromkeys(ids)
+        self._ids = {id: id for id in ids} | dict(renamed or {})
         self._figures: dict[Name, list[Figure]] = {}
 
     def is_derived(self, name: Name) -> bool:
@@ -84,7 +88,7 @@ class Names:
             known = [*self._ids, *self.derived, *(f"{id}_{s}" for id in stems for s in _SUFFIXES)]
             hint = did_you_mean(target, known) or " `bench-action list` shows the ids."
             raise UnknownName(f"no benchmark or derived value is called '{target}'.{hint}")
-        return [Figure(id, statistic, name.on_base) for id in ids]
+        return [Figure(self._ids[id], statistic, name.on_base) for id in ids]
 
 
 @dataclass(frozen=True)

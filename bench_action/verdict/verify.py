@@ -1,12 +1,14 @@
 """Evaluates verify expressions and derived values against the evidence."""
 
 import contextlib
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from bench_action.errors import UserError
 from bench_action.policy import Rules, gravest
 from bench_action.results.model import Severity, Verify
 from bench_action.stats import looks
+from bench_action.units import some_of
 from bench_action.verdict import against_base
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.expressions import Expression, ExpressionError, Name, parse
@@ -43,14 +45,24 @@ def texts(rules: Rules) -> list[tuple[str, bool]]:
     return [(v.expr, True) for v in rules.verify] + [(e, False) for e in rules.derived.values()]
 
 
-def stakes(rules: Rules, ids: list[str]) -> dict[str, Severity]:
+def stakes(rules: Rules, ids: list[str], renamed: Mapping[str, str]) -> dict[str, Severity]:
     """For each benchmark, the gravest expression that could not be judged without it."""
-    names = Names(ids, rules.derived)
+    names = Names(ids, rules.derived, renamed=renamed)
     found: dict[str, Severity] = {}
     for rule in rules.verify:
         for id in _named(rule.expr, names):
             found[id] = gravest(rule.severity, found.get(id, "info"))
     return found
+
+
+def released(comparison: Comparison) -> set[str]:
+    """The base's expressions that the head may rewrite: all that they name is accepted."""
+    old, limits = comparison.base_rules, comparison.limits
+    if not (old and limits):
+        return set()
+    names = Names(comparison.evidence.known_ids(), old.derived, comparison.base, comparison.renamed)
+    named = {rule.expr: _named(rule.expr, names) for rule in old.verify}
+    return {text for text, ids in named.items() if ids and ids <= limits.keys()}
 
 
 def _named(text: str, names: Names, is_condition: bool = True) -> set[str]:
@@ -66,7 +78,8 @@ class Verifier:
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
         evidence, policy = comparison.evidence, comparison.policy
-        self._names = Names(evidence.head.known_ids(), policy.head.derived)
+        ids, renamed = evidence.head.known_ids(), comparison.renamed
+        self._names = Names(ids, policy.head.derived, renamed=renamed)
         # Identical work has one true time, so the head's samples stand for both sides.
         self._base = {
             id: side
@@ -78,12 +91,14 @@ class Verifier:
         rules = {v.expr: _Bound(v, self._names, True) for v in policy.head.verify}
         if (old := comparison.base_rules) and not policy.accept:
             # The head's new names, derived or of benchmarks, never change what the base's mean.
-            names = Names(evidence.head.known_ids(), old.derived, older=comparison.base)
-            rules |= {v.expr: _Bound(v, names, v.expr in rules) for v in old.verify}
+            names, free = Names(ids, old.derived, comparison.base, renamed), released(comparison)
+            kept = (rule for rule in old.verify if rule.expr not in free)
+            rules |= {v.expr: _Bound(v, names, v.expr in rules) for v in kept}
         self._rules = list(rules.values())
 
-    def checks(self) -> list[Check]:
-        return [self._check(rule)[0] for rule in self._rules]
+    def checks(self, allowed: Collection[str] = ()) -> list[Check]:
+        """`allowed` are the benchmarks whose slowdown is accepted by name."""
+        return [self._excused(self._check(rule)[0], rule, allowed) for rule in self._rules]
 
     def derived(self) -> list[Derived]:
         lookup = self._scope(self._names).lookup()
@@ -122,16 +137,49 @@ class Verifier:
         is_partial = evidence.filtered or evidence.shard is not None
         return Scope(names, self._comparison.head, self._base, is_partial)
 
+    def _excused(self, check: Check, rule: _Bound, allowed: Collection[str]) -> Check:
+        """What is false only through quarantined or accepted benchmarks shares their excuse."""
+        if check.objection is None:
+            return check
+        scope, pairs = self._scope(rule.names), self._comparison.pairs
+        named = _named(check.expr, rule.names) & scope.head.keys()
+        if parked := sorted(id for id in named if pairs[id].rule.quarantine):
+            absent = {id: scope.head[id].but(status="unavailable") for id in parked}
+            scope = replace(scope, head={**scope.head, **absent})
+            if not self._is_false(check.expr, scope):
+                check.objection.severity = check.severity = "info"
+                check.note = f"not gating: {some_of(parked)} in quarantine"
+        if accepted := {id for id in check.benchmarks if id in allowed}:
+            as_before = {id: scope.base[id] for id in accepted if id in scope.base}
+            scope = replace(scope, head={**scope.head, **as_before})
+            check.objection.allowed = named <= accepted or not self._is_false(check.expr, scope)
+        return check
+
+    def _is_false(self, text: str, scope: Scope) -> bool:
+        for clause in map(parse, parse(text).clauses):
+            try:
+                holds = clause.holds(scope.lookup())[0]
+                if against_base.timed(self._comparison, clause, scope):
+                    holds = not against_base.answer(self._comparison, clause, scope).is_false
+            except ExpressionError:
+                return True
+            except Skipped:
+                continue
+            if not holds:
+                return True
+        return False
+
     def _check(self, rule: _Bound) -> tuple[Check, set[str]]:
         text, scope, comparison = rule.verify.expr, self._scope(rule.names), self._comparison
         undecided: set[str] = set()
         terms: list[Term] = []
         passed: bool | None
-        uses_base, margin, note = False, None, None
+        on_base: list[str] = []
+        margin, note = None, None
         try:
             expression = parse(text)
             figures = [figure for name in expression.names for figure in scope.present(name)]
-            uses_base = any(figure.on_base for figure in figures)
+            on_base = list({figure.id: None for figure in figures if figure.on_base})
             passed, margin = expression.holds(scope.lookup())
             terms = _terms(expression, scope)
             ids = {figure.id for figure in figures if figure.id in comparison.head}
@@ -148,10 +196,12 @@ class Verifier:
             # The base's rule about a benchmark that is gone: the deletion is judged as policy.
             is_obsolete = isinstance(error, UnknownName) and not rule.is_heads
             passed, note = None if is_obsolete else False, str(error)
-        severity = rule.verify.severity
+        severity, uses_base = rule.verify.severity, bool(on_base)
         objection = Objection(severity=severity, acceptable=uses_base) if passed is False else None
         found = {"objection": objection, "terms": terms, "margin": margin, "note": note}
-        return Check(expr=text, passed=passed, severity=severity, **found), undecided
+        compared = [id for id in on_base if objection and id in scope.head]
+        check = Check(expr=text, passed=passed, severity=severity, benchmarks=compared, **found)
+        return check, undecided
 
 
 def _terms(expression: Expression, scope: Scope) -> list[Term]:

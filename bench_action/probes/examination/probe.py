@@ -93,7 +93,7 @@ class Examination(Probe):
         if earlier := next(filter(None, map(_order_of, stored.values())), None):
             mask = (1 << menu.SIZE_BITS) - 1  # at the sizes that the baseline was checked at
             seed = seed & ~mask | earlier.seed & mask
-        binds = base and base.tolerance and not comparison.policy.trusts_head
+        binds = base and base.tolerance and not comparison.policy.trusts(head.id)
         tolerance = Tolerance(**vars(base.tolerance)) if binds and base else None
         patience = _PATIENCE_S + 10 * (head.cost or 0)
         return Subject(

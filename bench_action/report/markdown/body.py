@@ -38,6 +38,9 @@ class Body:
         yield from self._listed("Verify", false, view.advice["verify"])
         yield from self._listed("Policy changes", view.policy, view.advice["policy"])
         yield from self._drift()
+        how, lines = view.to_accept
+        if lines:
+            yield Section(f"{safe.prose(how)}\n\n{safe.fenced(lines)}", priority=_DETAIL)
         if view.warnings:
             items = [f"> {safe.prose(warning)}\n>" for warning in view.warnings]
             yield Section("> [!NOTE]", items, priority=PROBLEM, most=20)
@@ -64,7 +67,8 @@ class Body:
 
     def _fault(self, line: Line) -> str:
         row = line.row
-        text = f"\n❌ {self._name(line, in_table=False)}"
+        text = f"\n{_MARKS[line.tone] or '❌'} {self._name(line, in_table=False)}"
+        text += " (quarantined)" * bool(row.quarantine)
         text += f": {safe.prose(line.note)}" if line.note else ""
         text += f" ({self._source(row.error_at)})" if row.error_at else ""
         log = safe.block(row.log or "", _LOG_LINES, 200)

@@ -99,7 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self, path):
         github = self.github
         is_storage = path.startswith("/_storage/")
-        if not (is_storage or path.startswith(github.prefix)):
+        is_query = path == f"{github.prefix.removesuffix('/v3')}/graphql"
+        if not (is_storage or is_query or path.startswith(github.prefix)):
             return self._send(404, "{}", {})
         request = f"{self.command} {path if is_storage else path.removeprefix(github.prefix)}"
         with github.lock:
@@ -109,7 +110,8 @@ class _Handler(BaseHTTPRequestHandler):
             if fault in _REFUSALS:
                 return self._send(*_REFUSALS[fault])
             if fault not in (Fault.DROPPED, Fault.SILENCE):
-                status, body, headers = self._storage(path) if is_storage else self._api(request)
+                answer = self._storage if is_storage else self._query if is_query else self._api
+                status, body, headers = answer(request)
         if fault is Fault.SILENCE:
             self.rfile.read()  # until the client gives up
         elif fault is Fault.LATE_ERROR:
@@ -145,10 +147,16 @@ class _Handler(BaseHTTPRequestHandler):
         github.violations += [f"{request}: {fault}" for fault in faults]
         return status, text, call.headers
 
-    def _storage(self, path):
+    def _query(self, request):
+        """The one GraphQL query that is made, which any token may send."""
+        past = self.github.pasts[json.loads(self.data)["variables"]["id"]]
+        node = {name: {"nodes": nodes} for name, nodes in past.items()}
+        return 200, json.dumps({"data": {"node": node}}), {}
+
+    def _storage(self, request):
         if "Authorization" in self.headers:
             self.github.violations.append("the token was sent to artifact storage")
-        return 200, self.github.artifacts[int(path.rpartition("/")[2])]["data"], {}
+        return 200, self.github.artifacts[int(request.rpartition("/")[2])]["data"], {}
 
     def _control(self, name):
         if name == "upload":

@@ -30,6 +30,7 @@ class World:
         self.act_artifacts = act_artifacts and Path(act_artifacts)
         self.has_digests = True
         self.pulls, self.runs, self.artifacts = {}, {}, {}
+        self.pasts = {}
         self.comments, self.checks = [], []
         self.requests, self.violations = [], []
         self.ids = itertools.count(1000)
@@ -71,6 +72,7 @@ class World:
         fork=False,
         workflow="bench.yml",
         shown_as=None,
+        body=None,
     ):
         """Opens or updates it. As on GitHub, the payload's base stays what it was at first."""
         head, ref = self.git("rev-parse", branch), f"refs/pull/{number}/merge"
@@ -81,7 +83,10 @@ class World:
             "head": {"ref": shown_as or branch, "sha": head, "repo": FORK if fork else OWN},
             "base": opened or {"ref": base, "sha": self.git("rev-parse", base), "repo": OWN},
             "labels": [{"name": name} for name in labels],
+            "body": body,
+            "node_id": f"PR_{number}",
         }
+        self.pasts[f"PR_{number}"] = {"labelings": [], "revisions": []}
         sha = self._merge(base, head, ref)
         run = self.add_run("pull_request", head, shown_as or branch, workflow, fork)
         payload = {
@@ -90,6 +95,19 @@ class World:
             "pull_request": dict(self.pulls[number]),
         }
         return self._trigger(run, payload, sha, ref, READ_TOKEN if fork else WRITE_TOKEN)
+
+    def label(self, name, by="maintainer", number=1):
+        self.pulls[number]["labels"] = [{"name": name}]
+        labeling = {"at": self.now(), "by": {"login": by}, "label": {"name": name}}
+        self.pasts[f"PR_{number}"]["labelings"].append(labeling)
+
+    def describe(self, text, by="author", number=1):
+        """The newest revision comes first. The first edit records the original too."""
+        pull, revisions = self.pulls[number], self.pasts[f"PR_{number}"]["revisions"]
+        if not revisions:
+            revisions.append({"at": "2025-01-01T00:00:00Z", "by": None, "text": pull["body"]})
+        revisions.insert(0, {"at": self.now(), "by": {"login": by}, "text": text})
+        pull["body"] = text or None
 
     def merge_group(self, number=1, workflow="bench.yml"):
         pull = self.pulls[number]

@@ -83,11 +83,13 @@ class Runner:
         self._has_reported = not self.is_timed
 
     def reported(self, run: Invocation) -> list[Measurement]:
-        return [r.but(id=f"{self.command.id}/{r.id}") for r in run.reported or ()]
+        own = self.command.id
+        return [r.but(id=f"{own}/{r.id}", command=own) for r in run.reported or ()]
 
     def blank(self, like: Measurement) -> Observation:
         """One of the benchmarks that it reports, with no samples."""
-        spec = Spec(**vars(self.offer.spec) | {"id": like.id, "declared": like.own_rule})
+        own = {"id": like.id, "was": like.was, "declared": like.own_rule}
+        spec = Spec(**vars(self.offer.spec) | own)
         nature = {name: getattr(like, name) for name in Series.model_fields.keys() - _OF_ONE_RUN}
         setup = Setup(check_waived=True, clock=like.clock, workload=like.workload)
         return Observation(spec, {TIME: Series(**nature)}, setup=setup, warnings=self._warnings)

@@ -14,7 +14,7 @@ from bench_action.measure.sources.commands.invocation import Terms
 from bench_action.measure.sources.commands.runner import Runner
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault
-from bench_action.results import alignment
+from bench_action.results import alignment, renames
 from bench_action.results.model import Finding, Measurement
 from bench_action.worker.machine import allowed_cpus
 
@@ -28,6 +28,7 @@ class Commands:
 
     def __init__(self, brief: Brief) -> None:
         self._brief = brief
+        self._was = brief.policy.renames
         self._runners: dict[str, list[Runner]] = {}
         """By command; the head's comes first."""
         self._counts: dict[str, int] = {}
@@ -41,8 +42,10 @@ class Commands:
 
     def discover(self, side: Side) -> list[Observation]:
         runners = [Runner(side, command) for command in side.project.config.command]
-        for runner in runners:
-            self._runners.setdefault(runner.command.id, []).append(runner)
+        specs = renames.applied(self._was, [runner.offer.spec for runner in runners], self._runners)
+        for runner, spec in zip(runners, specs, strict=True):
+            runner.offer = replace(runner.offer, spec=spec)
+            self._runners.setdefault(spec.id, []).append(runner)
         return [runner.offer for runner in runners]
 
     def build(self, announce: Callable[[str], None]) -> None:
@@ -111,7 +114,7 @@ class Commands:
         if (first[-1] or stored) and not (head.fault or first[0] or head.command.timed):
             cause = f"`{head.command.run}` printed no results, and on the base it does"
             head.fault = Fault("error", f"{cause}. To time it as a whole, set timed = true").finding
-        base = alignment.with_ids_of(first[-1], first[0])
+        base = self._named_like(id, first[-1], first[0])
         self._spelling[id] = alignment.in_units_of(first[0], [*base, *stored])
         spelt = [self._spelt(id, readings) for readings in first]
         # A side that failed has the other's benchmarks, broken: they are neither new nor deleted.
@@ -125,7 +128,13 @@ class Commands:
 
     def _spelt(self, id: str, readings: Sequence[Measurement]) -> list[Measurement]:
         like = self._spelling[id]
-        return alignment.in_units_of(alignment.with_ids_of(readings, like), like)
+        return alignment.in_units_of(self._named_like(id, readings, like), like)
+
+    def _named_like(
+        self, id: str, readings: Sequence[Measurement], head: Sequence[Measurement]
+    ) -> list[Measurement]:
+        renamed = renames.applied(self._was, readings, [id, *(record.id for record in head)])
+        return alignment.with_ids_of(renamed, head)
 
     def _count(self, runners: Sequence[Runner]) -> int:
         """Runs in a round: the base's setting, since too few would blunt the test."""

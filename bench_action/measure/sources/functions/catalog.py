@@ -26,9 +26,9 @@ class Entry:
     is_alone: bool = False
     frameworks: tuple[str, ...] = ()
 
-    def under(self, setting: Setting) -> "Entry":
+    def under(self, setting: Setting, id: str) -> "Entry":
         """The same entry where the setting is not about it."""
-        name, value = setting.target(self.target.id, self.params), setting.value
+        name, value = setting.target(id, self.params), setting.value
         if name is None:
             return self
         if name in self.params:

@@ -18,6 +18,7 @@ from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault, Hang, Killed
+from bench_action.results import renames
 from bench_action.results.model import Measurement
 from bench_action.results.quantities import quantity
 from bench_action.worker import messages
@@ -54,11 +55,24 @@ class Functions:
 
     def discover(self, side: Side) -> list[Observation]:
         offers, entries = catalog.discover(side)
+        if side.name == "base":
+            offers, entries = self._renamed(offers, entries)
         self._sides[side.name] = side
         self.entries |= {(side.name, id): entry for id, entry in entries.items()}
         files = {file for suite in side.project.suites if not suite.kind for file in suite.files()}
         self._is_used = self._is_used or len(files) > 1
         return list(offers.values())
+
+    def _renamed(
+        self, offers: dict[str, Observation], entries: dict[str, Entry]
+    ) -> tuple[dict[str, Observation], dict[str, Entry]]:
+        """The base's, under the head's ids. Only its workers go on using the old ones."""
+        now = (id for side, id in self.entries if side == "head")
+        specs = renames.applied(self._brief.policy.renames, [o.spec for o in offers.values()], now)
+        return (
+            {s.id: replace(offers[s.was or s.id], spec=s) for s in specs},
+            {s.id: entry for s in specs if (entry := entries.get(s.was or s.id))},
+        )
 
     def build(self, announce: Callable[[str], None]) -> None:
         entries = {
@@ -67,7 +81,7 @@ class Functions:
             if (seen := self._brief.ledger.get(side, id).get(id)) and not seen.result.message
         }
         for setting in self._brief.settings:
-            before, entries = entries, {key: e.under(setting) for key, e in entries.items()}
+            before, entries = entries, {key: e.under(setting, key[1]) for key, e in entries.items()}
             if setting.origin.startswith("--") and all(entries[k] is before[k] for k in before):
                 known = sorted({name for entry in entries.values() for name in entry.params})
                 hint = (
@@ -268,7 +282,7 @@ class Functions:
         self, base: Measurement | None, head: Measurement | None
     ) -> Tolerance | None:
         """A pull request cannot loosen the check that it has to pass."""
-        if self._brief.policy.trusts_head or not (base and head and base.status == "passed"):
+        if not (base and head and base.status == "passed") or self._brief.policy.trusts(head.id):
             return None
         if base.workload and head.workload and head.workload.resized_from(base.workload):
             return None

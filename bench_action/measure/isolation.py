@@ -21,6 +21,8 @@ from bench_action.paths import builtin_suite
 from bench_action.worker import imports, watch
 
 SITE_VARIABLE = "BENCH_SITE"
+BOOKKEEPING = ("edited", "hook", "build-hook")
+"""What a side's own folder holds beside what was built for it."""
 
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _OF_THE_MACHINE = re.compile("(.*_)?HOME|TMPDIR|XDG_.*|VIRTUAL_ENV|CONDA_.*|.*CACHE.*")

@@ -12,8 +12,8 @@ Taker = TypeVar("Taker")
 _SAMPLE_NS = 200_000  # a shorter run is batched, to rise above the clock's grain
 _FIRST_NS = 15_000_000  # of samples a side, before their noise is known
 _SLOW_NS = 200_000_000
-_MOST_S = 0.08  # of a side's turns in one round, however noisy they are
-_MOST_SAMPLES = 150
+MOST_S = 0.08  # of a side's turns in one round, however noisy they are
+MOST_SAMPLES = 150
 _PRECISION = 0.4  # of the threshold: the standard error that one round aims for
 _REFILL_NS = 5_000_000  # a longer sample hardly notices what the other side left in the cache
 _LONGEST_GROUP_NS = 100_000_000
@@ -56,9 +56,9 @@ class Pace:
             return self
         spread = statistics.fmean(map(_spread, runs))
         wanted = 2 * (spread / (_PRECISION * max(threshold, 1e-4))) ** 2
-        affordable = _MOST_S * sum(map(len, runs)) / max(seconds, 1e-6)
+        affordable = MOST_S * sum(map(len, runs)) / max(seconds, 1e-6)
         # Halfway from the last count, since one round's spread is itself noisy.
-        count = (self.samples + min(wanted, affordable, _MOST_SAMPLES)) / 2
+        count = (self.samples + min(wanted, affordable, MOST_SAMPLES)) / 2
         return replace(self, samples=max(self.fewest, math.ceil(count)))
 
     def with_extra_work(self, run_ns: float, least: float) -> "Pace":

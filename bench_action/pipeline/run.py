@@ -20,6 +20,7 @@ from bench_action.pipeline.evidence import Account
 from bench_action.pipeline.fairness import Inquiry
 from bench_action.pipeline.lending.annexes import Lender
 from bench_action.pipeline.lineup import Lineup
+from bench_action.pipeline.reach import sameness
 from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.stopping import Stopping, rounds_may_follow
 from bench_action.policy import Policy, Rules
@@ -108,6 +109,7 @@ class _Run:
             account = replace(account, examined=examined)
             started += time.monotonic() - paused
             self._end_round(is_first=True)
+            started += self._spare_the_unreached(account.comparison())
             stopping = Stopping(request, account.comparison(), observer, time.monotonic() - started)
             account = replace(account, family=stopping.family, sequential=stopping.is_sequential)
             self._rounds(stopping, account, started)
@@ -207,6 +209,17 @@ class _Run:
         self._observer.stage(f"Checking {plural(count, 'benchmark')}", count)
         survey = Survey({} if self._sides.base else before.base, wanted, rounds_follow)
         self._enter(step for source in self._sources for step in source.survey(survey))
+
+    def _spare_the_unreached(self, first: Comparison) -> float:
+        """Returns the seconds that it took."""
+        request, began = self._request, time.monotonic()
+        if request.against and request.rounds != 1 and not first.evidence.measure_all:
+            ids = sameness.unreached(self._sides, first, self._functions.entries, self._observer)
+            belied = {id for id in ids if sameness.is_belied(first.pairs[id])}
+            sameness.note(self.ledger, ids - belied)
+            if belied:  # the round that singled them out must not count against them
+                self._round(self._functions.retaken(belied))
+        return time.monotonic() - began
 
     def _rounds(self, stopping: Stopping, account: Account, started: float) -> None:
         def announce(ids: set[str], done: int, target: int) -> None:

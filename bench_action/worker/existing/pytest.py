@@ -6,6 +6,7 @@ which waits between tests and inside the `benchmark` fixture.
 
 import contextlib
 import functools
+import importlib
 import io
 import sys
 from collections.abc import Callable, Generator
@@ -101,6 +102,7 @@ class _Run:
         # The project's options stay, apart from those that pick tests, or take our output.
         options = ["-m", "", "-k", "", "-q", "--capture=no", "--color=no", "--tb=short"]
         options += [f"--basetemp={scratch / 'tmp'}", "-o", f"cache_dir={scratch / 'cache'}"]
+        _keep_from_git()
         self._pytest = coroutine(lambda: pytest.main([*options, str(file)], plugins=[self]))
         with contextlib.redirect_stderr(io.StringIO()) as complaints:
             self._pytest.switch()
@@ -230,6 +232,14 @@ class _Fixtures:
     @pytest.fixture
     def codspeed_benchmark(self, request: pytest.FixtureRequest) -> Fixture:
         return Fixture(request.node, self._hand_over)
+
+
+def _keep_from_git() -> None:
+    """pytest-benchmark asks git for the commit as it loads, and so opens every edited file."""
+    with contextlib.suppress(ImportError):
+        utils: Any = importlib.import_module("pytest_benchmark.utils")
+        utils.get_commit_info = lambda *_: {"id": "unversioned", "dirty": False}
+        sys.modules["pytest_benchmark"].__doc__ = "PYTEST_DONT_REWRITE"  # or pytest would warn
 
 
 def _is_benchmark(item: pytest.Item) -> bool:

@@ -126,6 +126,12 @@ class Functions:
         """They get processes of their own. Each such round replaces one that had company."""
         self._apart |= ids
 
+    def retaken(self, ids: set[str]) -> Iterator[Step]:
+        """A round that takes the place of their first."""
+        self._had_company |= {id: [True] for id in ids}
+        self.set_apart(ids)
+        return self.round(ids)
+
     def _round(self, id: str, survey: Survey | None, forks: bool) -> Step:
         """`survey` is given in the first round only. A fault may have both sides try again."""
         faults: list[Attempt] = []

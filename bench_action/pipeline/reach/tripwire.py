@@ -1,0 +1,53 @@
+"""Has Linux say when files are opened: by Python, by C or by any other process."""
+
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+_IN_ALL_EVENTS = 0xFFF  # a file that is replaced, linked or moved has been reached too
+
+
+class Tripwire:
+    """Raises OSError wherever it could miss something."""
+
+    def __init__(self, sample: Path) -> None:
+        """It is tried on the file `sample`, since not every file system tells."""
+        if sys.platform != "linux":
+            raise OSError("there is no inotify")
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        self._handle = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+        self._is_tripped = False
+        try:
+            self.set([sample])
+            sample.open("rb").close()
+            if not self.is_tripped():
+                raise OSError("the file system does not say when a file is opened")
+        except OSError:
+            self.close()
+            raise
+
+    def set(self, paths: Iterable[Path]) -> None:
+        """Adds these, and forgets what has happened so far. A folder stands for its own files."""
+        for path in paths:
+            _checked(self._libc.inotify_add_watch(self._handle, os.fsencode(path), _IN_ALL_EVENTS))
+        self.is_tripped()
+        self._is_tripped = False
+
+    def is_tripped(self) -> bool:
+        """Since it was last set. A queue that overflows holds an event too."""
+        with contextlib.suppress(BlockingIOError):
+            while os.read(self._handle, 1 << 16):
+                self._is_tripped = True
+        return self._is_tripped
+
+    def close(self) -> None:
+        os.close(self._handle)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    return result

@@ -1,15 +1,24 @@
 """`bench-action init`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from bench_action.starter.drafts import Choices
+    from bench_action.starter.survey import Detected
 
 
 def init(
     gpu: Annotated[
-        bool, typer.Option("--gpu", help="Make the workflow for a self-hosted GPU runner.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            help="Make the workflow for a self-hosted GPU runner. By default, where scripts use one.",
+            show_default=False,
+        ),
+    ] = None,
     example: Annotated[
         bool | None,
         typer.Option(
@@ -17,41 +26,91 @@ def init(
             show_default=False,
         ),
     ] = None,
+    shards: Annotated[
+        int, typer.Option(metavar="N", min=1, max=256, help="Split the workflow over N runners.")
+    ] = 1,
+    trial: Annotated[
+        bool, typer.Option(help="Run the benchmarks once, for up to 90 s, and time them.")
+    ] = True,
 ) -> None:
-    """Write a starter suite, config and workflow. Nothing is overwritten."""
-    from bench_action import config, files, git
-    from bench_action.report import safe
-    from bench_action.starter import drafts
+    """Find the benchmarks, write a config and a workflow, and try them. Nothing is overwritten."""
+    from bench_action import config, files
+    from bench_action.starter import drafts, ignoring
     from bench_action.starter.survey import survey
 
-    def say(text: str) -> None:
-        print(safe.line(text, 1000))
-
-    repository = git.root_of(Path.cwd())
-    root = repository or Path.cwd()
-    found = survey(root)
-    kept = config.load(root / config.FILE_NAME) if (root / config.FILE_NAME).is_file() else None
+    found = survey(Path.cwd())
+    file = found.folder / config.FILE_NAME
+    kept = config.load(file) if file.is_file() else None
     if example is None:
         example = not (found.suites or found.tools or (kept and (kept.suite or kept.command)))
-    missing = drafts.draft(root, found, example, gpu)
-    for name in missing:
-        files.check_writable(root / name)
+    choices = drafts.Choices(example, found.uses_gpu if gpu is None else gpu, shards)
+    missing = drafts.draft(found, choices)
+    workflow = found.root / found.workflow if found.workflow else drafts.free_workflow(found)
+    litter = ["__pycache__"] * bool(example or found.suites)
+    litter += [tool.litter for tool in found.tools if tool.litter]
+    lines = [] if kept else ignoring.additions(found.folder, litter)
+    for path in [*missing, *[found.folder / ".gitignore"] * bool(lines)]:
+        files.check_writable(path)
 
-    for suite in found.suites:
-        say(f"Found benchmarks in {suite}")
-    for tool in found.tools:
-        say(f"Found {tool.name} benchmarks in {tool.evidence}")
-    for name in filter(None, (config.FILE_NAME if kept else None, found.workflow)):
-        say(f"Kept {name}")
-    for name, text in missing.items():
-        files.write_text(root / name, text)
-        say(f"Wrote {name}")
-    for hint in found.hints + (drafts.left_out(kept, found, example) if kept else []):
-        say(f"Note: {hint}")
+    for line in found.described():
+        _say(f"Found {line}")
+    for path in [file] * bool(kept) + [workflow] * bool(found.workflow):
+        _say(f"Kept {path.relative_to(found.root)}")
+    for path, text in missing.items():
+        files.write_text(path, text)
+        _say(f"Wrote {path.relative_to(found.root)}")
+    if lines:
+        ignoring.append(found.folder / ".gitignore", lines)
+        _say(f"Added {' and '.join(lines)} to {Path(found.package, '.gitignore')}")
+    for note in drafts.notes(found, choices, kept):
+        _say(f"Note: {note}")
+    if found.workflow:
+        choices = replace(choices, shards=1)
+    works = _try(found, choices, workflow) if trial else True
+    _say_what_is_next(found, choices, works)
 
-    branch = safe.line(drafts.default_branch(root), 200)
-    print(f"\nNext{'' if root == Path.cwd() else f', in {root}'}:")
-    print("  1. Measure:  bench-action run")
-    print(f"  2. Commit these files{'' if repository else ' (git init first)'}, and push them.")
-    print(f"  3. Change some code, and compare:  bench-action run --against {branch}")
-    print("  4. In the repository's settings, make the `bench` job a required check.")
+
+def _try(found: "Detected", choices: "Choices", workflow: Path) -> bool:
+    from bench_action import files
+    from bench_action.cli.progress import Progress
+    from bench_action.starter import drafts, outcome, trial
+    from bench_action.starter.forecast import Forecast
+
+    print(flush=True)
+    if not found.needs.allows_this_python:
+        _say("Nothing was tried.", *outcome.of_this_python(found.needs))
+        return False
+    with Progress() as progress:
+        tried = trial.run(found.folder, progress)
+    _say(*outcome.of_trial(tried))
+    if tried.has_failed:
+        _say(*outcome.of_this_python(found.needs))
+    elif forecast := Forecast.of(tried):
+        _say(*outcome.of_forecast(forecast, choices.shards, str(workflow.relative_to(found.root))))
+        if not found.workflow:
+            fitted = replace(choices, timeout=forecast.timeout(choices.shards))
+            files.write_text(workflow, drafts.workflow(found, fitted))
+    return not tried.has_failed
+
+
+def _say_what_is_next(found: "Detected", choices: "Choices", works: bool) -> None:
+    from bench_action.starter import drafts
+
+    job = drafts.job(found, "report" if choices.shards > 1 else "bench")
+    branch = drafts.default_branch(found.root)
+    steps = [
+        "Measure:  bench-action run" if works else "Mend that, and try again:  bench-action init",
+        f"Commit these files{'' if found.in_repository else ' (git init first)'}, and push them.",
+        f"Change some code, and compare:  bench-action run --against {branch}",
+        f"In the repository's settings, make the `{job}` job a required check.",
+    ]
+    _say("", f"Next{'' if found.folder == Path.cwd() else f', in {found.folder}'}:")
+    _say(*(f"  {number}. {step}" for number, step in enumerate(steps, 1)))
+
+
+def _say(*lines: str) -> None:
+    from bench_action.report import safe
+
+    for line in lines:
+        indent = line[: len(line) - len(line.lstrip(" "))]
+        print(indent + safe.line(line.lstrip(" "), 4000))

@@ -50,8 +50,8 @@ def made(
 
     A script is not, if that can be helped: it may write its timings over the project's own.
     """
-    has_script = address.in_repository and any(suite.kind == "script" for suite in own.suites)
-    if not (commits or has_script):
+    wants_copy = request.in_copy or any(suite.kind == "script" for suite in own.suites)
+    if not (commits or (wants_copy and address.in_repository)):
         return Checkouts({"head": own})
     tree, warnings, missing = WorkingTree(address.root, scratch), [], []
     # Under the repository's own name, in paths of one length.

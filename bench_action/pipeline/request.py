@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench_action.config import Config
+from bench_action.measure.ledger import Ledger
 from bench_action.measure.selection import Selection
 from bench_action.policy import Policy
 from bench_action.verdict.model import Row
@@ -35,6 +36,8 @@ class Request:
     """A commit whose config has no `setup` gets the later one's."""
     is_trial: bool = False
     """It only shows whether something runs."""
+    in_copy: bool = False
+    """Even with no base, run in a copy of the working tree, as the head of a pair does."""
     mirror: bool = False
     """Pair the working tree with itself."""
     extra_work: bool = False
@@ -73,6 +76,9 @@ class Request:
 
 class Observer:
     """Hears how a run is going. This one says nothing."""
+
+    def follow(self, ledger: Ledger) -> None:
+        """A run begins, and will enter there what it finds."""
 
     def stage(self, text: str, steps: int | None = None) -> None:
         """A stage begins; `advance` will be called `steps` times."""

@@ -75,6 +75,7 @@ class _Run:
         self, request: Request, observer: Observer, both: sides.Sides, stored: list[baseline.Found]
     ) -> None:
         self.ledger = Ledger()
+        observer.follow(self.ledger)
         self._request = request
         self._observer = observer
         self._sides = both
@@ -149,6 +150,13 @@ class _Run:
 
     def _whole_suite(self) -> list[str]:
         """A suite named on the command line leaves out the config's others, as a filter would."""
+        request, configs = self._request, [side.project.config for side in self._sides]
+        is_needed = request.baselines or request.for_baseline
+        is_needed = is_needed or any(config.verify or config.derived for config in configs)
+        # A script shows its benchmarks only by running to its end.
+        is_dear = any(name.startswith("script:") for name in self._project.config.suite or ())
+        if is_dear and not is_needed:
+            return []
         whole = replace(
             self._request, suites=(), against=None, shard=None, selection=Selection(["*"])
         )

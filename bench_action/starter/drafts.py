@@ -2,17 +2,23 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import jinja2
 
 from bench_action import config, git
+from bench_action.measure.suites import split
+from bench_action.starter.forecast import USUAL_TIMEOUT
 from bench_action.starter.survey import Detected
+from bench_action.units import plural, some_of
 
 EXAMPLE_SUITE = "kernels"
 
+_IMAGES_PYTHON = "3.11"
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     # The workflow has its own use for {{ }}.
@@ -26,43 +32,104 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
 
 
-def draft(root: Path, found: Detected, with_example: bool, on_gpu: bool) -> dict[str, str]:
-    """The text of each missing file, by its path from `root`."""
-    drafts = {}
+def _script(text: str) -> str:
+    """In TOML, without escapes where it can do without."""
+    if "'''" in text or not text.replace("\n", "").isprintable():
+        return json.dumps(text)
+    return f"'''\n{text}\n'''"
+
+
+_TEMPLATES.filters["script"] = _script
+
+
+@dataclass(frozen=True)
+class Choices:
+    with_example: bool
+    on_gpu: bool
+    shards: int = 1
+    timeout: int = USUAL_TIMEOUT
+
+
+def draft(found: Detected, choices: Choices) -> dict[Path, str]:
+    """The text of each missing file."""
+    drafts, folder = {}, found.folder
     example = None
-    if with_example:
-        suite, stems = root / EXAMPLE_SUITE, _numbered("saxpy")
+    if choices.with_example:
+        suite, stems = folder / EXAMPLE_SUITE, _numbered("saxpy")
         example = next(stem for stem in stems if _are_free(suite, f"{stem}.cl", f"bench_{stem}.py"))
-        drafts[f"{EXAMPLE_SUITE}/{example}.cl"] = _render("saxpy.cl")
-        drafts[f"{EXAMPLE_SUITE}/bench_{example}.py"] = _render("bench_saxpy.py", stem=example)
-    if _are_free(root, config.FILE_NAME):
-        drafts[config.FILE_NAME] = _render(
+        drafts[suite / f"{example}.cl"] = _render("saxpy.cl")
+        drafts[suite / f"bench_{example}.py"] = _render("bench_saxpy.py", stem=example)
+    if _are_free(folder, config.FILE_NAME):
+        drafts[folder / config.FILE_NAME] = _render(
             "bench.toml",
-            suites=_suites(found, with_example),
+            suites=_suites(found, choices.with_example),
+            found=found,
             example=example,
-            commands=[tool.command for tool in found.tools],
         )
     if not found.workflow:
-        names = (f".github/workflows/{stem}.yml" for stem in _numbered("bench"))
-        drafts[next(name for name in names if _are_free(root, name))] = _render(
-            "workflow.yml",
-            branch=default_branch(root),
-            on_gpu=on_gpu,
-            tools=found.tools,
-            has_submodules=(root / ".gitmodules").is_file(),
-        )
+        drafts[free_workflow(found)] = workflow(found, choices)
     return drafts
 
 
-def left_out(kept: config.Config, found: Detected, with_example: bool) -> list[str]:
+def free_workflow(found: Detected) -> Path:
+    folder = found.root / ".github/workflows"
+    names = (f"{stem}.yml" for stem in _numbered(job(found, "bench")))
+    return folder / next(name for name in names if _are_free(folder, name))
+
+
+def job(found: Detected, stem: str) -> str:
+    """A required check goes by its job's name, so each package has its own."""
+    return "-".join([stem, *re.findall(r"[A-Za-z0-9_]+", found.package)])
+
+
+def workflow(found: Detected, choices: Choices) -> str:
+    needs = found.needs
+    is_python = any(suite.kind for suite in found.suites) or not needs.allows(_IMAGES_PYTHON)
+    is_direct = bool(found.tools) or (is_python and not choices.on_gpu)
+    return _render(
+        "workflow.yml",
+        branch=default_branch(found.root),
+        found=found,
+        choices=choices,
+        job=job(found, "bench"),
+        final_job=job(found, "report"),
+        name=job(found, "").lstrip("-"),
+        is_direct=is_direct,
+        sets_up_python=is_direct and (is_python or bool(needs.lines)),
+        needs_image=not (is_direct or needs.allows(_IMAGES_PYTHON)),
+        has_submodules=(found.root / ".gitmodules").is_file(),
+    )
+
+
+def notes(found: Detected, choices: Choices, kept: config.Config | None) -> Iterator[str]:
+    yield from found.hints
+    if kept:
+        yield from _left_out(kept, found, choices.with_example)
+    elif found.unfit:
+        yield (
+            f"{config.FILE_NAME} leaves out {plural(len(found.unfit), 'script')}, for want of "
+            "arguments, or of a package that is neither declared nor installed. It says which."
+        )
+    if found.workflow and choices.shards > 1:
+        yield f"--shards applies to a new workflow. Delete {found.workflow} first."
+    if not found.workflow and choices.on_gpu and found.uses_gpu:
+        yield "The scripts use a GPU, so the workflow is for a self-hosted runner that has one."
+
+
+def _left_out(kept: config.Config, found: Detected, with_example: bool) -> list[str]:
     """What a new bench.toml would have named, and the one that is kept does not."""
-    named = {Path(suite).parts[:1] for suite in kept.suite or [EXAMPLE_SUITE]}
-    notes = [
-        f"{config.FILE_NAME} does not run {suite}. Add it to `suite` there."
-        for suite in _suites(found, with_example)
-        if (suite,) not in named and () not in named
-    ]
-    return notes + [
+    named = [(kind, Path(path)) for kind, path in map(split, kept.suite or [EXAMPLE_SUITE])]
+
+    def is_run(suite: str) -> bool:
+        kind, path = split(suite)
+        return any(kind and kind in command.run for command in kept.command) or any(
+            kind == its_kind and (place.is_relative_to(path) or Path(path).is_relative_to(place))
+            for its_kind, place in named
+        )
+
+    absent = [suite for suite in _suites(found, with_example) if not is_run(suite)]
+    said = [f"{config.FILE_NAME} does not run {some_of(absent)}. Add it to `suite` there."]
+    return said * bool(absent) + [
         f"{config.FILE_NAME} does not run {tool.name}. Add a [[command]] for: {tool.command.run}"
         for tool in found.tools
         if not kept.command
@@ -79,7 +146,8 @@ def default_branch(root: Path) -> str:
 
 
 def _suites(found: Detected, with_example: bool) -> list[str]:
-    return list(dict.fromkeys([*found.suites, EXAMPLE_SUITE] if with_example else found.suites))
+    names = [suite.name for suite in found.suites]
+    return list(dict.fromkeys([*names, EXAMPLE_SUITE] if with_example else names))
 
 
 def _render(name: str, **values: object) -> str:

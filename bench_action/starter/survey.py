@@ -1,176 +1,107 @@
 """Recognises the benchmarks and workflows that a repository already has."""
 
-import os
 import re
-import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from bench_action import files, git
-from bench_action.config import Command
-from bench_action.errors import UserError
+from bench_action import config, git
+from bench_action.starter import ignoring, imports, suites, tools
+from bench_action.starter.needs import Needs, Reader
+from bench_action.starter.packages import MANIFESTS
+from bench_action.starter.suites import Found
+from bench_action.starter.tools import Tool
+from bench_action.starter.tree import Tree, text_of
+from bench_action.units import some_of
 
-_SOURCE_BYTES = 1 << 20
-_VENDORED = {"node_modules", "vendor", "third_party", "external", "target", "site-packages"}
-_PYTEST = "python -m pytest --benchmark-only --benchmark-json=pytest-benchmark.json"
+_OF_A_PACKAGE = (config.FILE_NAME, *MANIFESTS, "go.mod")
+_WORKFLOWS = (".github/workflows/*.yml", ".github/workflows/*.yaml")
 
 
 @dataclass(frozen=True)
-class Tool:
-    """Another tool's benchmarks, and the command that runs them."""
-
-    name: str
-    evidence: str
-    command: Command
-    steps: tuple[str, ...] = ()
-    """Lines of the workflow that install what the command needs."""
-
-
-@dataclass
 class Detected:
-    suites: list[str] = field(default_factory=list)
-    tools: list[Tool] = field(default_factory=list)
-    workflow: str | None = None
-    """One that already uses this action."""
-    hints: list[str] = field(default_factory=list)
+    root: Path
+    in_repository: bool
+    folder: Path
+    """Where bench.toml belongs: the root, or a monorepo's package."""
+    suites: list[Found]
+    unfit: dict[str, str]
+    """Scripts that would not run, each with the reason."""
+    tools: list[Tool]
+    needs: Needs
+    ignore: list[str]
+    workflow: str | None
+    """One that already uses this action for the folder."""
+    hints: list[str]
     """About what was recognised but needs the user's hand."""
 
+    def described(self) -> Iterator[str]:
+        for kind, tool in suites.TOOLS.items():
+            if places := [suite.path.as_posix() for suite in self.suites if suite.kind == kind]:
+                yield f"{tool}benchmarks in {some_of(places, 3)}"
+        yield from (f"{tool.name} benchmarks in {tool.evidence}" for tool in self.tools)
 
-def survey(root: Path) -> Detected:
-    paths = sorted(_paths(root), key=lambda path: (len(path.parts), path))
+    @property
+    def package(self) -> str:
+        """The folder from the root; empty where they are one."""
+        return "/".join(self.folder.relative_to(self.root).parts)
 
-    def having(pattern: str, *names: str) -> list[Path]:
-        named = (path for path in paths if any(map(path.match, names)))
-        return [path for path in named if re.search(pattern, _text(root / path), re.MULTILINE)]
+    @property
+    def scripts(self) -> list[Path]:
+        return [file for suite in self.suites if suite.kind == "script" for file in suite.files]
 
-    found = Detected(suites=_suites(having(r"^(from|import) bench_action\b", "bench_*.py")))
-    modules = _above(having(r"^func Benchmark\w*\(", "*_test.go"), "go.mod", paths)
-    found.tools += map(_go, dict.fromkeys(module for module, *_ in modules))
-    # A crate's results are written in its workspace, which is the outermost.
-    crates = having(r"^criterion\b|dependencies\.criterion\]", "Cargo.toml")
-    workspaces = (workspace for *_, workspace in _above(crates, "Cargo.toml", paths))
-    found.tools += map(_criterion, dict.fromkeys(workspaces))
-    if tests := having(r"def test\w*\([^)]*\bbenchmark\b", "test_*.py", "*_test.py", "bench_*.py"):
-        found.tools.append(_pytest(tests, root))
-    for lists in having(r"\bbenchmark::benchmark", "CMakeLists.txt"):
-        linked = r"target_link_libraries\s*\(\s*([\w.+-]+)\s[^)]*benchmark::benchmark"
-        targets = re.findall(linked, _text(root / lists))
-        found.tools += [_google_benchmark(lists, target) for target in dict.fromkeys(targets)]
-        if not targets:
-            found.hints.append(_by_hand("Google Benchmark", lists))
-    for name, evidence in (
-        ("JMH", having(r"org\.openjdk\.jmh|me\.champeau\.jmh", "pom.xml", "build.gradle*")),
-        ("asv", having("", "asv.conf.json")),
-        ("BenchmarkDotNet", having("BenchmarkDotNet", "*.csproj")),
-    ):
-        found.hints += [_by_hand(name, path) for path in evidence[:1]]
+    @property
+    def uses_gpu(self) -> bool:
+        beside = {script.parent for script in self.scripts}
+        texts = (text_of(file) for file in self.needs.files if file.parent in beside)
+        return any("triton" in t or ("cuda" in t and "is_available" not in t) for t in texts)
 
-    workflows = (".github/workflows/*.yml", ".github/workflows/*.yaml")
-    ours = having(r"^[^#\n]*uses:.*/bench-action@", *workflows)
-    found.workflow = ours[0].as_posix() if ours else None
-    found.hints += [
+
+def survey(cwd: Path) -> Detected:
+    repository = git.root_of(cwd)
+    root = repository or cwd
+    above = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
+    folder = next((f for f in above if any((f / n).is_file() for n in _OF_A_PACKAGE)), root)
+    whole = Tree(root)
+    tree = whole if folder == root else Tree(folder)
+    reader = Reader(whole, folder)
+    found, unfit = _without_unfit(suites.find(tree), reader, folder)
+    commands, hints = tools.find(tree)
+    hints += [
         f"{path.as_posix()} uses github-action-benchmark. bench-action takes the same inputs: "
         "change that `uses:` line to keep its history."
-        for path in having(r"^[^#\n]*uses:.*/github-action-benchmark@", *workflows)
+        for path in whole.having(r"^[^#\n]*uses:.*/github-action-benchmark@", *_WORKFLOWS)
     ]
-    return found
-
-
-def _paths(root: Path) -> Iterator[Path]:
-    listing = git.attempt(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    if listing is not None:
-        paths = map(Path, filter(None, listing.split("\0")))
-        yield from (path for path in paths if _VENDORED.isdisjoint(path.parts))
-        return
-    for folder, inner, names in os.walk(root):
-        inner[:] = [n for n in inner if n == ".github" or not (n[0] == "." or n in _VENDORED)]
-        yield from (Path(folder, name).relative_to(root) for name in names)
-
-
-def _text(path: Path) -> str:
-    try:
-        return files.read_text(path, _SOURCE_BYTES) if path.is_file() else ""
-    except UserError:
-        return ""
-
-
-def _suites(benchmarks: list[Path]) -> list[str]:
-    """Top-level folders, so that a file's relative imports stay inside its suite."""
-    return list(dict.fromkeys(path.parts[0] for path in benchmarks))
-
-
-def _above(sources: list[Path], manifest: str, paths: list[Path]) -> Iterator[list[Path]]:
-    """The manifests above each source that has any, nearest first."""
-    known = set(paths)
-    above = ([f / manifest for f in path.parents if f / manifest in known] for path in sources)
-    return filter(None, above)
-
-
-def _id(tool: str, manifest: Path) -> str:
-    return re.sub(r"\W+", "_", "_".join([tool, *manifest.parent.parts]))
-
-
-def _enter(manifest: Path) -> str:
-    return (
-        f"cd {shlex.quote(f'./{manifest.parent.as_posix()}')} && " if manifest.parent.parts else ""
+    needs = reader.needs(found)
+    ignore = ignoring.prose(tree, needs.files, has_commands=bool(commands))
+    workflow = next(_workflows(whole, folder), None)
+    return Detected(
+        root, bool(repository), folder, found, unfit, commands, needs, ignore, workflow, hints
     )
 
 
-def _go(module: Path) -> Tool:
-    test = f"{_enter(module)}go test -run '^$'"
-    command = Command(
-        id=_id("go", module),
-        build=f"{test} ./...",
-        run=f"{test} -bench . -benchtime 50ms -count 3 -benchmem ./...",
-    )
-    return Tool("Go", module.as_posix(), command)
+def _without_unfit(
+    found: list[Found], reader: Reader, folder: Path
+) -> tuple[list[Found], dict[str, str]]:
+    """A folder of scripts is no suite that anyone has run whole, and one failure fails the gate."""
+    kept, unfit = [], {}
+    for suite in found:
+        singles = [Found("script", file.relative_to(folder), [file]) for file in suite.files]
+        reasons = {}
+        for one in singles if suite.kind == "script" else ():
+            if imports.needs_arguments(one.files[0]):
+                reasons[one.name] = "needs arguments"
+            elif unknown := reader.unknown(suite, one.files[0]):
+                reasons[one.name] = f"needs {some_of(unknown)}"
+        kept += [one for one in singles if one.name not in reasons] if reasons else [suite]
+        unfit |= reasons
+    return kept, unfit
 
 
-def _criterion(crate: Path) -> Tool:
-    # Each side builds in its own checkout, wherever the user's settings put cargo's output.
-    cargo = f"{_enter(crate)}CARGO_TARGET_DIR=$PWD/target cargo bench --workspace --bench '*'"
-    command = Command(
-        id=_id("criterion", crate),
-        build=f"{cargo} --no-run",
-        run=f"{cargo} -- --noplot --warm-up-time 1 --measurement-time 1 --nresamples 2000",
-        output=(crate.parent / "target/criterion").as_posix(),
-    )
-    return Tool("Criterion", crate.as_posix(), command)
-
-
-def _pytest(tests: list[Path], root: Path) -> Tool:
-    # pytest collects bench_*.py only when it is named.
-    places = dict.fromkeys(p if p.match("bench_*.py") else p.parent for p in tests)
-    command = Command(
-        id="pytest",
-        run=f"{_PYTEST} --benchmark-max-time=0.2 {shlex.join(p.as_posix() for p in places)}",
-        output="pytest-benchmark.json",
-    )
-    install = "pytest pytest-benchmark"
-    install += " -r requirements.txt" if (root / "requirements.txt").is_file() else ""
-    steps = (
-        "- uses: actions/setup-python@v6",
-        "  with:",
-        '    python-version: "3.13"',
-        f"- run: pip install {install}",
-    )
-    return Tool("pytest-benchmark", tests[0].as_posix(), command, steps)
-
-
-def _google_benchmark(lists: Path, target: str) -> Tool:
-    configure = "cmake -S . -B build-bench -DCMAKE_BUILD_TYPE=Release"
-    program = shlex.quote(Path("build-bench", lists.parent, target).as_posix())
-    command = Command(
-        id=target,
-        build=f"{configure} && cmake --build build-bench --parallel --target {target}",
-        run=f"{program} --benchmark_format=json",
-    )
-    return Tool("Google Benchmark", lists.as_posix(), command)
-
-
-def _by_hand(tool: str, evidence: Path) -> str:
-    return (
-        f"{evidence.as_posix()} has {tool} benchmarks. To gate them, add a [[command]] to "
-        "bench.toml that runs them and names their result file as `output`."
-    )
+def _workflows(tree: Tree, folder: Path) -> Iterator[str]:
+    for path in tree.having(r"^[^#\n]*uses:.*/bench-action@", *_WORKFLOWS):
+        names = re.findall(r"^\s*working-directory: *[\"']?([^\"'#\n\0]*)", tree.text(path), re.M)
+        places = {tree.folder / name.strip() for name in names}
+        gated = {place for place in places if (place / config.FILE_NAME).is_file()}
+        if folder in places or (folder == tree.folder and not gated):
+            yield path.as_posix()

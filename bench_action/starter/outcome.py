@@ -1,0 +1,67 @@
+"""Tells how the trial went, and what to do about it."""
+
+import importlib.util
+import platform
+import shlex
+import sys
+from collections.abc import Iterator
+
+from bench_action.starter.forecast import Forecast
+from bench_action.starter.needs import Needs
+from bench_action.starter.trial import LIMIT_S, Trial
+from bench_action.units import plural
+
+_MOST_FAULTS = 5
+_LOG_LINES = 6
+
+
+def of_trial(trial: Trial) -> Iterator[str]:
+    idle = [record for record in trial.tried if record.status == "unavailable"]
+    if trial.has_failed:
+        yield "The trial failed, so the gate would too:"
+        yield from (f"  {line}" for line in (trial.error or "").splitlines())
+        faults = trial.broken or idle
+        for record in faults[:_MOST_FAULTS]:
+            yield f"  {record.id}: {record.message or record.status}"
+        if len(faults) > _MOST_FAULTS:
+            yield f"  and {len(faults) - _MOST_FAULTS:,} more"
+        if faults and faults[0].command:
+            yield from (f"    {line}" for line in (faults[0].log or "").splitlines()[-_LOG_LINES:])
+        return
+    if not trial.records:
+        yield f"The trial was stopped after {LIMIT_S} s, before it had found any benchmark."
+        return
+    if trial.script:
+        yield f"Of {trial.scripts} scripts, only {trial.script} was tried."
+    ran, count = len(trial.tried) - len(idle), plural(len(trial.records), "benchmark")
+    skipped = f", and skipped {len(idle):,}: {idle[0].message}" if idle else ""
+    if trial.stopped_at:
+        yield f"The trial was stopped after {LIMIT_S} s ({trial.stopped_at})."
+    yield f"The trial ran {ran:,} of {count}{skipped}."
+
+
+def of_forecast(forecast: Forecast, shards: int, workflow: str) -> Iterator[str]:
+    where = f"in {shards} shards on machines like this" if shards > 1 else "on this machine"
+    yield f"A verdict that measures everything will take {forecast.in_words(shards)} {where}."
+    if shards == 1 and forecast.shards > 1:
+        yield (
+            f"On {forecast.shards} runners it would take {forecast.in_words(forecast.shards)}. For "
+            f"that, delete {workflow} and run:  bench-action init --shards {forecast.shards}"
+        )
+    if forecast.shards > 1:
+        yield "Fewer entries in `suite`, or the action's `filter`, shorten it too."
+
+
+def of_this_python(needs: Needs) -> Iterator[str]:
+    """What it lacks, which the workflow will have."""
+    if not needs.allows_this_python:
+        yield (
+            f"The project needs Python {needs.python}, and bench-action is installed in "
+            f"{platform.python_version()}. Install it in the project's own environment."
+        )
+    elif missing := needs.missing():
+        has_pip = importlib.util.find_spec("pip")
+        pip = [sys.executable, "-m", "pip", "install"]
+        words = pip if has_pip else ["uv", "pip", "install", "--python", sys.executable]
+        yield "This Python lacks packages that the workflow installs. To measure here:"
+        yield f"  {shlex.join([*words, *missing])}"

@@ -1,0 +1,128 @@
+"""Runs the new gate's benchmarks once, for as long as someone will wait."""
+
+import contextlib
+import signal
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench_action import paths
+from bench_action.errors import UserError
+from bench_action.measure.ledger import Ledger
+from bench_action.measure.project import Address
+from bench_action.pipeline.request import Observer, Request
+from bench_action.pipeline.run import gather
+from bench_action.results.model import Measurement
+
+LIMIT_S = 90
+
+_SECOND_ROUND_UNTIL = 1 / 3  # of the limit. Later rounds are the cheaper, and a verdict has many.
+
+
+@dataclass
+class Trial:
+    """Times are of one side, in seconds."""
+
+    records: list[Measurement] = field(default_factory=list)
+    """All that were found, whether they ran or not."""
+    rounds: dict[str, float] = field(default_factory=dict)
+    """The latest round of each that ran, by origin."""
+    start: float = 0.0
+    """To set up, to build, and to find the benchmarks."""
+    script: str | None = None
+    """Where one stood for all, from the repository's root."""
+    scripts: int = 1
+    error: str | None = None
+    stopped_at: str | None = None
+    """The stage that the limit cut short."""
+
+    @property
+    def tried(self) -> list[Measurement]:
+        return [record for record in self.records if record.origin in self.rounds]
+
+    @property
+    def broken(self) -> list[Measurement]:
+        """A file that does not load has a message, and never gets a round."""
+        return [r for r in self.records if r.is_broken and (r.message or r.origin in self.rounds)]
+
+    @property
+    def has_failed(self) -> bool:
+        is_idle = self.tried and not self.stopped_at and not any(r.is_sound for r in self.tried)
+        return bool(self.error or self.broken or is_idle)
+
+
+class _TimeIsUp(KeyboardInterrupt):
+    """A run knows how to clean up after an interruption."""
+
+
+class _Watch(Observer):
+    def __init__(self, trial: Trial, shown: Observer, limit: float) -> None:
+        self._trial, self._shown, self._limit = trial, shown, limit
+        self._began = self._last = time.monotonic()
+        self._is_in_rounds = False
+        self.ledger = Ledger()
+        self.doing = ""
+
+    def follow(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    def stage(self, text: str, steps: int | None = None) -> None:
+        now = time.monotonic()
+        if self._trial.rounds and now - self._began > _SECOND_ROUND_UNTIL * self._limit:
+            self.doing = ""
+            raise _TimeIsUp
+        if not (self._is_in_rounds or self.doing.startswith("Waiting")):
+            self._trial.start += now - self._last
+        self._is_in_rounds |= steps is not None
+        self._last, self.doing = now, "" if self._trial.rounds else text
+        self._shown.stage(text, steps)
+
+    def advance(self, id: str) -> None:
+        now = time.monotonic()
+        self._trial.rounds[id], self._last = now - self._last, now
+        self._shown.advance(id)
+
+
+def run(folder: Path, shown: Observer, limit: float = LIMIT_S) -> Trial:
+    trial = Trial()
+    watch = _Watch(trial, shown, limit)
+    try:
+        request = Request(
+            folder, _sampled(folder, trial), rounds=2, examines=False, drift=False, in_copy=True
+        )
+        with _at_most(limit):
+            gather(request, watch)
+    except _TimeIsUp:
+        trial.stopped_at = watch.doing or None
+    except UserError as error:
+        trial.error = str(error)
+    trial.records = [seen.record for seen in watch.ledger.of("head")]
+    return trial
+
+
+def _sampled(folder: Path, trial: Trial) -> list[str]:
+    """The suites to name, if not all. A script must run to the end to show its benchmarks."""
+    project = Address.of(folder, (), None).open()
+    scripts = [file for suite in project.suites if suite.kind == "script" for file in suite.files()]
+    if len(scripts) < 2:
+        return []
+    typical = sorted(scripts, key=lambda file: file.stat().st_size)[(len(scripts) - 1) // 2]
+    trial.scripts = len(scripts)
+    trial.script = paths.shown(typical, project.root)
+    others = (suite for suite in project.suites if suite.kind != "script")
+    return [*(f"{s.kind}:{s.path}".removeprefix(":") for s in others), f"script:{typical}"]
+
+
+@contextlib.contextmanager
+def _at_most(seconds: float) -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise _TimeIsUp
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)

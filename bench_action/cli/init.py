@@ -15,7 +15,7 @@ def init(
     gpu: Annotated[
         bool | None,
         typer.Option(
-            help="Make the workflow for a self-hosted GPU runner. By default, where scripts use one.",
+            help="Use a self-hosted GPU runner. By default, where the scripts use a GPU.",
             show_default=False,
         ),
     ] = None,

@@ -150,7 +150,7 @@ def _suites(found: Detected, with_example: bool) -> list[str]:
     return list(dict.fromkeys([*names, EXAMPLE_SUITE] if with_example else names))
 
 
-def _render(name: str, **values: object) -> str:
+def _render(name: str, /, **values: object) -> str:
     return _TEMPLATES.get_template(f"{name}.jinja").render(values)
 
 

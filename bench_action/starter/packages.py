@@ -112,7 +112,7 @@ def _pyproject(package: Package, text: str) -> None:
     package.version = project.version or str(_at(tool, "poetry", "version") or "")
     package.python = SpecifierSet(project.python)
     package.required = [Requirement(text) for text in project.dependencies]
-    lists = (*project.extras.values(), *content.groups.values())
+    lists: list[Iterable[object]] = [*project.extras.values(), *content.groups.values()]
     package.optional += [list(requirements_among(texts)) for texts in lists]
     for each in requirements_among(_of_poetry(_at(tool, "poetry", "dependencies"))):
         if each.name == "python":

@@ -84,7 +84,8 @@ def _without_unfit(
     found: list[Found], reader: Reader, folder: Path
 ) -> tuple[list[Found], dict[str, str]]:
     """A folder of scripts is no suite that anyone has run whole, and one failure fails the gate."""
-    kept, unfit = [], {}
+    kept: list[Found] = []
+    unfit: dict[str, str] = {}
     for suite in found:
         singles = [Found("script", file.relative_to(folder), [file]) for file in suite.files]
         reasons = {}

@@ -10,6 +10,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from bench_action.errors import UserError
 from bench_action.measure.environment import cpu_allowance
@@ -88,7 +89,7 @@ class _Rehearsal:
         """Through all that a round does, with no fewer calls than any round would make."""
         count = len(record.runs[0])
         sample = messages.Sample(count + count // 2, record.batch, True, cpu_allowance()[0])
-        steps: list[messages.Call[object]] = [
+        steps: list[messages.Call[Any]] = [
             messages.Prepare(entry.target, describe=False),
             messages.CheckFirstRun(None, None),
             messages.WarmUp(),

@@ -97,6 +97,14 @@ def test_a_difference_that_no_opening_shows_has_everything_measured(idle, change
     assert not gate(idle)["job"].identical
 
 
+def test_a_file_that_the_base_ignores_may_come_and_go(idle):
+    idle.write("bench.toml", "ignore = 'news/'")
+    idle.commit()
+    idle.write("news/entry.txt", "")
+    idle.write("notes.txt", "edited")
+    assert gate(idle)["job"].identical
+
+
 def test_a_variable_that_only_the_base_sees_has_everything_measured(idle, monkeypatch):
     monkeypatch.setenv("FAST", "1")
     idle.write("bench.toml", "env = 'FAST'")

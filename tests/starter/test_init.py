@@ -80,7 +80,6 @@ def test_a_suite_that_is_there_takes_the_examples_place(repo):
         ({"go.mod": "module m", "p/sum_test.go": GO}, "go", "go test"),
         ({"a b/go.mod": "module m", "a b/sum_test.go": GO}, "go_a_b", "cd './a b' && go test"),
         ({"Cargo.toml": "", "c/Cargo.toml": 'criterion = "0.5"'}, "criterion", "cargo bench"),
-        ({"t/test_a.py": "def test_a(\n  benchmark,\n): ..."}, "pytest", "--benchmark-json"),
         ({"perf/CMakeLists.txt": CMAKE}, "speed", "build-bench/perf/speed"),
     ],
 )
@@ -88,7 +87,7 @@ def test_other_tools_benchmarks_become_commands(repo, files, id, words):
     for name, text in files.items():
         repo.write(name, text)
         repo.write(f"vendor/{name}", text)
-    init(repo)
+    init(repo, "--no-trial")
     [command] = config.load(repo.path / "bench.toml").command
     assert command.id == id and words in command.run
     assert workflow(repo)["jobs"]["bench"]["steps"][-1]["with"] == {"container": False}

@@ -10,6 +10,7 @@ from bench_action.measure.project import Project, Suite
 from bench_action.paths import shown
 from bench_action.pipeline.lending import files
 from bench_action.pipeline.twins import writing
+from bench_action.results import renames
 from bench_action.results.model import Spec
 
 _SOURCE_FOLDERS = ("src", ".", "python", "lib")
@@ -65,6 +66,9 @@ def granted(
     folder = own.folder if has_config else there(donor.folder, donor, own.root)
     is_beside = folder == there(donor.folder, donor, own.root)
     known = {command.id for command in old.command}
+    known.update(
+        renames.between(old.renames | new.renames, known, [c.id for c in new.command]).values()
+    )
     commands = [command for command in new.command if command.id not in known and is_beside]
     config = (old if has_own else new).model_copy(
         update={

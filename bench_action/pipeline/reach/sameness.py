@@ -9,6 +9,7 @@ from bench_action.measure.ledger import Ledger
 from bench_action.measure.side import Side
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.paths import shown
+from bench_action.patterns import ignore_patterns
 from bench_action.pipeline.reach import differences, rehearsal
 from bench_action.pipeline.reach.differences import Doubt
 from bench_action.pipeline.request import Observer
@@ -76,4 +77,6 @@ def _address(entry: Entry, side: Side) -> object:
 
 def _may_be_absent(sides: Sides) -> Callable[[str], bool]:
     configs = {side.project.config_name for side in sides}
-    return lambda name: name in configs
+    project = (sides.base or sides.head).project
+    is_ignored = ignore_patterns(project.config.ignore, project.config_name.rpartition("/")[0])
+    return lambda name: name in configs or is_ignored(name)

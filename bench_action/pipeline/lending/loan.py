@@ -47,7 +47,7 @@ class Loan:
 
     def is_lent(self, spec: Spec) -> bool:
         if spec.command:
-            return all(command.id != spec.command for command in self.own.config.command)
+            return all(command.id != (spec.was_in or spec.command) for command in self.own.config.command)
         return spec.source is None or spec.source.file not in self.own_files
 
 
@@ -66,9 +66,8 @@ def granted(
     folder = own.folder if has_config else there(donor.folder, donor, own.root)
     is_beside = folder == there(donor.folder, donor, own.root)
     known = {command.id for command in old.command}
-    known.update(
-        renames.between(old.renames | new.renames, known, [c.id for c in new.command]).values()
-    )
+    now = [command.id for command in new.command]
+    known.update(renames.between(old.renames | new.renames, known, now).values())
     commands = [command for command in new.command if command.id not in known and is_beside]
     config = (old if has_own else new).model_copy(
         update={

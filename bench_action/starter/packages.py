@@ -178,7 +178,9 @@ def _setup_py(package: Package, text: str) -> None:
         package.source_folders.append(place)
     for items in (node.elts for node in nodes if isinstance(node, ast.List)):
         texts = (item.value for item in items if isinstance(item, ast.Constant))
-        package.optional.append(list(requirements_among(texts)))
+        listed = list(requirements_among(texts))
+        if any(each.specifier for each in listed):  # or they may be any words
+            package.optional.append(listed)
 
 
 def _at(table: object, *keys: str) -> object:

@@ -93,7 +93,9 @@ def timer_is_right(project: Path) -> bool:
     (project / "kernels/bench_settle.py").unlink()
     write(project, {"kernels/bench_timer.py": TIMER_SUITE})
     commit(project)
-    times = {row["id"]: row["head"]["median"] for row in gate(project)[1]["benchmarks"]}
+    times = {
+        row["id"]: row["head"]["median"] for row in gate(project, "--measure-all")[1]["benchmarks"]
+    }
     print(*(f"  {id:20} {time / 1000:8.1f} µs" for id, time in times.items()), sep="\n")
     return times["cold"] > times["warm"] and times["slow_host"] < 5e6
 
@@ -101,7 +103,7 @@ def timer_is_right(project: Path) -> bool:
 def trial(project: Path, is_slowed: bool) -> bool:
     kernels = KERNELS.replace('"slowed": 100', '"slowed": 110') if is_slowed else KERNELS
     write(project, {"settle.py": kernels})
-    status, report = gate(project)
+    status, report = gate(project, "--measure-all")
     is_right = status == is_slowed
     print(f"\n{'Slowed' if is_slowed else 'Unchanged'}: exit {status} in {report['seconds']} s")
     for row in report["benchmarks"]:

@@ -47,7 +47,9 @@ class Loan:
 
     def is_lent(self, spec: Spec) -> bool:
         if spec.command:
-            return all(command.id != (spec.was_in or spec.command) for command in self.own.config.command)
+            return all(
+                command.id != (spec.was_in or spec.command) for command in self.own.config.command
+            )
         return spec.source is None or spec.source.file not in self.own_files
 
 

@@ -52,6 +52,7 @@ def main() -> None:
     finally:
         for ending in _ENDINGS:
             signal.signal(ending, signal.SIG_DFL)
+        gc.freeze()  # or the collections at exit would walk every module and sample
 
 
 def _fit_in_memory() -> None:

@@ -77,7 +77,6 @@ def compare(
         command=options.command_line(),
         measure_all=measure_all,
     )
-    gc.freeze()  # or the collection at exit would walk every sample
     conclude(
         judge(evidence, policy), format, output, verbosity, options.idle_name(policy, evidence)
     )

@@ -52,8 +52,13 @@ def verify(checks: Sequence[Check], label: str | None) -> str:
     )
 
 
-def policy(label: str | None) -> str:
-    return f"Undo the change or, if it is intended, {accepting(label)}."
+def policy(report: Report, label: str | None) -> str:
+    rows = report.benchmarks
+    is_swap = any(r.outcome == "removed" for r in rows) and any(
+        r.outcome == "new" or r.provenance for r in rows
+    )
+    rename = " For a rename, give the old id as `was` in `bench.toml`." * is_swap
+    return f"Undo the change or, if it is intended, {accepting(label)}.{rename}"
 
 
 def drift(ref: str) -> str:

@@ -223,7 +223,7 @@ class View:
         return {
             "timing": " ".join(advice.timing(report, self.notable, label)),
             "verify": advice.verify(false, label) if false else "",
-            "policy": advice.policy(label) if any(c.fails for c in report.policy) else "",
+            "policy": advice.policy(report, label) if any(c.fails for c in report.policy) else "",
             "drift": advice.drift(self.drift_ref) if self.drifted else "",
             "baseline": advice.NO_BASELINE if lacks_base else "",
         }

@@ -25,13 +25,14 @@ def flow(flow):
     return flow
 
 
-def test_200_runs_among_seeded_faults_end_with_the_right_verdict_and_one_comment(flow, github):
+@pytest.mark.parametrize("runs", [40, pytest.param(200, marks=pytest.mark.thorough)])
+def test_runs_among_seeded_faults_end_with_the_right_verdict_and_one_comment(flow, github, runs):
     jobs = {}
     for number, time in ((1, 100), (2, 300)):
         jobs[time] = flow.job(flow.propose({"parse": time}, branch=f"b{number}", number=number))
     seen, posted = Counter(), 0
 
-    for seed in range(200):
+    for seed in range(runs):
         rng = random.Random(seed)
         time = rng.choice([100, 300])
         job, rate, streak = jobs[time], rng.choice([0.1, 0.3, 0.5]), Counter()
@@ -59,8 +60,8 @@ def test_200_runs_among_seeded_faults_end_with_the_right_verdict_and_one_comment
             ["failure" if job.status else "success"],
         )
         posted += any(f".{seed + 1} -->" in comment["body"] for comment in github.comments)
-    assert min(seen[kind] for kind in PASSING) > 50
-    assert posted >= 180
+    assert min(seen[kind] for kind in PASSING) > runs / 4
+    assert posted >= 0.9 * runs
 
 
 @pytest.mark.parametrize("fault", [Fault.LOST_REPLY, Fault.LATE_ERROR, Fault.DROPPED])

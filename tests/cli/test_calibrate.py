@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from bench_action.config import Config
-from bench_action.report.calibration import sheet
+from bench_action.report.calibration import printout
 from bench_action.verdict.calibration import calibration
 from tests.support import evidence_of, measured, noisy_runs, refused
 
@@ -28,7 +28,7 @@ def test_it_counts_false_alarms_and_warns_of_a_threshold_below_the_noise():
     assert (quiet.caught, quiet.is_below_noise, loud.is_below_noise) == (True, False, True)
     assert quiet.measured == pytest.approx(quiet.extra_work, abs=0.005)
     assert loud.id in found.warnings[0] and quiet.id not in found.warnings[0]
-    pasted = Config(**tomllib.loads(sheet(found).snippet))
+    pasted = Config(**tomllib.loads(printout(found).snippet))
     assert pasted.overrides_for(loud.id).threshold == loud.threshold_that_holds
 
 

@@ -20,7 +20,7 @@ def checks_on(github, commit):
     return [c["conclusion"] for c in github.state()["checks"] if c["head_sha"] == commit]
 
 
-@pytest.mark.parametrize("mode", ["paired", "baseline"])
+@pytest.mark.parametrize("mode", ["paired", pytest.param("baseline", marks=pytest.mark.thorough)])
 def test_each_push_to_a_pull_request_is_judged_in_one_comment(runner, github, origin, mode):
     assert runner.run(example("hosted-cpu.yml"), github.push()).is_green
     assert any("baseline" in artifact["name"] for artifact in github.state()["artifacts"])

@@ -123,9 +123,12 @@ def test_a_missing_feature_is_unavailable_unless_nothing_can_run(saxpy):
     refused(saxpy.cli("run", "--filter", "rare"), "nothing could run", "cl_no_such")
 
 
-def test_renaming_everything_leaves_nothing_to_compare(saxpy):
+def test_renaming_everything_never_passes(saxpy):
+    saxpy.run("--save-baseline", "--rounds", 1)
     saxpy.edit(PYTHON, 'id="saxpy"', 'id="axpy"')
-    refused(saxpy.cli("run", *AGAINST, "--rounds", 1), "nothing to compare")
+    refused(saxpy.cli("run", "--baseline", "baselines", "--rounds", 1), "nothing to compare")
+    paired = saxpy.cli("run", *AGAINST, "--rounds", 1)
+    assert paired.returncode == 1 and "was deleted" in paired.stdout and "`was`" in paired.stdout
 
 
 BAD_INPUT = {

@@ -24,11 +24,12 @@ WAYS = {
     "from_a_program": "subprocess.run(['cat', 'data.txt'])",
     "git": "subprocess.run(['git', 'show', 'HEAD:same.txt'])",
     "later_call": "next(calls) == 40 and open('data.txt').close()",
+    "cached_by_age": "age('data.txt') > age('alike.txt') and open('data.txt')",
     "built": "open('built.txt').close()",
     "installed": "open(os.environ['BENCH_SITE'] + '/installed.txt').close()",
 }
 START = "import ctypes, itertools, os, subprocess, same\n"
-START += "libc, calls = ctypes.CDLL(None), itertools.count()\n"
+START += "libc, calls, age = ctypes.CDLL(None), itertools.count(), os.path.getmtime\n"
 SETUP = "cp data.txt built.txt; cp same.txt alike.txt; mkdir -p $BENCH_SITE; "
 SETUP += "cp data.txt $BENCH_SITE/installed.txt"
 

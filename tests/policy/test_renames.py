@@ -106,11 +106,11 @@ def test_a_command_or_one_of_its_benchmarks_is_renamed(repo, command, case, conf
     repo.write("bench.toml", table.format("old", 20))
     repo.write("out.json", plain_results(x=100))
     repo.commit()
-    repo.run("--save-baseline", "stored.json")
+    repo.run("--save-baseline", "stored.json", "--samples", 1)
     repo.write("bench.toml", config + table.format(command, 900))
     repo.write("out.json", plain_results(**{case: 500}))
     for base in (("--against", "main"), ("--baseline", "stored.json")):
-        status, _, rows = repo.run(*base)
+        status, _, rows = repo.run(*base, "--samples", 1)
         [(id, row)] = rows.items()
         assert (status, id, row["was"]) == (1, f"{command}/{case}", "old/x")
         assert row["outcome"] == "regressed" and (row["own_threshold"] or row["threshold"]) == 20

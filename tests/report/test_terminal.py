@@ -48,8 +48,9 @@ def test_it_fits_the_width_and_cuts_no_name(width):
     report = examples.everything()
     report.benchmarks[1].id = name
     text = render(report, "terminal", 2, Screen(width))
-    # A log and the command are left for the terminal to wrap.
-    lines = [x for x in text.splitlines() if not x.startswith(("  │", examples.COMMAND))]
+    # A log, and what is to be copied, are left for the terminal to wrap.
+    whole = ("  │", "  --accept-only", examples.COMMAND)
+    lines = [x for x in text.splitlines() if not x.startswith(whole)]
     assert max(map(cell_len, lines)) <= width
     assert name in re.sub(r"\s", "", text)
     assert "+20.2%" in text

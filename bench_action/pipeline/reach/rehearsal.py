@@ -112,5 +112,8 @@ class _Rehearsal:
         self._side.end_round()
         shutil.rmtree(self._side.scratch)
         self._side.scratch.mkdir()
+        for file in self._differences.files:
+            if file.suffix != ".py":
+                file.touch()  # or a compiler's cache may trust its age, and not open it
         self._wire.set(self._differences.paths())
         self._is_clean = True

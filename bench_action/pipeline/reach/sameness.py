@@ -63,8 +63,8 @@ def note(ledger: Ledger, ids: set[str]) -> None:
 
 
 def _candidate(pair: Pair) -> Measurement | None:
-    """The head's record, unless fingerprints have settled the question."""
-    is_open = all(side and side.runs and not side.fingerprint for side in (pair.base, pair.head))
+    """The head's record. OpenCL work is proved by its fingerprint, or not at all."""
+    is_open = all(side and side.runs and not side.launches for side in (pair.base, pair.head))
     return pair.head if is_open and pair.is_timed else None
 
 

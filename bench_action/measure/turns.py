@@ -14,6 +14,7 @@ _FIRST_NS = 15_000_000  # of samples a side, before their noise is known
 _SLOW_NS = 200_000_000
 MOST_S = 0.08  # of a side's turns in one round, however noisy they are
 MOST_SAMPLES = 150
+_FULL_ROUND = 8  # benchmarks; more of them share the time that these would get
 _PRECISION = 0.4  # of the threshold: the standard error that one round aims for
 _REFILL_NS = 5_000_000  # a longer sample hardly notices what the other side left in the cache
 _LONGEST_GROUP_NS = 100_000_000
@@ -46,17 +47,21 @@ class Pace:
         """Samples in one turn: at least three where each turn spends one on its lead-in."""
         return max(math.ceil(self.samples / _MOST_BLOCKS), 3 if self.lead_in else 1)
 
-    def refined(self, runs: Sequence[Sequence[float]], threshold: float, seconds: float) -> "Pace":
+    def refined(
+        self, runs: Sequence[Sequence[float]], threshold: float, seconds: float, among: int = 1
+    ) -> "Pace":
         """More samples for a benchmark whose noise is large beside its threshold, a fraction.
 
         A sample costs far less than a round. `runs` are both sides' latest, and took `seconds`.
-        Only their spread counts, never their difference, so the test stays exact.
+        Only their spread counts, never their difference, so the test stays exact. `among` is the
+        number of benchmarks in the round: as the others are decided, the noisy ones get more.
         """
         if self.fewest is None or not runs or min(map(min, runs)) <= 0:
             return self
         spread = statistics.fmean(map(_spread, runs))
         wanted = 2 * (spread / (_PRECISION * max(threshold, 1e-4))) ** 2
-        affordable = MOST_S * sum(map(len, runs)) / max(seconds, 1e-6)
+        most_s = MOST_S * min(1, _FULL_ROUND / among)
+        affordable = most_s * sum(map(len, runs)) / max(seconds, 1e-6)
         # Halfway from the last count, since one round's spread is itself noisy.
         count = (self.samples + min(wanted, affordable, MOST_SAMPLES)) / 2
         return replace(self, samples=max(self.fewest, math.ceil(count)))

@@ -13,6 +13,9 @@ from bench_action.verdict import timing
 from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.verify import Verifier
 
+EARLY_ROUND = 3
+"""Suspects are also picked after this one, while there are few rounds to take again."""
+
 _BEYOND_NOISE = 0.5  # of one round; it only decides how early the rounds are taken again
 
 

@@ -1,6 +1,7 @@
 """Measures a suite, alone or against a base, and returns the evidence."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -237,8 +238,12 @@ class _Run:
             text = f"Rounds {done + 1} to {target} of {plural(len(ids), 'benchmark')}"
             self._observer.stage(text, len(origins) * (target - done))
 
+        numbers = itertools.count(2)
+
         def measure(ids: set[str]) -> None:
             self._round(step for source in self._sources for step in source.round(ids))
+            if next(numbers) == neighbours.EARLY_ROUND and stopping.is_sequential:
+                self._confirmed(account)
 
         config = (self._sides.base or self._sides.head).project.config
         schedule = stopping.schedule(self._request.time_budget or config.time_budget)

@@ -14,11 +14,8 @@ class Control(Probe):
         self._times: list[float] = []
 
     def after_round(self, is_first: bool) -> None:
-        if (
-            not is_first
-            and self.scene.entries
-            and (time := self.scene.head.ask(messages.Control()))
-        ):
+        has_own = any(not entry.target.kind for entry in self.scene.entries.values())
+        if has_own and not is_first and (time := self.scene.head.ask(messages.Control())):
             self._times.append(time)
 
     def collect(self, comparison: Comparison) -> Profile:

@@ -63,14 +63,15 @@ def test_short_runs_are_batched_unless_the_cache_must_be_cold():
 
 
 def test_noise_earns_samples_and_a_difference_between_the_sides_does_not():
-    def settled(runs, samples=None, seconds=0.001):
+    def settled(runs, samples=None, seconds=0.001, among=1):
         pace = Pace.of(1e5, samples, "device", cold=False)
         for _ in range(10):
-            pace = pace.refined(runs, 0.05, seconds)
+            pace = pace.refined(runs, 0.05, seconds, among)
         return pace.samples
 
     steady, noisy = [100, 100.1, 99.9], [100, 110, 90]
     assert settled([steady, steady]) == settled([steady, [2 * x for x in steady]]) == 18
     assert settled([noisy, noisy]) > 100
     assert settled([noisy, noisy], seconds=1) == 18
+    assert settled([noisy, noisy], among=8) > 100 and settled([noisy, noisy], among=400) == 18
     assert settled([noisy, noisy], samples=7) == 7

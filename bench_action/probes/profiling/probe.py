@@ -27,7 +27,8 @@ _MOST_BENCHMARKS = 20
 _ALL_S = 20.0  # after which no other benchmark is begun
 _EACH_S = 4.0  # after which one takes only the fewest turns
 _LONGEST_RUN_NS = 5e9
-_TURN_NS = 10e6
+_TURN_NS, _SHORT_TURN_NS = 10e6, 2e6
+_WITH_WHOLE_TURNS = 5  # the worst; the turns of the others are shorter, and as many as they need
 _FEWEST_TURNS = 3
 _LOOKS = (6, 12, 24, 48)
 _EXPLAINED = 0.75  # of the extra time, after which no more turns are needed
@@ -49,12 +50,14 @@ class Profiler(Probe):
         scene.stage(f"Profiling {plural(len(slower), 'benchmark')}", len(slower))
         deadline, profiles = time.monotonic() + _ALL_S, {}
         names: dict[Path, Names] = {}
-        for row in slower:
+        for rank, row in enumerate(slower):
+            turn_ns = _TURN_NS if rank < _WITH_WHOLE_TURNS else _SHORT_TURN_NS
             head, sides = comparison.head[row.id], (scene.base.home(row.id), scene.head)
             root = sides[0].project.root
             self._names = names[root] = names.get(root) or Names(*sides)
             try:
-                profiles["head", row.id] = {"profile": self._profile(sides, head, row.change or 0)}
+                profile = self._profile(sides, head, row.change or 0, turn_ns)
+                profiles["head", row.id] = {"profile": profile}
             except (Fault, UserError, RecursionError):
                 for side in sides:
                     side.close()
@@ -72,7 +75,9 @@ class Profiler(Probe):
         is_on_host = head.clock == "wall" and not head.launches
         return is_callable and is_on_host and typical(head.runs) < _LONGEST_RUN_NS
 
-    def _profile(self, sides: tuple[Side, Side], head: Measurement, change: float) -> CallProfile:
+    def _profile(
+        self, sides: tuple[Side, Side], head: Measurement, change: float, turn_ns: float
+    ) -> CallProfile:
         entries = [self.scene.entries[side.name, head.id] for side in sides]
         workers = [
             lodging.alone(side, entry) if entry.target.kind else side.worker(head.device)
@@ -88,7 +93,7 @@ class Profiler(Probe):
         patience = min(limit, max(_LEAST_PATIENCE_S, _PATIENCE * (head.cost or 0)))
         for worker in workers:
             worker.call(messages.WarmUp(), patience)
-        runs = max(1, round(_TURN_NS / max(typical(head.runs), 50)))
+        runs = max(1, round(turn_ns / max(typical(head.runs), 50)))
         cpu, deadline = random.choice(cpu_allowance()), time.monotonic() + _EACH_S
         sampled: dict[bool, Sampled] = {False: ([], []), True: ([], [])}
         for turn in range(1, _LOOKS[-1] + 1):

@@ -50,6 +50,7 @@ class Functions:
         """Those that get a process to themselves."""
         self._had_company: dict[str, list[bool]] = defaultdict(list)
         """For each of a benchmark's rounds, whether another had used its process."""
+        self._in_round = 1
         self._is_used = False
         """Of the processes in hand."""
 
@@ -95,12 +96,15 @@ class Functions:
 
     def survey(self, survey: Survey) -> Iterator[Step]:
         self._stored.update(survey.stored)
-        for id in dict.fromkeys(id for _, id in self.entries):
+        ids = dict.fromkeys(id for _, id in self.entries)
+        self._in_round = len(ids)
+        for id in ids:
             yield self._round(id, survey, forks=False)
 
     def round(self, ids: set[str]) -> Iterator[Step]:
         own = [id for side, id in self.entries if side == "head" and id in ids]
         own = [id for id in own if id not in self._given_up]
+        self._in_round = len(own)
         lasts = all(self._may_fork.get((side, id), True) for side in self._sides for id in own)
         for side in self._sides.values():
             side.close(forks=False if lasts else None)
@@ -311,7 +315,8 @@ class Functions:
             else:
                 taken[attempt] += [float(f"{mean * runs / pace.batch:.7g}") for mean in means]
         seconds = time.monotonic() - started
-        self._paces[id] = pace.refined([*filter(None, taken.values())], threshold / 100, seconds)
+        latest = [*filter(None, taken.values())]
+        self._paces[id] = pace.refined(latest, threshold / 100, seconds, self._in_round)
         for attempt in attempts:
             if survey and attempt.side == "head":
                 elapsed = attempt.call(messages.TimeReference())

@@ -111,7 +111,6 @@ def rows(tmp_path_factory):
     return rows
 
 
-@pytest.mark.xdist_group("asv")
 def test_each_case_has_the_name_that_asv_gives_it(rows):
     skipped = {id for id, row in rows.items() if row["status"] == "unavailable"}
 
@@ -133,7 +132,6 @@ def test_each_case_has_the_name_that_asv_gives_it(rows):
     assert {rows[id]["status"] for id in rows.keys() - skipped} == {"unchecked"}
 
 
-@pytest.mark.xdist_group("asv")
 def test_values_are_reported_in_their_units(rows):
     product, peak = rows["suite.Cached.track_product"], rows["suite.peakmem_buffer"]
 

@@ -225,7 +225,6 @@ INNOCENT = [
     *("tuned_to_its_tile", "unseeded", "old_race", "respelt"),
 ]
 FLAGS = ("--against", "main", "--rounds", 1, "--samples", 1, "--threshold", 10**9)
-pytestmark = pytest.mark.xdist_group("examination")
 
 
 @pytest.fixture(scope="module")

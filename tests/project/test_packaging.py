@@ -32,7 +32,6 @@ def wheel(tmp_path_factory):
     return next(source.glob("*.whl"))
 
 
-@pytest.mark.xdist_group("wheel")
 def test_the_wheel_holds_every_file_of_the_package_and_the_suite(wheel):
     wanted = {
         path.relative_to(wheel.parent).as_posix().replace("kernels/", "bench_action/kernels/", 1)
@@ -45,7 +44,6 @@ def test_the_wheel_holds_every_file_of_the_package_and_the_suite(wheel):
     assert "bench_action/py.typed" in packed
 
 
-@pytest.mark.xdist_group("wheel")
 def test_the_installed_wheel_runs_its_own_suite_outside_any_checkout(wheel, tmp_path):
     home = tmp_path / "my énv"
     environments.create(environments.find_python(), home, [])

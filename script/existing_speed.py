@@ -96,6 +96,7 @@ def history(commit: str) -> None:
         subprocess.run(["cp", "-r", "bench.toml", "benchmarks", copy], check=True)
         report, ours = gate(copy, "run --against", "--against", f"{commit}~")
         os.environ["HOME"] = name  # asv writes a file there
+        os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         timed(Path.cwd(), "asv", "machine", "--yes")
         python = "{}.{}".format(*sys.version_info)
         peer = ("asv", "continuous", "--python", python, f"{commit}~", commit)

@@ -19,6 +19,8 @@ class Open:
     """Those of them that look about to fail the gate."""
     costs: Mapping[str, float]
     """Seconds that a round of each benchmark takes."""
+    has_failed: bool = False
+    """The verdict is known, so only the suspects are worth a budget that has grown."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def run(
 ) -> None:
     """Go on from the first round. A stage starts only if it can reach its look in time."""
     done, overhead = 1, 0.0
-    budget = schedule.budget or DEFAULT_BUDGET_S
+    budget = given = schedule.budget or DEFAULT_BUDGET_S
     state = look()
     active = set(state.undecided)
 
@@ -50,7 +52,7 @@ def run(
 
     for target in (rounds for rounds in schedule.looks if rounds > 1):
         if target > schedule.obligatory:
-            if ends_at(target) > budget:
+            if ends_at(target) > (given if state.has_failed else budget):
                 active &= state.suspects
             if ends_at(target) > _OVERTIME * budget:
                 return

@@ -31,6 +31,7 @@ class Stopping:
         self._is_fixed = request.rounds is not None
         self._open = set(first.head)
         self._settled: set[str] = set()
+        self._has_failed = False
         self.family = first.family
         is_compared = any(pair.is_timed for pair in first.pairs.values())
         self.is_sequential = evidence.mode == "paired" and is_compared and not self._is_fixed
@@ -90,14 +91,14 @@ class Stopping:
         costs = {
             id: (b.cost or 0.0) / (sharing[b.origin] or 1) for id, b in comparison.head.items()
         }
-        return Open(undecided, suspects, costs)
+        return Open(undecided, suspects, costs, self._has_failed)
 
     def end(self, comparison: Comparison) -> None:
         self._finish(comparison, set())
 
     def _finish(self, comparison: Comparison, undecided: set[str]) -> None:
         for id in (id for id in comparison.head if id in self._open and id not in undecided):
-            self._observer.finished(
-                gate.ruled(rows.row(comparison, comparison.pairs[id]), comparison.policy)
-            )
+            row = gate.ruled(rows.row(comparison, comparison.pairs[id]), comparison.policy)
+            self._has_failed |= row.fails
+            self._observer.finished(row)
         self._open &= undecided

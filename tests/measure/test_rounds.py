@@ -12,7 +12,7 @@ from bench_action.measure.turns import Pace, turns
 LOOKS = [8, 13, 18, 25, 35, 49, 69, 97]
 
 
-def play(decided_at, suspects=(), budget=None, cost=1.0):
+def play(decided_at, suspects=(), budget=None, cost=1.0, has_failed=False):
     """How many rounds each benchmark gets, given the round at which each would be decided."""
     taken, now = Counter(dict.fromkeys(decided_at, 1)), [0.0]
 
@@ -22,7 +22,8 @@ def play(decided_at, suspects=(), budget=None, cost=1.0):
 
     def look():
         undecided = {id for id, count in decided_at.items() if taken[id] < count}
-        return Open(undecided, undecided & set(suspects), dict.fromkeys(decided_at, cost))
+        costs = dict.fromkeys(decided_at, cost)
+        return Open(undecided, undecided & set(suspects), costs, has_failed)
 
     rounds.run(Schedule(LOOKS, 13, budget), measure, look, lambda *_: None, 0.0, lambda: now[0])
     return dict(taken), now[0]
@@ -47,6 +48,12 @@ def test_a_suspect_gets_overtime_and_still_ends():
 def test_a_large_suites_default_budget_grows_with_it():
     taken, _ = play({**{str(i): 8 for i in range(499)}, "hard": 25}, cost=0.1)
     assert taken["hard"] == 25
+
+
+def test_once_the_run_has_failed_only_suspects_get_that_time():
+    suite = {**{str(i): 8 for i in range(499)}, "hard": 25, "suspect": 25}
+    taken, _ = play(suite, ["suspect"], cost=0.1, has_failed=True)
+    assert (taken["hard"], taken["suspect"]) == (13, 25)
 
 
 @pytest.mark.parametrize("run_ns", [100, 5e4, 3e6, 2e9])

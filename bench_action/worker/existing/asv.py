@@ -68,10 +68,11 @@ class Asv(Harness):
                 raise Unavailable("it asks asv to skip it")
             stack.callback(benchmark.do_teardown)
             run, unit = _measure(benchmark)
-            # As in asv, each timed call finds its set-up fresh.
             benchmark._redo_setup_next = False
             reset = benchmark.redo_setup if benchmark._setups and unit is None else None
-            return ExistingCase(run=run, unit=unit, reset=reset, close=stack.pop_all().close)
+            lasts = benchmark.sample_time if reset and not benchmark.number else 0.0
+            close = stack.pop_all().close
+            return ExistingCase(run=run, unit=unit, reset=reset, lasts_s=lasts, close=close)
 
     def _folder(self, benchmark: Any) -> Path:
         """Cases that share a `setup_cache` find the files that it wrote."""

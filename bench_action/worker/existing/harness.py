@@ -19,6 +19,8 @@ class ExistingCase(Case):
     check: bool = False
     unit: str | None = None
     """Set where `run` is not timed, and returns the sample itself."""
+    lasts_s: float = 0.0
+    """How long its tool lets calls follow each other with no `reset` between them."""
     accept: Callable[[object], None] = lambda returned: None
     """Given what the last run returned, raises if that is wrong."""
     close: Callable[[], None] = lambda: None

@@ -30,6 +30,9 @@ class ExistingTrial(Trial):
                 raise Unavailable(f"it asks asv to skip it: {reason}") from None
             raise
         self._first = self._returned
+        self._left_ns: float | None = None
+        """Of calls, until the next reset. `None` where each call has one."""
+        self._stop_resetting_if_quick(self.first_run_ns)
         self._value = 0.0 if self._existing.unit is None else _number(self._first)
 
     def describe(self) -> Description:
@@ -57,14 +60,33 @@ class ExistingTrial(Trial):
         if self._case.reset is None or self._clock == "device":
             return super().warm_up()
         run = super().warm_up()
+        if self._stop_resetting_if_quick(run):
+            return super().warm_up()
         started = time.perf_counter_ns()
         self._case.reset()
         return run + time.perf_counter_ns() - started
 
     def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
-        if self._existing.unit is None:
+        if self._existing.unit is not None:
+            return [self._value] * count  # a further run would find the first one's peak and caches
+        if self._left_ns is None:
             return super().sample(count, batch, lead_in)
-        return [self._value] * count  # a further run would find the first one's peak and caches
+        if self._left_ns <= 0:
+            assert self._existing.reset
+            started = time.perf_counter_ns()
+            self._existing.reset()
+            # What took long to make is not used up any sooner.
+            self._left_ns = max(1e9 * self._existing.lasts_s, time.perf_counter_ns() - started)
+        times = super().sample(count, batch, lead_in)
+        self._left_ns -= sum(times) * batch
+        return times
+
+    def _stop_resetting_if_quick(self, run_ns: float) -> bool:
+        """Where its own tool would repeat the call, a reset comes only between turns."""
+        if is_quick := 2 * run_ns < 1e9 * self._existing.lasts_s:
+            self._case, self._reset = replace(self._case, reset=None), None
+            self._left_ns = 1e9 * self._existing.lasts_s
+        return is_quick
 
     def _check(self) -> Finding:
         return Finding("unchecked", _UNCHECKED)

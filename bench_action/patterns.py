@@ -10,7 +10,8 @@ _METRIC = re.compile(r"(?<=[^:]):[^:\[\]()]+$")
 
 
 def matches(id: str, pattern: str) -> bool:
-    return id == pattern or fnmatchcase(id, pattern)
+    """Brackets may be a set of characters, or the id's own, as in pytest's `test[10]`."""
+    return id == pattern or fnmatchcase(id, pattern) or fnmatchcase(id, pattern.replace("[", "[[]"))
 
 
 def without_metric(id: str) -> str:

@@ -2,6 +2,9 @@
 
 import pytest
 
+from bench_action.measure.selection import Selection
+from bench_action.pipeline.request import Request
+from bench_action.pipeline.run import listing
 from tests.support import Repo
 
 LIBRARY = """\
@@ -103,6 +106,17 @@ def test_each_benchmark_runs_whatever_the_projects_options_and_plugins(tmp_path,
     }
     assert rows[f"{FILE}::test_total[0]"]["group"] == "sums"
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_filters_and_shards_pick_single_cases(repo):
+    def chosen(**how):
+        return [record.id for record in listing(Request(repo.path, ["pytest:tests"], **how))]
+
+    project(repo)
+    assert chosen(selection=Selection(["*total[1]"])) == [f"{FILE}::test_total[1]"]
+    totals = Selection(["*total*"])
+    halves = sorted(chosen(selection=totals, shard=(index, 2)) for index in (1, 2))
+    assert halves == [[f"{FILE}::test_total[0]"], [f"{FILE}::test_total[1]"]]
 
 
 def test_a_slowdown_fails_and_a_value_that_varies_is_not_compared(repo):

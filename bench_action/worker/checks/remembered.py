@@ -13,7 +13,7 @@ from bench_action.worker.trial import Trial
 # How many times longer the first run on new inputs takes than the next ones. A new size may
 # rightly cost a plan or a table, so there it must be far more.
 _USUAL, _LOOKED_UP, _LOOKED_UP_BY_SIZE = 8, 20, 100
-_SHORTEST_NS = 200_000  # cold caches alone can make a shorter run that much slower
+_SHORTEST_NS = 500_000  # cold caches alone can make a run of 4 µs take 270
 _REPEATS = 3
 
 

@@ -11,7 +11,12 @@ _METRIC = re.compile(r"(?<=[^:]):[^:\[\]()]+$")
 
 def matches(id: str, pattern: str) -> bool:
     """Brackets may be a set of characters, or the id's own, as in pytest's `test[10]`."""
-    return id == pattern or fnmatchcase(id, pattern) or fnmatchcase(id, pattern.replace("[", "[[]"))
+    return id == pattern or any(fnmatchcase(id, glob) for glob in readings(pattern))
+
+
+def readings(pattern: str) -> tuple[str, ...]:
+    """As globs, the narrowest first."""
+    return (pattern.replace("[", "[[]"), pattern) if "[" in pattern else (pattern,)
 
 
 def without_metric(id: str) -> str:
@@ -50,6 +55,11 @@ class Patterns:
         return self._known[id] + [id] * (id in self._places)
 
 
+def literally(name: str) -> str:
+    """As a .gitignore pattern with no wildcards."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", name)
+
+
 def ignore_patterns(patterns: Iterable[str], folder: str = "") -> Callable[[str], bool]:
     """Whether a .gitignore in `folder` would match a path. A pattern may start with `../`."""
     from pathspec import GitIgnoreSpec
@@ -59,7 +69,7 @@ def ignore_patterns(patterns: Iterable[str], folder: str = "") -> Callable[[str]
         sign, text = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
         if not text.strip():
             raise ValueError(pattern)
-        start = [re.sub(r"[][*?\\]", r"\\\g<0>", part) for part in folder.split("/") if part]
+        start = [literally(part) for part in folder.split("/") if part]
         is_anchored = "/" in text.rstrip("/") or text.startswith(("./", "../"))
         text = text.removeprefix("./").removeprefix("/")
         while text.startswith("../") and start:

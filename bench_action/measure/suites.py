@@ -8,9 +8,11 @@ from pathlib import Path
 
 from bench_action.worker.existing import KINDS
 
+USES_TIMER = r"\bdo_bench\w*\(|perf_report\(|torch\.utils(\.| import )benchmark"
+
 _USES_FIXTURE = re.compile(rb"def \w+\([^)]*\bbenchmark\b|mark\.(codspeed_)?benchmark")
 _DEFINES_ASV_CASE = re.compile(rb"def (time|timeraw|mem|peakmem|track)_")
-_CALLS_TIMER = re.compile(rb"\bdo_bench\w*\(|perf_report\(|torch\.utils(\.| import )benchmark")
+_CALLS_TIMER = re.compile(USES_TIMER.encode())
 _IMPORT = re.compile(rb"^\s*(?:from|import)\s+([\w.]+)", re.M)
 _WANTED = {
     "": "bench_*.py file",

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
 from bench_action.errors import did_you_mean
-from bench_action.patterns import without_metric
+from bench_action.patterns import readings, without_metric
 from bench_action.results.model import Fact, Percent
 
 _SIZED = re.compile(r"(?:(.*) )?up to ([^ ]* ?[%x×])", re.IGNORECASE)
@@ -49,7 +49,7 @@ class Allowance(Fact):
         """By the narrowest reading that names any: `test[1-x]` is an id before it is a glob."""
         if self.pattern in ids:
             return {self.pattern}
-        globs = (self.pattern.replace("[", "[[]"), self.pattern)
+        globs = readings(self.pattern)
         return next(filter(None, ({id for id in ids if fnmatchcase(id, g)} for g in globs)), set())
 
 

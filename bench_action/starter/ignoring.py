@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from bench_action import git
+from bench_action.patterns import literally
 from bench_action.starter.tree import Tree, text_of
 
 _PROSE_FOLDERS = ("docs", "doc")
@@ -42,7 +43,7 @@ def additions(folder: Path, litter: Iterable[str]) -> list[str]:
     return [
         line
         for name, pattern in patterns.items()
-        if (line := re.sub(r"[][*?\\]", r"\\\g<0>", pattern) + "/") not in lines
+        if (line := literally(pattern) + "/") not in lines
         and line.isprintable()
         and not git.attempt(folder, "check-ignore", "--", f"{name}/any.pyc")
     ]

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from bench_action import files
 from bench_action.errors import UserError
-from bench_action.measure.suites import Suite
+from bench_action.measure.suites import USES_TIMER, Suite
 from bench_action.starter.tree import SOURCE_BYTES, Tree
 
 _TESTS = ("test_*.py", "*_test.py")
 _USES_FIXTURE = r"def (test|bench)\w*\([^)]*\b(codspeed_)?benchmark\b"
 _HAS_MARK = r"mark\.(codspeed_)?benchmark\b"
-_USES_TIMER = r"\bdo_bench\w*\(|perf_report\(|torch\.utils(\.| import )benchmark"
 _FOR_BENCHMARKS = re.compile(r"bench|(?<![a-z])perf(ormance)?(?![a-z])", re.I)
 # Strings are matched so that they are passed over.
 _BEYOND_JSON = re.compile(
@@ -111,7 +110,7 @@ def _of_pytest(tree: Tree) -> list[Path]:
 
 def _of_scripts(tree: Tree) -> list[Path]:
     """A library's own calls, as in an autotuner, and its tutorials are no benchmarks."""
-    timing = [p for p in tree.having(_USES_TIMER, "*.py") if not any(map(p.match, _TESTS))]
+    timing = [p for p in tree.having(USES_TIMER, "*.py") if not any(map(p.match, _TESTS))]
     places = []
     for path in timing:
         if any(_FOR_BENCHMARKS.search(folder) for folder in path.parent.parts):

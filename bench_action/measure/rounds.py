@@ -1,5 +1,6 @@
 """Spends rounds on the undecided benchmarks, from one planned look to the next."""
 
+import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -46,15 +47,16 @@ def run(
     state = look()
     active = set(state.undecided)
 
-    def ends_at(rounds: int) -> float:
-        each = overhead + sum(state.costs[id] for id in active)
+    def ends_at(rounds: int, ids: set[str]) -> float:
+        each = overhead + sum(state.costs[id] for id in ids)
         return clock() - started + (rounds - done) * each
 
     for target in (rounds for rounds in schedule.looks if rounds > 1):
         if target > schedule.obligatory:
-            if ends_at(target) > (given if state.has_failed else budget):
-                active &= state.suspects
-            if ends_at(target) > _OVERTIME * budget:
+            others, active = active - state.suspects, active & state.suspects
+            left = (given if state.has_failed else budget) - ends_at(target, active)
+            active |= _cheapest(others, state.costs, left / (target - done))
+            if ends_at(target, active) > _OVERTIME * budget:
                 return
         if not active:
             return
@@ -69,3 +71,10 @@ def run(
         done = target
         if done <= schedule.obligatory and schedule.budget is None:
             budget = max(budget, _HEADROOM * (clock() - started))
+
+
+def _cheapest(ids: set[str], costs: Mapping[str, float], seconds: float) -> set[str]:
+    """As many as fit into a round of this length."""
+    ordered = sorted(ids, key=lambda id: (costs[id], id))
+    totals = itertools.accumulate(costs[id] for id in ordered)
+    return {id for id, total in zip(ordered, totals, strict=True) if total <= seconds}

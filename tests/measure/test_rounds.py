@@ -35,6 +35,11 @@ def test_each_benchmark_stops_when_decided_and_the_rest_get_the_time():
     assert seconds <= 60
 
 
+def test_where_the_time_does_not_do_for_all_it_goes_to_as_many_as_it_can():
+    taken, seconds = play(dict.fromkeys("abc", 18), budget=50)
+    assert sorted(taken.values()) == [13, 18, 18] and seconds <= 50
+
+
 def test_no_budget_is_too_small_for_the_rounds_that_can_convict():
     assert play({"never": 999}, budget=0.001)[0] == {"never": 13}
 

@@ -3,11 +3,15 @@
 
 unchanged: the core suite against itself, everything measured.
 slowed:    kernels whose loop is edited to do a known share more, against the commit before.
+scaled:    the core suite, with a share added to one benchmark's samples as they arrive from the
+           head, so that the kernels' own noise and the budget decide.
 stored:    the unchanged core suite against its last run's baseline, with ten runs of history.
 """
 
 import argparse
 import contextlib
+import itertools
+import random
 import statistics
 import subprocess
 import sys
@@ -16,14 +20,18 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import scratch_project
 
+from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.pipeline.request import Request
-from bench_action.pipeline.run import gather
+from bench_action.pipeline.run import gather, listing
 from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.results.model import Evidence
@@ -117,6 +125,22 @@ def paired(request: Request) -> Iterator[Evidence]:
         yield recording(replace(request, against="main", measure_all=True))
 
 
+def scaled(request: Request, percent: int) -> Iterator[Evidence]:
+    """Of the benchmarks whose threshold is under the slowdown. The evidence holds that one."""
+    note_run, request = Attempt.note_run, replace(request, against="main", measure_all=True)
+
+    def noted(attempt: Attempt, samples: list[float], *rest: Any) -> None:
+        is_slowed = (attempt.side, attempt.seen.spec.id) == ("head", id)
+        note_run(attempt, [x * (1 + is_slowed * percent / 100) for x in samples], *rest)
+
+    ids = [b.id for b in listing(request) if (request.flags.threshold or b.threshold) < percent]
+    for id in itertools.cycle(random.sample(ids, len(ids))):
+        with mock.patch.object(Attempt, "note_run", noted):
+            found = recording(request)
+        base, head = (side.but(benchmarks=[side.by_id()[id]]) for side in (found.base, found.head))
+        yield found.but(base=base, head=head.but(deselected=[*found.head.known_ids()]))
+
+
 def stored(request: Request) -> Iterator[Evidence]:
     """Each run becomes the next one's baseline, as on a main branch."""
     path = request.cwd / "baseline.json"
@@ -130,7 +154,8 @@ def stored(request: Request) -> Iterator[Evidence]:
 
 def runs(project: Path, options: argparse.Namespace) -> Iterator[Report]:
     request = Request(cwd=project, device=options.device, flags=Policy(threshold=options.threshold))
-    source = stored(request) if options.code == "stored" else paired(request)
+    sources = {"stored": stored, "scaled": partial(scaled, percent=options.percent)}
+    source = sources.get(options.code, paired)(request)
     deadline = time.monotonic() + 60 * options.minutes
     for number, evidence in zip(range(options.runs), source, strict=False):
         if options.keep:
@@ -153,6 +178,7 @@ def summarise(reports: list[Report], is_unchanged: bool) -> None:
     print(f"Comparisons called slower: {sum(slower)} of {len(rows)}")
     if is_unchanged:  # a longer loop's true change in time is not known exactly
         print(f"Intervals that hold 0: {covered} of {len(rows)}")
+    print(f"Inconclusive: {sum(row.outcome == 'inconclusive' for row in rows)} of {len(rows)}")
     print(f"Threshold as applied: median {statistics.median(r.threshold for r in rows):.0f}%")
     print(f"Seconds a run: median {statistics.median(seconds):.1f}, most {max(seconds):.1f}")
     for id in dict.fromkeys(row.id for row in rows):
@@ -166,7 +192,7 @@ def summarise(reports: list[Report], is_unchanged: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("code", choices=["unchanged", "slowed", "stored"])
+    parser.add_argument("code", choices=["unchanged", "slowed", "scaled", "stored"])
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--minutes", type=float, default=600, help="start no run after this long")
     parser.add_argument("--percent", type=int, default=10, choices=range(1, 11))
@@ -186,7 +212,9 @@ def main() -> None:
         if percent:
             slowed = KERNELS.replace("STEPS 100", f"STEPS {100 + percent}")
             scratch_project.write(project, {"kernels/steps.cl": slowed})
-        summarise(list(runs(project, options)), is_unchanged=not percent)
+        summarise(
+            list(runs(project, options)), is_unchanged=options.code in ("unchanged", "stored")
+        )
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
 """Judges seeded suites of noise: how often unchanged ones fail, and one at 4 times is caught.
 
-Exits 1 if, for some size of suite and number of processes, surely over 1% of unchanged runs fail.
+The processes are a fixed number, or paired rounds that go on until they decide. Exits 1 if,
+for some size of suite and number of processes, surely over 1% of unchanged runs fail.
 """
 
 import argparse
 import itertools
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,14 +18,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import numpy as np
 from scipy.stats import binomtest
 
-from bench_action.stats import looks, paired, tail, unpaired
-from bench_action.stats.estimate import SUITE_ERROR_RATE
+from bench_action.stats import looks, paired, replay, tail, unpaired
+from bench_action.stats.estimate import SUITE_ERROR_RATE, Estimate
 from bench_action.stats.exact import Floats
 from bench_action.stats.scatter import Scatter
 
 THRESHOLD = 0.05
 SIZES = (1, 20, 300, 5000)
 PROCESSES = (2, 3, 5, 8, 15, 30)
+MOST_ROUNDS = 60
 SCALES = (0.03, 0.08, 0.20)
 SUSPECTS = 6
 
@@ -48,6 +50,7 @@ class Suite:
     """By side, benchmark and process."""
     means: Floats
     is_paired: bool
+    is_sequential: bool = False
 
     @classmethod
     def draw(
@@ -62,22 +65,29 @@ class Suite:
     def scatters(self) -> list[Scatter]:
         return [Scatter(np.concatenate(values)) for values in (self.medians, self.means)]
 
-    def convicts(self, index: int, factor: float = 1.0) -> bool:
+    def convicts(self, index: int, factor: float = 1.0, threshold: float = THRESHOLD) -> bool:
+        return self.judged(index, factor, threshold).convicts
+
+    def judged(self, index: int, factor: float, threshold: float) -> Estimate:
         _, size, processes = self.medians.shape
         slowed = np.array([[1], [factor]])
         (old, new), means = self.medians[:, index] * slowed, self.means[:, index] * slowed
         of_medians, of_means = self.scatters
-        if self.is_paired:
-            look, rounds = (
-                looks.single(processes, size),
-                paired.Rounds.of(old[:, None], new[:, None]),
-            )
-            typical = paired.compare(rounds, look, THRESHOLD, False, of_medians)
-            mean = tail.in_rounds(*means, look, THRESHOLD, False, of_means)
-        else:
-            typical = unpaired.compare(old, new, size, THRESHOLD, False, of_medians)
-            mean = tail.apart(*means, size, THRESHOLD, False, of_means)
-        return tail.beside(typical, mean).convicts
+        if not self.is_paired:
+            typical = unpaired.compare(old, new, size, threshold, False, of_medians)
+            return tail.beside(typical, tail.apart(*means, size, threshold, False, of_means))
+        rounds, stops = paired.Rounds.of(old[:, None], new[:, None]), [processes]
+        if self.is_sequential:
+            stops = [look.rounds for look in looks.schedule(size) if look.rounds <= processes]
+        for count in stops:
+            look = looks.latest(count, size, self.is_sequential)
+            typical = paired.compare(rounds, look, threshold, False, of_medians)
+            mean = tail.in_rounds(*means[:, :count], look, threshold, False, of_means)
+            found = tail.beside(typical, mean)
+            # A budget may end the rounds at any look that can convict: here, at the worst.
+            if found.settled or (found.convicts and count >= looks.first_to_convict(size).rounds):
+                break
+        return found
 
     def suspects(self) -> set[int]:
         """The benchmarks that look worst, in each of several ways. Judging all takes hours."""
@@ -96,16 +106,39 @@ class Suite:
 
 
 def simulate(
-    size: int, processes: int, seeds: int, judge_all: bool = False
+    size: int,
+    processes: int,
+    seeds: int,
+    judge_all: bool = False,
+    threshold: float = THRESHOLD,
 ) -> tuple[int, int, int]:
-    """Over every kind of noise, paired and not: runs, false alarms, and catches of 4 times."""
-    kinds = list(itertools.product(SHAPES, SCALES, (True, False))) * seeds
+    """Over every kind of noise, paired and not: runs, false alarms, and catches of 4 times.
+
+    With 0 processes, paired rounds go on until they decide.
+    """
+    pairings = (True, False) if processes else (True,)
+    kinds = list(itertools.product(SHAPES, SCALES, pairings)) * seeds
     alarms = caught = 0
     for seed, kind in enumerate(kinds):
-        suite = Suite.draw(seed, size, processes, *kind)
-        alarms += any(map(suite.convicts, range(size) if judge_all else suite.suspects()))
+        suite = Suite.draw(seed, size, processes or MOST_ROUNDS, *kind)
+        suite = replace(suite, is_sequential=not processes)
+        judged = range(size) if judge_all or not processes else suite.suspects()
+        alarms += any(suite.convicts(index, threshold=threshold) for index in judged)
         caught += suite.convicts(0, factor=4)
     return len(kinds), alarms, caught
+
+
+def intervals(count: int) -> None:
+    """Stopping bends an interval most where the true change lies at the threshold."""
+    print("noise      change  intervals that hold it  called unchanged")
+    for shape, change in itertools.product(SHAPES, (0, THRESHOLD, 2 * THRESHOLD)):
+        suites = [Suite.draw(seed, 8, MOST_ROUNDS, shape, 0.03, True) for seed in range(count)]
+        medians = (pair for suite in suites for pair in suite.medians.swapaxes(0, 1)[..., None])
+        rounds = (paired.Rounds.of(old, new * (1 + change)) for old, new in medians)
+        found = [replay.sequential(each, 8, THRESHOLD)[0] for each in rounds]
+        held = np.mean([e.interval[0] <= change <= e.interval[1] for e in found])
+        cleared = np.mean([e.decision == "unchanged" for e in found])
+        print(f"{shape:10}{change:7.0%}{held:24.1%}{cleared:18.1%}", flush=True)
 
 
 def main() -> int:
@@ -113,12 +146,18 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=20, help="runs of each kind of noise")
     parser.add_argument("--size", type=int, action="append", help=f"by default, {SIZES}")
     parser.add_argument("--all", action="store_true", help="judge more than the worst suspects")
+    parser.add_argument("--processes", type=int, action="append", help="0: until they decide")
+    parser.add_argument("--threshold", type=float, default=100 * THRESHOLD)
+    parser.add_argument("--intervals", action="store_true", help="count how often they hold")
     options = parser.parse_args()
+    if options.intervals:
+        intervals(options.seeds)
+        return 0
     print("benchmarks  processes  runs  false alarms  4 times caught")
-    is_met = True
-    for size, processes in itertools.product(options.size or SIZES, PROCESSES):
-        runs, alarms, caught = simulate(size, processes, options.seeds, options.all)
-        print(f"{size:10}{processes:11}{runs:6}{alarms:14}{caught / runs:16.1%}", flush=True)
+    is_met, terms = True, (options.seeds, options.all, options.threshold / 100)
+    for size, processes in itertools.product(options.size or SIZES, options.processes or PROCESSES):
+        runs, alarms, caught = simulate(size, processes, *terms)
+        print(f"{size:10}{processes or 'any':>11}{runs:6}{alarms:14}{caught / runs:16.1%}")
         is_met &= binomtest(alarms, runs, SUITE_ERROR_RATE, alternative="greater").pvalue > 0.01
     return int(not is_met)
 

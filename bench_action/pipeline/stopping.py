@@ -48,11 +48,11 @@ class Stopping:
     def schedule(self, budget: float | None) -> Schedule:
         if self.is_sequential:
             planned = [look.rounds for look in looks.schedule(self.family)]
-            return Schedule(planned, obligatory=planned[1], budget=budget)
+            return Schedule(planned, looks.first_to_convict(self.family).rounds, budget)
         stops = {
             self._rounds,
             self._compared_rounds,
-            *([] if self._is_fixed else [looks.FIRST_LOOK]),
+            *([] if self._is_fixed else [looks.FULL_LOOK]),
         }
         return Schedule(sorted(stops), obligatory=max(stops))
 
@@ -81,7 +81,8 @@ class Stopping:
         if not self._is_fixed:
             verifier = Verifier(comparison)
             undecided |= verifier.undecided()
-            enough = looks.schedule(self.family)[self.is_sequential].rounds
+            convicting = looks.first_to_convict(self.family).rounds
+            enough = convicting if self.is_sequential else looks.FULL_LOOK
             undecided |= {
                 id for id in verifier.shared() if 0 < len(comparison.head[id].runs) < enough
             }

@@ -41,9 +41,9 @@ class Forecast:
 
     def seconds(self, shards: int = 1) -> tuple[float, float]:
         """If all are cleared at the first look; if all need the rounds that can convict."""
-        first, second = looks.schedule(self.benchmarks)[:2]
+        most = looks.first_to_convict(self.benchmarks).rounds
         each = self.round / min(shards, self.benchmarks)
-        return self.start + first.rounds * each, self.start + second.rounds * each
+        return self.start + looks.FIRST_LOOK * each, self.start + most * each
 
     @property
     def shards(self) -> int:

@@ -10,7 +10,8 @@ SUITE_ERROR_RATE = 0.01
 """The chance that timing fails a run of unchanged code. A suite's comparisons share it equally.
 
 A comparison's part is its *significance*. The exact test is two-sided at that level, and only a
-slowdown fails, so it risks half. The other half pays for the two rules below.
+slowdown fails, so it risks half. The other half pays for the two rules below. Rounds that go on
+until they decide divide it otherwise: see `looks`.
 """
 SCATTER_SHARE = 1 / 4
 """Of a significance, for the one-sided test that needs few processes."""

@@ -52,6 +52,8 @@ def compare(
     effects, shifts = rounds.effects[: look.rounds], rounds.shifts[: look.rounds]
     change = math.expm1(exact.middle(exact.walsh_averages(shifts)))
     ends = exact.signed_rank_interval(shifts, look.interval_error)
+    if ends is None and look.may_stretch:
+        ends = exact.stretched_range(shifts, look.interval_error)
     interval = ends and (math.expm1(ends[0]), math.expm1(ends[1]))
     p_value = exact.sign_flip_p(effects)
     direction = int(np.sign(effects.sum())) if p_value <= look.significance else 0
@@ -65,7 +67,7 @@ def compare(
     if scatter is None:
         return estimate
     by_scatter = partial(scatter.paired_p, -shifts if higher_is_better else shifts)
-    return reconsidered(estimate, by_scatter, look.significance, threshold, higher_is_better)
+    return reconsidered(estimate, by_scatter, look.reserve, threshold, higher_is_better)
 
 
 def _round(base: Floats, head: Floats) -> tuple[float, float]:

@@ -69,7 +69,7 @@ def in_rounds(
     p_value = exact.sign_flip_p(excesses) if excesses.sum() > 0 else 1.0
     if p_value > (_SUSPECT_IF_GROSS if worse >= DOUBLING else _SUSPECT):
         return None
-    significance = look.significance * MEAN_SHARE
+    significance = look.reserve * MEAN_SHARE
     found = Estimate("inconclusive", change, None, p_value, settled=False, statistic="mean")
     if p_value <= significance:
         return replace(found, decision="regressed", settled=True)

@@ -72,7 +72,7 @@ def _in_rounds(
     # Too few rounds for the exact test must not let a gross violation through.
     shifts = -signs * [_leeway(clause, one, ids) for one in rounds]
     is_gross = np.median(shifts) >= _GROSS or broken == look.rounds
-    is_false = is_gross and comparison.scatter.paired_p(shifts) <= look.significance * SCATTER_SHARE
+    is_false = is_gross and comparison.scatter.paired_p(shifts) <= look.reserve * SCATTER_SHARE
     return Answer(bool(is_false), False, doubt)
 
 

@@ -64,7 +64,7 @@ def calibration(
     family = unchanged[0].family or len(ids)
     # What a run affords is what the longest one took, and at least the look that can convict.
     longest = max(row.rounds for rows in compared for row in rows)
-    most = max(longest, looks.schedule(family)[1].rounds)
+    most = max(longest, looks.first_to_convict(family).rounds)
     planted = {row.id: row for row in judge(slowed, policy).benchmarks}
     thresholds = {row.id: row.threshold for row in compared[0]}
     extra = {id: head.batch / base.batch - 1 for id, [(base, head)] in _pairs([slowed]).items()}

@@ -189,7 +189,7 @@ class Verifier:
                 passed, undecided = not answer.is_false, set() if answer.is_settled else ids
             elif not passed:
                 # One process can be slow by chance: a broken budget gets a full look first.
-                undecided = {id for id in ids if len(comparison.head[id].runs) < looks.FIRST_LOOK}
+                undecided = {id for id in ids if len(comparison.head[id].runs) < looks.FULL_LOOK}
         except Skipped as reason:
             passed, note = None, str(reason)
         except ExpressionError as error:

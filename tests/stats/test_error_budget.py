@@ -1,9 +1,11 @@
 """Every rule that convicts stays within the suite's 1%. script/gate_simulate.py tries far more."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from bench_action.stats import estimate, looks
+from bench_action.stats import estimate, looks, paired, replay
 from bench_action.stats.scatter import Scatter
 from script import gate_simulate
 
@@ -57,8 +59,38 @@ def test_a_suite_in_which_processes_are_often_disturbed_needs_more_of_them():
     assert Scatter(quiet).paired_p(tripled) < 1e-4 < 1e-3 < Scatter(disturbed).paired_p(tripled)
 
 
-@pytest.mark.parametrize("rounds", [2, 8, 12])
-def test_rounds_that_are_cut_short_may_spend_what_the_second_look_would_have(rounds):
+@pytest.mark.parametrize(("rounds", "due"), [(2, 11), (5, 11), (10, 11), (11, 11), (13, 15)])
+def test_rounds_that_are_cut_short_may_spend_what_the_next_look_would_have(rounds, due):
     look = looks.latest(rounds, 8, sequential=True)
-    assert look.significance == looks.schedule(8)[1].significance
-    assert looks.rounds_to_reach(look.significance) > look.rounds
+    (planned,) = (look for look in looks.schedule(8) if look.rounds == due)
+    assert (look.rounds, look.risk) == (rounds, planned.risk)
+
+
+@pytest.mark.parametrize(("family", "rounds"), [(1, 8), (8, 11), (500, 17)])
+def test_rounds_that_all_agree_convict_at_the_earliest(family, rounds):
+    slower = paired.Rounds.of([[100.0]] * 40, [[120.0]] * 40)
+    found, used = replay.sequential(slower, family, 0.05)
+    assert (found.decision, found.p_value, used) == ("regressed", 2 / 2**rounds, rounds)
+    faster = paired.Rounds(-slower.effects, -slower.shifts)
+    assert replay.sequential(faster, family, 0.05)[0].decision == "improved"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_all_ways_that_signs_can_fall_no_more_than_the_exact_tests_share_convict(seed):
+    sizes = np.random.default_rng(seed).uniform(0.2, 1, 11)
+    ways = [paired.Rounds(x, x) for x in sizes * list(itertools.product((1, -1), repeat=11))]
+    convicted = sum(replay.sequential(way, 1, 0)[0].convicts for way in ways)
+    share = sum(look.significance / 2 for look in looks.schedule(1) if look.rounds <= 11)
+    assert 2**-8 <= convicted / len(ways) <= share
+
+
+def test_rounds_that_stopped_at_the_looks_of_release_1_0_still_convict():
+    for family in range(1, 3000):
+        rounds = looks.rounds_to_reach(0.22 * estimate.SUITE_ERROR_RATE / family)
+        assert 2 / 2**rounds <= looks.latest(rounds, family, sequential=True).significance
+
+
+@pytest.mark.parametrize("size", [1, 8])
+def test_suites_that_stop_by_what_they_show_pass_unchanged(size):
+    runs, alarms, caught = gate_simulate.simulate(size, 0, seeds=2)
+    assert alarms <= 1 and caught == runs

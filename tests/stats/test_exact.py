@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bench_action.stats import exact, looks, paired, unpaired
-from bench_action.stats.estimate import INTERVAL_ERROR_RATE, SUITE_ERROR_RATE
+from bench_action.stats.estimate import SUITE_ERROR_RATE
 
 samples = st.lists(st.integers(1, 40).map(float), min_size=1, max_size=20)
 
@@ -58,12 +58,19 @@ def test_swapping_the_sides_inverts_the_change_and_keeps_the_p_value(rounds):
     assert 2 / 2 ** len(rounds) <= one.p_value <= 1 or one.p_value == 1
 
 
-@pytest.mark.parametrize("family", [1, 8, 500, 100_000])
-def test_all_looks_together_spend_no_more_than_the_error_rates(family):
-    schedule = looks.schedule(family)
-    assert family * sum(look.significance for look in schedule) <= SUITE_ERROR_RATE
-    assert sum(look.interval_error for look in schedule) <= INTERVAL_ERROR_RATE
-    assert 2 / 2 ** schedule[1].rounds <= schedule[1].significance
+@given(st.integers(1, 200_000))
+def test_all_looks_together_spend_no_more_than_the_error_rate(family):
+    assert family * sum(look.risk for look in looks.schedule(family)) <= SUITE_ERROR_RATE
+    assert family * looks.single(9, family).risk == pytest.approx(SUITE_ERROR_RATE)
+    earliest = looks.first_to_convict(family)
+    assert 2 / 2**earliest.rounds <= earliest.significance
+
+
+@pytest.mark.parametrize("noise", [stats.uniform, stats.norm, stats.cauchy], ids=lambda d: d.name)
+def test_a_stretched_range_misses_no_more_often_than_it_may(noise):
+    values = noise.rvs(size=(5000, 5), random_state=0) - noise.median()
+    misses = sum(low * high > 0 for low, high in (exact.stretched_range(v, 0.02) for v in values))
+    assert 5 < misses < 120
 
 
 @pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 7), (3, 2), (8, 8), (13, 9), (50, 49)])

@@ -43,7 +43,7 @@ def test_repeated_looks_do_not_raise_the_false_alarm_rate(noise):
 
 
 @pytest.mark.parametrize("noise", [normal, drift, two_modes, outliers])
-@pytest.mark.parametrize("slowdown", [0.0, 0.1])
+@pytest.mark.parametrize("slowdown", [0.0, 0.05, 0.1])
 def test_intervals_cover_the_true_change_wherever_the_rounds_stop(noise, slowdown):
     found = [estimate.interval for estimate, _ in runs(noise, slowdown, 200)]
     assert sum(low <= slowdown <= high for low, high in found) >= 190
@@ -62,7 +62,7 @@ def test_a_suite_of_500_keeps_its_power():
 
 def test_quiet_unchanged_code_stops_at_the_first_look():
     used = [rounds for _, rounds in runs(normal, 0, 50, threshold=0.2)]
-    assert used == [8] * 50
+    assert used == [5] * 50
 
 
 def test_a_slowdown_exactly_at_the_threshold_does_not_exceed_it():

@@ -16,9 +16,9 @@ MOST_S = 0.08  # of a side's turns in one round, however noisy they are
 MOST_SAMPLES = 150
 _FULL_ROUND = 8  # benchmarks; more of them share the time that these would get
 _PRECISION = 0.4  # of the threshold: the standard error that one round aims for
-_REFILL_NS = 5_000_000  # a longer sample hardly notices what the other side left in the cache
+_REFILL_NS = 1_000_000  # a longer sample hardly notices what the other side left in the cache
 _LONGEST_GROUP_NS = 100_000_000
-_MOST_BLOCKS = 15
+_MOST_BLOCKS = 40
 _MOST_BATCH = {"device": 16, "wall": 100_000}
 
 
@@ -44,7 +44,10 @@ class Pace:
 
     @property
     def block(self) -> int:
-        """Samples in one turn: at least three where each turn spends one on its lead-in."""
+        """Samples in one turn. The shorter the turns, the more of the noise the sides share.
+
+        At least three where each turn spends one on its lead-in.
+        """
         return max(math.ceil(self.samples / _MOST_BLOCKS), 3 if self.lead_in else 1)
 
     def refined(

@@ -1,21 +1,13 @@
 """Shows how a run is going, on standard error."""
 
 import sys
-import time
 from typing import Self, TextIO
-
-import rich.progress
-from rich.console import Console
-from rich.table import Column
-from rich.text import Text
 
 from bench_action.pipeline.request import Observer
 from bench_action.report import safe, terminal
 from bench_action.report.grid import Screen
 from bench_action.report.lines import Line
 from bench_action.verdict.model import Row
-
-_REDRAW_S = 0.1
 
 
 class Progress(Observer):
@@ -27,45 +19,31 @@ class Progress(Observer):
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream or sys.stderr
         self._screen = Screen.of(self._stream)
-        self._drawn = 0.0
-        console = Console(file=self._stream, no_color=not self._screen.colour)
-        self._has_bar = self._stream.isatty() and console.is_interactive
-        self._bar = rich.progress.Progress(
-            _text("{task.description}"),
-            rich.progress.BarColumn(bar_width=20),
-            rich.progress.TaskProgressColumn(),
-            rich.progress.TimeElapsedColumn(),
-            _text("{task.fields[id]}"),
-            console=console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-        )
+        self._bar = None
+        if self._stream.isatty():
+            from bench_action.cli.bar import Bar  # slow to import
+
+            self._bar = Bar.on(self._stream, self._screen.colour)
 
     def __enter__(self) -> Self:
-        if self._has_bar:
+        if self._bar:
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._has_bar:
+        if self._bar:
             self._bar.stop()
 
     def stage(self, text: str, steps: int | None = None) -> None:
         text = safe.line(text, 400)
-        if not self._has_bar:
+        if self._bar:
+            self._bar.begin(text, steps)
+        else:
             self._print(f"{text} ...")
-            return
-        for task in self._bar.task_ids:
-            self._bar.remove_task(task)
-        self._bar.add_task(text, total=steps, id="")
 
     def advance(self, id: str) -> None:
-        for task in self._bar.task_ids:
-            self._bar.update(task, advance=1, id=safe.line(id, 40))
-            if time.monotonic() - self._drawn > _REDRAW_S:
-                self._bar.refresh()
-                self._drawn = time.monotonic()
+        if self._bar:
+            self._bar.step(safe.line(id, 40))
 
     def finished(self, row: Row) -> None:
         line = Line.of(row, has_base=False)
@@ -77,12 +55,7 @@ class Progress(Observer):
 
     def _print(self, text: str) -> None:
         text = safe.defuse(text)
-        if self._has_bar:
-            self._bar.console.print(Text.from_ansi(text), soft_wrap=True)
+        if self._bar:
+            self._bar.print_above(text)
         else:
             print(text, file=self._stream, flush=True)
-
-
-def _text(template: str) -> rich.progress.TextColumn:
-    # Without `markup=False`, a name such as `[red]` would be obeyed.
-    return rich.progress.TextColumn(template, markup=False, table_column=Column(no_wrap=True))

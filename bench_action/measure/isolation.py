@@ -11,8 +11,10 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import cache_from_source
 from pathlib import Path
 from string import Template
+from types import ModuleType
 from typing import Any
 
 from bench_action.measure.environment import child_environment
@@ -182,13 +184,12 @@ class Isolation:
         folder = self.folder / ("build-hook" if is_building else "hook")
         if not folder.exists():
             folder.mkdir(parents=True)
-            shutil.copy(imports.__file__, folder / "_bench_action_imports.py")
-            shutil.copy(watch.__file__, folder / "_bench_action_watch.py")
+            _lend(imports, folder / "_bench_action_imports.py")
+            _lend(watch, folder / "_bench_action_watch.py")
             arguments = self.imports() | {"is_building": is_building}
             text = _HOOK.format(arguments=arguments, watched=watch.VARIABLE)
             (folder / "sitecustomize.py").write_text(text)
-            for file in list(folder.iterdir()):  # a Python under -B would compile them every time
-                py_compile.compile(str(file))
+            py_compile.compile(str(folder / "sitecustomize.py"))
         return folder
 
     def _own(self, entry: str, even_if_absent: bool = False) -> str:
@@ -200,3 +201,14 @@ class Isolation:
         own = self.project.root / Path(place).relative_to(other)
         is_dropped = even_if_absent and "node_modules" not in own.parts
         return f"{own}{'/' * entry.endswith('/')}" if is_dropped or own.exists() else entry
+
+
+def _lend(module: ModuleType, copy: Path) -> None:
+    """With its bytecode: a Python under -B would compile it every time."""
+    shutil.copy2(str(module.__file__), copy)
+    compiled = Path(cache_from_source(str(copy)))
+    try:
+        compiled.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(cache_from_source(str(module.__file__)), compiled)
+    except OSError:
+        py_compile.compile(str(copy))

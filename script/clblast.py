@@ -18,7 +18,7 @@ def matmul(context: Any, left: np.ndarray, right: np.ndarray) -> Callable[[], No
         return None
     size, pointer = ctypes.c_size_t, ctypes.c_void_p
     (m, k), n = left.shape, right.shape[1]
-    queue = ctypes.byref(pointer(context.queue.int_ptr))
+    queue = ctypes.byref(pointer(context.handle.int_ptr))
     layout = _ROW_MAJOR, _AS_IS, _AS_IS, size(m), size(n), size(k)
 
     # With a buffer of ours for its padded copies, no call allocates.
@@ -38,7 +38,7 @@ def matmul(context: Any, left: np.ndarray, right: np.ndarray) -> Callable[[], No
             raise RuntimeError(f"CLBlast failed with status {status}")
 
     run()
-    cl.enqueue_copy(context.queue, out, buffers[2])
+    cl.enqueue_copy(context.handle, out, buffers[2])
     if not np.allclose(out, left @ right, atol=1e-3):
         raise RuntimeError("CLBlast's product is wrong")
     return run

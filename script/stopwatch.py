@@ -111,7 +111,7 @@ class OpenCL(_Queued):
         import pyopencl as cl
 
         self._cl, self._context = cl, context
-        self._queue = context.queue = cl.CommandQueue(context.context)
+        self._queue = context.handle = cl.CommandQueue(context.context)
         program = cl._cl._Program(context.context, _SPIN)
         program._build(b"")
         self._spin, self._empty = cl.Kernel(program, "spin"), cl.Kernel(program, "empty")
@@ -154,6 +154,8 @@ class OpenCL(_Queued):
 
     def _launch_without_event(self, queue: Any, kernel: Any, size: Any, group: Any) -> None:
         """pyopencl asks for an event with every launch, which costs a GPU a microsecond or two."""
+        if queue is not self._queue:
+            raise RuntimeError("a launch went to another queue than the one that is timed")
         sizes = ctypes.c_size_t * len(size)
         handles = ctypes.c_void_p(queue.int_ptr), ctypes.c_void_p(kernel.int_ptr)
         shape = len(size), None, sizes(*size), group and sizes(*group)

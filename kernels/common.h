@@ -3,7 +3,14 @@
 #pragma once
 
 #define INLINE static inline __attribute__((always_inline))
-#define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1)))
+// Unasked, LLVM keeps to 256 bits on most CPUs with AVX-512. PoCL 7 then holds a float16 in two
+// registers, and a kernel that counts on one spills.
+#if defined(__x86_64__) && defined(__clang__)
+#define FULL_WIDTH __attribute__((min_vector_width(512)))
+#else
+#define FULL_WIDTH
+#endif
+#define GROUP_OF(size) __attribute__((reqd_work_group_size(size, 1, 1))) FULL_WIDTH
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 #define WARP 32

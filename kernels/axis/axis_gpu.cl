@@ -7,13 +7,49 @@
 //   split   SPLIT: each part publishes its state, and the last to finish merges them all
 // A step is one load of 16 bytes where sizes allow: LANES outputs side by side, or else RUN
 // elements along the axis. Each work-item keeps UNROLL loads in flight.
+//
+// Keeping K indices takes longer than reading an element. With SIFT, only the largest element of
+// each step competes: the K largest lie in the K steps that win, which are read again at the end.
 #include "state.h"
 
 #define ITEMS (WIDE * TEAM)
 // How many neighbouring work-items can merge without local memory.
 #define NEAR (PTX && ITEMS >= WARP && LANES == 1 ? WARP : 1)
 
-#if RUN == 4
+#if SIFT
+typedef float4 loaded;
+
+// Unlike fmax, it prefers a NaN.
+INLINE float larger(float a, float b)
+{
+#if PTX
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a > b || a != a ? a : b;
+#endif
+}
+
+INLINE void take_step(state *s, float4 x, uint step)
+{
+    take(s, larger(larger(x.x, x.y), larger(x.z, x.w)), step);
+}
+
+// The largest elements of the steps that `steps` holds, which are K different ones.
+INLINE state reread(const state *steps, const __global float4 *x)
+{
+    state s = empty();
+    FOR(rank, K) {
+        const int step = index_of(steps, rank);
+        const float4 again = x[step];
+        insert(&s, key_of(again.x), 4 * step, false);
+        insert(&s, key_of(again.y), 4 * step + 1, false);
+        insert(&s, key_of(again.z), 4 * step + 2, false);
+        insert(&s, key_of(again.w), 4 * step + 3, false);
+    }
+    return s;
+}
+#elif RUN == 4
 typedef float4 loaded;
 INLINE void take_step(state *s, float4 x, uint step)
 {
@@ -105,6 +141,9 @@ void reduce(const __global loaded *restrict x, uint slots, uint length, uint col
 #endif
 
     if (member == 0 && slot < slots) {
+#if SIFT
+        s = reread(&s, x);
+#endif
         FOR(rank, K) {
             if (with_values)
                 values[place(slot, rank, columns)] = value_of(&s, rank, length);

@@ -117,7 +117,10 @@ def _for_gpu(
     arrived = b.zeros(groups if parts > 1 else 1, "u32")
 
     sizes = {"LANES": lanes, "RUN": run, "WIDE": wide, "TEAM": team, "UNROLL": unroll}
-    k = b.opencl("axis_gpu.cl", defines | sizes | {"SPLIT": parts > 1})
+    # Sifting pays for top-k's indices, where a work-item has more steps than are read again.
+    sifts = run == 4 and defines["OP"] == "LARGEST" and defines["INDICES"]
+    modes = {"SPLIT": parts > 1, "SIFT": sifts and 2 < words <= span // team}
+    k = b.opencl("axis_gpu.cl", defines | sizes | modes)
     launch = k.reduce[(groups * items, parts), (items, 1)]
     return lambda: launch(x, slots, length, columns, span, partials, arrived, *outputs)
 

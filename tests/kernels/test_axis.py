@@ -81,8 +81,8 @@ def test_an_axis_as_short_as_k(oclgrind, shape, dims, axis, k):
     oclgrind.passes(shape, reduce, strategy="auto", **params)
 
 
-def assert_ranks_as_numpy(rig, shape, axis, op, strategy, kind):
-    x = nasty_lines(272)
+def assert_ranks_as_numpy(rig, shape, axis, op, strategy, kind, length=272):
+    x = nasty_lines(length)
     x = x if axis else np.ascontiguousarray(x.T)
     values, indices = rig.passes(shape, ranked, x, axis, op, strategy, kind, 3).outputs
     wanted = by_sorting(x, axis, 3 if op == "topk" else 1, largest=op != "min")
@@ -98,6 +98,11 @@ def assert_ranks_as_numpy(rig, shape, axis, op, strategy, kind):
 )
 def test_ties_and_nan_follow_numpy(oclgrind, shape, axis, op, strategy, kind):
     assert_ranks_as_numpy(oclgrind, shape, axis, op, strategy, kind)
+
+
+@pytest.mark.parametrize(("strategy", "length"), [("item", 272), ("group", 1028), ("split", 4100)])
+def test_ties_and_nan_follow_numpy_where_a_gpu_ranks_whole_steps(oclgrind, strategy, length):
+    assert_ranks_as_numpy(oclgrind, "gpu", 1, "topk", strategy, "fused", length)
 
 
 @pytest.mark.parametrize(("axis", "op"), [(0, "min"), (1, "topk")])

@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""Times each built-in kernel beside its peer: NumPy on a CPU, torch on an NVIDIA GPU.
+"""Times each built-in kernel beside its fastest peer.
 
-Both get the same inputs and take turns, timed by the same clock (see stopwatch.py). Launches are
+On a CPU the peers are NumPy, torch and scipy.fft, as far as they are installed, and each gets as
+many threads as the OpenCL runtime. On an NVIDIA GPU the peer is torch.
+
+All get the same inputs and take turns, timed by the same clock (see stopwatch.py). Launches are
 queued ahead: the gap between two launches on the device counts, and the host's work does not.
 The ratio is the peer's time over ours, so above 1 is faster than the peer.
 """
@@ -14,12 +17,19 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-# Idle OpenBLAS threads would otherwise spin on the cores during our turn.
-os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
+# The libraries read these as they load. Idle threads spin for a few milliseconds: long enough to
+# catch the next call of a turn, and short enough to wait out before the next turn.
+os.environ.update(OPENBLAS_THREAD_TIMEOUT="24", KMP_BLOCKTIME="5")
+if hasattr(os, "sched_getaffinity"):
+    os.environ["OMP_NUM_THREADS"] = str(len(os.sched_getaffinity(0)))
+else:
+    os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"]
 
 import clblast
 import numpy as np
@@ -35,6 +45,7 @@ from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker.host import Host
 
 MOST_RUNS = 100  # a driver's queue is finite
+OUTCLASSED = 3  # a library this many times slower than another takes no further turns
 COPY_BYTES = 1 << 28
 
 Entrants = dict[str, tuple[stopwatch.Stopwatch, stopwatch.Work]]
@@ -46,8 +57,10 @@ class Row:
     group: str | None
     bytes: float | None
     is_arithmetic: bool
+    peer: str
+    """The fastest library."""
     seconds: dict[str, float]
-    """Of one run: `ours`, then `peer`, and `graph` and `clblast` where they apply."""
+    """Of one run: `ours`, `peer`, each library, and `graph` and `clblast` where they apply."""
 
     def ratio(self, other: str) -> float | None:
         return self.seconds[other] / self.seconds["ours"] if other in self.seconds else None
@@ -58,40 +71,64 @@ class Race:
         self._host, self._turns, self._with_clblast = host, turns, with_clblast
         self._context = host._open()
         self._ours = stopwatch.OpenCL(self._context)
-        self.lib = "torch" if host.device().is_gpu else "numpy"
-        if self.lib == "torch":
-            self._torch = _torch()
-            self._theirs = {"peer": stopwatch.Cuda(), "graph": stopwatch.CudaGraph()}
+        self._is_gpu = host.device().is_gpu
+        if self._is_gpu:
+            _require_cuda()
+            self.libs, self._theirs = ["torch"], stopwatch.Cuda()
+            self._extras = {"graph": stopwatch.CudaGraph()}
         else:
-            self._theirs = {"peer": stopwatch.NumPy()}
+            ours, theirs = host.device().compute_units, int(os.environ["OMP_NUM_THREADS"])
+            if ours != theirs:
+                raise UserError(
+                    f"the device has {ours} threads and its peers {theirs}. Choose the CPUs with "
+                    "taskset, and set POCL_MAX_PTHREAD_COUNT to their number."
+                )
+            self.libs = [lib for lib in peers.LIBRARIES if find_spec(lib)]
+            self._theirs, self._extras = stopwatch.Direct(), {}
 
     def launch_costs(self) -> dict[str, float]:
         """Seconds for each of a queue of empty kernels."""
-        watches = {"ours": self._ours} | (self._theirs if self.lib == "torch" else {})
-        return self._take_turns({name: (watch, watch.empty) for name, watch in watches.items()})
+        watches = {"ours": self._ours} | ({"torch": self._theirs} if self._is_gpu else {})
+        return self._take_turns(
+            {name: (w, w.empty) for name, w in (watches | self._extras).items()}
+        )
 
     def copy_bandwidth(self) -> float | None:
         """Bytes read and written each second by torch's copy of a large array."""
-        if self.lib != "torch":
+        if not self._is_gpu:
             return None
-        source, target = self._torch.rand(2, COPY_BYTES // 4, device="cuda")
-        seconds = self._take_turns({"copy": (self._theirs["peer"], lambda: target.copy_(source))})
+        import torch
+
+        source, target = torch.rand(2, COPY_BYTES // 4, device="cuda")
+        seconds = self._take_turns({"copy": (self._theirs, lambda: target.copy_(source))})
         return 2 * COPY_BYTES / seconds["copy"]
 
     def run(self, definition: Definition) -> Row:
         with prepared(self._host, definition) as ready:
-            inputs = [self._for_peer(array) for array in ready.inputs]
-            work = peers.find(definition.id)(self.lib, inputs, **definition.params)
-            if work is None:
-                raise Unavailable(f"{self.lib} has no counterpart")
+            works = self._counterparts(definition, ready.inputs)
+            if not works:
+                raise Unavailable("no peer has a counterpart")
             ready.check()
             entrants: Entrants = {"ours": (self._ours, ready.case.run)}
-            entrants |= {name: (watch, work) for name, watch in self._theirs.items()}
+            entrants |= {lib: (self._theirs, work) for lib, work in works.items()}
+            entrants |= {name: (watch, works["torch"]) for name, watch in self._extras.items()}
             if self._with_clblast and peers.find(definition.id) is peers.find("matmul_512"):
                 entrants |= self._clblast(ready.inputs, definition.params.get("iterations", 1))
             seconds = self._take_turns(entrants)
+            peer = min(works, key=seconds.__getitem__)
+            seconds["peer"] = seconds[peer]
             flops, nbytes = ready.case.flops or 0, ready.case.bytes
-            return Row(definition.id, definition.group, nbytes, flops > (nbytes or 0), seconds)
+            is_arithmetic = flops > (nbytes or 0)
+            return Row(definition.id, definition.group, nbytes, is_arithmetic, peer, seconds)
+
+    def _counterparts(
+        self, definition: Definition, inputs: list[Array]
+    ) -> dict[str, stopwatch.Work]:
+        make, works = peers.find(definition.id), {}
+        for lib in self.libs:
+            if peers.covers(lib, definition.id):
+                works[lib] = make(lib, [self._given(lib, a) for a in inputs], **definition.params)
+        return {lib: work for lib, work in works.items() if work}
 
     def _clblast(self, inputs: list[Array], iterations: int) -> Entrants:
         if inputs[0].dtype != "f32":
@@ -102,33 +139,43 @@ class Race:
         return {"clblast": (self._ours, lambda: [once() for _ in range(iterations)])}
 
     def _take_turns(self, entrants: Entrants) -> dict[str, float]:
-        turn, least = (0.002, 4) if self.lib == "torch" else (0.02, 1)  # seconds, and runs
+        turn, least = (0.002, 4) if self._is_gpu else (0.02, 1)  # seconds, and runs
         runs, times = {}, {name: [] for name in entrants}
         for name, (watch, work) in entrants.items():
             work()
             runs[name] = min(max(round(turn / watch.time(work, 1)), least), MOST_RUNS)
         for _ in range(self._turns):
-            for name, (watch, work) in entrants.items():
+            for name in runs:
+                watch, work = entrants[name]
+                if not self._is_gpu:
+                    stopwatch.wait_until_idle()
+                    if lead_in := runs[name] // 4:  # wakes its threads, and fills the caches
+                        watch.time(work, lead_in)
                 times[name].append(watch.time(work, runs[name]))
+            best = {lib: min(times[lib]) for lib in self.libs if lib in runs}
+            for lib, seconds in best.items():
+                if seconds > max(OUTCLASSED * min(best.values()), turn):
+                    del runs[lib]
         return {name: statistics.median(values) for name, values in times.items()}
 
-    def _for_peer(self, array: Array) -> Any:
-        if self.lib == "numpy":
+    def _given(self, lib: str, array: Array) -> Any:
+        if lib != "torch":
             return np.array(array.host)
+        import torch
+
         values = array.host.view(np.int32) if array.dtype == "u32" else array.host
-        tensor = self._torch.tensor(values, device="cuda")
+        tensor = torch.tensor(values, device="cuda" if self._is_gpu else "cpu")
         return tensor.bfloat16() if array.dtype == "bf16" else tensor
 
 
-def _torch() -> Any:
+def _require_cuda() -> None:
     try:
         import torch
     except ImportError:
         raise UserError("a GPU's peer is torch: install it, or give --device cpu.") from None
     if not torch.cuda.is_available():
-        raise UserError("torch finds no CUDA device. Give --device cpu to race NumPy instead.")
+        raise UserError("torch finds no CUDA device. Give --device cpu to race on the CPU instead.")
     torch.backends.cuda.matmul.allow_tf32 = False
-    return torch
 
 
 def selected(patterns: list[str]) -> Iterator[Definition]:
@@ -140,7 +187,7 @@ def selected(patterns: list[str]) -> Iterator[Definition]:
 
 def line(row: Row, copy: float | None) -> str:
     ours, peer = row.seconds["ours"], row.seconds["peer"]
-    text = f"{row.id:44} {ours * 1e6:11.1f} {peer * 1e6:11.1f} {peer / ours:7.2f}"
+    text = f"{row.id:44} {ours * 1e6:11.1f} {peer * 1e6:11.1f} {peer / ours:7.2f}  {row.peer}"
     for other in ("graph", "clblast"):
         text += f"  {other} {row.ratio(other):.2f}" if other in row.seconds else ""
     if row.bytes and not row.is_arithmetic:
@@ -176,7 +223,8 @@ def main() -> int:
     with open_host(arguments.device) as host:
         race = Race(host, arguments.turns, arguments.clblast)
         device, launch, copy = host.identify(), race.launch_costs(), race.copy_bandwidth()
-        print(f"{device['name']} ({device['runtime']}) against {race.lib}, launches queued ahead")
+        runtime, libs = f"{device['runtime']} {device['driver']}", ", ".join(race.libs)
+        print(f"{device['name']} ({runtime}) against {libs}, launches queued ahead")
         print("An empty launch:", ", ".join(f"{k} {v * 1e6:.2f} µs" for k, v in launch.items()))
         if copy:
             print(f"A copy: {copy / 1e9:.0f} GB/s. `graph` is the ratio to torch in a CUDA graph.")
@@ -189,8 +237,8 @@ def main() -> int:
                 print(f"{definition.id:44} {reason}", flush=True)
                 status |= not isinstance(reason, Unavailable)
             if arguments.json:
-                found = {"device": device, "peer": race.lib, "launch": launch, "copy": copy}
-                found |= {"format_version": 1, "rows": [asdict(row) for row in rows]}
+                found = {"device": device, "peers": race.libs, "launch": launch, "copy": copy}
+                found |= {"format_version": 2, "rows": [asdict(row) for row in rows]}
                 arguments.json.write_text(json.dumps(found, indent=1))
     if rows:
         print(*means(rows), sep="\n")

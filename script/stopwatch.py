@@ -15,6 +15,7 @@ Work = Callable[[], object]
 
 _FIRST_HOLD_S = 0.002
 _LONGEST_HOLD_S = 1.0
+_GLANCE_S = 0.011  # the time of other threads is brought up to date 100 times a second, or more
 _CYCLES_PER_S = 2e9  # roughly; a hold that proves too short is doubled
 _SPIN = """__kernel void spin(__global float *x, long steps)
            { float v = *x; while (steps--) v = v * v + 0.1f; *x = v; }
@@ -26,7 +27,17 @@ class Stopwatch(Protocol):
         """Seconds for each of `runs` runs."""
 
 
-class NumPy:
+def wait_until_idle() -> None:
+    """A library's threads spin after its last call, on the cores that the next in turn needs."""
+    for _ in range(round(_LONGEST_HOLD_S / _GLANCE_S)):
+        before = time.process_time()
+        time.sleep(_GLANCE_S)
+        if time.process_time() - before < _GLANCE_S / 10:
+            return
+    raise RuntimeError("a library's threads never rest: unset OMP_WAIT_POLICY and GOMP_SPINCOUNT")
+
+
+class Direct:
     """A call returns when its work is done, so there is nothing to queue."""
 
     def time(self, work: Work, runs: int) -> float:

@@ -1,4 +1,4 @@
-"""Matrix products and Fourier transforms: OpenBLAS and pocketfft, or cuBLAS and cuFFT."""
+"""Matrix products and Fourier transforms: OpenBLAS, MKL and pocketfft, or cuBLAS and cuFFT."""
 
 from importlib import import_module
 
@@ -10,8 +10,10 @@ def matmul(lib, inputs, iterations=1, **_):
 
 
 def fft(lib, inputs, **_):
-    transform = import_module(lib).fft.fft
-    return lambda: transform(inputs[0])
+    transform, x = import_module(f"{lib}.fft").fft, inputs[0]
+    # torch's `out` costs a copy. SciPy has none, and one thread unless it is asked for more.
+    options = {"numpy": {"out": transform(x)}, "scipy": {"workers": -1}}.get(lib, {})
+    return lambda: transform(x, **options)
 
 
 PEERS = {"matmul_*": matmul, "burn_*": matmul, "fft_*": fft}

@@ -1,7 +1,6 @@
 """NumPy's and torch's elementwise and row ops.
 
-NumPy has no bf16, so those rows have no peer on a CPU. torch's u32 has no arithmetic, so it works
-on the same bits as i32.
+NumPy has no bf16. torch's u32 has no arithmetic, so it works on the same bits as i32.
 """
 
 import numpy as np

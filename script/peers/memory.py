@@ -15,7 +15,8 @@ def embedding(lib, inputs, **params):
         return lambda: table.take(ids, 0, out, mode="clip")
     import torch
 
-    return lambda: torch.nn.functional.embedding(ids, table)
+    out = table[ids]
+    return lambda: torch.index_select(table, 0, ids, out=out)
 
 
 def cat(lib, inputs, **params):
@@ -24,7 +25,8 @@ def cat(lib, inputs, **params):
         return lambda: np.concatenate(inputs, out=out)
     import torch
 
-    return lambda: torch.cat(inputs)
+    out = torch.cat(inputs)
+    return lambda: torch.cat(inputs, out=out)
 
 
 PEERS = {"reduce_sum_*": total, "embedding_*": embedding, "cat_*": cat}

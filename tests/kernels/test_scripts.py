@@ -1,26 +1,43 @@
 import json
+import os
 import subprocess
 import sys
 
+import pytest
+
+from bench_action.worker.machine import allowed_cpus
 from tests.support import ROOT, refused
 
 
-def script(name, *arguments):
+def script(name, *arguments, **variables):
     command = [sys.executable, ROOT / "script" / name, "--device", "cpu", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+    env = os.environ | variables
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, env=env)
 
 
 def test_kernel_speed_prints_the_ratio_of_the_times_that_it_stores(tmp_path):
     done = script("kernel_speed.py", "fft_1024", "--turns", "1", "--json", tmp_path / "times.json")
     assert done.returncode == 0, done.stderr
     (row,) = json.loads((tmp_path / "times.json").read_text())["rows"]
-    ratio = row["seconds"]["peer"] / row["seconds"]["ours"]
+    seconds = row["seconds"]
+    libraries = {name: seconds[name] for name in seconds.keys() - {"ours", "peer"}}
+    assert libraries.keys() >= {"numpy", "scipy"}
+    assert seconds["peer"] == seconds[row["peer"]] == min(libraries.values())
+    ratio = seconds["peer"] / seconds["ours"]
     assert f"all: geometric mean {ratio:.2f} of 1" in done.stdout
     assert "An empty launch" in done.stdout
 
 
 def test_kernel_speed_refuses_to_race_nothing():
     refused(script("kernel_speed.py", "hostile_*"), "hostile_*")
+
+
+def test_kernel_speed_refuses_a_race_with_unequal_threads():
+    threads = str(len(allowed_cpus()) + 1)
+    done = script("kernel_speed.py", "fft_1024", POCL_MAX_PTHREAD_COUNT=threads)
+    if "PoCL" not in done.stdout and done.returncode == 0:
+        pytest.skip("needs PoCL")
+    refused(done, f"the device has {threads} threads")
 
 
 def test_the_tuner_times_each_candidate_beside_the_present_choice():

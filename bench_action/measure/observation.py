@@ -10,12 +10,14 @@ from bench_action.results.model import (
     Finding,
     Measurement,
     Outline,
+    Overhead,
     Rule,
     Series,
     Setup,
     Spec,
     Trace,
 )
+from bench_action.results.overheads import Name
 
 TIME = ""
 """The metric that the benchmark's own id stands for. The others are reported as `ID:name`."""
@@ -30,6 +32,7 @@ class Observation:
     setup: Setup = field(default_factory=Setup)
     trace: Trace = field(default_factory=Trace)
     programs: Mapping[str, dict[str, Outline]] = field(default_factory=dict)
+    overheads: Mapping[Name, Overhead] = field(default_factory=dict)
     ran_on: Device | None = None
     cost: float | None = None
     warnings: Sequence[str] = ()
@@ -39,7 +42,11 @@ class Observation:
         """One for each metric, the benchmark's own first. A wrong result has no samples."""
         parts = (self.spec, self.result, self.setup, self.trace)
         shared = {name: value for part in parts for name, value in vars(part).items()}
-        shared |= {"checks": list(self.checks), "cost": self.cost}
+        shared |= {
+            "checks": list(self.checks),
+            "cost": self.cost,
+            "overheads": dict(self.overheads),
+        }
         records = []
         for name, series in self.metrics.items():
             record = Measurement.model_construct(**shared, **vars(series))

@@ -12,7 +12,10 @@ from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Project
 from bench_action.measure.worker import Fault, Worker
 from bench_action.results.model import Finding
+from bench_action.worker import warming
 from bench_action.worker.messages import Answer, Call, Start
+
+_MUCH_MORE = 1.1
 
 
 class Seed:
@@ -40,6 +43,7 @@ class Side:
     annexes: dict[str, "Side"] = field(default_factory=dict, init=False)
     """By origin: further checkouts of its code, for benchmarks that run from another's files."""
     _workers: dict[tuple[str, bool, bool], Worker] = field(default_factory=dict, init=False)
+    _templates: dict[str | None, int] = field(default_factory=dict, init=False)
 
     def home(self, origin: str) -> "Side":
         """Where a benchmark of this side runs."""
@@ -63,6 +67,24 @@ class Side:
                 key[0], forks=forks, posing_as=dict(posing_as or {})
             )
         return self._workers[key]
+
+    def start_template(self, device: str | None) -> None:
+        """For later rounds, while the first goes on: it may have seconds of imports to do."""
+        if device not in self._templates:
+            self._templates[device] = self._imports()
+            self.worker(device, forks=True)
+
+    def update_templates(self) -> None:
+        """Starts those again that began before the first round had imported much more."""
+        for side in (self, *self._each_annex()):
+            for device, size in side._templates.items():
+                if side._imports() > _MUCH_MORE * size:
+                    side.worker(device, forks=True).close()
+                    side.worker(device, forks=True)
+
+    def _imports(self) -> int:
+        notes = warming.notes(self.scratch, self.name, self.project.root)
+        return notes.stat().st_size if notes.exists() else 0
 
     def worker_for(self, kind: str, frameworks: tuple[str, ...] = ()) -> Worker:
         """This round's worker for the suites of another tool. It forks."""

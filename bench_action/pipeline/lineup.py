@@ -10,6 +10,7 @@ from bench_action.measure.observation import Observation
 from bench_action.measure.selection import Selection
 from bench_action.pipeline.request import Request
 from bench_action.policy import Rules
+from bench_action.results import overheads
 from bench_action.results.model import Measurement, Placeholder, Shard, Spec
 from bench_action.verdict import verify
 from bench_action.verdict.expressions import parse
@@ -115,7 +116,8 @@ def refuse_twins(offers: Iterable[Spec]) -> None:
 
 def refuse_unknown_tables(config: Config, config_name: str, ids: Sequence[str]) -> None:
     """A misspelt `[benchmarks.ID]` would silently leave the decorator's threshold in force."""
-    used = {pattern for id in ids for pattern in config.patterns.naming(id)}
+    named = [*ids, *(name for id in ids for name in overheads.ids_of(id))]
+    used = {pattern for id in named for pattern in config.patterns.naming(id)}
     for pattern in (pattern for pattern in config.benchmarks if pattern not in used):
         hint = did_you_mean(pattern, ids) or " Correct it, or remove the table."
         raise UserError(f"{config_name}: [benchmarks.{pattern}] names no benchmark.{hint}")

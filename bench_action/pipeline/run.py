@@ -119,6 +119,8 @@ class _Run:
         return account.evidence(profiles, self._warnings())
 
     def offers(self) -> dict[str, list[Observation]]:
+        if self._sides.base:
+            self._functions.look_ahead(self._sides.base)
         return {
             side.name: [offer for source in self._sources for offer in source.discover(side)]
             for side in self._sides

@@ -7,7 +7,7 @@ from bench_action.pipeline.request import Observer, Request
 from bench_action.results.model import Evidence
 from bench_action.stats import looks, unpaired
 from bench_action.stats.estimate import slowdown
-from bench_action.verdict import gate, rows, timing
+from bench_action.verdict import gate, overheads, rows, timing
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.verify import Verifier
 
@@ -33,7 +33,9 @@ class Stopping:
         self._settled: set[str] = set()
         self._has_failed = False
         self.family = first.family
-        is_compared = any(pair.is_timed for pair in first.pairs.values())
+        is_compared = any(p.is_timed for p in first.pairs.values()) or bool(
+            overheads.undecided(first)
+        )
         self.is_sequential = evidence.mode == "paired" and is_compared and not self._is_fixed
         self._compared_rounds = unpaired.processes_wanted(self.family)
         if request.rounds is not None:
@@ -80,7 +82,7 @@ class Stopping:
                 undecided.add(id)
         if not self._is_fixed:
             verifier = Verifier(comparison)
-            undecided |= verifier.undecided()
+            undecided |= verifier.undecided() | overheads.undecided(comparison)
             convicting = looks.first_to_convict(self.family).rounds
             enough = convicting if self.is_sequential else looks.FULL_LOOK
             undecided |= {

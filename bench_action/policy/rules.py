@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from bench_action.config import Config
 from bench_action.patterns import Patterns, without_metric
+from bench_action.results import overheads
 from bench_action.results.model import (
     DEFAULT_THRESHOLD,
     Fact,
     Measurement,
+    Overhead,
+    OverheadRecord,
     Results,
     Rule,
     Severity,
@@ -82,7 +85,9 @@ class Rules(Fact):
 
     def rule(self, record: Measurement) -> Applied:
         """A table wins, then its origin's, then what it declares, then the config's default."""
-        tables = [table for id in self._names(record) for table in self._tables(id)]
+        # A pattern that was written for benchmarks must not make their overheads gate.
+        ending = record.id.rpartition(":")[2] if isinstance(record, OverheadRecord) else None
+        tables = [table for id in self._names(record) for table in self._tables(id, ending)]
         own, origin, command = record.own_rule, [], self._origin(record)
         if self.as_stored:
             own = Rule(threshold=record.threshold, severity=record.severity)
@@ -118,6 +123,7 @@ class Rules(Fact):
                 threshold=rule.threshold,
                 severity=rule.severity,
                 quarantine=rule.quarantine,
+                overheads=self._overheads(record),
             )
             for record, rule in rules
         ]
@@ -136,9 +142,17 @@ class Rules(Fact):
             return record.was_in
         return record.command or self._names(record)[0]
 
-    def _tables(self, id: str) -> list[Rule]:
+    def _tables(self, id: str, metric: str | None = None) -> list[Rule]:
         """The strongest first."""
-        return [self.tables[key] for key in reversed(self._patterns.naming(id))]
+        keys = reversed(self._patterns.naming(id))
+        return [self.tables[key] for key in keys if not metric or key.endswith(f":{metric}")]
+
+    def _overheads(self, record: Measurement) -> dict[overheads.Name, Overhead]:
+        rules = {name: self.rule(overheads.record(record, name)) for name in record.overheads}
+        return {
+            name: record.overheads[name].but(rule=Rule(threshold=r.threshold, severity=r.severity))
+            for name, r in rules.items()
+        }
 
     @cached_property
     def _patterns(self) -> Patterns:

@@ -33,13 +33,13 @@ class GpuWatch:
 
     def __init__(self, device: Device) -> None:
         self.health: GpuHealth | None = None
-        if device.kind == "gpu" and "nvidia" in device.name.lower():
+        if device.kind == "gpu":
             import pynvml
 
             with contextlib.suppress(pynvml.NVMLError):
                 pynvml.nvmlInit()
-                self._handle = _handle(pynvml, device.slot)
-                self._nvml, self.health = pynvml, GpuHealth()
+                if (handle := _handle(pynvml, device)) is not None:
+                    self._nvml, self._handle, self.health = pynvml, handle, GpuHealth()
 
     def while_busy(self) -> None:
         if old := self.health:
@@ -78,7 +78,9 @@ def warnings(gpu: GpuHealth | None) -> Iterator[str]:
         )
 
 
-def _handle(nvml: Any, slot: str | None) -> Any:
+def _handle(nvml: Any, device: Device) -> Any:
+    """`None` for another maker's GPU. A card's name need not say whose it is."""
     handles = [nvml.nvmlDeviceGetHandleByIndex(i) for i in range(nvml.nvmlDeviceGetCount())]
-    on_bus = (h for h in handles if f"{nvml.nvmlDeviceGetPciInfo(h).bus:02x}" == slot)
-    return next(on_bus, None) or nvml.nvmlDeviceGetHandleByIndex(0)
+    on_bus = [h for h in handles if f"{nvml.nvmlDeviceGetPciInfo(h).bus:02x}" == device.slot]
+    is_nvidias = "nvidia" in f"{device.runtime} {device.name}".lower()
+    return next(iter(on_bus or handles * is_nvidias), None)

@@ -107,9 +107,11 @@ class Launch(Fact):
     """The launches of one kernel, at one size, in one run of a benchmark."""
 
     kernel: str
+    kind: Literal["opencl", "cuda", "copy", "wait"] = "opencl"
+    """The last two are CUDA's: a copy or fill of `global_size` bytes, and the host's waiting."""
     source: Location
     program: str
-    """A digest of the program's text with its headers."""
+    """A digest of the program's text with its headers. For CUDA, of the binary, then its file."""
     options: list[str] = []
     global_size: list[int]
     local_size: list[int] | None = None
@@ -118,6 +120,9 @@ class Launch(Fact):
     spill_bytes: int | None = None
     local_bytes: int | None = None
     private_bytes: int | None = None
+    shared_bytes: int | None = None
+    occupancy: Annotated[FiniteFloat, Field(ge=0)] | None = None
+    """The share of a multiprocessor's warps that it can keep resident."""
     times: list[FiniteFloat] = []
     """Their total time in a run: the median of each round, in ns."""
 
@@ -365,6 +370,8 @@ class Setup(Fact):
     workload: Workload | None = None
     clock: Literal["device", "wall"] | None = None
     cache: Literal["warm", "cold"] | None = None
+    waits: bool = False
+    """It waits for its device, so the device's clock takes the host's share too."""
     reference_time: FiniteFloat | None = None
 
 
@@ -376,6 +383,25 @@ class Trace(Fact):
     launches: list[Launch] = Field(default_factory=list)
     twin: str | None = None
     """Drawn anew in each run, and given to both sides where it uses nothing that they differ in."""
+    doubt: str | None = None
+    """Why CUDA work has no fingerprint."""
+    tuning: dict[str, str] = Field(default_factory=dict)
+    """The config that each autotuned kernel runs with."""
+
+    @property
+    def is_opencl(self) -> bool:
+        return any(launch.kind == "opencl" for launch in self.launches)
+
+    @property
+    def is_cuda(self) -> bool:
+        return bool(self.launches) and not self.is_opencl
+
+
+class Overhead(Fact):
+    """What a run costs beside its time on the device, and the rule that it was stored under."""
+
+    runs: Many[Many[Sample]] = Field(default_factory=list)
+    rule: Rule = Rule()
 
 
 class Measurement(Trace, Setup, Finding, Series, Spec):
@@ -385,6 +411,8 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     """Those beyond the result check, which `status` tells of."""
     code: str | None = None
     """Equal only where those checks would come out the same."""
+    overheads: dict[Literal["host", "memory"], Overhead] = Field(default_factory=dict)
+    """In ns and in MiB."""
     counts: Counts | None = None
     profile: CallProfile | None = None
     """On the head, for a callable that got slower."""
@@ -415,6 +443,10 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     @property
     def is_broken(self) -> bool:
         return not self.is_sound and self.status != "unavailable"
+
+
+class OverheadRecord(Measurement):
+    """An overhead as the benchmark `ID:host` or `ID:memory`. It is judged, and never stored."""
 
 
 class Verify(Fact):

@@ -47,7 +47,7 @@ class Array:
 
     @property
     def host(self) -> NDArray[Any]:
-        """The first contents, in their own dtype (bf16 as float32). Read-only for an input."""
+        """The first contents, with bf16 and fp8 as float32. Read-only for an input."""
         if self._stored is None:
             self._stored = np.full(self.shape, self._dtype.poison()[0])
         return self._dtype.decode(self._stored)

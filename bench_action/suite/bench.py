@@ -1,7 +1,9 @@
 """`Bench`: what a benchmark function sets its work up with."""
 
 import inspect
+import math
 import operator
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 Shape = int | Sequence[int]
 
 _SEED = 20_240_601
+_PIECE = 1 << 19  # elements
 _FEATURES = {"fp64": "cl_khr_fp64", "fp16": "cl_khr_fp16"}
 
 
@@ -51,6 +54,7 @@ class Bench:
         self._folder = folder
         self._arrays: list[Array] = []
         self._draws: list[Draw] = []
+        self._warnings: list[str] = []
         self._variation = variation
         self._seed = _SEED if variation is None or variation.seed is None else variation.seed
 
@@ -75,7 +79,7 @@ class Bench:
 
         With neither given, the result is checked on values of other signs and sizes too.
         """
-        dims, element = self._dims(shape), DType.of(dtype)
+        dims, element = self._dims(shape), self._element(dtype)
         top = (100 if element.is_integer else 1) if high is None else high
         is_stated, variation = low is not _ZERO or high is not None, self._variation
         span = variation.range(element, (low, top), is_stated) if variation else (low, top)
@@ -103,21 +107,21 @@ class Bench:
             given = self._runtime.remember(f"own-{len(self._arrays)}", lambda: np.asarray(source()))
         else:
             given = np.array(source)
-        element = DType.of(given.dtype if dtype is None else dtype)
+        element = self._element(given.dtype if dtype is None else dtype)
         return self._keep(_dims(given.shape), element, "input", element.encode(given))
 
     def zeros(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """An input of zeros, such as an accumulator. Every run finds it zeroed again."""
-        dims, element = self._dims(shape), DType.of(dtype)
+        dims, element = self._dims(shape), self._element(dtype)
         return self._keep(dims, element, "input", np.zeros(dims, element.storage), "zeros")
 
     def output(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """Room for a result. It is poisoned, so that a skipped write shows."""
-        return self._keep(self._dims(shape), DType.of(dtype), "output")
+        return self._keep(self._dims(shape), self._element(dtype), "output")
 
     def scratch(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """Room for what passes between launches. Poisoned like an output."""
-        return self._keep(self._dims(shape), DType.of(dtype), "scratch")
+        return self._keep(self._dims(shape), self._element(dtype), "scratch")
 
     def local(self, shape: Shape, dtype: Any = np.float32) -> LocalMemory:
         """The argument for a `__local` pointer."""
@@ -145,7 +149,7 @@ class Bench:
         return self._runtime.on_gpu(array, "torch")
 
     def cupy(self, array: Array) -> Any:
-        """`array` as a CuPy array, like `torch`. CuPy gets bf16 as its bits, in uint16."""
+        """`array` as a CuPy array, like `torch`. CuPy gets bf16 and fp8 as their bits."""
         return self._runtime.on_gpu(array, "cupy")
 
     def require(self, *features: str) -> None:
@@ -164,6 +168,10 @@ class Bench:
     def skip(self, reason: str) -> NoReturn:
         """Be `unavailable`, for this reason."""
         raise Unavailable(reason)
+
+    def _element(self, dtype: Any) -> DType:
+        self._warnings += filter(None, [DType.ambiguity(dtype)])
+        return DType.of(dtype)
 
     def _dims(self, shape: Shape) -> tuple[int, ...]:
         return self._variation.dims(_dims(shape)) if self._variation else _dims(shape)
@@ -213,6 +221,8 @@ def uniform(
         return np.asarray(rng.integers(int(low), int(high), dims, dtype=element.storage))
     is_complex = element.storage.kind == "c"
     real = np.float64 if element.name in ("f64", "c128") else np.float32
+    if not (is_complex or variation) and real is np.float32 and math.prod(dims) > 4 * _PIECE:
+        return _in_pieces(seed, math.prod(dims), element, span).reshape(dims)
     values = rng.random((*dims, 2) if is_complex else dims, dtype=real)
     if (low, high) != (0, 1):
         values *= high - low
@@ -220,3 +230,24 @@ def uniform(
     if variation:
         values = variation.finish(values, span, rng)
     return values.view(element.storage).reshape(dims) if is_complex else element.encode(values)
+
+
+def _in_pieces(
+    seed: Sequence[int], count: int, element: DType, span: tuple[float, float]
+) -> NDArray[Any]:
+    """What one draw would give, made on all cores and without a wide copy of the whole."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    stored, (low, high) = np.empty(count, element.storage), span
+
+    def fill(start: int) -> None:
+        bits = np.random.PCG64(seed).advance(start // 2)  # each step makes two singles
+        values = np.random.Generator(bits).random(min(_PIECE, count - start), np.float32)
+        if (low, high) != (0, 1):
+            values *= high - low
+            values += low
+        stored[start : start + _PIECE] = element.encode(values)
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        list(pool.map(fill, range(0, count, _PIECE)))
+    return stored

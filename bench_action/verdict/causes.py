@@ -1,5 +1,6 @@
 """What differs between the sides of a benchmark. Only what was observed, never a guess at why."""
 
+import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -24,6 +25,7 @@ _RESOURCES = {
     "spill_bytes": ("register spills", " bytes"),
     "local_bytes": ("local memory", " bytes"),
     "private_bytes": ("private memory", " bytes"),
+    "shared_bytes": ("shared memory", " bytes"),
 }
 
 
@@ -31,13 +33,20 @@ def explain(
     base: Measurement, head: Measurement, base_side: Results, head_side: Results
 ) -> tuple[list[str], list[Location]]:
     """Sentences, the most telling first, and the head's lines that differ."""
+    gains = [_gained(gain) for gain in head.profile.gains] if head.profile else []
+    tuned = tuning(base, head)
     if not (base.launches and head.launches):
-        return [_gained(gain) for gain in head.profile.gains] if head.profile else [], []
+        return gains + tuned, []
     if head.fingerprint and head.fingerprint == base.fingerprint:
         return ["The programs, launches and inputs are identical on both sides."], []
     matches = sorted(_matched(base.launches, head.launches), key=lambda m: -abs(_extra(m)))
     is_timed = all(launch.times for launch in (*base.launches, *head.launches))
-    sentences = list(_blame(matches)) if is_timed and len(matches) > 1 else []
+    work = [match for match in matches if not _is_wait(match[0] or match[1])]
+    waits = [match for match in matches if match not in work]
+    matches, sentences = work, [*_waits(waits, head), *gains]
+    if is_timed and len(matches) > 1 and not sentences:
+        sentences += _blame(matches)
+    sentences += tuned
     places: list[Location] = []
     for old, new in matches:
         if old and new:
@@ -46,18 +55,50 @@ def explain(
             sentences += filter(None, [sentence])
             places += [place for place in found if place not in places]
         elif new:
-            sentences.append(f"{new.kernel} is a new launch: {_geometry(new)}.")
+            sentences.append(f"{_name(new)} is a new launch: {_geometry(new)}.")
             places += [new.source] if new.source not in places else []
         elif old:
-            sentences.append(f"{old.kernel} is no longer launched with {_geometry(old)}.")
+            sentences.append(f"{_name(old)} is no longer launched with {_geometry(old)}.")
+    places += [new.source for old, new in waits if new and not old and new.source not in places]
     if not any(not (old and new) or _differs(old, new) for old, new in matches):
         differ = head.fingerprint and base.fingerprint
         rest = "; their order, arguments or inputs differ" if differ else ""
+        if head.is_cuda and head.clock == "wall" and not differ:
+            rest = ", and the wall clock takes the host's time too"
         sentences.append(f"The programs and launch sizes are the same on both sides{rest}.")
     sentences = list(dict.fromkeys(sentences))
     if (more := len(sentences) - _MOST_SENTENCES) > 1:
         sentences[_MOST_SENTENCES:] = [f"{more:,} further differences are not listed."]
     return sentences, places[:_MOST_PLACES]
+
+
+def tuning(base: Measurement | None, head: Measurement) -> list[str]:
+    """What each side's autotuners chose."""
+    olds = base.tuning if base else {}
+    return [
+        f"{kernel} is tuned to {old} on the base, and to {new} on the head."
+        if (old := olds.get(kernel, new)) != new
+        else f"{kernel} is tuned to {new}{' on both sides' * (kernel in olds)}."
+        for kernel, new in head.tuning.items()
+    ]
+
+
+def _is_wait(launch: Launch | None) -> bool:
+    return launch is not None and launch.kind == "wait"
+
+
+def _waits(matches: Sequence[Match], head: Measurement) -> Iterator[str]:
+    for old, new in matches:
+        if new and (not old or new.count > old.count):
+            place = _quoted(f"{new.source.file}:{new.source.line}")
+            timed = ", so the host's time is now timed too" * (head.waits and not old)
+            yield f"A new synchronisation: {new.kernel} at {place} waits for the GPU{timed}."
+        elif old and (not new or new.count < old.count):
+            yield f"A synchronisation is gone: {old.kernel}."
+
+
+def _name(launch: Launch) -> str:
+    return f"A memory {launch.kernel}" if launch.kind == "copy" else launch.kernel
 
 
 def counted(base: Measurement | None, head: Measurement) -> list[str]:
@@ -148,7 +189,7 @@ def _blame(matches: Sequence[Match]) -> Iterator[str]:
     if launch is None or not total:
         return
     namesakes = sum((b or a or launch).kernel == launch.kernel for a, b in matches)
-    name = launch.kernel + (f" ({_geometry(launch)})" if namesakes > 1 else "")
+    name = _name(launch) + (f" ({_geometry(launch)})" if namesakes > 1 else "")
     times = " → ".join(format_value(_time(side)) if side else "not launched" for side in (old, new))
     share = _extra(most) / total
     part = "all" if share > 0.995 else f"{share:.0%}"
@@ -156,8 +197,12 @@ def _blame(matches: Sequence[Match]) -> Iterator[str]:
     yield f"{name} accounts for {part} of the {whole}: {times}."
 
 
+def _code(launch: Launch) -> str:
+    return launch.program.partition("-")[0]
+
+
 def _differs(old: Launch, new: Launch) -> bool:
-    return old.program != new.program or any(_differences(old, new))
+    return _code(old) != _code(new) or any(_differences(old, new))
 
 
 def _differences(old: Launch, new: Launch) -> Iterator[str]:
@@ -168,14 +213,10 @@ def _differences(old: Launch, new: Launch) -> Iterator[str]:
         and (b := getattr(new, field)) is not None
         and a != b
     ]
-    for name, before, after in (
-        ("global size", _extents(old.global_size), _extents(new.global_size)),
-        ("local size", _extents(old.local_size), _extents(new.local_size)),
-        ("launches in a run", f"{old.count:,}", f"{new.count:,}"),
-    ):
+    for (name, before), after in zip(_sizes(old).items(), _sizes(new).values(), strict=False):
         changes += [f"{name} {before} → {after}"] if before != after else []
     if changes:
-        yield f"{new.kernel}: {'; '.join(changes)}."
+        yield f"{_name(new)}: {'; '.join(changes)}."
     olds, news = _flags(old.options), _flags(new.options)
     gone, added = [f for f in olds if f not in news], [f for f in news if f not in olds]
     if gone and added:
@@ -183,6 +224,22 @@ def _differences(old: Launch, new: Launch) -> Iterator[str]:
     elif gone or added:
         verb = "added" if added else "removed"
         yield f"Build options of {new.source.file}: {' '.join(added or gone)} {verb}."
+
+
+def _sizes(launch: Launch) -> dict[str, str]:
+    """In the words of its runtime."""
+    whole, group = launch.global_size, launch.local_size
+    sizes = {"global size": _extents(whole), "local size": _extents(group)}
+    if launch.kind == "copy":
+        sizes = {"bytes": f"{whole[0]:,}" if whole else "0"}
+    elif launch.kind == "cuda" and group and min(group) > 0:
+        grid = [size // part for size, part in zip(whole, group, strict=False)]
+        sizes = {"grid": _extents(grid), "block": _extents(group)}
+        sizes |= {
+            "warps": str(-(-math.prod(group) // 32)),
+            "occupancy": f"{launch.occupancy or 0:.0%}",
+        }
+    return sizes | {"launches in a run": f"{launch.count:,}"}
 
 
 def _flags(options: Iterable[str]) -> list[str]:
@@ -195,16 +252,18 @@ def _extents(size: Sequence[int] | None) -> str:
 
 
 def _geometry(launch: Launch) -> str:
-    local = f", local size {_extents(launch.local_size)}" if launch.local_size else ""
-    return f"global size {_extents(launch.global_size)}{local}"
+    sizes = list(_sizes(launch).items())[: 2 if launch.local_size else 1]
+    return ", ".join(f"{n} bytes" if name == "bytes" else f"{name} {n}" for name, n in sizes)
 
 
 def _source(
     old: Launch, new: Launch, base: Results, head: Results
 ) -> tuple[str | None, list[Location]]:
-    if old.program == new.program:
+    if _code(old) == _code(new):
         return None, []
     before, after = base.programs.get(old.program), head.programs.get(new.program)
+    if new.kind != "opencl" and (before is None or after is None):
+        return f"The binary of {new.kernel} differs.", []
     if before is None or after is None:
         return f"The source changed, in {new.source.file} or a header.", [new.source]
     own: list[Location] = []
@@ -219,6 +278,8 @@ def _source(
                 group.append(Location(file=file, line=line))
     if places := own + shared:
         return None, places
+    if new.kind != "opencl":
+        return f"{new.kernel} is compiled to other code, though its own lines are the same.", []
     if others:
         return f"In the program of {new.kernel}, only other kernels changed.", []
     if before.keys() - after.keys():

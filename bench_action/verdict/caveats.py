@@ -11,12 +11,19 @@ from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.model import Row
 
 _MACHINE_MOVED = 0.10
+_MOST_DOUBTS = 3
 
 
 def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
     base, head = comparison.evidence.base, comparison.evidence.head
+    if waiting := [record.id for record in head.benchmarks if record.waits and record.runs]:
+        yield (
+            f"Timed with the host's share, since a run waits for the GPU: {some_of(waiting)}. "
+            "Move `.item()`, `.cpu()` and the like out of it to time the GPU alone."
+        )
     if base is None:
         return
+    yield from _untraced(comparison)
     yield from provenance.caveats(comparison)
     if comparison.other_hardware:
         yield (
@@ -58,7 +65,9 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
             f"Against a stored run, slowdowns under about {typical:.0f}% cannot be detected: "
             f"{plural(len(widened), 'threshold')} widened to {source}. Paired mode sees more."
         )
-    if untested := sum(row.is_from_one_number for row in rows):
+    if untested := sum(
+        r.is_from_one_number and r.id not in comparison.moved_overheads for r in rows
+    ):
         yield (
             f"{plural(untested, 'benchmark')} had one number a side, which allows no test, and "
             "only a wide ratio was applied. Record several runs, or use a [[command]]."
@@ -68,6 +77,15 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
             f"{plural(single, 'benchmark')} had samples from a single process, which understate "
             "noise. Repeat the process, or use a [[command]] for paired rounds."
         )
+
+
+def _untraced(comparison: Comparison) -> Iterator[str]:
+    alike: dict[str, list[str]] = defaultdict(list)
+    for id, pair in comparison.pairs.items():
+        if pair.is_timed and pair.head and pair.head.doubt and not comparison.evidence.measure_all:
+            alike[pair.head.doubt].append(id)
+    for why, ids in list(alike.items())[:_MOST_DOUBTS]:
+        yield f"Measured without knowing whether its CUDA work changed ({some_of(ids)}): {why}."
 
 
 def quarantines(rows: Sequence[Row]) -> Iterator[str]:

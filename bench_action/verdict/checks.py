@@ -24,6 +24,7 @@ _NOT_REPLAYED = re.compile(
 _BITS = {"bf16": 8, "f16": 11, "f32": 24, "c64": 24, "f64": 53, "c128": 53, "bool": 1} | {
     f"{kind}{bits}": bits for kind in "iu" for bits in (8, 16, 32, 64)
 }
+_BITS |= {"f8e5m2": 3, "f8e5m2fnuz": 3, "f8e4m3": 4, "f8e4m3fnuz": 4}
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from bench_action.policy import Applied, Policy, Rules, acceptance
+from bench_action.results import overheads
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement
 from bench_action.results.renames import carried
-from bench_action.results.summary import Samples
+from bench_action.results.summary import Samples, typical
 from bench_action.stats import band, tail
 from bench_action.stats.exact import Floats
 from bench_action.stats.scatter import Scatter
@@ -70,7 +71,22 @@ class Comparison:
         self.pairs = {id: self._pair(self.base.get(id), self.head.get(id)) for id in ids}
         self.head |= {id: pair.head for id, pair in self.pairs.items() if pair.checks and pair.head}
         self._timed = [pair for pair in self.pairs.values() if pair.is_timed]
-        self.family = evidence.family or budget.family(len(self._timed), policy, self.base_rules)
+        self.family = evidence.family or budget.family(
+            len(self._timed) + self._gated_host_times(), policy, self.base_rules
+        )
+
+    @cached_property
+    def moved_overheads(self) -> dict[str, Pair]:
+        """The host times and memories that seem to have moved, by their own ids."""
+        found = {}
+        for name, pair in self._with_overheads():
+            assert pair.base and pair.head
+            old, new = (typical(side.overheads[name].runs) for side in (pair.base, pair.head))
+            if overheads.has_moved(name, old, new, 0):
+                own = self._overhead(name, pair)
+                if overheads.has_moved(name, old, new, own.rule.threshold):
+                    found[f"{pair.head.id}:{name}"] = own
+        return found
 
     @cached_property
     def limits(self) -> dict[str, float]:
@@ -123,6 +139,25 @@ class Comparison:
             return min(band.WIDEST, learned or 0.0)
         width = learned if learned is not None else band.CAUTIOUS[device.kind] if device else 0.0
         return min(band.WIDEST, (1 + width) * (1 + max(0.0, self.machine_change)) - 1)
+
+    def _with_overheads(self) -> Iterator[tuple[overheads.Name, Pair]]:
+        for pair in self.pairs.values():
+            if pair.base and pair.head and pair.is_comparable and not pair.head.twin:
+                old, new = pair.base.overheads, pair.head.overheads
+                yield from ((n, pair) for n in new if n in old and old[n].runs and new[n].runs)
+
+    def _overhead(self, name: overheads.Name, pair: Pair) -> Pair:
+        assert pair.base and pair.head
+        base, head = overheads.record(pair.base, name), overheads.record(pair.head, name)
+        rule = self.policy.but(threshold=None).rule(base, head)
+        return Pair(base, head, None, False, rule._replace(quarantine=pair.rule.quarantine))
+
+    def _gated_host_times(self) -> int:
+        """Each is one more test that could fail the run."""
+        hosts = (
+            self._overhead(name, pair) for name, pair in self._with_overheads() if name == "host"
+        )
+        return sum(self.policy.gates(pair.rule.severity) for pair in hosts)
 
     def _is_unfit(self, base: Measurement) -> bool:
         if base.lent and base.id not in self.head:

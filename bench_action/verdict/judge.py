@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bench_action.errors import UserError
 from bench_action.policy import Policy, acceptance
 from bench_action.results.model import Evidence
-from bench_action.verdict import gate, rows, shards
+from bench_action.verdict import gate, overheads, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
 from bench_action.verdict.check_warnings import check_warnings
@@ -28,6 +28,7 @@ def judge(
     views = [Comparison(part, policy) for part in parts]
     homes = {id: views[index] for id, index in shards.owners(parts).items()}
     found = [rows.row(home := homes.get(id, whole), home.pairs[id]) for id in whole.pairs]
+    found = [x for row in found for x in (row, *overheads.moved(homes.get(row.id, whole), row.id))]
     gains = {row.id: gain for row in found if (gain := rows.gain(row))}
     changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
     drift, gaps = judge_drift(whole, found)

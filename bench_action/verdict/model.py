@@ -130,6 +130,9 @@ class Row(Model):
     """What was seen to differ between the sides, a sentence each."""
     changed_sources: list[Location] = []
     """The head's lines whose code differs from the base's."""
+    tuning: dict[str, str] = {}
+    """The config that each autotuned kernel runs with on the head."""
+    base_tuning: dict[str, str] = {}
     profile: CallProfile | None = None
     counts: Counts | None = None
     base_counts: Counts | None = None

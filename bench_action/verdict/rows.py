@@ -14,6 +14,7 @@ from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import Objection, Row, RowCheck, Summary
 
 _LEVELS = np.array([*np.linspace(0, 1, 21), 0.99])
+_WAITS = "it waits for the GPU, so its time includes the host's share"
 _ESTIMATED = ("change", "interval", "p_value", "tested", "note", "statistic")
 _COPIED = {
     *("id", "status", "unit", "better", "check_waived", "message", "log", "error_at"),
@@ -33,8 +34,13 @@ def row(comparison: Comparison, pair: Pair) -> Row:
     fields |= {"rounds": len(head.runs) if head else 0, **_outcome(comparison, pair)}
     if head:
         base = pair.base if pair.is_comparable else None
-        fields["causes"] = fields.get("causes", []) + causes.counted(base, head)
+        # Where both sides chose alike, that explains nothing, and only the fields below tell it.
+        choices = causes.tuning(base, head) if base and base.tuning != head.tuning else []
+        fields["causes"] = fields.get("causes", choices) + causes.counted(base, head)
         fields |= {"counts": head.counts, "base_counts": base and base.counts}
+        fields |= {"tuning": head.tuning, "base_tuning": base.tuning if base else {}}
+        if head.waits and not pair.identical:
+            fields["note"] = "; ".join(filter(None, (fields.get("note"), _WAITS)))
         fields |= _checks(comparison, pair, head, fields)
     if told := provenance.of_row(comparison, pair):
         fields |= {"provenance": told, "note": "; ".join(filter(None, (fields.get("note"), told)))}

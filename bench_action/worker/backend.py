@@ -75,6 +75,21 @@ class Backend:
         """Hold up all but the caller's stream for a moment. `False` where there is only one."""
         return False
 
+    def watch(self, run: Work, before: Work) -> None:
+        """Make the untimed runs that `trace` needs beyond the first."""
+
+    def waits(self, run: Work) -> bool:
+        """Whether its time includes the host's, though the device's clock takes it."""
+        return False
+
+    def memory(self) -> int | None:
+        """The bytes of the device's memory that a run needs at once."""
+        return None
+
+    def digest(self, values: Sequence[Any]) -> str | None:
+        """Of results that all lie on the device, without fetching them."""
+        return None
+
     def trace(self, cold: bool) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         """The fields of `results.model.Trace`, and the outlines of the programs that it names."""
         return {}, {}
@@ -85,6 +100,13 @@ class Backend:
 
     def forget_times(self) -> None:
         """The runs so far were a warm-up."""
+
+    def host_times(self, run: Work, before: Work | None) -> list[float]:
+        """How long the host takes to launch a run, several times. It may spoil the results."""
+        return []
+
+    def time_launches(self, run: Work, before: Work | None) -> None:
+        """Make the runs that `launch_times` needs, where the samples cannot tell."""
 
     def launch_times(self) -> list[float]:
         """The median time per run of each of the trace's launches."""

@@ -28,7 +28,8 @@ Result = TypeVar("Result")
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _ROUND_IS_OVER, _CASE_IS_OVER = 93, 94  # exit statuses
-_FRAMEWORKS = ("torch", "triton")
+_UNFIT = 95
+FRAMEWORKS = ("torch", "triton", "cupy")
 _PRELOADED = ("bench_action.worker.opencl.backend", "bench_action.worker.opencl.gauges")
 _MOST_PAGES = 1 << 18
 _MOST_CALLS = 64  # each of which takes some hundred bytes of stack
@@ -41,12 +42,32 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def become_template(preloaded: Sequence[str] | None = None) -> None:
-    """Returns in one child after another, each time that the last one calls `end_round`."""
-    for module in _PRELOADED if preloaded is None else preloaded:
+def become_template(
+    preloaded: Sequence[str] | None = None, warmings: Sequence[Callable[[], bool]] = ()
+) -> None:
+    """Returns in one child after another, each time that the last one calls `end_round`.
+
+    Each of `warmings` loads more, and says whether a fork may follow. It is tried in a process of
+    its own, and the first that may becomes the template.
+    """
+    for warm in warmings:
+        if not (child := _fork()):
+            die_with_parent()
+            if warm() and _is_alone():
+                break
+            os._exit(_UNFIT)
+        if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != _UNFIT:
+            _end_as(status)
+    preload(_PRELOADED if preloaded is None else preloaded)
+    _serve_children(_ROUND_IS_OVER, _CASE_IS_OVER)
+
+
+def preload(modules: Sequence[str]) -> None:
+    for module in modules:
         with contextlib.suppress(Exception):  # whatever needs it meets the fault, and reports it
             importlib.import_module(module)
-    _serve_children(_ROUND_IS_OVER, _CASE_IS_OVER)
+    if cache := sys.modules.get("triton.runtime.cache"):
+        getattr(cache, "triton_key", bool)()  # hashes its whole installation
 
 
 def branch() -> bool:
@@ -55,19 +76,22 @@ def branch() -> bool:
     Or once, with `False`: a child would lack the threads that have been started, as a GPU's driver
     does, or share the processes.
     """
+    if is_alone := _is_alone():
+        _serve_children(_CASE_IS_OVER)
+    return is_alone
+
+
+def _is_alone() -> bool:
     if _thread_count() > 1 and not _has_children():
         if not (child := _fork()):
             os._exit(0)
         os.waitpid(child, 0)  # BLAS ends its own threads before a fork
-    if _thread_count() > 1 or _has_children():
-        return False
-    _serve_children(_CASE_IS_OVER)
-    return True
+    return _thread_count() == 1 and not _has_children()
 
 
 def frameworks() -> tuple[str, ...]:
     """Those in use that take seconds to import, and open no GPU by that."""
-    return tuple(name for name in _FRAMEWORKS if name in sys.modules)
+    return tuple(name for name in FRAMEWORKS if name in sys.modules)
 
 
 def _serve_children(*go_on: int) -> None:

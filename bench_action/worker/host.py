@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from bench_action.errors import UserError
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
-from bench_action.worker import draws, machine, tensors
-from bench_action.worker.backend import Backend, Python
+from bench_action.worker import draws, forking, machine, other_gpus, tensors
+from bench_action.worker.backend import Backend, Python, split_selector
 from bench_action.worker.cuda import driver
-from bench_action.worker.cuda.backend import Cuda
-from bench_action.worker.cuda.timer import Timer
+from bench_action.worker.cuda.tuners import Tuners
 from bench_action.worker.keeper import Keeper
 
 if TYPE_CHECKING:
+    from bench_action.worker.cuda.gpus import Gpus
     from bench_action.worker.opencl.backend import OpenCL
     from bench_action.worker.opencl.queue import Queue
 
@@ -52,25 +52,30 @@ class Host:
         self._queue: Queue | None = None
         self._python = Python(machine.identity())
         self._held = 0
-        self._cuda_timers: dict[int, Timer] = {}
+        self._gpus: Gpus | None = None
+        self._home = (str(root), 1)
         self._gpu: int | None = None
         self._uploads: dict[Array, tuple[str, Any]] = {}
         self._needs_gpu = False
         self.keeper = Keeper()
+        self.tuners = Tuners(scratch)
+        self.traces = False
+        """Whether CUDA work is to be traced from now on."""
 
-    def begin_benchmark(self, id: str) -> None:
+    def begin_benchmark(self, id: str, home: tuple[str, int]) -> None:
+        self._home = home
         self._benchmark = f"{self._side}/{self._selector}/{id}"
 
     def end_benchmark(self) -> None:
         if self._opencl is not None:
             self._held += self._opencl.close()
             self._opencl = None
-        used_cuda = self._gpu is not None
+        used_gpu = self._gpu is not None or self._uploads
         self._gpu, self._uploads, self._needs_gpu, self.keeper = None, {}, False, Keeper()
         if self._held > _WORTH_COLLECTING:
             gc.collect()
             self._held = 0
-        if used_cuda:
+        if used_gpu:
             tensors.free_cached_memory()
 
     def backends(self, results: Sequence[object] = ()) -> list[Backend]:
@@ -85,20 +90,44 @@ class Host:
         if self._opencl is not None:
             return [self._opencl]
         if self._gpu is not None:
-            return [self._cuda(self._gpu)]
-        gpu = driver.in_use()
-        return [self._python] if gpu is None else [self._python, self._cuda(gpu)]
+            return [self.gpus.backend(self._gpu, self._home)]
+        others, gpu = other_gpus.in_use(), driver.in_use()
+        is_elsewhere = self._uploads or any(map(tensors.is_on_a_device, results))
+        is_named = is_elsewhere and others and isinstance(others[0], other_gpus.OtherGpu)
+        waited_for = [] if gpu is None else [self.gpus.backend(gpu, self._home)]
+        return [*([] if is_named else [self._python]), *others, *waited_for]
+
+    @property
+    def gpus(self) -> "Gpus":
+        if self._gpus is None:
+            from bench_action.worker.cuda.gpus import Gpus
+
+            self._gpus = Gpus(self.root)
+        return self._gpus
+
+    @property
+    def has_used_cuda(self) -> bool:
+        return self._gpus is not None and self._gpus.is_open
+
+    def start_tracing(self) -> None:
+        """From now on. Without a framework, that waits for a benchmark to ask for CUDA."""
+        self.traces = True
+        if forking.frameworks() and driver.is_installed():
+            self.gpus.trace()
 
     def use_cuda(self) -> int:
         self._gpu = driver.choose(self._selector)
         if self._gpu is None:
             if self._selector != "cpu":
                 driver.refuse_broken()
+                if other_gpus.open_rocm():
+                    return split_selector(self._selector)[1]
             is_ruled_out = self._selector != "auto" and driver.count()
             why = f", and the device is '{self._selector}'" if is_ruled_out else ""
             raise Unavailable(f"needs a CUDA GPU{why}")
-        if self._gpu:
-            self._cuda(self._gpu)  # makes it the one that frameworks take for the current GPU
+        if self.traces:
+            self.gpus.trace()
+        self.gpus.open(self._gpu)
         return self._gpu
 
     def follow_cuda(self) -> None:
@@ -206,11 +235,6 @@ class Host:
                 raise UserError(f"OpenCL cannot be used ({error}). Install pyopencl.") from None
             self._queue = Queue(self._selector)
         return self._queue
-
-    def _cuda(self, gpu: int) -> Cuda:
-        if gpu not in self._cuda_timers:
-            self._cuda_timers[gpu] = Timer(gpu)
-        return Cuda(self._cuda_timers[gpu])
 
     def _path(self, key: str) -> Path:
         return self._scratch / hashlib.sha256(key.encode()).hexdigest()[:32]

@@ -56,6 +56,11 @@ class Keeper:
         for kept in self._overwritten:
             tensors.assign(kept.live, kept.original)
 
+    def poison_outputs(self) -> None:
+        for kept in self._kept:
+            if kept.role == "output":
+                _poison(kept.live)
+
     def poison(self) -> None:
         """Put everything back as the first run found it, and poison the outputs.
 

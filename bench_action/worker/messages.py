@@ -85,12 +85,16 @@ class Description:
     unit: str | None = None
     """Set where its samples are values that it reports itself."""
     is_whole: bool = False
+    memory: int | None = None
+    """Bytes on the device."""
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Ending:
     finding: Finding
     launch_times: list[float]
+    host_times: list[float]
 
 
 class Call(Generic[Answer]):
@@ -179,9 +183,12 @@ class Prepare(Call[Description | None]):
     describe: bool
     seed: int | None = None
     """In place of the one that the worker started with."""
+    tuning: dict[str, str] = field(default_factory=dict)
+    """What a stored baseline's autotuners chose."""
 
     def answer(self, session: "Session") -> Description | None:
         session.seed = session.seed if self.seed is None else self.seed
+        session.host.tuners.stored = self.tuning
         if not self.describe:
             session.prepare(self.target)
             return None
@@ -204,13 +211,13 @@ class Returned(Call[Fields | None]):
 
 
 @dataclass(frozen=True)
-class Rehearse(Call[bool]):
-    """Whether later runs launch what the first did. If not, it must be prepared again."""
+class Rehearse(Call[list[float] | None]):
+    """The host's times, if later runs launch what the first did. If not, prepare it again."""
 
     runs: int
 
-    def answer(self, session: "Session") -> bool:
-        return session.trial.repeats_itself(self.runs)
+    def answer(self, session: "Session") -> list[float] | None:
+        return session.trial.host_times() if session.trial.repeats_itself(self.runs) else None
 
 
 class WarmUp(Call[float]):
@@ -242,7 +249,8 @@ class Finish(Call[Ending]):
 
     def answer(self, session: "Session") -> Ending:
         trial = session.trial
-        ending = Ending(launch_times=trial.backend.launch_times(), finding=trial.recheck())
+        times, finding = trial.backend.launch_times(), trial.recheck()
+        ending = Ending(finding, times, trial.host_times())
         if self.keep_programs:
             trial.backend.keep_programs()
         session.release()

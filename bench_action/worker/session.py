@@ -1,6 +1,7 @@
 """What a worker keeps from one request to the next."""
 
 import contextlib
+import gc
 import hashlib
 import os
 import sys
@@ -15,7 +16,8 @@ from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
-from bench_action.worker import draws, existing, forking, imports, variables, watch
+from bench_action.worker import draws, existing, forking, imports, variables, warming, watch
+from bench_action.worker.cuda import driver
 from bench_action.worker.existing.harness import ExistingCase, Harness
 from bench_action.worker.host import Host
 from bench_action.worker.messages import Call, Declaration, Failure, Start, Target
@@ -55,8 +57,14 @@ class Session:
         os.environ["PYTHONPATH"] = start.python_path
         self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
         self._forks = start.forks
+        self._notes = warming.Notes(
+            warming.notes(start.scratch, start.side, self._root), self._homes
+        )
         if start.forks:
-            forking.become_template(start.preloaded)
+            may_warm = (
+                start.preloaded is None or "bench_action.worker.existing.script" in start.preloaded
+            )
+            forking.become_template(start.preloaded, self._notes.warmings(self.discover) * may_warm)
         variables.note_start()
 
     def answer(self, request: Call[Any]) -> dict[str, Any]:
@@ -73,10 +81,16 @@ class Session:
             with contextlib.suppress(Exception):
                 self._end_case()
             return {"failure": failure}
+        finally:
+            self.host.tuners.rest()
 
     def discover(self, file: Path, suite: Path, kind: str = "") -> list[Declaration]:
         self._generators.seed(self.seed)
         definitions = self._harness(kind).load(file, suite) if kind else discovery.load(file, suite)
+        if forking.frameworks():
+            gc.freeze()  # or each collection would take a tenth of a second
+        if kind == "script" and driver.in_use() is not None:
+            self._notes.write(None)
         self._rewinds[file] = self._generators.mark()
         self._files[str(file)] = {definition.id: definition for definition in definitions}
         return [
@@ -115,7 +129,11 @@ class Session:
         self._is_used = True
         if target.kind:
             self._harness(target.kind).is_first_round = is_first
-        setup = set_up(self.host, self.definition(target), target.file, target.overrides)
+        definition = self.definition(target)
+        if is_first and (definition.timer == "device" or not target.kind):
+            self._notes.before_benchmarks()
+            self.host.start_tracing()
+        setup = set_up(self.host, definition, target.file, target.overrides)
         if isinstance(setup.case, ExistingCase):
             from bench_action.worker.existing.trial import ExistingTrial
 
@@ -124,6 +142,8 @@ class Session:
         else:
             self.trial = Trial(setup)
         imports.refuse_foreign_modules()
+        if is_first and not target.kind and self.host.has_used_cuda:
+            self._notes.write(target)
         return self.trial
 
     def vacate(self, file: Path, is_alone: bool) -> None:
@@ -161,9 +181,12 @@ class Session:
             self._harnesses[kind] = existing.harness(kind, self._scratch)
         return self._harnesses[kind]
 
-    def code(self, target: Target) -> str:
-        """A digest of the project's Python that a benchmark may run: all but other benchmarks'."""
-        self.definition(target)
+    def code(self, target: Target, is_narrow: bool = False) -> str | None:
+        """A digest of the project's Python that a benchmark may run: all but other benchmarks'.
+
+        Or, if `is_narrow`, only what it names; `None` where that cannot be told.
+        """
+        definition = self.definition(target)
         text = target.file.read_text(errors="replace")
         files = {
             vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
@@ -176,6 +199,10 @@ class Session:
             and not imports.is_installed(file)
             if file not in self._files or Path(file).stem in text
         }
+        if is_narrow:
+            from bench_action.worker import mentions
+
+            return mentions.digest(definition, target.file, ours, self._root)
         digests = sorted(_digest(file) for file in {target.file, *ours})
         return hashlib.sha256(repr(digests).encode()).hexdigest()
 

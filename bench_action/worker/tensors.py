@@ -4,7 +4,9 @@ Neither framework is imported until a benchmark asks for it: a value cannot be a
 """
 
 import gc
+import math
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_action.suite import Array
-from bench_action.suite.dtypes import DType
+from bench_action.suite.dtypes import NARROW, DType
 from bench_action.suite.guards import BAND
 from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker.other_gpus import is_rocm
 
 
 def is_torch(value: object) -> bool:
@@ -33,9 +36,29 @@ def is_writable(value: Any) -> bool:
 
 
 def gpu_of(value: Any) -> int | None:
-    if is_torch(value) and value.is_cuda:
+    """The CUDA GPU that it lies on."""
+    if is_torch(value) and value.is_cuda and not is_rocm(sys.modules["torch"]):
         return int(value.device.index)
-    return int(value.device.id) if is_cupy(value) else None
+    return int(value.device.id) if is_cupy(value) and not is_rocm(sys.modules["cupy"]) else None
+
+
+def is_on_a_device(value: Any) -> bool:
+    return is_cupy(value) or (is_torch(value) and value.device.type != "cpu")
+
+
+def in_place(value: Any) -> Any:
+    """One of `b`'s arrays as its tensor, where it has one."""
+    return value._tensor if isinstance(value, Array) and value._tensor is not None else value
+
+
+def size_and_dtype(value: Any) -> tuple[int, str]:
+    """Of a result, fetching it only where nothing else tells."""
+    if isinstance(value, Array):
+        return value.size, value.dtype
+    if gpu_of(value) is not None:
+        return math.prod(value.shape), DType.name_of(value.dtype)
+    values, dtype = to_numpy(value)
+    return int(values.size), dtype
 
 
 def current_stream() -> int:
@@ -70,48 +93,55 @@ def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
         return value.read(), value.dtype
     if is_torch(value):
         value = value.detach().to_dense().cpu()
-        if value.dtype == sys.modules["torch"].bfloat16:
-            return value.float().numpy(), "bf16"
-        is_fp8 = value.is_floating_point() and value.element_size() == 1
-        value = (value.float() if is_fp8 else value).numpy(force=True)
+        if value.is_floating_point() and (name := DType.name_of(value.dtype)) in NARROW:
+            return value.float().numpy(), name
+        value = value.numpy(force=True)
     values = value.get() if is_cupy(value) else _as_array(value)
-    if values.dtype.name == "bfloat16":  # JAX's, from ml_dtypes
-        return values.astype(np.float32), "bf16"
-    return values, DType.of(values.dtype).name
+    if (name := DType.name_of(values.dtype)) in NARROW:  # JAX's, from ml_dtypes
+        return values.astype(np.float32), name
+    return values, name
 
 
 def upload(array: Array, framework: str, gpu: int) -> Any:
     """A copy of `array` on the GPU, with its guard bands. `array.read()` fetches it from now on."""
-    _ = array.host  # gives an output its poison
-    guarded, storage = array._guarded, array._dtype.storage
-    whole = guarded.block if guarded else np.array(array._stored).reshape(-1).view(np.uint8)
+    guarded, element, storage = array._guarded, array._dtype, array._dtype.storage
+    contents = guarded.block if guarded else array._stored
     inside = slice(BAND, -BAND) if guarded else slice(None)
+    poison = int(element.poison().view(np.uint8)[0])
+    send: Callable[[NDArray[Any]], Any]
     fetch: Callable[[Any], NDArray[np.uint8]]
     if framework == "torch":
         import torch
 
         torch.cuda.set_device(gpu)
-        block, send, fetch = (
-            torch.from_numpy(whole).cuda(),
-            torch.from_numpy,
-            lambda x: x.cpu().numpy(),
-        )
-        kind = torch.bfloat16 if array.dtype == "bf16" else send(np.empty(0, storage)).dtype
+        library, kind = torch, getattr(torch, element.long_name)
+        send, fetch, where = _torch_view, lambda x: x.cpu().numpy(), {"device": "cuda"}
     else:
         import cupy
 
         cupy.cuda.Device(gpu).use()
-        block, send, fetch, kind = cupy.asarray(whole), cupy.asarray, cupy.asnumpy, storage
+        library, kind = cupy, storage
+        send, fetch, where = cupy.asarray, cupy.asnumpy, {}
+    if contents is None:
+        block = library.full((array.nbytes,), poison, dtype=library.uint8, **where)
+    else:
+        block = send(as_bytes(contents))
+        block = block.cuda() if is_torch(block) else block
     tensor = block[inside].view(kind).reshape(array.shape)
     # Detached, or a tensor that wants gradients would be a view of one that cannot have them.
     array._tensor = tensor = tensor.detach() if is_torch(tensor) else tensor
     array._download = lambda: fetch(block[inside]).view(storage).reshape(array.shape)
     array._upload = lambda values: overwrite(
-        tensor, send(_bytes(values).copy()).view(kind).reshape(array.shape)
+        tensor, send(as_bytes(values)).view(kind).reshape(array.shape)
     )
     if guarded:
         guarded.fetch = lambda start: fetch(block[start : start + BAND])
     return tensor
+
+
+def _torch_view(values: NDArray[Any]) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # that it is read-only; it is only copied from
+        return sys.modules["torch"].from_numpy(values)
 
 
 def overwrite(target: Any, source: Any) -> None:
@@ -144,7 +174,7 @@ def assign(target: Any, source: Any) -> None:
 
 
 def same_bits(one: Any, other: Any) -> bool:
-    return bool((_bytes(one) == _bytes(other)).all())
+    return bool((as_bytes(one) == as_bytes(other)).all())
 
 
 def poisoned_like(value: Any) -> Any:
@@ -154,13 +184,21 @@ def poisoned_like(value: Any) -> Any:
         is_float |= value.is_complex()
     else:
         result, is_float = value.copy(), value.dtype.kind in "fc"
-    _bytes(result)[...] = 0xFF if is_float else 1 if "bool" in str(value.dtype) else 0xA5
+    as_bytes(result)[...] = 0xFF if is_float else 1 if "bool" in str(value.dtype) else 0xA5
     return result
 
 
-def _bytes(value: Any) -> Any:
+def as_bytes(value: Any) -> Any:
     if is_torch(value):
-        return value.detach().contiguous().reshape(-1).view(sys.modules["torch"].uint8)
+        return (
+            value.detach()
+            .to_dense()
+            .resolve_conj()
+            .resolve_neg()
+            .contiguous()
+            .reshape(-1)
+            .view(sys.modules["torch"].uint8)
+        )
     return value.ravel().view(np.uint8)
 
 

@@ -1,7 +1,10 @@
 """One benchmark in one process: set up, checked, timed, and checked again."""
 
+import functools
 import gc
+import itertools
 import statistics
+import sys
 import time
 import zlib
 from dataclasses import asdict, replace
@@ -13,8 +16,11 @@ from numpy.typing import NDArray
 
 from bench_action.suite import Array
 from bench_action.suite.decorator import label
+from bench_action.suite.dtypes import NARROW, DType
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker import tensors
 from bench_action.worker.backend import Backend, Work, wall_time
+from bench_action.worker.checks import on_device
 from bench_action.worker.checks.tolerance import Finding, Tolerance, combine, compare
 from bench_action.worker.keeper import poison_free_memory
 from bench_action.worker.messages import Description
@@ -27,6 +33,7 @@ Outputs = dict[str, tuple[NDArray[Any], str]]
 
 _WARM_UP_S = 0.003
 _REFERENCE_S = 0.1
+_HOST_SAMPLES = 12
 
 
 class Trial:
@@ -42,7 +49,7 @@ class Trial:
             if case.reference is None or self.backend.has_launched:
                 raise BenchmarkError("run is None, as if called already: write run=lambda: ...")
             raise Unavailable("it has a reference and no kernel yet")
-        self._run = case.run
+        self._run: Work = case.run
         self._rules = [Tolerance.of(case)]
         self._dtypes: dict[str, str] = {}
         self._passed: str | None = None
@@ -56,6 +63,11 @@ class Trial:
         self._returned = self.backend.first_run(self._run)
         if self.refuses_lazy_work:
             _refuse_lazy(self._returned)
+        if any(hasattr(value, "block_until_ready") for value in several(self._returned)):
+            self._run = functools.partial(_awaited, case.run)
+        if "torch._inductor.cudagraph_trees" in sys.modules:  # its next run takes this memory back
+            pytree = sys.modules["torch"].utils._pytree
+            self._returned = pytree.tree_map_only(tensors.is_torch, tensors.copy, self._returned)
         self._backends = host.backends([*several(case.output), *several(self._returned)])
         self._synchronize()
         self.first_run_ns = time.perf_counter_ns() - started
@@ -74,32 +86,28 @@ class Trial:
     def describe(self) -> Description:
         case = self._case
         made = len(self._bench._arrays)
-        self._time(self._run, 1)
+        traced = self._traced()
         if len(self._bench._arrays) > made:
             raise BenchmarkError("every run makes another array: make them once, before the Case")
         inputs = [array for array in self._bench._arrays if array._role == "input"]
         largest = max(inputs, key=lambda array: array.size, default=None)
         shape = case.shape or (largest.shape if largest else None)
-        outputs = self.outputs() if case.reference and case.check else {}
+        results = self.results() if case.reference and case.check else {}
+        outputs = {name: tensors.size_and_dtype(value) for name, value in results.items()}
         if stray := self._rules[0].outputs.keys() - outputs.keys() if outputs else ():
             known = ", ".join(outputs) or "one"
             raise BenchmarkError(
                 f"a tolerance is for the output {min(stray)}, and the case has {known}"
             )
         dtypes = self._dtypes = {name: dtype for name, (_, dtype) in outputs.items()}
-        trace, programs = self.backend.trace(self._cold)
-        if self._clock == "wall":
-            trace["fingerprint"] = None  # the host's work is timed too
-        setup = {
-            "clock": self._clock,
-            "cache": self._setup.definition.cache,
+        setup = traced.setup | {
             "tolerance": asdict(replace(self._rules[0], dtypes=dtypes)),
             "varies": self._setup.definition.vary,
             "check_waived": not case.check,
             "workload": {
                 "params": {name: label(value) for name, value in self._setup.params.items()},
                 "overridden": self._setup.is_overridden,
-                "outputs": [int(values.size) for values, _ in outputs.values()],
+                "outputs": [size for size, _ in outputs.values()],
                 "ranges": [(draw.low, draw.high, draw.is_stated) for draw in self._bench._draws],
                 "largest_input": largest.size if largest else None,
                 "flops": _number(case.flops),
@@ -113,8 +121,31 @@ class Trial:
                 "dtype": case.dtype or (largest.dtype if largest else None),
             },
         }
-        may_fork = self.backend.may_fork and self._clock == "device"
-        return Description(self.backend.identity(), setup, trace, programs, may_fork)
+        return replace(traced, setup=setup, warnings=self._bench._warnings)
+
+    def _traced(self) -> Description:
+        """What a run does on its device, and by which clock it is timed."""
+
+        def afresh() -> None:
+            self._host.keeper.poison_outputs()  # or they would differ as a sum's order does
+            self._before()
+
+        with self._host.tuners.choices() as tuning:
+            self.backend.watch(self._run, afresh)
+            self._time(self._run, 1)
+        trace, programs = self.backend.trace(self._cold)
+        waits = self._clock == "device" and self.backend.waits(self._run)
+        if is_on_host := self._clock == "wall" or waits:
+            trace |= {"fingerprint": None, "doubt": None}  # the host's work is timed too
+        setup = {"clock": self._clock, "cache": self._setup.definition.cache, "waits": waits}
+        return Description(
+            self.backend.identity(),
+            setup,
+            trace | {"tuning": tuning},
+            programs,
+            may_fork=self.backend.may_fork and not is_on_host,
+            memory=self.backend.memory(),
+        )
 
     def check(self, also: Tolerance | None, known_good: str | None) -> Finding:
         """Check the first run's result, by the case's own tolerance and by `also`."""
@@ -143,10 +174,22 @@ class Trial:
         return None
 
     def repeats_itself(self, runs: int) -> bool:
-        return self.backend.repeats(self._run, self._case.reset, runs)
+        return self.backend.repeats(self._run, self._between_rehearsals, runs)
+
+    @property
+    def _between_rehearsals(self) -> Work | None:
+        """A backend that holds the arrays launches nothing in them, so they need no restoring."""
+        return self._case.reset if self.backend.holds_arrays else self._reset
+
+    def host_times(self) -> list[float]:
+        """Once its results are checked. There are none where the samples include them."""
+        is_apart = self._clock == "device" and not self.backend.waits(self._run)
+        times = self.backend.host_times(self._run, self._between_rehearsals) if is_apart else []
+        return [round(value) for value in times[:: len(times) // _HOST_SAMPLES + 1]]
 
     def warm_up(self) -> float:
         """Run for a moment; returns the duration of one run, roughly."""
+        self.backend.time_launches(self._run, self._reset)
         deadline = time.perf_counter() + _WARM_UP_S
         times = [self._time(self._run, 1)]
         while time.perf_counter() < deadline:
@@ -208,11 +251,15 @@ class Trial:
         return {name: to_numpy(value) for name, value in self.results().items()}
 
     def references(self, outputs: Outputs) -> dict[str, NDArray[Any]]:
+        found = self._references({name: values for name, (values, _) in outputs.items()})
+        return {name: to_numpy(value)[0] for name, value in found.items()}
+
+    def _references(self, outputs: dict[str, Any]) -> dict[str, Any]:
         assert self._case.reference
         values = matched(list(outputs), self._case.reference())
         for array in self._bench._arrays:
             vars(array).pop("exact", None)  # a reference may have worked on it in place
-        checked = [*several(self._case.output), *(values for values, _ in outputs.values())]
+        checked = [*several(self._case.output), *outputs.values()]
         for value in values.values():
             is_array = isinstance(value, Array) or is_writable(value)
             if is_array and any(value is output for output in checked):
@@ -220,7 +267,7 @@ class Trial:
                     "the reference returns the output itself, so it checks nothing. Compute it "
                     "from the inputs' .exact"
                 )
-        return {name: to_numpy(value)[0] for name, value in values.items()}
+        return values
 
     def _differs_from(self, other: Tolerance) -> bool:
         """Comparing twice by the same rule would only take longer."""
@@ -286,24 +333,53 @@ class Trial:
             return Finding("unchecked", "it opts out of the result check")
         if case.reference is None:
             return Finding("unchecked", "it has no reference: add one, or opt out with check=False")
-        outputs = self.outputs()
+        self._synchronize()
+        results = self.results()
+        live = {name: tensors.in_place(value) for name, value in results.items()}
+        digest = self.backend.digest(list(live.values()))
+        arrays = [] if digest else [to_numpy(value)[0] for value in results.values()]
         if complaints := self.backend.complaints():
             return Finding("failed", next(iter(complaints.values())))
-        arrays = [values for values, _ in outputs.values()]
-        digest = _digest(arrays)
+        digest = digest or _digest(arrays)
         # Python objects have no bytes to digest.
         if digest == self._passed and not any(values.dtype.hasobject for values in arrays):
             return Finding("passed", digest=digest)
-        references, findings = self.references(outputs), []
-        for rule in self._rules:
-            for name, (values, own) in outputs.items():
-                dtype = rule.dtypes.get(name, own)
-                found = compare(values, dtype, references[name], rule.for_output(name))
-                held = f"; it is {own}, and held to the base's {dtype}" * (dtype != own)
-                findings.append(replace(found, message=about(name, f"{found.message}{held}")))
+        # The reference may write where the results lie.
+        kept = dict(zip(results, arrays or map(tensors.copy, live.values()), strict=True))
+        references, findings = self._references(kept), []
+        for rule, (name, value) in itertools.product(self._rules, kept.items()):
+            own = tensors.size_and_dtype(results[name])[1]
+            dtype, limits, reference = (
+                rule.dtypes.get(name, own),
+                rule.for_output(name),
+                references[name],
+            )
+            found = on_device.passed(value, dtype, reference, limits) or compare(
+                _numbers(value, own), dtype, to_numpy(reference)[0], limits
+            )
+            held = f"; it is {own}, and held to the base's {dtype}" * (dtype != own)
+            findings.append(replace(found, message=about(name, f"{found.message}{held}")))
         finding = combine(findings, digest)
         self._passed = finding.digest
         return finding
+
+
+def _numbers(value: Any, dtype: str) -> NDArray[Any]:
+    """CuPy holds the narrow floats as their bits."""
+    if isinstance(value, np.ndarray):
+        return value
+    values = to_numpy(value)[0]
+    return (
+        DType.of(dtype).decode(values) if dtype in NARROW and values.dtype.kind == "u" else values
+    )
+
+
+def _awaited(run: Work) -> object:
+    """JAX returns before its work is done."""
+    returned = run()
+    for value in several(returned):
+        getattr(value, "block_until_ready", bool)()
+    return returned
 
 
 def _refuse_lazy(returned: object) -> None:

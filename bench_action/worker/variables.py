@@ -38,9 +38,12 @@ def of_drivers() -> Settings:
 
 def in_doubt() -> Settings:
     """Those of drivers, and any other that the suite has set or removed: a driver may read it."""
+    return tuple(sorted((edited() | dict(of_drivers())).items()))
+
+
+def edited() -> dict[str, str | None]:
     now = _current()
-    edited = {n: now.get(n) for n in now.keys() | _at_start if now.get(n) != _at_start.get(n)}
-    return tuple(sorted((edited | dict(of_drivers())).items()))
+    return {n: now.get(n) for n in now.keys() | _at_start if now.get(n) != _at_start.get(n)}
 
 
 def _current() -> dict[str, str]:

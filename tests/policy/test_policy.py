@@ -1,13 +1,14 @@
 """Policy is resolved once, and applied by the judge alone."""
 
 import json
+from fnmatch import fnmatchcase
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench_action.config import Config
-from bench_action.patterns import Patterns, matches
+from bench_action.patterns import Patterns
 from bench_action.policy import Policy, Rules
 from bench_action.results import storage
 from bench_action.results.model import Pinned, Results, Rule
@@ -98,7 +99,7 @@ names = st.text("ab*?[]!", max_size=4)
 @given(st.lists(names, unique=True), names)
 def test_the_index_finds_the_patterns_that_trying_each_would(patterns, id):
     found = Patterns(patterns).naming(id)
-    assert set(found) == {pattern for pattern in patterns if matches(id, pattern)}
+    assert set(found) == {p for p in patterns if p == id or fnmatchcase(id, p)}
     assert id not in patterns or found[-1] == id
 
 

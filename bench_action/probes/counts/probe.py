@@ -34,7 +34,7 @@ class Counter(Probe):
         pairs = {
             id: (pair.head, pair.base if pair.is_comparable else None)
             for id, pair in comparison.pairs.items()
-            if pair.head and pair.head.is_sound and pair.head.launches and not pair.identical
+            if pair.head and pair.head.is_sound and pair.head.is_opencl and not pair.identical
         }
         if not pairs:
             return Profile()
@@ -53,7 +53,7 @@ class Counter(Probe):
             for id, (head, base) in pairs.items():
                 sides = [
                     scene.head,
-                    *([scene.base] if scene.base and base and base.launches else []),
+                    *([scene.base] if scene.base and base and base.is_opencl else []),
                 ]
                 stored = base.counts if base and not scene.base else None
                 counted = self._count(

@@ -68,11 +68,19 @@ class Examination(Probe):
     def _code(self, side: Side, record: Measurement) -> str | None:
         """Equal only where the checks would come out the same."""
         side = side.home(record.id)
-        rest = record.fingerprint or self._tree(side.project.root)
+        root, target = side.project.root, self.scene.entries[side.name, record.id].target
         with contextlib.suppress(Fault):
-            python = side.worker(record.device).call(
-                Code(self.scene.entries[side.name, record.id].target)
-            )
+            worker = side.worker(record.device)
+            # At other sizes, CUDA work may launch kernels that its fingerprint knows nothing of.
+            if (
+                record.is_cuda
+                and record.fingerprint
+                and (python := worker.call(Code(target, True)))
+            ):
+                rest = (others := self._tree(root, False)) and others + record.fingerprint
+            else:
+                python = worker.call(Code(target))
+                rest = (not record.is_cuda and record.fingerprint) or self._tree(root)
             return rest and hashlib.sha256(f"{python}{rest}".encode()).hexdigest()[:16]
         return None
 

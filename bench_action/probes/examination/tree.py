@@ -9,7 +9,7 @@ from bench_action import git
 _NOT_CODE = ("*.md", "*.rst", "docs/*", ".github/*", "LICENSE*", "baselines/*.json", "*.pyc")
 
 
-def digest(root: Path) -> str | None:
+def digest(root: Path, with_python: bool = True) -> str | None:
     """Of the tracked and untracked files, apart from documents; `None` outside a repository."""
     listed = git.attempt(root, "ls-files", "-z", "--stage")
     edited = git.attempt(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
@@ -24,6 +24,7 @@ def digest(root: Path) -> str | None:
             return None  # an edited submodule
         blobs[path] = _contents(root / path)
     code = sorted(item for item in blobs.items() if _is_code(item[0]))
+    code = [item for item in code if with_python or not item[0].endswith(".py")]
     return hashlib.sha256(repr(code).encode(errors="replace")).hexdigest()
 
 

@@ -72,7 +72,7 @@ class Profiler(Probe):
         if not (pair.is_timed and head and head.runs and head.unit == "ns"):
             return False
         is_callable = all((side, head.id) in self.scene.entries for side in ("base", "head"))
-        is_on_host = head.clock == "wall" and not head.launches
+        is_on_host = head.clock == "wall" and not head.is_opencl
         return is_callable and is_on_host and typical(head.runs) < _LONGEST_RUN_NS
 
     def _profile(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bench_action.suite.variation import MAGNIFYING, SPECIAL
 from bench_action.worker.checks import tolerance
-from bench_action.worker.checks.tolerance import DEFAULT_LIMITS, Tolerance, chunks
+from bench_action.worker.checks.tolerance import DEFAULT_LIMITS, STEPS, Tolerance, chunks
 
 # The error of one rounding, the magnitude under which a device may flush to 0, and the largest.
 _SINGLE, _DOUBLE = (2.0**-24, 2.0**-126, 3e38), (2.0**-53, 1e-300, 1e300)
@@ -19,6 +19,9 @@ _FORMATS = {
     "c64": _SINGLE,
     "f16": (2.0**-11, 2.0**-22, 65_000),
     "bf16": (2.0**-8, *_SINGLE[1:]),
+    "f8e4m3": (2.0**-4, 2.0**-9, 448),
+    "f8e4m3fnuz": (2.0**-4, 2.0**-10, 240),
+    **dict.fromkeys(("f8e5m2", "f8e5m2fnuz"), (2.0**-3, 2.0**-16, 57_344)),
 }
 _SHARES = {"half": 0.5, "a tenth": 0.1, "a hundredth": 0.01, "a thousandth": 0.001}
 _FEWEST_BEYOND = 16  # elements, for a share of them to mean anything
@@ -68,12 +71,12 @@ def deviation(
     if values in MAGNIFYING:
         limit = max(limit, _MAGNIFIED * min(limit, DEFAULT_LIMITS["f32"]))
     least = limit * max(scale, 0) + tiny
-    worst, wrong = (0.0, 0), 0
+    worst, wrong, step = (0.0, 0), 0, STEPS.get(dtype, (0.0,))[0]
     for start, got, want in chunks(output, reference):
         size = np.abs(want)
         allowed = (
-            np.maximum(least, (rule.atol or 0) + rule.rtol * size)
-            if rule.rtol
+            np.maximum(least + step * size, (rule.atol or 0) + (rule.rtol or 0) * size)
+            if rule.rtol or step
             else max(least, rule.atol or 0)
         )
         excess = np.abs(got - want) / allowed

@@ -4,7 +4,6 @@ import contextlib
 import time
 from typing import Any
 
-from bench_action.suite import Array
 from bench_action.worker import tensors
 from bench_action.worker.checks.check import Check, NotApplicable, Outcome
 from bench_action.worker.checks.specimen import Specimen
@@ -41,8 +40,7 @@ class Repeats(Check):
 
 def _in_place(value: Any) -> Any:
     """Where it is quickest to compare: a tensor stays on its GPU."""
-    if isinstance(value, Array) and value._tensor is not None:
-        return value._tensor
+    value = tensors.in_place(value)
     return value if tensors.is_writable(value) else tensors.to_numpy(value)[0]
 
 

@@ -1,6 +1,5 @@
 """When a run returns, whatever the caller's stream does next must see its result."""
 
-from bench_action.suite import Array
 from bench_action.worker import tensors
 from bench_action.worker.checks.check import Check, NotApplicable, Outcome
 from bench_action.worker.checks.specimen import Specimen
@@ -23,7 +22,7 @@ class Streams(Check):
             if not trial.backend.delay_other_streams():
                 raise NotApplicable("it has one stream")
             trial.run_again(waits=False)
-            live = {n: v._tensor if isinstance(v, Array) else v for n, v in trial.results().items()}
+            live = {n: tensors.in_place(v) for n, v in trial.results().items()}
             seen = {n: tensors.copy(v) for n, v in live.items() if tensors.gpu_of(v) is not None}
             late = trial.outputs()
             # CuPy holds bf16 as bits, so a copy is read only where it differs from the final one.

@@ -58,11 +58,12 @@ class Dissect(Call[Anatomy]):
 
 
 @dataclass(frozen=True)
-class Code(Call[str]):
+class Code(Call[str | None]):
     target: Target
+    is_narrow: bool = False
 
-    def answer(self, session: Session) -> str:
-        return session.code(self.target)
+    def answer(self, session: Session) -> str | None:
+        return session.code(self.target, self.is_narrow)
 
 
 def _is_whole(value: object) -> bool:

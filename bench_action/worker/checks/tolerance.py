@@ -9,9 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_action.suite.case import Case, by_output
+from bench_action.suite.dtypes import FP8
 
 # The largest error, as a share of the reference's largest magnitude. Integers are exact.
 DEFAULT_LIMITS = {"f32": 1e-4, "c64": 1e-4, "f64": 1e-9, "c128": 1e-9, "f16": 2e-3, "bf16": 1.6e-2}
+DEFAULT_LIMITS |= dict.fromkeys(FP8, DEFAULT_LIMITS["f16"])
+# fp8 is too coarse for that alone: each element may also be one step off. These are a step's share
+# of the value, and the smallest step.
+STEPS = {name: (2.0**-3, 2.0**-9) if "e4m3" in name else (2.0**-2, 2.0**-16) for name in FP8}
+_DEFAULT_COSINE, _FP8_COSINE = 0.999, 0.99  # rounding to e5m2 alone gives 0.9986
 
 CHUNK = 1 << 16  # elements compared at once, so that the temporaries stay in cache
 
@@ -20,7 +26,7 @@ CHUNK = 1 << 16  # elements compared at once, so that the temporaries stay in ca
 class Tolerance:
     atol: float | None = None
     rtol: float | None = None
-    min_cosine: float = 0.999
+    min_cosine: float = _DEFAULT_COSINE
     outputs: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
     """`atol` and `rtol` for the outputs that have their own."""
     dtypes: dict[str, str] = field(default_factory=dict)
@@ -37,6 +43,15 @@ class Tolerance:
 
     def for_output(self, name: str) -> "Tolerance":
         return Tolerance(*self.outputs.get(name, (self.atol, self.rtol)), self.min_cosine)
+
+    def limits(self, dtype: str, scale: float) -> tuple[float, float, float]:
+        """`atol`, `rtol` and the least cosine, given the reference's largest magnitude."""
+        is_coarse = dtype in FP8 and self.min_cosine == _DEFAULT_COSINE
+        cosine = _FP8_COSINE if is_coarse else self.min_cosine
+        if self.atol is not None or self.rtol is not None:
+            return self.atol or 0.0, self.rtol or 0.0, cosine
+        share, smallest = STEPS.get(dtype, (0.0, 0.0))
+        return DEFAULT_LIMITS.get(dtype, 1e-9) * scale + smallest, share, cosine
 
 
 @dataclass(frozen=True)
@@ -56,12 +71,11 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
         return _failed(f"the output has shape {output.shape}, the reference {reference.shape}")
     if output.size == 0:
         return _failed("the output is empty, so it checks nothing")
-    is_default = rule.atol is None and rule.rtol is None
     if is_exact(output, dtype, rule):
         return _compare_exactly(output, reference)
 
     scale = max(float(np.abs(_finite(r)).max()) for _, _, r in chunks(output, reference))
-    atol = DEFAULT_LIMITS.get(dtype, 1e-9) * scale if is_default else rule.atol or 0.0
+    atol, rtol, min_cosine = rule.limits(dtype, scale)
     largest = dot = output_norm = reference_norm = 0.0
     finite = wrong = 0
     worst = (0.0, 0, 0.0)  # how far past its limit, where, and that limit
@@ -75,7 +89,7 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
                 return _failed(f"{where}; an element that was never written reads as nan")
             got, want = _finite(got), _finite(want)
         error = np.abs(got - want)
-        excess = error - (atol + rule.rtol * np.abs(want) if rule.rtol else atol)
+        excess = error - (atol + rtol * np.abs(want) if rtol else atol)
         at = int(excess.argmax())
         if excess[at] > 0:
             wrong += int((excess > 0).sum())
@@ -96,8 +110,8 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
             f"{element(output, reference, worst[1])} (allowed error {worst[2]:.3g})"
         )
         return Finding("failed", message, largest, cosine)
-    if cosine is not None and cosine < rule.min_cosine - 1e-12:
-        message = f"the cosine similarity is {cosine:.6f}, under {rule.min_cosine}"
+    if cosine is not None and cosine < min_cosine - 1e-12:
+        message = f"the cosine similarity is {cosine:.6f}, under {min_cosine}"
         return Finding("failed", message, largest, cosine)
     return Finding("passed", None, largest, cosine)
 

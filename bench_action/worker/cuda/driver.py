@@ -14,7 +14,8 @@ from bench_action.worker.backend import split_selector
 
 _NO_GPU = (100, 34)  # cuInit finds no device, or is only the toolkit's stub
 _LIBRARY = "libcuda.so.1"
-_MULTIPROCESSORS, _PCI_BUS, _L2_BYTES = 16, 33, 38  # CUdevice_attribute
+_NOT_STARTED = 3
+_MULTIPROCESSORS, _PCI_BUS, _L2_BYTES, _THREADS = 16, 33, 38, 39  # CUdevice_attribute
 
 
 @cache
@@ -30,6 +31,10 @@ def call(function: str, *arguments: object) -> None:
     """A plain `int` is passed as a C int; anything wider must be a ctypes value."""
     if status := getattr(_library(), function)(*arguments):
         raise BenchmarkError(f"CUDA: {_explain(function, status)}")
+
+
+def succeeds(function: str, *arguments: object) -> bool:
+    return not getattr(_library(), function)(*arguments)
 
 
 def _explain(function: str, status: int) -> str:
@@ -55,7 +60,7 @@ def _start() -> int:
 
 def count() -> int:
     """The GPUs here; 0 where there is no driver, or it does not start."""
-    return 0 if _start() else _number("cuDeviceGetCount")
+    return 0 if _start() else number("cuDeviceGetCount")
 
 
 def refuse_broken() -> None:
@@ -67,11 +72,25 @@ def refuse_broken() -> None:
         )
 
 
-def in_use() -> int | None:
-    """The GPU that this process works on, if any. Never loads or starts the driver."""
+def is_installed() -> bool:
+    try:
+        return bool(_library())
+    except OSError:
+        return False
+
+
+def is_started() -> bool:
+    """Whether anything in this process has started the driver, which no fork could then use."""
     try:
         ctypes.CDLL(_LIBRARY, mode=os.RTLD_NOLOAD)
     except OSError:
+        return False
+    return bool(_library().cuCtxGetDevice(byref(c_int())) != _NOT_STARTED)
+
+
+def in_use() -> int | None:
+    """The GPU that this process works on, if any. Never loads or starts the driver."""
+    if not is_started():
         return None
     gpu, is_active = c_int(), c_int()
     if _library().cuCtxGetDevice(byref(gpu)):
@@ -103,8 +122,8 @@ def identity(gpu: int) -> dict[str, Any]:
         "kind": "gpu",
         "runtime": "NVIDIA CUDA",
         "driver": _version(),
-        "compute_units": _number("cuDeviceGetAttribute", _MULTIPROCESSORS, gpu),
-        "slot": f"{_number('cuDeviceGetAttribute', _PCI_BUS, gpu):02x}",
+        "compute_units": number("cuDeviceGetAttribute", _MULTIPROCESSORS, gpu),
+        "slot": f"{number('cuDeviceGetAttribute', _PCI_BUS, gpu):02x}",
     }
 
 
@@ -115,18 +134,24 @@ def memory(gpu: int) -> int:
 
 
 def l2_cache(gpu: int) -> int:
-    return _number("cuDeviceGetAttribute", _L2_BYTES, gpu)
+    return number("cuDeviceGetAttribute", _L2_BYTES, gpu)
+
+
+def most_threads() -> int:
+    """On one multiprocessor of the GPU in use."""
+    return number("cuDeviceGetAttribute", _THREADS, number("cuCtxGetDevice"))
 
 
 def _version() -> str:
     """The driver's release is in its library's file name; the API tells only CUDA's version."""
     if release := re.search(r"libcuda\.so\.(\d+\.[\d.]+)", Path("/proc/self/maps").read_text()):
         return release[1]
-    version = _number("cuDriverGetVersion")
+    version = number("cuDriverGetVersion")
     return f"{version // 1000}.{version % 1000 // 10}"
 
 
-def _number(function: str, *arguments: object) -> int:
+def number(function: str, *arguments: object, before: tuple[object, ...] = ()) -> int:
+    """Call a function that stores a number through the argument that follows `before`."""
     value = c_int()
-    call(function, byref(value), *arguments)
+    call(function, *before, byref(value), *arguments)
     return value.value

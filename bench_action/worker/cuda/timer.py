@@ -1,6 +1,8 @@
-"""What timing needs on one GPU: a hold, a pair of events and a cache flush."""
+"""What timing needs on one GPU: a hold, a pair of events, a cache flush and a digest."""
 
 import ctypes
+import random
+import zlib
 from collections.abc import Callable, Iterable
 from ctypes import byref, c_float, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
@@ -13,6 +15,8 @@ _MAPPED = 0x2  # CU_MEMHOSTALLOC_DEVICEMAP
 _UNTIMED = 0x2  # CU_EVENT_DISABLE_TIMING
 _OPEN, _GAVE_UP = 0, 1
 _BLOCK, _BYTES_PER_THREAD = 256, 16
+_DIGEST_BLOCKS, _FETCHED = 1024, 1 << 16  # fewer bytes are quicker to digest on the host
+_PAGE, _MOST_PAGES = 2 << 20, 32
 
 
 class Timer:
@@ -22,9 +26,14 @@ class Timer:
         self.gpu = gpu
         self._context = make("cuDevicePrimaryCtxRetain", gpu)
         self.enter()
+        # A forked process would get the addresses that all its siblings got.
+        self._sum = make(
+            "cuMemAlloc_v2", c_size_t(_PAGE * random.SystemRandom().randint(1, _MOST_PAGES))
+        )
         module = make("cuModuleLoadData", _KERNELS.read_bytes())
         self._hold = make("cuModuleGetFunction", module, b"hold")
         self._touch = make("cuModuleGetFunction", module, b"touch")
+        self._digest = make("cuModuleGetFunction", module, b"digest")
         self._start, self._stop = make("cuEventCreate", 0), make("cuEventCreate", 0)
         self._joined = make("cuEventCreate", _UNTIMED)
         flags = make("cuMemHostAlloc", c_size_t(8), _MAPPED)
@@ -67,6 +76,20 @@ class Timer:
         self._flags[_OPEN] = 0
         for stream in streams:
             _launch(self._hold, 1, 1, c_void_p(stream), self._flags_on_gpu, c_uint64(nanoseconds))
+
+    def digest(self, address: int, size: int) -> str:
+        """Of the bytes there, once the GPU is idle."""
+        words = 0 if size < _FETCHED or address % 4 else size // 4
+        total, rest = c_uint64(), ctypes.create_string_buffer(size - 4 * words)
+        call("cuCtxSynchronize")
+        if words:
+            call("cuMemsetD8_v2", self._sum, 0, c_size_t(8))
+            terms = c_void_p(address), c_uint64(words), self._sum
+            _launch(self._digest, _DIGEST_BLOCKS, _BLOCK, c_void_p(), *terms)
+            call("cuMemcpyDtoH_v2", byref(total), self._sum, c_size_t(8))
+        if len(rest):
+            call("cuMemcpy", rest, c_void_p(address + 4 * words), c_size_t(len(rest)))
+        return f"{size}:{total.value:x}:{zlib.crc32(rest.raw):x}"
 
     def flush_cache(self) -> None:
         """Reads four times the L2 cache. Writing would leave dirty lines for the benchmark."""

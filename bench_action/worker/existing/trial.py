@@ -36,11 +36,14 @@ class ExistingTrial(Trial):
         self._value = 0.0 if self._existing.unit is None else _number(self._first)
 
     def describe(self) -> Description:
-        setup = {"clock": self._clock, "cache": self._setup.definition.cache}
-        description = Description(
-            self.backend.identity(), setup | {"varies": False, "check_waived": True}, {}, {}, False
+        setup: dict[str, Any] = {"clock": self._clock, "cache": self._setup.definition.cache}
+        found = Description(self.backend.identity(), setup, {}, {}, False)
+        if self._clock == "device":
+            found = self._traced()
+        setup = found.setup | {"varies": False, "check_waived": True}
+        return replace(
+            found, setup=setup, unit=self._existing.unit, is_whole=type(self._value) is int
         )
-        return replace(description, unit=self._existing.unit, is_whole=type(self._value) is int)
 
     def returned(self) -> dict[str, Any] | None:
         self._synchronize()

@@ -1,5 +1,6 @@
 """Runs and times one benchmark's OpenCL work."""
 
+import contextlib
 import hashlib
 import statistics
 import time
@@ -23,6 +24,7 @@ from bench_action.worker.opencl.program import Program
 from bench_action.worker.opencl.queue import Queue
 
 _REHEARSAL_S = 0.01  # hundreds of runs, since nothing is launched
+_HOST_RUNS, _FEWEST_HOST_RUNS, _HOST_NS = 12, 3, 2_000_000
 
 
 class OpenCL(Backend):
@@ -155,6 +157,24 @@ class OpenCL(Backend):
         if not all(self._times.get(shape) for shape in shapes):
             return []
         return [statistics.median(self._times[shape]) for shape in shapes]
+
+    def host_times(self, run: Work, before: Work | None) -> list[float]:
+        """With nothing launched: on a CPU, a longer kernel would leave Python colder caches."""
+        times: list[float] = []
+        self._is_rehearsing = True
+        with contextlib.suppress(Exception):  # it may have missed the results
+            while len(times) < (_HOST_RUNS if sum(times) < _HOST_NS else _FEWEST_HOST_RUNS):
+                if before:
+                    before()
+                started = time.perf_counter_ns()
+                run()
+                times.append(time.perf_counter_ns() - started)
+        self._is_rehearsing = False
+        return times[1:]
+
+    def memory(self) -> int | None:
+        used = {value for value in self.arguments() if isinstance(value, Array)}
+        return sum(array.nbytes for array in used)
 
     def arguments(self) -> list[object]:
         return [value for launch in self._first for value in launch.arguments]

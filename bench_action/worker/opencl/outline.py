@@ -20,18 +20,19 @@ def outline(source: ProgramText) -> dict[str, dict[str, Any]]:
     for file, numbered in files.items():
         lines = [numbered.get(number, "") for number in range(1, max(numbered) + 1)]
         digests = (line and f"{zlib.crc32(line.replace(' ', '').encode()):x}" for line in lines)
-        outlines[file] = {"lines": ",".join(digests), "kernels": _kernels("\n".join(lines))}
+        outlines[file] = {"lines": ",".join(digests), "kernels": spans("\n".join(lines))}
     return outlines
 
 
-def _kernels(code: str) -> dict[str, list[tuple[int, int]]]:
-    spans = defaultdict(list)
-    for found in _KERNEL.finditer(code):
+def spans(code: str, opening: re.Pattern[str] = _KERNEL) -> dict[str, list[tuple[int, int]]]:
+    """The first and last line of each kernel. `opening` finds its name, and ends at its brace."""
+    kernels = defaultdict(list)
+    for found in opening.finditer(code):
         depth = 1
         for brace in _BRACE.finditer(code, found.end()):
             depth += 1 if brace[0] == "{" else -1
             if depth == 0:
                 first, last = (code.count("\n", 0, at) + 1 for at in (found.start(), brace.end()))
-                spans[found[1]].append((first, last))
+                kernels[found[1]].append((first, last))
                 break
-    return spans
+    return kernels

@@ -28,14 +28,14 @@ class ProgramText:
 
     def locate(self, kernel: str) -> tuple[str, int] | None:
         """The file and line that define a kernel."""
-        code = _without_comments(self.text)
+        code = without_comments(self.text)
         found = re.search(rf"\bvoid\s+{re.escape(kernel)}\s*\(", code)
         return self.origin(code.count("\n", 0, found.start()) + 1) if found else None
 
     def lines(self) -> Iterator[tuple[str, int, str]]:
         """Each line's file, number and code, without comments."""
         file, number = None, 0
-        for code in _without_comments(self.text).split("\n"):
+        for code in without_comments(self.text).split("\n"):
             if mark := _LINE.fullmatch(code):
                 file, number = mark[2], int(mark[1])
             elif file and not _GUARD.fullmatch(code):
@@ -73,7 +73,7 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
         nonlocal complete
         name = shown(file, root).replace("\\", "/").replace('"', "'")
         text = file.read_text(encoding="utf-8-sig", errors="replace")
-        pairs = list(zip(text.split("\n"), _without_comments(text).split("\n"), strict=True))
+        pairs = list(zip(text.split("\n"), without_comments(text).split("\n"), strict=True))
         once = any(_ONCE.match(code) for _, code in pairs)
         guard = "ONCE_" + re.sub(r"\W", "_", name, flags=re.ASCII)
         lines.extend([f"#ifndef {guard}", f"#define {guard}"] if once else [])
@@ -96,7 +96,7 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
     return ProgramText("\n".join(lines) + "\n", complete)
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     """The same lines, with comments blanked."""
     return _COMMENT_OR_STRING.sub(
         lambda m: m[0] if m[0].startswith('"') else re.sub(r"[^\n]", " ", m[0]), text

@@ -10,10 +10,19 @@ from bench_action import files
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.worker import Fault, Worker
-from bench_action.results.model import RETURNED, CheckResult, Device, Outline, Series, Setup, Trace
+from bench_action.results.model import (
+    RETURNED,
+    CheckResult,
+    Device,
+    Outline,
+    Overhead,
+    Series,
+    Setup,
+    Trace,
+)
 from bench_action.results.quantities import quantity
 from bench_action.worker.checks.tolerance import Finding
-from bench_action.worker.messages import Answer, Call, Description, Fields
+from bench_action.worker.messages import Answer, Call, Description, Ending, Fields
 
 
 class Attempt:
@@ -60,6 +69,9 @@ class Attempt:
             for digest, outlines in found.programs.items()
         }
         self.note(ran_on=Device(**found.device), programs=programs)
+        self.seen = self.seen.warned(found.warnings)
+        if found.memory is not None:
+            self.note(overheads={"memory": Overhead(runs=[[round(found.memory / 2**20, 3)]])})
         if found.unit is not None:
             self.note(metrics={TIME: _series(found.unit, found.is_whole)})
         try:
@@ -83,10 +95,11 @@ class Attempt:
                 check = check.but(status="passed" if check.returns_as(earlier) else "unavailable")
             self.note(checks=[check])
 
-    def note_run(self, samples: list[float], batch: int, launch_times: list[float]) -> None:
+    def note_run(self, samples: list[float], batch: int, ending: Ending) -> None:
         series, trace = self.seen.metrics[TIME], self.seen.trace
-        if launch_times:
-            timed = zip(trace.launches, launch_times, strict=False)
+        self._note_host(lambda runs: [*runs, ending.host_times] if ending.host_times else [])
+        if ending.launch_times:
+            timed = zip(trace.launches, ending.launch_times, strict=False)
             trace = trace.but(launches=[x.but(times=[*x.times, round(t, 1)]) for x, t in timed])
         series = series.but(runs=[*series.runs, samples], batch=batch)
         self.note(metrics={**self.seen.metrics, TIME: series}, trace=trace)
@@ -97,8 +110,17 @@ class Attempt:
 
         series, trace = self.seen.metrics[TIME], self.seen.trace
         metrics = {**self.seen.metrics, TIME: series.but(runs=without(series.runs))}
-        launches = [launch.but(times=without(launch.times)) for launch in trace.launches]
+        # CUDA's launches are timed in the first round alone.
+        launches = [
+            x.but(times=without(x.times)) if x.kind == "opencl" else x for x in trace.launches
+        ]
         self.note(metrics=metrics, trace=trace.but(launches=launches))
+        self._note_host(without)
+
+    def _note_host(self, change: Callable[[list[list[float]]], list[list[float]]]) -> None:
+        others = dict(self.seen.overheads)
+        runs = change(others.pop("host", Overhead()).runs)
+        self.note(overheads=others | ({"host": Overhead(runs=runs)} if runs else {}))
 
 
 def _series(unit: str, is_whole: bool) -> Series:

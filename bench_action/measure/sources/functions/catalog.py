@@ -1,7 +1,7 @@
 """Asks a worker which benchmarks a side's suites define."""
 
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bench_action import limits
@@ -39,8 +39,20 @@ class Entry:
         return replace(self, samples=int(value))
 
 
+Begun = Callable[[], list[Declaration]]
+
+
+def begin(side: Side) -> Begun | None:
+    """Asks for the first file's benchmarks. `discover` must be the next to use this side."""
+    files = ((file, suite) for suite in side.project.suites for file in suite.files())
+    with contextlib.suppress(UserError):  # `discover` meets it again
+        for file, suite in () if side.setup_fault else files:
+            return _send(side, Discover(file, suite.path, suite.kind))
+    return None
+
+
 def discover(
-    side: Side, only: Collection[str] = ()
+    side: Side, only: Collection[str] = (), begun: Begun | None = None
 ) -> tuple[dict[str, Observation], dict[str, Entry]]:
     """A file that cannot be imported becomes one broken offer, named after the file.
 
@@ -54,9 +66,8 @@ def discover(
         name = shown(file, side.project.root)
         if only and name not in only:
             continue
-        found = side.setup_fault or _declarations(
-            side, name, Discover(file, suite.path, suite.kind)
-        )
+        request = Discover(file, suite.path, suite.kind)
+        found, begun = side.setup_fault or _declarations(side, name, request, begun), None
         if isinstance(found, Finding):
             offers[name] = Observation(Spec(id=name, source=Location(file=name)), result=found)
             continue
@@ -85,16 +96,19 @@ def discover(
     return offers, entries
 
 
-def _declarations(side: Side, name: str, request: Discover) -> list[Declaration] | Finding:
-    def ask() -> list[Declaration]:
-        if request.kind == "script":
-            side.worker_for(request.kind).end_round()  # each runs in a process of its own
-        return (side.worker_for(request.kind) if request.kind else side.worker()).call(request)
+def _send(side: Side, request: Discover) -> Begun:
+    if request.kind == "script":
+        side.worker_for(request.kind).end_round()  # each runs in a process of its own
+    return (side.worker_for(request.kind) if request.kind else side.worker()).send(request)
 
+
+def _declarations(
+    side: Side, name: str, request: Discover, begun: Begun | None
+) -> list[Declaration] | Finding:
     try:
         with contextlib.suppress(Killed):
-            return ask()
-        return ask()
+            return (begun or _send(side, request))()
+        return _send(side, request)()
     except Fault as fault:
         return fault.finding
     except UserError as error:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -18,14 +19,15 @@ from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.turns import Pace, turns
 from bench_action.measure.worker import Fault, Hang, Killed
-from bench_action.results import renames
-from bench_action.results.model import Measurement
+from bench_action.results import overheads, renames
+from bench_action.results.model import Measurement, Overhead
 from bench_action.results.quantities import quantity
 from bench_action.worker import messages
 from bench_action.worker.checks.tolerance import Tolerance
 
 _RUNS_A_SAMPLE = 22  # at most: a batch on a device, and its share of the lead-ins
 _FEWEST_REHEARSED = 32
+_MOST_OF_IT = 0.75
 
 
 class Functions:
@@ -41,6 +43,7 @@ class Functions:
         self._may_fork: dict[tuple[str, str], bool] = {}
         self._factors: dict[tuple[str, str], float] = {}
         """For those that report a value of their own: what turns it into the series' unit."""
+        self._begun: dict[str, catalog.Begun | None] = {}
         self._stored: dict[str, Measurement] = {}
         self._paces: dict[str, Pace] = {}
         self._rng = random.Random()
@@ -50,12 +53,18 @@ class Functions:
         """Those that get a process to themselves."""
         self._had_company: dict[str, list[bool]] = defaultdict(list)
         """For each of a benchmark's rounds, whether another had used its process."""
+        self._borne_out: set[str] = set()
+        """Those on a GPU for which one round alone showed what the others did."""
         self._in_round = 1
         self._is_used = False
         """Of the processes in hand."""
 
+    def look_ahead(self, side: Side) -> None:
+        """Has it import its first file while another side is being asked."""
+        self._begun[side.name] = catalog.begin(side)
+
     def discover(self, side: Side) -> list[Observation]:
-        offers, entries = catalog.discover(side)
+        offers, entries = catalog.discover(side, begun=self._begun.pop(side.name, None))
         if side.name == "base":
             offers, entries = self._renamed(offers, entries)
         self._sides[side.name] = side
@@ -100,6 +109,8 @@ class Functions:
         self._in_round = len(ids)
         for id in ids:
             yield self._round(id, survey, forks=False)
+        for side in self._sides.values():
+            side.update_templates()
 
     def round(self, ids: set[str]) -> Iterator[Step]:
         own = [id for side, id in self.entries if side == "head" and id in ids]
@@ -122,6 +133,7 @@ class Functions:
             id
             for id, rounds in self._had_company.items()
             if any(rounds)
+            and id not in self._borne_out
             and id not in self._given_up
             and self._brief.ledger.get("head", id)[id].record.runs
         }
@@ -133,6 +145,7 @@ class Functions:
     def retaken(self, ids: set[str]) -> Iterator[Step]:
         """A round that takes the place of their first."""
         self._had_company |= {id: [True] for id in ids}
+        self._borne_out -= ids
         self.set_apart(ids)
         return self.round(ids)
 
@@ -181,7 +194,16 @@ class Functions:
             for attempt in attempts:
                 attempt.forget_run(rounds.index(True))
             rounds.remove(True)
+            # A context takes long to open, and one round on a GPU is precise enough to tell.
+            if self._is_on_a_gpu(id, attempts[0].seen) and _agree(attempts, [*rounds, has_company]):
+                self._borne_out.add(id)
+                self._apart.remove(id)
         rounds.append(has_company)
+
+    def _is_on_a_gpu(self, id: str, seen: Observation) -> bool:
+        """And timed by its clock alone."""
+        is_gpu = seen.ran_on is not None and seen.ran_on.kind == "gpu"
+        return is_gpu and all(self._may_fork.get((side, id), True) for side in self._sides)
 
     def _kind(self, id: str) -> str:
         return (self.entries.get(("head", id)) or self.entries["base", id]).target.kind
@@ -211,10 +233,12 @@ class Functions:
         self._check(id, attempts)
         self._note_returned(attempts)
         is_same = survey and self._is_taken_for_the_same(id, attempts, survey)
-        if is_same and not self._rehearse(attempts):
+        hosts = self._rehearse(attempts) if is_same else {}
+        if hosts is None:
             self._prepare(id, attempts, is_first=False)
             self._check(id, attempts)
-        if timed := self._wanted(id, attempts, survey):
+        is_owed = bool(hosts and self._host_has_moved(id, attempts, hosts))
+        if timed := self._wanted(id, attempts, None if is_owed else survey):
             rule = self._brief.policy.rule(*self._records(id, attempts))
             self._time(id, timed, survey, rule.threshold)
         for attempt in attempts:
@@ -240,14 +264,42 @@ class Functions:
             return False
         return "base" not in survey.wanted(base, head)
 
-    def _rehearse(self, attempts: Sequence[Attempt]) -> bool:
-        """A fingerprint is taken from the first runs, and holds only if later ones repeat them."""
+    def _rehearse(self, attempts: Sequence[Attempt]) -> dict[str, list[float]] | None:
+        """A fingerprint is taken from the first runs, and holds only if later ones repeat them.
+
+        Returns the host's times by side, if all hold.
+        """
         samples = self._brief.samples or max(attempt.entry.samples or 0 for attempt in attempts)
         request = messages.Rehearse(max(_FEWEST_REHEARSED, samples * _RUNS_A_SAMPLE))
+        hosts = {}
         for attempt, wait in [(attempt, attempt.send(request)) for attempt in attempts]:
-            if not wait():
+            if (times := wait()) is None:
                 attempt.note(trace=attempt.seen.trace.but(fingerprint=None))
-        return all(attempt.seen.trace.fingerprint for attempt in attempts)
+            else:
+                hosts[attempt.side] = times
+        return hosts if len(hosts) == len(attempts) else None
+
+    def _host_has_moved(
+        self, id: str, attempts: Sequence[Attempt], hosts: dict[str, list[float]]
+    ) -> bool:
+        """Then the same device work is timed after all. One slow moment must not bring that on."""
+        base, head = self._records(id, attempts)
+        assert base and head
+        records = (
+            side.but(overheads={"host": Overhead()} | side.overheads) for side in (base, head)
+        )
+        rule = self._brief.policy.but(threshold=None).rule(
+            *(overheads.record(r, "host") for r in records)
+        )
+        stored = [time for run in base.overheads.get("host", Overhead()).runs for time in run]
+
+        def has_moved(times: dict[str, list[float]] | None) -> bool:
+            old, new = (times or {}).get("base", stored), (times or {}).get("head")
+            return bool(
+                old and new and overheads.has_moved("host", min(old), min(new), rule.threshold)
+            )
+
+        return has_moved(hosts) and has_moved(self._rehearse(attempts))
 
     def _records(self, id: str, attempts: Sequence[Attempt]) -> tuple[Measurement | None, ...]:
         records = {attempt.side: attempt.seen.record for attempt in attempts}
@@ -262,7 +314,10 @@ class Functions:
                 except UserError:
                     reason = f"needs the device '{device}', which is not here"
                     attempt.drop(Fault("unavailable", reason))
-            waits.append(attempt.send(messages.Prepare(attempt.entry.target, is_first, seed)))
+            tuning = self._stored[id].tuning if id in self._stored else {}
+            waits.append(
+                attempt.send(messages.Prepare(attempt.entry.target, is_first, seed, tuning))
+            )
         for attempt, wait in zip(attempts, waits, strict=True):
             if description := wait():
                 attempt.note_description(description)
@@ -304,6 +359,13 @@ class Functions:
         durations = [attempt.call(messages.WarmUp()) or 0.0 for attempt in attempts]
         if survey:
             self._paces[id] = self._pace(id, attempts, max(durations), threshold)
+            if (
+                survey.rounds_follow()
+                and self._is_on_a_gpu(id, attempts[0].seen)
+                and not self._kind(id)
+            ):
+                for attempt in attempts:
+                    self._sides[attempt.side].home(id).start_template(attempt.seen.spec.device)
         pace, started = self._paces[id], time.monotonic()
         cpu = self._rng.choice(cpu_allowance())
         taken: dict[Attempt, list[float]] = {attempt: [] for attempt in attempts}
@@ -326,7 +388,7 @@ class Functions:
             if ending := wait():
                 attempt.note_check(ending.finding)
                 self._known_good[attempt.side, id] = ending.finding.digest
-                attempt.note_run(taken[attempt], pace.runs(attempt.side), ending.launch_times)
+                attempt.note_run(taken[attempt], pace.runs(attempt.side), ending)
 
     def _pace(self, id: str, attempts: Sequence[Attempt], run_ns: float, threshold: float) -> Pace:
         if any((attempt.side, id) in self._factors for attempt in attempts):
@@ -342,6 +404,20 @@ class Functions:
             # A batch's first launch is the slowest, so only like batches can be compared.
             return replace(pace, batch=min(stored.batch, 16))
         return pace
+
+
+def _agree(attempts: Sequence[Attempt], had_company: Sequence[bool]) -> bool:
+    """Whether the rounds without company show most of the change that those with it do."""
+    runs = [attempt.seen.record.runs for attempt in attempts]
+    if len(runs) < 2 or any(len(side) != len(had_company) for side in runs):
+        return False
+    shifts: dict[bool, list[float]] = {False: [], True: []}
+    for one, other, has_company in zip(*runs, had_company, strict=True):
+        shifts[has_company].append(statistics.median(one) / statistics.median(other) - 1)
+    if not all(shifts.values()):
+        return False
+    alone, together = map(statistics.median, shifts.values())
+    return alone * together >= _MOST_OF_IT * together**2
 
 
 def _may_be_a_neighbours(attempt: Attempt) -> bool:

@@ -1,0 +1,48 @@
+"""The rows `ID:host` and `ID:memory`, which a report has only where they moved."""
+
+from collections.abc import Iterator
+
+from bench_action.patterns import without_metric
+from bench_action.stats import unpaired
+from bench_action.units import format_value
+from bench_action.verdict import rows, timing
+from bench_action.verdict.comparison import Comparison
+from bench_action.verdict.model import Row
+
+_MEANINGS = {
+    "host": "The host's time to launch a run",
+    "memory": "The device memory that a run needs at once",
+}
+
+
+def moved(comparison: Comparison, id: str) -> Iterator[Row]:
+    """Those of one benchmark. One that cannot fail the gate is left out until it is certain."""
+    for name, meaning in _MEANINGS.items():
+        if pair := comparison.moved_overheads.get(f"{id}:{name}"):
+            row = rows.row(comparison, pair)
+            is_owed = row.is_doubtful and comparison.policy.gates(row.severity)
+            if row.base and row.head and (is_owed or row.objection or row.outcome == "improved"):
+                old, new = (format_value(side.median, row.unit) for side in (row.base, row.head))
+                same = ", for identical device work" * comparison.pairs[id].identical
+                row.causes = [f"{meaning} went from {old} to {new}{same}."]
+                if pair.head and pair.head.exact:  # counted, so there is nothing to test
+                    row.note = "counted exactly"
+                yield row
+
+
+def undecided(comparison: Comparison) -> set[str]:
+    """The benchmarks whose host time needs more rounds."""
+    found = set()
+    for id, pair in comparison.moved_overheads.items():
+        if not (pair.head and pair.head.unit == "ns"):
+            continue
+        if comparison.evidence.mode == "paired":
+            told = timing.assess(comparison, pair)
+            is_open = len(pair.head.runs) < 2 or not (
+                isinstance(told, str) or told.estimate.settled
+            )
+        else:
+            is_open = len(pair.head.runs) < unpaired.processes_wanted(comparison.family)
+        if is_open:
+            found.add(without_metric(id))
+    return found

@@ -1,0 +1,105 @@
+"""Which allocation an address on the GPU lies in, and how much a run allocates."""
+
+import bisect
+import contextlib
+import ctypes
+import gc
+import sys
+import time
+from collections.abc import Iterator
+from ctypes import c_int, c_uint64, c_void_p
+from dataclasses import dataclass
+from typing import Any
+
+from bench_action.worker.cuda import driver
+
+_RANGE = (c_int * 2)(11, 12)  # CU_POINTER_ATTRIBUTE_RANGE_START_ADDR and RANGE_SIZE
+_FREEING_S = 0.002  # autograd's thread lets go of the last run's gradients after it has returned
+_ADDRESSES = range(1 << 32, 1 << 57)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    start: int
+    size: int
+    is_live: bool = True
+
+
+class Allocations:
+    """As they are now. torch cuts its own from a few large ones."""
+
+    def __init__(self) -> None:
+        torch = _torch()
+        self._blocks = sorted(_blocks(torch.cuda.memory_snapshot() if torch else []))
+
+    def of_torch(self, address: int) -> Allocation | None:
+        at = bisect.bisect(self._blocks, (address + 1,))
+        start, size, asked, is_live = self._blocks[at - 1] if at else (0, 0, 0, False)
+        return Allocation(start, asked, is_live) if address < start + size else None
+
+
+def of_the_driver(address: int) -> Allocation | None:
+    if address not in _ADDRESSES:
+        return None
+    start, size = c_uint64(), c_uint64()
+    answers = (c_void_p * 2)(ctypes.addressof(start), ctypes.addressof(size))
+    is_known = driver.succeeds("cuPointerGetAttributes", 2, _RANGE, answers, c_uint64(address))
+    return Allocation(start.value, size.value) if is_known and size.value else None
+
+
+class Peak:
+    """The most that was held at once, of what was allocated since it was made."""
+
+    def __init__(self) -> None:
+        self.bytes = 0
+        self._held: dict[int, int] = {}
+
+    def add(self, address: int, size: int) -> None:
+        self._held[address] = size
+        self.bytes = max(self.bytes, sum(self._held.values()))
+
+    def remove(self, address: int) -> None:
+        self._held.pop(address, None)
+
+
+@contextlib.contextmanager
+def peak_of_frameworks() -> Iterator[Peak]:
+    """What torch and CuPy hand out from their pools, of which the driver learns nothing."""
+    peak, torch, cupy = Peak(), _torch(), sys.modules.get("cupy")
+    collecting = gc.isenabled()
+    gc.disable()  # what is freed meanwhile would hide as much of the peak
+    if torch:
+        time.sleep(_FREEING_S)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_stats().get("requested_bytes.all.current", 0)
+    try:
+        with _hook(cupy, peak) if cupy else contextlib.nullcontext():
+            yield peak
+    finally:
+        if collecting:
+            gc.enable()
+    if torch:
+        peak.bytes += torch.cuda.memory_stats().get("requested_bytes.all.peak", 0) - before
+
+
+def _hook(cupy: Any, peak: Peak) -> Any:
+    methods = {
+        "name": "bench-action",
+        "malloc_postprocess": lambda _, **told: peak.add(told["mem_ptr"], told["mem_size"]),
+        "free_postprocess": lambda _, **told: peak.remove(told["mem_ptr"]),
+    }
+    return type("Hook", (cupy.cuda.MemoryHook,), methods)()
+
+
+def _torch() -> Any:
+    torch = sys.modules.get("torch")
+    is_used = torch and torch.cuda.is_initialized()
+    return torch if torch and is_used and torch.cuda.get_allocator_backend() == "native" else None
+
+
+def _blocks(segments: list[dict[str, Any]]) -> Iterator[tuple[int, int, int, bool]]:
+    for segment in segments:
+        start = segment["address"]
+        for block in segment["blocks"]:
+            yield start, block["size"], block["requested_size"], block["state"] != "inactive"
+            start += block["size"]

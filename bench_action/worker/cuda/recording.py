@@ -1,0 +1,93 @@
+"""What one run asked of the CUDA driver, and the fingerprint that follows from it."""
+
+import hashlib
+import struct
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: Literal["cuda", "copy", "wait", "order"]
+    """A kernel; a copy or fill; the host's waiting; or what only orders the others."""
+    name: str
+    code: str = ""
+    """A digest of the kernel's binary, or the driver's function."""
+    grid: tuple[int, ...] = ()
+    """For a copy, its bytes."""
+    block: tuple[int, ...] = ()
+    module: int = 0
+    """Where the kernel was loaded from; 0 if any of several binaries may be its own."""
+    handles: tuple[int, ...] = ()
+    """Of its stream and event."""
+    arguments: tuple[bytes, ...] = ()
+    operator: str = ""
+    """The call of torch that made it. The addresses among its arguments are then that call's."""
+    resources: dict[str, float] = field(default_factory=dict)
+    """Fields of `results.model.Launch`."""
+    places: dict[int, int] = field(default_factory=dict)
+    """For each address among its arguments, where that allocation starts."""
+    site: tuple[str, int] | None = None
+    """The project's line that led to it."""
+
+    @property
+    def shape(self) -> Hashable:
+        """Steps of one shape are reported together."""
+        return self.kind, self.name, self.code, self.grid, self.block
+
+    @property
+    def numbers(self) -> tuple[bytes, ...]:
+        """The arguments that can hold neither an address nor unused bytes."""
+        return tuple(value for value in self.arguments if len(value) == 4)
+
+
+@dataclass
+class Recording:
+    steps: list[Step] = field(default_factory=list)
+    inputs: dict[int, str] = field(default_factory=dict)
+    """A digest of each allocation that was there before the run, by its start."""
+    variables: list[str] = field(default_factory=list)
+    """A digest of each variable in the kernels' binaries."""
+    doubt: str | None = None
+    """Why it may not tell all that the GPU does."""
+
+    def outline(self) -> list[Hashable]:
+        """What can be compared between runs without looking any address up."""
+        return [(step.shape, step.numbers) for step in self.steps]
+
+    def fingerprint(self, *more: object) -> str | None:
+        """Equal for the same binaries, launches and inputs, wherever they lie."""
+        if self.doubt or not self.steps:
+            return None
+        return hashlib.sha256(repr((self.told(), self.variables, more)).encode()).hexdigest()[:32]
+
+    def told(self) -> list[tuple[object, ...]]:
+        """Each step, with what its addresses and handles stand for in their place."""
+        handles: dict[int, int] = {}
+        allocations: dict[int, int] = {}
+
+        def words(step: Step, argument: bytes) -> Iterator[object]:
+            whole = len(argument) // 8 * 8
+            for word in words_of(argument):
+                if (start := step.places.get(word)) is None:
+                    yield word
+                else:
+                    is_input = start in self.inputs
+                    number = allocations.setdefault(start, len(allocations)) if is_input else None
+                    yield number, self.inputs.get(start), word - start
+            yield argument[whole:]
+
+        return [
+            (
+                *(step.code, step.grid, step.block, step.operator, step.resources),
+                [handles.setdefault(handle, len(handles)) for handle in step.handles],
+                [list(words(step, argument)) for argument in step.arguments],
+            )
+            for step in self.steps
+        ]
+
+
+def words_of(argument: bytes) -> tuple[int, ...]:
+    """Where an address could be: a structure holds them too."""
+    return struct.unpack_from(f"{len(argument) // 8}Q", argument)

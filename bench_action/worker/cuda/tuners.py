@@ -1,0 +1,170 @@
+"""Keeps an autotuner's luck out of the comparison, and its work out of later rounds.
+
+A Triton kernel is tuned once in a run for each source, list of configs and problem. Sides that
+agree in those share the choice. Where they differ, each is tuned, and the second keeps the first's
+config unless another is clearly faster.
+"""
+
+import ast
+import contextlib
+import fcntl
+import functools
+import hashlib
+import importlib
+import inspect
+import json
+import statistics
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from bench_action.worker.after_import import after_import
+
+_TIE, _TIE_MS = 0.03, 0.0005  # a config that is faster by less may only have been lucky
+_CLOSE, _FINALISTS, _FINALS = 0.15, 3, 2
+_MILLISECONDS = {"warmup": 5, "rep": 20}  # a fifth of Triton's: only the best are timed for longer
+_PLAIN = (bool, int, float, str, type(None))
+
+
+class Tuners:
+    def __init__(self, scratch: Path) -> None:
+        self.is_timed = True
+        """Otherwise the inputs are a variation's, and any config that was chosen before will do."""
+        self.stored: Mapping[str, str] = {}
+        """A baseline's choices, by kernel."""
+        self._scratch = scratch
+        self._lock: IO[bytes] | None = None
+        self._met: weakref.WeakSet[Any] = weakref.WeakSet()
+        after_import({"triton.runtime.autotuner": self._amend, "torch._dynamo": self._queue_up})
+
+    @contextlib.contextmanager
+    def choices(self) -> Iterator[dict[str, str]]:
+        """Filled with the config of each tuned kernel that ran meanwhile."""
+        found: dict[str, str] = {}
+        earlier = {tuner: vars(tuner).pop("best_config", None) for tuner in self._met}
+        yield found
+        for tuner in self._met:
+            if config := vars(tuner).get("best_config"):
+                found[tuner.base_fn.__name__] = _spelt(config)
+            elif earlier.get(tuner):
+                tuner.best_config = earlier[tuner]
+
+    def rest(self) -> None:
+        """Lets the other side tune. Call it before waiting for the parent."""
+        if self._lock:
+            self._lock.close()
+            self._lock = None
+
+    def _take_turn(self, *_: object) -> None:
+        """Two tuners at once would time each other."""
+        if self._lock is None and self.is_timed:
+            self._lock = (self._scratch / "tuning.lock").open("wb")
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def _queue_up(self, dynamo: Any) -> None:
+        """Inductor keeps its choices by the generated code: the second side finds the first's."""
+        with contextlib.suppress(AttributeError):
+            dynamo.on_compile_start(self._take_turn)
+
+    def _amend(self, module: Any) -> None:
+        kind = module.Autotuner
+        prune, bench = kind.prune_configs, kind._bench
+
+        def prune_configs(tuner: Any, kwargs: dict[str, Any]) -> list[Any]:
+            configs = list(prune(tuner, kwargs))
+            if kwargs.get("warmup") or len(tuner.configs) < 2:
+                return configs
+            self._met.add(tuner)
+            if getattr(tuner, "_do_bench", False) is None:  # the project has no timer of its own
+                timer = importlib.import_module("triton.testing").do_bench
+                tuner.do_bench = functools.partial(timer, **_MILLISECONDS)
+            run = functools.partial(bench, tuner, *tuner.nargs.values(), **kwargs)
+            tuner.is_settled = True
+            return [self._choose(tuner, kwargs, configs, run)]
+
+        def _bench(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+            is_settled = vars(tuner).pop("is_settled", False)
+            return [0.0] * 3 if is_settled else bench(tuner, *args, **kwargs)
+
+        kind.prune_configs, kind._bench = prune_configs, _bench
+        kind.check_disk_cache = lambda tuner, key, configs, tune: tune()
+
+    def _choose(
+        self, tuner: Any, kwargs: dict[str, Any], configs: list[Any], bench: Callable[..., Any]
+    ) -> Any:
+        name, by_name = tuner.base_fn.__name__, {_spelt(config): config for config in configs}
+        problem = [(key, _traits(value)) for key, value in sorted((tuner.nargs | kwargs).items())]
+        kernel = _source(tuner.base_fn, set()), list(by_name)
+        files = [self._file(kernel, problem), self._file(name, problem), self._file(kernel)]
+        for file in files[:1] if self.is_timed else files[::2]:
+            if (known := _read(file)) in by_name:
+                return by_name[known]
+        self._take_turn()
+        if (choice := _read(files[0])) not in by_name:
+            rival = _read(files[1]) or self.stored.get(name)
+            choice = fastest(list(by_name), lambda key: _median(bench(config=by_name[key])), rival)
+            for file in files if self.is_timed else files[2:]:
+                draft = file.with_suffix(f".{id(self)}")
+                draft.write_text(json.dumps(choice))
+                draft.replace(file)
+        return by_name[choice]
+
+    def _file(self, *key: object) -> Path:
+        return self._scratch / f"tuned-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
+
+
+def fastest(configs: list[str], time: Callable[[str], float], rival: str | None) -> str:
+    """The best are timed again in turns. `rival`, the other side's choice, wins a tie."""
+    if len(configs) == 1:
+        return configs[0]
+    times = {config: [time(config)] for config in configs}
+    ranked = sorted(configs, key=lambda config: times[config])
+    limit = (1 + _CLOSE) * times[ranked[0]][0]
+    finalists = [config for config in ranked[:_FINALISTS] if times[config][0] <= limit]
+    if rival in times and rival not in finalists:
+        finalists.append(rival)
+    for config in finalists * _FINALS if len(finalists) > 1 else ():
+        times[config].append(time(config))
+    medians = {config: statistics.median(times[config]) for config in finalists}
+    best = min(finalists, key=medians.__getitem__)
+    tie = medians[best] + max(_TIE * medians[best], _TIE_MS)
+    return rival if rival in medians and medians[rival] <= tie else best
+
+
+def _read(file: Path) -> str:
+    return str(json.loads(file.read_text())) if file.exists() else ""
+
+
+def _median(quantiles: Any) -> float:
+    return float(quantiles[0] if isinstance(quantiles, list | tuple) else quantiles)
+
+
+def _spelt(config: Any) -> str:
+    settings = config.all_kwargs().items()
+    return ", ".join(
+        f"{name}={value}" for name, value in settings if (name, value) != ("num_ctas", 1)
+    )
+
+
+def _traits(value: Any) -> object:
+    if hasattr(value, "shape"):
+        return tuple(value.shape), str(getattr(value, "dtype", ""))
+    return value if isinstance(value, _PLAIN) else type(value).__name__
+
+
+def _source(function: Any, seen: set[object]) -> list[object]:
+    """Its code, with the helpers and constants that it names. Triton's own key has line numbers."""
+    seen.add(function)
+    tree = ast.parse(inspect.cleandoc("\n" + inspect.getsource(function)))
+    found: list[object] = [ast.dump(tree)]
+    named = inspect.getclosurevars(function)
+    for name, value in sorted({**named.globals, **named.nonlocals}.items()):
+        is_module = inspect.ismodule(value) and not value.__name__.startswith("triton")
+        parts = [vars(value).get(n) for n in function.__code__.co_names] if is_module else [value]
+        for part in parts:
+            if inspect.isfunction(helper := getattr(part, "fn", None)):
+                found += [] if helper in seen else _source(helper, seen)
+            else:
+                found.append((name, _traits(getattr(part, "value", part))))
+    return found

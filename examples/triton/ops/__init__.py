@@ -1,0 +1,1 @@
+"""Operators of a transformer, each with its gradient. Rows are contiguous."""

@@ -1,0 +1,102 @@
+"""Host time and device memory have rows of their own, where they move."""
+
+import pytest
+
+from bench_action.config import Config
+from bench_action.policy import Policy
+from bench_action.results.model import Overhead
+from bench_action.verdict.comparison import Comparison
+from bench_action.verdict.judge import judge
+from tests.support import evidence_of, measured, noisy_runs
+
+LAUNCH = "k.saxpy[(n,), None](2.0, x, y, out)"
+
+
+def evidence(host=(20e3, 20e3), memory=(32, 32), **fields):
+    sides = (
+        measured(
+            "rms",
+            noisy_runs(9e3, seed=side),
+            overheads={
+                "host": Overhead(runs=noisy_runs(host[side], seed=2 + side)),
+                "memory": Overhead(runs=[[memory[side]]]),
+            },
+            **fields,
+        )
+        for side in (0, 1)
+    )
+    return evidence_of(*([side] for side in sides))
+
+
+def under(**tables):
+    config = Config(benchmarks=tables)
+    return Policy.resolve(config, config, Policy())
+
+
+def outcomes(report):
+    return {row.id: row.outcome for row in report.benchmarks}
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"host": (20e3, 23e3)}, {"host": (2e3, 9e3)}, {"memory": (0.1, 0.9)}]
+)
+def test_what_hardly_moves_has_no_row(change):
+    report = judge(evidence(**change))
+    assert outcomes(report) == {"rms": "unchanged"}
+    assert report.reason == "no regressions in 1 benchmark"
+
+
+def test_they_move_where_the_device_work_is_the_same():
+    report = judge(evidence(host=(20e3, 320e3), memory=(32, 8224), fingerprint="f"))
+    assert outcomes(report) == {
+        "rms": "unchanged",
+        "rms:host": "regressed",
+        "rms:memory": "regressed",
+    }
+    assert (report.verdict, report.warnings) == ("pass", [])
+    assert "from 32.0 MiB to 8,220 MiB, for identical" in report.benchmarks[2].causes[0]
+
+
+def test_less_of_either_is_an_improvement():
+    found = outcomes(judge(evidence(host=(320e3, 20e3), memory=(64, 32))))
+    assert found["rms:host"] == found["rms:memory"] == "improved"
+
+
+@pytest.mark.parametrize(
+    ("table", "verdict"), [("rms:memory", "fail"), ("*:memory", "fail"), ("rms*", "pass")]
+)
+def test_only_a_table_that_names_the_metric_makes_it_gate(table, verdict):
+    policy = under(**{table: {"severity": "critical"}})
+    assert judge(evidence(memory=(32, 64)), policy).verdict == verdict
+
+
+def test_a_host_time_that_gates_spends_from_the_error_budget():
+    policies = under(), under(**{"*:host": {"severity": "critical"}})
+    assert [Comparison(evidence(), policy).family for policy in policies] == [1, 2]
+
+
+def test_python_around_an_unchanged_kernel_shows(saxpy):
+    pause = f"[__import__('time').sleep(0.002), {LAUNCH}]"
+    saxpy.edit("kernels/bench_saxpy.py", LAUNCH, pause)
+    status, _, rows = saxpy.run("--against", "main")
+    assert (status, rows["saxpy"]["identical"]) == (0, True)
+    assert (rows["saxpy:host"]["outcome"], rows["saxpy:host"]["severity"]) == (
+        "regressed",
+        "warning",
+    )
+    assert rows["saxpy:host"]["head"]["median"] > 2e6
+
+
+def test_a_baseline_keeps_the_rule_for_a_workspace(saxpy):
+    saxpy.edit("kernels/saxpy.cl", "*out)", "*out, __global float *room)")
+    saxpy.edit("kernels/bench_saxpy.py", "y, out)", "y, out, room)")
+    saxpy.edit("kernels/bench_saxpy.py", "    k =", "    room = b.scratch(1)\n    k =")
+    saxpy.write("bench.toml", '[benchmarks."saxpy:memory"]\nseverity = "critical"\n')
+    saxpy.commit()
+    assert saxpy.run("--save-baseline", "stored.json", "--rounds", "2")[0] == 0
+    (saxpy.path / "bench.toml").unlink()
+    saxpy.edit("kernels/bench_saxpy.py", "scratch(1)", "scratch(1 << 22)")
+    status, _, rows = saxpy.run("--baseline", "stored.json", "--rounds", "2")
+    row = rows["saxpy:memory"]
+    assert (status, row["fails"]) == (1, True)
+    assert (row["base"]["median"], row["head"]["median"]) == (0.75, 16.75)

@@ -19,14 +19,15 @@ from scipy.stats import mannwhitneyu
 from bench_action import importers
 from bench_action.policy import Policy
 from bench_action.results import storage
-from bench_action.results.model import Evidence, Results
+from bench_action.results.model import Evidence, Measurement, Results
 from bench_action.stats import looks, paired
+from bench_action.stats.looks import FIRST_LOOK
 from bench_action.verdict import timing
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.judge import judge
 
 THRESHOLD = 0.05
-ROUNDS = 25
+ROUNDS = 30
 LATER = 10  # rounds between a stored run and the run that is compared with it
 
 Samples = list[float]
@@ -50,7 +51,7 @@ def scaled(runs: list[Samples], factor: float) -> list[Samples]:
     return [[factor * sample for sample in run] for run in runs]
 
 
-def gated(base: Results, head: Results, start: int) -> list[bool]:
+def gated(base: Results, head: Results, start: int, threshold: float = THRESHOLD) -> list[bool]:
     """Whether each benchmark would fail the gate, in rounds that begin at `start`."""
     family, found = len(base.benchmarks), {}
     for look in (look for look in looks.schedule(family) if look.rounds <= ROUNDS):
@@ -60,11 +61,27 @@ def gated(base: Results, head: Results, start: int) -> list[bool]:
             for side in (base, head)
         )
         evidence = Evidence(base=old, head=new, mode="paired", sequential=True)
-        comparison = Comparison(evidence, Policy(threshold=100 * THRESHOLD))
+        comparison = Comparison(evidence, Policy(threshold=100 * threshold))
         for id, pair in comparison.pairs.items():
             if id not in found or not found[id].settled:
                 found[id] = timing.assess(comparison, pair).estimate
     return [estimate.convicts for estimate in found.values()]
+
+
+def false_alarms(base: Results, head: Results, runs: int) -> int:
+    """With no threshold to hide behind, in rounds drawn at random, either side as the head."""
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(runs):
+        places = rng.choice(len(head.benchmarks[0].runs), ROUNDS, replace=False)
+        coins = rng.integers(2, size=ROUNDS)
+        sides: list[list[Measurement]] = [[], []]
+        for pair in zip(base.benchmarks, head.benchmarks, strict=True):
+            for side, records in enumerate(sides):
+                drawn = [pair[side ^ coin].runs[i] for i, coin in zip(places, coins, strict=True)]
+                records.append(pair[side].but(runs=drawn))
+        old, new = (head.but(benchmarks=records) for records in sides)
+        alarms += any(gated(old, new, 0, threshold=0))
+    return alarms
 
 
 def verdicts(base: Results, head: Results, factor: float) -> dict[str, np.ndarray]:
@@ -107,7 +124,7 @@ def check_independence(runs: list[Evidence]) -> None:
     """Whatever a run's rounds shared, such as a lucky memory layout, would make them agree."""
     signs = np.array(
         [
-            np.sign(paired.Rounds.of(old.runs[:8], new.runs[:8]).shifts)
+            np.sign(paired.Rounds.of(old.runs[:FIRST_LOOK], new.runs[:FIRST_LOOK]).shifts)
             for run in runs
             for old, new in zip(run.base.benchmarks, run.head.benchmarks, strict=True)
         ]
@@ -118,9 +135,9 @@ def check_independence(runs: list[Evidence]) -> None:
 
 
 def joined(sides: list[Results]) -> Results:
-    """The first eight rounds of each run, which every benchmark has, as one long recording."""
+    """The first rounds of each run, which every benchmark has, as one long recording."""
     records = [
-        b.but(runs=[run for side in sides for run in side.by_id()[b.id].runs[:8]])
+        b.but(runs=[run for side in sides for run in side.by_id()[b.id].runs[:FIRST_LOOK]])
         for b in sides[0].benchmarks
     ]
     return sides[0].but(benchmarks=records)
@@ -129,7 +146,13 @@ def joined(sides: list[Results]) -> Results:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording", type=Path, nargs="+")
-    paths = parser.parse_args().recording
+    parser.add_argument("--draws", type=int, help="of two files: count false alarms in so many")
+    options = parser.parse_args()
+    paths, draws = options.recording, options.draws
+    if len(paths) == 2 and draws:
+        alarms = false_alarms(*map(importers.load, paths), draws)
+        print(f"At a threshold of 0: {alarms} false alarms in {draws}")
+        return
     if len(paths) == 2:
         compare_rules(*map(importers.load, paths))
         return

@@ -52,6 +52,11 @@ def test_nor_do_the_mean_and_the_test_for_few_processes_blame_unchanged_code(ste
         assert not any(gate_replay.gated(one, other, start) + gate_replay.gated(other, one, start))
 
 
+@pytest.mark.parametrize("stem", [OWN[0], UNPINNED], ids=lambda stem: stem.name)
+def test_with_no_threshold_the_rules_together_hold_the_rate(stem):
+    assert gate_replay.false_alarms(*sides(stem), runs=40) <= 2
+
+
 def test_the_plain_rule_cries_wolf_on_the_same_recording():
     verdicts = gate_replay.verdicts(*sides(OWN[0]), 1.0)
     assert verdicts["Mann-Whitney p < 0.05 and over 5%"].any(axis=0).mean() > 0.1

@@ -35,14 +35,17 @@ class Launch:
         return [value for p, value in pairs if isinstance(value, Array) and not p.read_only]
 
     def enqueue(self, queue: Queue, buffers: Buffers) -> Any:
-        handle = self.kernel.handle
+        handle, bound = self.kernel.handle, self.kernel.bound
         for index, value in enumerate(self.arguments):
+            if index in bound and bound[index] == value:
+                continue
             if isinstance(value, Array):
                 handle.set_arg(index, buffers.of(value))
             elif isinstance(value, LocalMemory):
                 handle.set_arg(index, cl.LocalMemory(value.nbytes))
             else:
                 handle.set_arg(index, value)
+            bound[index] = value
         try:
             return cl.enqueue_nd_range_kernel(
                 queue.handle, handle, self.global_size, self.local_size

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,8 @@ class Kernel:
     handle: Any
     parameters: list[Parameter]
     program: "Program"
+    bound: dict[int, object] = field(default_factory=dict, compare=False)
+    """The arguments that `handle` holds, by place. Setting one costs more than a small kernel."""
 
 
 class Program:

@@ -4,6 +4,7 @@ import contextlib
 import operator
 import re
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,15 @@ class Parameter:
     """`global`, `local`, or `private` for a value."""
     read_only: bool
 
+    @cached_property
+    def _element(self) -> tuple[str, int]:
+        """The scalar type, and how many of it make one."""
+        found = re.fullmatch(r"(\D+)(\d*)", self.type)
+        return (found[1], int(found[2] or 1)) if found else (self.type, 1)
+
     def convert(self, value: Any) -> Array | LocalMemory | bytes | None:
         """Raises TypeError or ValueError with the rest of a sentence about this parameter."""
-        found = re.fullmatch(r"(\D+)(\d*)", self.type)
-        base, width = (found[1], int(found[2] or 1)) if found else (self.type, 1)
+        base, width = self._element
         if self.space == "local":
             if not isinstance(value, LocalMemory):
                 raise TypeError("is __local memory: pass b.local(count, dtype)")
@@ -59,7 +65,7 @@ class Parameter:
             if not isinstance(value, Array):
                 raise TypeError(f"is a pointer: pass an array from b, not {type(value).__name__}")
             is_raw = width > 1 and base not in ("float", "double", "half")
-            if not is_raw and value.dtype not in _POINTEES.get(base, {value.dtype}):
+            if not is_raw and base in _POINTEES and value.dtype not in _POINTEES[base]:
                 raise TypeError(f"points to {self.type}, but the array holds {value.dtype}")
             return value
         if isinstance(value, Array | LocalMemory):
@@ -68,7 +74,9 @@ class Parameter:
             if not isinstance(value, np.generic | np.ndarray):
                 raise TypeError(f"is a {self.type}: pass a NumPy value with that layout")
             return bytes(value.tobytes())
-        return _pack(value, np.dtype(_SCALARS[base]), width, self.type)
+        # A launch is repeated thousands of times. 0.0 and -0.0 are equal, and differ in bytes.
+        is_plain = type(value) is int or (type(value) is float and value != 0)
+        return (_recalled if is_plain else _pack)(value, _SCALARS[base], width, self.type)
 
 
 def parameters(kernel: Any, source: str) -> list[Parameter]:
@@ -96,7 +104,8 @@ def _plain(type_name: str, source: str) -> str:
     return (meanings.pop() if len(meanings) == 1 else name).replace("unsigned ", "u")
 
 
-def _pack(value: Any, dtype: np.dtype[Any], width: int, type_name: str) -> bytes:
+def _pack(value: Any, scalar: str, width: int, type_name: str) -> bytes:
+    dtype = np.dtype(scalar)
     if isinstance(value, complex) and width == 2:
         value = (value.real, value.imag)
     values = [value] if width == 1 else list(np.ravel(value))
@@ -109,3 +118,6 @@ def _pack(value: Any, dtype: np.dtype[Any], width: int, type_name: str) -> bytes
         ):
             return np.array(numbers + [0] * (width == 3), dtype).tobytes()
     raise ValueError(f"has type {type_name}, which cannot hold {value!r}")
+
+
+_recalled = lru_cache(maxsize=1024, typed=True)(_pack)

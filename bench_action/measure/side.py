@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -108,10 +108,7 @@ class Side:
         return None
 
     def end_round(self) -> None:
-        for worker in self._workers.values():
-            worker.end_round()
-        for annex in self._each_annex():
-            annex.end_round()
+        end_round([self])
 
     def close(self, forks: bool | None = None) -> None:
         """End its workers: all, or those that do or do not fork."""
@@ -122,3 +119,10 @@ class Side:
 
     def _each_annex(self) -> list["Side"]:
         return list({annex.project.root: annex for annex in self.annexes.values()}.values())
+
+
+def end_round(sides: Iterable[Side]) -> None:
+    """Of all their workers at once."""
+    homes = [home for side in sides for home in (side, *side._each_annex())]
+    for wait in [worker.ending() for home in homes for worker in home._workers.values()]:
+        wait()

@@ -120,11 +120,25 @@ class Worker:
         return lambda: cast(Answer, self._receive(kind, timeout or self._timeout))
 
     def end_round(self) -> None:
-        """End its process. One that forks stays alive, with a new process that has done nothing."""
-        with contextlib.suppress(Fault):
-            if self._forks:
-                return self.call(Renew())
-        return self.close()
+        self.ending()()
+
+    def ending(self) -> Callable[[], None]:
+        """End its process, and return what waits for that: a device can take long to let go.
+
+        One that forks stays alive, with a new process that has done nothing.
+        """
+        if not self._forks:
+            self.interrupt()
+            return self.close
+        renewed = self.send(Renew())
+
+        def wait() -> None:
+            try:
+                renewed()
+            except Fault:
+                self.close()
+
+        return wait
 
     def interrupt(self) -> None:
         """From another thread: its user sees a crash."""

@@ -13,6 +13,7 @@ from bench_action.measure.ledger import Ledger
 from bench_action.measure.lock import device_lock
 from bench_action.measure.observation import Observation
 from bench_action.measure.selection import Selection
+from bench_action.measure.side import end_round
 from bench_action.measure.sources import Brief, Source, Step, Survey
 from bench_action.measure.sources.commands import Commands
 from bench_action.measure.sources.functions import Functions
@@ -279,8 +280,7 @@ class _Run:
     def _end_round(self, is_first: bool = False) -> None:
         for probe in self._probes:
             probe.after_round(is_first)
-        for each in self._sides:
-            each.end_round()
+        end_round(self._sides)
         for probe in self._probes:
             probe.between_rounds()
 

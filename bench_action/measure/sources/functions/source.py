@@ -10,18 +10,16 @@ from dataclasses import replace
 
 from bench_action.errors import UserError, did_you_mean
 from bench_action.measure import retries
-from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.observation import TIME, Observation
-from bench_action.measure.side import Side
+from bench_action.measure.side import Side, end_round
 from bench_action.measure.sources import Brief, Step, Survey
 from bench_action.measure.sources.functions import catalog, lodging
 from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
-from bench_action.measure.turns import Pace, turns
+from bench_action.measure.sources.functions.timekeeper import Timekeeper
 from bench_action.measure.worker import Fault, Hang, Killed
 from bench_action.results import overheads, renames
 from bench_action.results.model import Measurement, Overhead
-from bench_action.results.quantities import quantity
 from bench_action.worker import messages
 from bench_action.worker.checks.tolerance import Tolerance
 
@@ -41,12 +39,10 @@ class Functions:
         self._known_good: dict[tuple[str, str], str | None] = {}
         """The digest of an output that passed its check."""
         self._may_fork: dict[tuple[str, str], bool] = {}
-        self._factors: dict[tuple[str, str], float] = {}
-        """For those that report a value of their own: what turns it into the series' unit."""
         self._begun: dict[str, catalog.Begun | None] = {}
         self._stored: dict[str, Measurement] = {}
-        self._paces: dict[str, Pace] = {}
         self._rng = random.Random()
+        self._timekeeper = Timekeeper(brief, self._rng)
         self._retries: dict[str, retries.Retries] = defaultdict(retries.Retries)
         self._given_up: set[str] = set()
         self._apart: set[str] = set()
@@ -220,8 +216,7 @@ class Functions:
             attempts = [Attempt(n, entry, workers[n], seen[n]) for n, entry in entries.items()]
             return attempts, lodging.enter(attempts, is_first) and not is_apart
         if is_apart and self._is_used:
-            for side in self._sides.values():
-                side.end_round()
+            end_round(self._sides.values())
         has_company, self._is_used = self._is_used and not is_apart, True
         workers = {n: homes[n].worker(seen[n].spec.device, forks) for n in entries}
         return [Attempt(n, e, workers[n], seen[n]) for n, e in entries.items()], has_company
@@ -323,9 +318,7 @@ class Functions:
                 attempt.note_description(description)
                 self._may_fork[attempt.side, id] = description.may_fork
                 if description.unit is not None:
-                    meaning = quantity(description.unit)
-                    factor = meaning.factor if meaning.dimension == "ns" else 1.0
-                    self._factors[attempt.side, id] = factor
+                    self._timekeeper.note_unit(attempt.side, id, description.unit)
 
     def _check(self, id: str, attempts: Sequence[Attempt]) -> None:
         # The base's tolerance binds the head only if the base meets it, so that is learnt first.
@@ -356,29 +349,16 @@ class Functions:
     def _time(
         self, id: str, attempts: Sequence[Attempt], survey: Survey | None, threshold: float
     ) -> None:
-        durations = [attempt.call(messages.WarmUp()) or 0.0 for attempt in attempts]
         if survey:
-            self._paces[id] = self._pace(id, attempts, max(durations), threshold)
-            if (
-                survey.rounds_follow()
-                and self._is_on_a_gpu(id, attempts[0].seen)
-                and not self._kind(id)
-            ):
+            self._timekeeper.set_pace(id, attempts, threshold, self._stored.get(id))
+            is_on_a_gpu = self._is_on_a_gpu(id, attempts[0].seen)
+            if survey.rounds_follow() and is_on_a_gpu and not self._kind(id):
                 for attempt in attempts:
                     self._sides[attempt.side].home(id).start_template(attempt.seen.spec.device)
-        pace, started = self._paces[id], time.monotonic()
-        cpu = self._rng.choice(cpu_allowance())
-        taken: dict[Attempt, list[float]] = {attempt: [] for attempt in attempts}
-        for attempt, count in turns(attempts, pace, self._rng):
-            runs = pace.runs(attempt.side)
-            means = attempt.call(messages.Sample(count, runs, pace.lead_in, cpu)) or ()
-            if factor := self._factors.get((attempt.side, id)):
-                taken[attempt] += [value * factor for value in means]
-            else:
-                taken[attempt] += [float(f"{mean * runs / pace.batch:.7g}") for mean in means]
-        seconds = time.monotonic() - started
-        latest = [*filter(None, taken.values())]
-        self._paces[id] = pace.refined(latest, threshold / 100, seconds, self._in_round)
+        else:
+            on_device = all(self._may_fork.get((attempt.side, id)) for attempt in attempts)
+            self._timekeeper.warm_up(id, attempts, on_device)
+        taken = self._timekeeper.sample(id, attempts, threshold, self._in_round)
         for attempt in attempts:
             if survey and attempt.side == "head":
                 elapsed = attempt.call(messages.TimeReference())
@@ -388,22 +368,7 @@ class Functions:
             if ending := wait():
                 attempt.note_check(ending.finding)
                 self._known_good[attempt.side, id] = ending.finding.digest
-                attempt.note_run(taken[attempt], pace.runs(attempt.side), ending)
-
-    def _pace(self, id: str, attempts: Sequence[Attempt], run_ns: float, threshold: float) -> Pace:
-        if any((attempt.side, id) in self._factors for attempt in attempts):
-            return Pace(batch=1, samples=1, lead_in=False)
-        # The base's count, since too few samples would blunt the test.
-        attempt = min(attempts, key=lambda attempt: attempt.side != "base")
-        setup, samples = attempt.seen.setup, self._brief.samples or attempt.entry.samples
-        pace = Pace.of(run_ns, samples, setup.clock or "wall", setup.cache == "cold")
-        if self._brief.extra_work:
-            return pace.with_extra_work(run_ns, least=1.5 * threshold / 100)
-        stored = self._stored.get(id)
-        if stored is not None and stored.runs and stored.clock == setup.clock == "device":
-            # A batch's first launch is the slowest, so only like batches can be compared.
-            return replace(pace, batch=min(stored.batch, 16))
-        return pace
+                attempt.note_run(*taken[attempt], ending)
 
 
 def _agree(attempts: Sequence[Attempt], had_company: Sequence[bool]) -> bool:

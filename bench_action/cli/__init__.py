@@ -23,6 +23,7 @@ def __getattr__(name: str) -> object:
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and samples make many objects, and hardly any cycles
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # it would search every installed package
     received = []
 
     def unwind(number: int, frame: object) -> None:

@@ -30,7 +30,10 @@ _PR_SET_CHILD_SUBREAPER = 36
 _ROUND_IS_OVER, _CASE_IS_OVER = 93, 94  # exit statuses
 _UNFIT = 95
 FRAMEWORKS = ("torch", "triton", "cupy")
-_PRELOADED = ("bench_action.worker.opencl.backend", "bench_action.worker.opencl.gauges")
+_PRELOADED = (
+    *("bench_action.worker.opencl.gauges", "bench_action.worker.opencl.drivers"),
+    *("pyopencl.invoker", "pyopencl.characterize", "encodings.utf_8_sig"),
+)
 _MOST_PAGES = 1 << 18
 _MOST_CALLS = 64  # each of which takes some hundred bytes of stack
 _HEAP_BLOCKS = 16

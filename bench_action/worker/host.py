@@ -172,7 +172,9 @@ class Host:
             values: NDArray[Any] = np.asarray(np.load(path, mmap_mode="r"))
         except (OSError, ValueError):
             values = make()
-            _store(path, values)
+            # Storing costs as much as drawing, and a run of unchanged work has one round.
+            if not key.startswith("random") or _is_second(path.with_suffix(f".{self._side}")):
+                _store(path, values)
         else:
             other = "base" if self._side == "head" else "head"
             twin = self._path(f"{self._benchmark}/{key}".replace(self._side, other, 1))
@@ -238,6 +240,14 @@ class Host:
 
     def _path(self, key: str) -> Path:
         return self._scratch / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+def _is_second(mark: Path) -> bool:
+    """Whether this has been asked before."""
+    with contextlib.suppress(OSError):
+        mark.touch(exist_ok=False)
+        return False
+    return True
 
 
 def _store(path: Path, values: NDArray[Any]) -> None:

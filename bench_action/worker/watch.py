@@ -63,7 +63,9 @@ class Watch:
 
     def _files(self) -> Iterator[str]:
         named, self._named = set(map(os.fsdecode, tuple(self._named))), set()
-        if os.path.isfile("/proc/self/maps"):
+        files = {os.path.realpath(name) for name in named if os.path.isfile(name)}
+        if os.path.isfile("/proc/self/maps"):  # whose paths have no links in them
             with open("/proc/self/maps", errors="surrogateescape") as lines:
-                named |= {line[line.find("/") : -1] for line in lines if " r-xp " in line}
-        return (os.path.realpath(name) for name in named if os.path.isfile(name))
+                mapped = {line[line.find("/") : -1] for line in lines if " r-xp " in line}
+            files.update(filter(os.path.isfile, mapped))
+        return iter(files)

@@ -1,6 +1,9 @@
 import subprocess
 import sys
 
+import numpy as np
+
+from bench_action.worker.host import Host
 from bench_action.worker.opencl import source
 from tests.support import ROOT, SAXPY_PY
 
@@ -59,3 +62,42 @@ pyopencl.enqueue_nd_range_kernel = with_a_stopped_clock
     status, _, rows = saxpy.run("--rounds", 1)
     assert (status, rows["saxpy"]["status"], rows["saxpy"]["head"]) == (1, "error", None)
     assert "0 ns" in rows["saxpy"]["message"] and 'timer="wall"' in rows["saxpy"]["message"]
+
+
+def test_each_launch_of_one_kernel_gets_its_own_arguments(repo):
+    repo.write(
+        "kernels/put.cl",
+        "__kernel void put(__global uint *out, int at, float x) { out[at] = as_uint(x); }",
+    )
+    repo.write(
+        "kernels/bench_put.py",
+        """
+import numpy as np
+from bench_action import Case, benchmark
+
+VALUES = [0.0, -0.0, 1, 1.0, 1.5, 1.5, np.float32(2), True, 0]
+
+@benchmark
+def put(b):
+    launch, outs = b.opencl("put.cl").put[1], tuple(b.output(len(VALUES), "u32") for _ in "ab")
+    bits = np.array(VALUES, np.float32).view(np.uint32)
+    return Case(
+        run=lambda: [launch(out, at, x) for at, x in enumerate(VALUES) for out in outs],
+        output=outs,
+        reference=lambda: (bits, bits),
+    )
+""",
+    )
+    status, _, rows = repo.run("--rounds", 2)
+    assert (status, rows["put"]["status"]) == (0, "passed"), rows["put"]["message"]
+
+
+def test_random_inputs_are_stored_once_they_are_drawn_a_second_time(tmp_path):
+    host, drawn = Host("cpu", tmp_path, tmp_path, "head"), []
+
+    def draw():
+        drawn.append(np.arange(4))
+        return drawn[-1]
+
+    assert [host.remember("random-1", draw).tolist() for _ in range(4)] == [[0, 1, 2, 3]] * 4
+    assert len(drawn) == 2

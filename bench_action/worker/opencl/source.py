@@ -79,6 +79,9 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
         lines.extend([f"#ifndef {guard}", f"#define {guard}"] if once else [])
         lines.append(f'#line 1 "{name}"')
         for number, (line, code) in enumerate(pairs, 1):
+            if "#" not in code:
+                lines.append(line)
+                continue
             include = _INCLUDE.match(code)
             folders = [file.parent, *search] if include and include[1] else []
             places = [(folder / include[1]).resolve() for folder in folders if include]
@@ -98,6 +101,10 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
 
 def without_comments(text: str) -> str:
     """The same lines, with comments blanked."""
-    return _COMMENT_OR_STRING.sub(
-        lambda m: m[0] if m[0].startswith('"') else re.sub(r"[^\n]", " ", m[0]), text
-    )
+
+    def blanked(found: re.Match[str]) -> str:
+        if found[0].startswith('"'):
+            return found[0]
+        return "\n".join(" " * len(line) for line in found[0].split("\n"))
+
+    return _COMMENT_OR_STRING.sub(blanked, text)

@@ -65,9 +65,7 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
             f"Against a stored run, slowdowns under about {typical:.0f}% cannot be detected: "
             f"{plural(len(widened), 'threshold')} widened to {source}. Paired mode sees more."
         )
-    if untested := sum(
-        r.is_from_one_number and r.id not in comparison.moved_overheads for r in rows
-    ):
+    if untested := sum(row.is_from_one_number for row in rows):
         yield (
             f"{plural(untested, 'benchmark')} had one number a side, which allows no test, and "
             "only a wide ratio was applied. Record several runs, or use a [[command]]."

@@ -26,7 +26,7 @@ def moved(comparison: Comparison, id: str) -> Iterator[Row]:
                 same = ", for identical device work" * comparison.pairs[id].identical
                 row.causes = [f"{meaning} went from {old} to {new}{same}."]
                 if pair.head and pair.head.exact:  # counted, so there is nothing to test
-                    row.note = "counted exactly"
+                    row.note = None
                 yield row
 
 

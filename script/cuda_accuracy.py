@@ -3,11 +3,13 @@
 
 It commits a project of Triton, torch and raw CUDA kernels, makes half of the benchmarks do 10%
 more work, and runs `bench-action run --against main`; then it runs the unchanged project.
-Last, it checks that the timer leaves out a slow host, and that a cold cache costs time.
+It checks that forked rounds are independent, that the timer leaves out a slow host, and that a
+cold cache costs time.
 Needs torch, Triton and CuPy. Exits 0 if every verdict was right.
 """
 
 import argparse
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -100,6 +102,22 @@ def timer_is_right(project: Path) -> bool:
     return times["cold"] > times["warm"] and times["slow_host"] < 5e6
 
 
+def rounds_are_independent(project: Path, rounds: int) -> bool:
+    """Forked rounds of unchanged code: none may follow the last, and no side may keep a lead."""
+    write(project, {"settle.py": KERNELS})
+    rows = gate(project, "--measure-all", "--rounds", str(rounds))[1]["benchmarks"]
+    sides = ((row["base"]["medians"], row["head"]["medians"]) for row in rows)
+    shifts = [[new / old for old, new in zip(*pair, strict=True)] for pair in sides]
+    lag = statistics.fmean(statistics.correlation(x[:-1], x[1:]) for x in shifts)
+    small = sum(row["p_value"] < 0.05 for row in rows)
+    print(f"\n{rounds} rounds: a mean correlation of {lag:+.2f} from one round to the next")
+    print(
+        f"  {small} of {len(rows)} p-values are under 0.05, the least {min(r['p_value'] for r in rows):.2g}"
+    )
+    print(f"  the largest change is {max(abs(row['change']) for row in rows):.2%}")
+    return abs(lag) < 0.2 and all(row["outcome"] != "regressed" for row in rows)
+
+
 def trial(project: Path, is_slowed: bool) -> bool:
     kernels = KERNELS.replace('"slowed": 100', '"slowed": 110') if is_slowed else KERNELS
     write(project, {"settle.py": kernels})
@@ -124,13 +142,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slowed", type=int, default=1, help="runs with slowed kernels")
     parser.add_argument("--unchanged", type=int, default=1, help="runs of the unchanged project")
+    parser.add_argument("--rounds", type=int, default=30, help="of the test of independence, or 0")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder)
         write(project, {"settle.py": KERNELS, "kernels/bench_settle.py": SUITE})
         commit(project)
         plan = [True] * options.slowed + [False] * options.unchanged
-        right = [*(trial(project, is_slowed) for is_slowed in plan), timer_is_right(project)]
+        right = [trial(project, is_slowed) for is_slowed in plan]
+        right += [rounds_are_independent(project, options.rounds)] if options.rounds > 2 else []
+        right.append(timer_is_right(project))
     print(f"\n{sum(right)} of {len(right)} runs were right throughout")
     return int(not all(right))
 

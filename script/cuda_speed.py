@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from scratch_project import commit, gate
+from scratch_project import commit, gate, write
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/triton"
 FORWARD = "    _put(y, _shares(x, n, BLOCK), n, BLOCK)\n"
@@ -32,6 +32,26 @@ CHANGES = {
     },
     "kernel": {"ops/rows.py": lambda text: text.replace(FORWARD, SLOWER)},
 }
+LARGE = """\
+import torch
+from bench_action import Case, benchmark
+
+@benchmark(needs="cuda", vary=False)
+def logits(b):
+    x = b.torch(b.random((8192, 128_256), "bf16"))
+    return Case(run=lambda: x.softmax(1), reference=lambda: x.float().softmax(1))
+"""
+
+
+def large(project: Path) -> None:
+    """What a round of a billion elements costs."""
+    write(project, {"large/bench_large.py": LARGE})
+    commit(project)
+    reports = [gate(project, "large", "--measure-all", "--rounds", str(n))[1] for n in (2, 6)]
+    two, six = (report["seconds"] for report in reports)
+    print(
+        f"large: two paired rounds take {two:.1f} s, and each further one {(six - two) / 4:.1f} s"
+    )
 
 
 def plain_pass(project: Path) -> float:
@@ -67,7 +87,9 @@ def trial(project: Path, name: str, plain: float) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("changes", nargs="*", metavar="CHANGE", help=f"of {', '.join(CHANGES)}")
-    changes = parser.parse_args().changes or list(CHANGES)
+    parser.add_argument("--large", action="store_true", help="time rounds of one large array too")
+    options = parser.parse_args()
+    changes = options.changes or list(CHANGES)
     if unknown := set(changes) - CHANGES.keys():
         parser.error(f"there is no change called {min(unknown)}")
     with tempfile.TemporaryDirectory() as folder:
@@ -78,6 +100,8 @@ def main() -> int:
         cold, plain = plain_pass(project), plain_pass(project)
         print(f"A plain pass: {plain:.1f} s, and {cold:.1f} s the first time", flush=True)
         right = [trial(project, name, plain) for name in changes]
+        if options.large:
+            large(project)
     return int(not all(right))
 
 

@@ -32,7 +32,18 @@ def suspects(comparison: Comparison, ids: Collection[str]) -> set[str]:
     return found
 
 
+def _is_its_own_doing(comparison: Comparison, pair: Pair) -> bool:
+    """On a GPU, a neighbour can leave settings that choose other kernels, and little else."""
+    base, head, device = pair.base, pair.head, comparison.evidence.head.device
+    if not (base and head and base.fingerprint and head.fingerprint and device):
+        return False
+    old, new = ({launch.kernel for launch in side.launches} for side in (base, head))
+    return device.kind == "gpu" and old == new and base.fingerprint != head.fingerprint
+
+
 def _moved(comparison: Comparison, pair: Pair) -> bool:
+    if _is_its_own_doing(comparison, pair):
+        return False
     base, head = pair.samples
     ratios = [new / old for old, new in zip(base.medians, head.medians, strict=False) if old * new]
     if not (pair.is_timed and ratios):

@@ -6,9 +6,9 @@ from bench_action.results.model import Measurement, OverheadRecord, Rule, Series
 
 Name = Literal["host", "memory"]
 
-# One Python process is often a tenth slower than the next, and its template's stays so.
+# The host's time for the same launches varies widely from one process to the next.
 DEFAULTS: dict[Name, tuple[Series, float]] = {
-    "host": (Series(resolution=10_000), 25.0),
+    "host": (Series(resolution=10_000), 50.0),
     "memory": (Series(unit="MiB", exact=True, resolution=1), 5.0),
 }
 """What each is measured in, and its threshold."""

@@ -1,7 +1,9 @@
 """What a way of running work must provide, and the simplest one: plain Python."""
 
+import contextlib
+import gc
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -120,6 +122,17 @@ def split_selector(selector: str) -> tuple[str, int]:
     """`GPU:1` as the word to match, `gpu`, and the index among the matches."""
     wanted, _, index = selector.lower().rpartition(":")
     return (wanted, int(index)) if wanted and index.isdigit() else (selector.lower(), 0)
+
+
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Backend]) -> float:

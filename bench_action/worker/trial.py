@@ -1,7 +1,6 @@
 """One benchmark in one process: set up, checked, timed, and checked again."""
 
 import functools
-import gc
 import itertools
 import statistics
 import sys
@@ -19,7 +18,7 @@ from bench_action.suite.decorator import label
 from bench_action.suite.dtypes import NARROW, DType
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker import tensors
-from bench_action.worker.backend import Backend, Work, wall_time
+from bench_action.worker.backend import Backend, Work, wall_time, without_collection
 from bench_action.worker.checks import on_device
 from bench_action.worker.checks.tolerance import Finding, Tolerance, combine, compare
 from bench_action.worker.keeper import poison_free_memory
@@ -202,13 +201,8 @@ class Trial:
 
         `lead_in` spends one sample on refilling the caches that the other side has just used.
         """
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with without_collection():
             times = [self._time(self._run, batch) for _ in range(count + lead_in)]
-        finally:
-            if collecting:
-                gc.enable()
         return times[lead_in:]
 
     def time_reference(self) -> float | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker import tensors, variables
-from bench_action.worker.backend import Backend, Work
+from bench_action.worker.backend import Backend, Work, without_collection
 from bench_action.worker.cuda import driver, memory, sources
 from bench_action.worker.cuda.cupti import Duration, NoCupti
 from bench_action.worker.cuda.recording import Recording
@@ -93,6 +93,14 @@ class Cuda(Backend):
         )
 
     def watch(self, run: Work, before: Work) -> None:
+        def afresh() -> None:
+            before()
+            memory.await_gradients()
+
+        with without_collection():  # what is freed meanwhile would pass for an input
+            self._watch(run, afresh)
+
+    def _watch(self, run: Work, before: Work) -> None:
         used, made = 0, 0
         if self._tracer:
             with self._tracer.listening():

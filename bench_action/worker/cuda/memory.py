@@ -3,18 +3,16 @@
 import bisect
 import contextlib
 import ctypes
-import gc
 import sys
-import time
 from collections.abc import Iterator
 from ctypes import c_int, c_uint64, c_void_p
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from bench_action.worker.cuda import driver
 
 _RANGE = (c_int * 2)(11, 12)  # CU_POINTER_ATTRIBUTE_RANGE_START_ADDR and RANGE_SIZE
-_FREEING_S = 0.002  # autograd's thread lets go of the last run's gradients after it has returned
 _ADDRESSES = range(1 << 32, 1 << 57)
 
 
@@ -66,20 +64,27 @@ class Peak:
 def peak_of_frameworks() -> Iterator[Peak]:
     """What torch and CuPy hand out from their pools, of which the driver learns nothing."""
     peak, torch, cupy = Peak(), _torch(), sys.modules.get("cupy")
-    collecting = gc.isenabled()
-    gc.disable()  # what is freed meanwhile would hide as much of the peak
     if torch:
-        time.sleep(_FREEING_S)
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_stats().get("requested_bytes.all.current", 0)
-    try:
-        with _hook(cupy, peak) if cupy else contextlib.nullcontext():
-            yield peak
-    finally:
-        if collecting:
-            gc.enable()
+    with _hook(cupy, peak) if cupy else contextlib.nullcontext():
+        yield peak
     if torch:
         peak.bytes += torch.cuda.memory_stats().get("requested_bytes.all.peak", 0) - before
+
+
+def await_gradients() -> None:
+    """Autograd's thread frees a run's gradients late, but before its next task."""
+    if (torch := _torch()) and any(name.startswith("pt_autograd") for name in _thread_names()):
+        with torch.inference_mode(False), torch.enable_grad():
+            nothing = torch.empty(0, device="cuda", requires_grad=True)
+            torch.autograd.grad(nothing.clone(), nothing, nothing.detach())
+
+
+def _thread_names() -> Iterator[str]:
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            yield (thread / "comm").read_text()
 
 
 def _hook(cupy: Any, peak: Peak) -> Any:

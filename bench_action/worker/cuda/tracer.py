@@ -106,8 +106,11 @@ class Tracer:
                 recording.inputs = {start: inputs[start] for start in take.found}
                 recording.variables = list(self._variables(recording.steps, digest))
                 return take
-            # Being followed makes a few operators take another way.
-            earlier, follows = (earlier, False) if follows and not is_alike else (take, follows)
+            earlier = take
+            if follows and not is_alike:  # being followed makes a few operators take another way
+                before()
+                earlier = self.take(run)
+                follows = earlier.recording.outline() == recording.outline()
         recording.doubt = recording.doubt or "each run does something else"
         return take
 

@@ -12,7 +12,7 @@ import functools
 import hashlib
 import importlib
 import inspect
-import json
+import os
 import statistics
 import weakref
 from collections.abc import Callable, Iterator, Mapping
@@ -36,7 +36,13 @@ class Tuners:
         self._scratch = scratch
         self._lock: IO[bytes] | None = None
         self._met: weakref.WeakSet[Any] = weakref.WeakSet()
-        after_import({"triton.runtime.autotuner": self._amend, "torch._dynamo": self._queue_up})
+        after_import(
+            {
+                "triton.runtime.autotuner": self._amend,
+                "torch._dynamo": self._queue_up,
+                "torch._inductor.runtime.triton_heuristics": self._amend_inductor,
+            }
+        )
 
     @contextlib.contextmanager
     def choices(self) -> Iterator[dict[str, str]]:
@@ -63,9 +69,28 @@ class Tuners:
             fcntl.flock(self._lock, fcntl.LOCK_EX)
 
     def _queue_up(self, dynamo: Any) -> None:
-        """Inductor keeps its choices by the generated code: the second side finds the first's."""
+        """The second side then finds what the first has compiled and chosen."""
         with contextlib.suppress(AttributeError):
             dynamo.on_compile_start(self._take_turn)
+
+    def _amend_inductor(self, module: Any) -> None:
+        """It searches step by step. With the same times, it takes the same steps."""
+        bench = getattr(module.CachingAutotuner, "bench", None)
+
+        def remembered(tuner: Any, launcher: Any, *args: Any, **kwargs: Any) -> Any:
+            assert bench
+            code = getattr(tuner.fn, "src", None)
+            file = self._file(code, str(launcher.config), [*map(_traits, args)])
+            if code is None or not self.is_timed:
+                return bench(tuner, launcher, *args, **kwargs)
+            if not file.exists():
+                self._take_turn()
+            if not file.exists():
+                _write(file, str(bench(tuner, launcher, *args, **kwargs)))
+            return float(_read(file))
+
+        if bench:
+            module.CachingAutotuner.bench = remembered
 
     def _amend(self, module: Any) -> None:
         kind = module.Autotuner
@@ -105,9 +130,7 @@ class Tuners:
             rival = _read(files[1]) or self.stored.get(name)
             choice = fastest(list(by_name), lambda key: _median(bench(config=by_name[key])), rival)
             for file in files if self.is_timed else files[2:]:
-                draft = file.with_suffix(f".{id(self)}")
-                draft.write_text(json.dumps(choice))
-                draft.replace(file)
+                _write(file, choice)
         return by_name[choice]
 
     def _file(self, *key: object) -> Path:
@@ -133,7 +156,13 @@ def fastest(configs: list[str], time: Callable[[str], float], rival: str | None)
 
 
 def _read(file: Path) -> str:
-    return str(json.loads(file.read_text())) if file.exists() else ""
+    return file.read_text() if file.exists() else ""
+
+
+def _write(file: Path, text: str) -> None:
+    draft = file.with_suffix(f".{os.getpid()}")
+    draft.write_text(text)
+    draft.replace(file)
 
 
 def _median(quantiles: Any) -> float:

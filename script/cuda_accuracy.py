@@ -111,9 +111,8 @@ def rounds_are_independent(project: Path, rounds: int) -> bool:
     lag = statistics.fmean(statistics.correlation(x[:-1], x[1:]) for x in shifts)
     small = sum(row["p_value"] < 0.05 for row in rows)
     print(f"\n{rounds} rounds: a mean correlation of {lag:+.2f} from one round to the next")
-    print(
-        f"  {small} of {len(rows)} p-values are under 0.05, the least {min(r['p_value'] for r in rows):.2g}"
-    )
+    least = min(row["p_value"] for row in rows)
+    print(f"  {small} of {len(rows)} p-values are under 0.05, the least {least:.2g}")
     print(f"  the largest change is {max(abs(row['change']) for row in rows):.2%}")
     return abs(lag) < 0.2 and all(row["outcome"] != "regressed" for row in rows)
 

@@ -101,7 +101,7 @@ def main() -> int:
         print(f"A plain pass: {plain:.1f} s, and {cold:.1f} s the first time", flush=True)
         right = [trial(project, name, plain) for name in changes]
         if options.large:
-            large(project)
+            large(Path(folder, "large"))
     return int(not all(right))
 
 

@@ -221,7 +221,8 @@ def uniform(
         return np.asarray(rng.integers(int(low), int(high), dims, dtype=element.storage))
     is_complex = element.storage.kind == "c"
     real = np.float64 if element.name in ("f64", "c128") else np.float32
-    if not (is_complex or variation) and real is np.float32 and math.prod(dims) > 4 * _PIECE:
+    is_plain = not (is_complex or (variation and variation.is_finished))
+    if is_plain and real is np.float32 and math.prod(dims) > 4 * _PIECE:
         return _in_pieces(seed, math.prod(dims), element, span).reshape(dims)
     values = rng.random((*dims, 2) if is_complex else dims, dtype=real)
     if (low, high) != (0, 1):

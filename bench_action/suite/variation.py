@@ -88,6 +88,11 @@ class Variation:
             return own
         return max(least, min(low, most // 2)), max(least // 2, min(high, most + 1))
 
+    @property
+    def is_finished(self) -> bool:
+        """Whether `finish` changes anything."""
+        return self.of == "floats" and self.values in (TIES, *SPECIAL)
+
     def finish(self, values: NDArray[Any], span: Range, rng: "np.random.Generator") -> NDArray[Any]:
         """Floats as drawn, with what no uniform draw gives."""
         if self.of == "floats" and self.values == TIES:

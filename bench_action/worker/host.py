@@ -111,8 +111,8 @@ class Host:
 
     def start_tracing(self) -> None:
         """From now on. Without a framework, that waits for a benchmark to ask for CUDA."""
-        self.traces = True
-        if forking.frameworks() and driver.is_installed():
+        self.traces = self.tuners.is_first_round = True
+        if self._selector != "cpu" and forking.frameworks() and driver.is_installed():
             self.gpus.trace()
 
     def use_cuda(self) -> int:

@@ -35,6 +35,8 @@ class _Statement:
     code: str
     defines: tuple[str, ...]
     mentions: frozenset[str]
+    variables: frozenset[str]
+    """Those of them that are no attributes, and so may be its own module's."""
     imports: frozenset[str]
     """The modules that it imports once it is called."""
     looks_up: bool
@@ -64,7 +66,13 @@ def digest(definition: Definition, file: Path, modules: Collection[Path], root: 
         if statement.looks_up and not (statement.file == file and picked):
             return None
         names = (*statement.mentions, *(picked if statement.looks_up else ()))
-        todo += [other for name in names for other in by_name.get(name, ())]
+        own = statement.variables.union(picked if statement.looks_up else ())
+        todo += [
+            other
+            for name in names
+            for other in by_name.get(name, ())
+            if other.file != statement.file or name in own
+        ]
     imported = set().union(*(statement.imports for statement in reached))
     if any(_module_name(other) in imported for other in _python_files(root) - loaded):
         return None
@@ -87,14 +95,16 @@ def _statements(file: Path) -> list[_Statement]:
                 code = f"{getattr(node, 'module', '')} {ast.dump(alias)}"
                 defines = (alias.asname or alias.name.partition(".")[0],) * (alias.name != "*")
                 names = frozenset(alias.name.split("."))
-                found.append(_Statement(file, code, defines, names, frozenset(), False))
+                found.append(
+                    _Statement(file, code, defines, names, frozenset(), frozenset(), False)
+                )
         elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             parts = list(ast.walk(node))
             names, imports = frozenset(_names(parts)), frozenset(_imports(parts))
             looks_up = bool(names & _LOOKS_UP) or any(map(_is_computed_getattr, parts))
-            found.append(
-                _Statement(file, ast.dump(node), _defines(node), names | imports, imports, looks_up)
-            )
+            variables = frozenset(part.id for part in parts if isinstance(part, ast.Name))
+            terms = _defines(node), names | imports, variables, imports, looks_up
+            found.append(_Statement(file, ast.dump(node), *terms))
     return found
 
 

@@ -109,16 +109,18 @@ class Examination(Probe):
         )
 
     def _run(self, subjects: Sequence[Subject]) -> None:
-        """OpenCL compiles for each size, and the tools are slow, so those go on beside the rest."""
+        """Kernels compile for each size, and the tools are slow, so those go on beside the rest."""
         opencl = [s for s in subjects if s.anatomy.backend == "OpenCL"]
         cuda = [s for s in subjects if s.anatomy.backend == "Cuda"]
-        lanes = [("sizes", _sizes, opencl), ("oclgrind", _oclgrind, opencl)]
+        # Starting a framework again takes as long as the sizes of one benchmark.
+        compiled = opencl + cuda * (len(cuda) > 1)
+        lanes = [("sizes", _sizes, compiled), ("oclgrind", _oclgrind, opencl)]
         tools = [(tool, partial(_sanitized, tool), cuda) for tool in menu.COMPUTE_SANITIZER]
         examiner = Examiner(self._own_worker)
         with self._beside([*lanes, *tools]):
             for subject in subjects:
                 _values(examiner, subject)
-                if subject.anatomy.backend != "OpenCL":
+                if not any(subject is other for other in compiled):
                     _sizes(examiner, subject)
                 if subject.anatomy.backend != "Cuda":
                     _further(examiner, subject)

@@ -126,7 +126,7 @@ def _cuda_files(root: Path) -> list[str]:
 
 @cache
 def _text(file: Path) -> str:
-    return file.read_text(errors="replace") if file.is_file() else ""
+    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""
 
 
 @cache

@@ -12,6 +12,7 @@ import functools
 import hashlib
 import importlib
 import inspect
+import math
 import os
 import statistics
 import weakref
@@ -31,6 +32,7 @@ class Tuners:
     def __init__(self, scratch: Path) -> None:
         self.is_timed = True
         """Otherwise the inputs are a variation's, and any config that was chosen before will do."""
+        self.is_first_round = False
         self.stored: Mapping[str, str] = {}
         """A baseline's choices, by kernel."""
         self._scratch = scratch
@@ -62,7 +64,7 @@ class Tuners:
             self._lock.close()
             self._lock = None
 
-    def _take_turn(self, *_: object) -> None:
+    def _take_turn(self) -> None:
         """Two tuners at once would time each other."""
         if self._lock is None and self.is_timed:
             self._lock = (self._scratch / "tuning.lock").open("wb")
@@ -70,8 +72,13 @@ class Tuners:
 
     def _queue_up(self, dynamo: Any) -> None:
         """The second side then finds what the first has compiled and chosen."""
+
+        def wait(*_: object) -> None:
+            if self.is_first_round:
+                self._take_turn()
+
         with contextlib.suppress(AttributeError):
-            dynamo.on_compile_start(self._take_turn)
+            dynamo.on_compile_start(wait)
 
     def _amend_inductor(self, module: Any) -> None:
         """It searches step by step. With the same times, it takes the same steps."""
@@ -120,11 +127,13 @@ class Tuners:
     ) -> Any:
         name, by_name = tuner.base_fn.__name__, {_spelt(config): config for config in configs}
         problem = [(key, _traits(value)) for key, value in sorted((tuner.nargs | kwargs).items())]
-        kernel = _source(tuner.base_fn, set()), list(by_name)
+        kernel = _source(tuner, set()), list(by_name)
         files = [self._file(kernel, problem), self._file(name, problem), self._file(kernel)]
-        for file in files[:1] if self.is_timed else files[::2]:
-            if (known := _read(file)) in by_name:
-                return by_name[known]
+        if (known := _read(files[0])) in by_name:
+            return by_name[known]
+        other = None if self.is_timed else by_name.get(_read(files[2]))
+        if other and math.isfinite(_median(bench(config=other))):  # it fits at this size too
+            return other
         self._take_turn()
         if (choice := _read(files[0])) not in by_name:
             rival = _read(files[1]) or self.stored.get(name)
@@ -177,23 +186,29 @@ def _spelt(config: Any) -> str:
 
 
 def _traits(value: Any) -> object:
+    """What could matter to a kernel's speed, and is the same in every process."""
+    if isinstance(value, tuple | list):
+        return [*map(_traits, value)]
     if hasattr(value, "shape"):
         return tuple(value.shape), str(getattr(value, "dtype", ""))
-    return value if isinstance(value, _PLAIN) else type(value).__name__
+    if isinstance(value, _PLAIN):
+        return value
+    return type(value).__name__, str(getattr(value, "name", getattr(value, "__name__", "")))
 
 
-def _source(function: Any, seen: set[object]) -> list[object]:
+def _source(kernel: Any, seen: set[int]) -> list[object]:
     """Its code, with the helpers and constants that it names. Triton's own key has line numbers."""
-    seen.add(function)
-    tree = ast.parse(inspect.cleandoc("\n" + inspect.getsource(function)))
-    found: list[object] = [ast.dump(tree)]
-    named = inspect.getclosurevars(function)
+    while not inspect.isfunction(kernel.fn):
+        kernel = kernel.fn
+    seen.add(id(kernel))
+    found: list[object] = [ast.dump(ast.parse(getattr(kernel, "src", "")))]
+    named = inspect.getclosurevars(kernel.fn)
     for name, value in sorted({**named.globals, **named.nonlocals}.items()):
         is_module = inspect.ismodule(value) and not value.__name__.startswith("triton")
-        parts = [vars(value).get(n) for n in function.__code__.co_names] if is_module else [value]
+        parts = [vars(value).get(n) for n in kernel.fn.__code__.co_names] if is_module else [value]
         for part in parts:
-            if inspect.isfunction(helper := getattr(part, "fn", None)):
-                found += [] if helper in seen else _source(helper, seen)
+            if inspect.isfunction(getattr(part, "fn", None)):
+                found += [] if id(part) in seen else _source(part, seen)
             else:
                 found.append((name, _traits(getattr(part, "value", part))))
     return found

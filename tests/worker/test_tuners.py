@@ -1,0 +1,70 @@
+"""Autotuners choose once for both sides. Triton's own is tried where it is installed."""
+
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+
+from bench_action.worker.cuda.tuners import fastest
+
+# Each process tunes with its own luck, on a clock that needs no GPU.
+PROGRAM = """\
+import json, pathlib, random, sys
+from bench_action.worker.cuda.tuners import Tuners
+
+tuners = Tuners(pathlib.Path(sys.argv[1]))
+import triton
+import triton.language as tl
+
+SCALE = tl.constexpr(2)
+timed, launched = [], []
+
+def clock(launch, quantiles):
+    launch()
+    timed.append(launched[-1])
+    return [random.uniform(1, 1.02) / (3 if launched[-1] == 999 else 1)] * 3
+
+@triton.autotune([triton.Config({"B": b}) for b in range(1, 9)], ["n"], do_bench=clock)
+@triton.jit
+def scale(n, B: tl.constexpr):
+    return SCALE * n
+
+scale.fn.run = lambda *args, B, **kwargs: launched.append(B)
+with tuners.choices() as chosen:
+    scale[(1,)](64)
+print(json.dumps([launched[-1], bool(timed), chosen]))
+"""
+
+
+def noisy(times, seed):
+    rng = random.Random(seed)
+    return lambda config: times[config] * rng.uniform(0.99, 1.01)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_other_sides_choice_wins_a_tie_and_nothing_else(seed):
+    times = {"a": 1.0, "b": 1.0, "c": 1.0, "d": 1.0, "slow": 1.1}
+    assert fastest(list(times), noisy(times, seed), rival="d") == "d"
+    assert fastest(list(times), noisy(times, seed), rival="slow") != "slow"
+
+
+def test_one_lucky_time_does_not_choose():
+    times = {"lucky": iter([0.95, 1.2, 1.2]), "steady": iter([1.0] * 3)}
+    assert fastest(list(times), lambda config: next(times[config]), None) == "steady"
+
+
+def test_triton_is_tuned_again_only_for_another_kernel_or_list(tmp_path):
+    pytest.importorskip("triton")
+
+    def side(old="", new=""):
+        (tmp_path / "side.py").write_text(PROGRAM.replace(old, new, 1))
+        command = [sys.executable, tmp_path / "side.py", tmp_path]
+        return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+    choice, was_timed, named = side()
+    assert was_timed and named["scale"].startswith(f"B={choice}, num_warps=4")
+    assert side("import json", "# A comment.\nimport json")[:2] == [choice, False]
+    assert side("constexpr(2)", "constexpr(3)")[:2] == [choice, True]
+    assert side("range(1, 9)", "(*range(1, 9), 999)")[:2] == [999, True]

@@ -1,0 +1,40 @@
+"""A template loads what the first round did, as far as a fork may follow."""
+
+import json
+
+import pytest
+
+from bench_action.measure.isolation import Isolation
+from bench_action.measure.side import Side
+from bench_action.worker import warming
+from bench_action.worker.messages import Enter, Target
+
+SUITE = """\
+import threading
+from bench_action import Case, benchmark
+
+print("loaded", file=open("log", "a"), flush=True)
+if {starts_a_thread}:  # as a GPU's driver does
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+
+@benchmark
+def one(b):
+    return Case(run=int, check=False)
+"""
+
+
+@pytest.mark.parametrize(("starts_a_thread", "loads"), [(False, 1), (True, 1 + 3)])
+def test_three_rounds_load_the_project_once_if_they_may(repo, tmp_path, starts_a_thread, loads):
+    repo.write("kernels/bench_one.py", SUITE.format(starts_a_thread=starts_a_thread))
+    file, project = repo.path / "kernels/bench_one.py", Address.of(repo.path, [], None).open()
+    notes = {"files": {str(file): str(file.parent)}, "modules": ["json"], "variables": {}}
+    warming.notes(tmp_path, "head", repo.path).write_text(json.dumps(notes))
+    side = Side("head", project, tmp_path, "auto", Isolation(project, tmp_path / "own"))
+    try:
+        for _ in range(3):
+            worker = side.worker(forks=True)
+            worker.call(Enter(Target(file, file.parent, "one"), is_watched=False))
+            worker.end_round()
+    finally:
+        side.close()
+    assert len((repo.path / "log").read_text().split()) == loads

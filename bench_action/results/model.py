@@ -124,7 +124,12 @@ class Launch(Fact):
     occupancy: Annotated[FiniteFloat, Field(ge=0)] | None = None
     """The share of a multiprocessor's warps that it can keep resident."""
     times: list[FiniteFloat] = []
-    """Their total time in a run: the median of each round, in ns."""
+    """Their total ns in a run: the median of each round, or for CUDA of the first."""
+
+    @property
+    def code(self) -> str:
+        """Equal where the device runs the same program."""
+        return self.program.partition("-")[0]
 
 
 class Outline(Fact):

@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 
 from bench_action.results.model import (
     Function,
@@ -11,10 +10,10 @@ from bench_action.results.model import (
     Launch,
     Location,
     Measurement,
-    Outline,
     Results,
 )
 from bench_action.units import format_change, format_value, plural, some_of
+from bench_action.verdict.changed_lines import changed_source
 
 Match = tuple[Launch | None, Launch | None]
 
@@ -51,7 +50,7 @@ def explain(
     for old, new in matches:
         if old and new:
             sentences += _differences(old, new)
-            sentence, found = _source(old, new, base_side, head_side)
+            sentence, found = changed_source(old, new, base_side, head_side)
             sentences += filter(None, [sentence])
             places += [place for place in found if place not in places]
         elif new:
@@ -197,12 +196,8 @@ def _blame(matches: Sequence[Match]) -> Iterator[str]:
     yield f"{name} accounts for {part} of the {whole}: {times}."
 
 
-def _code(launch: Launch) -> str:
-    return launch.program.partition("-")[0]
-
-
 def _differs(old: Launch, new: Launch) -> bool:
-    return _code(old) != _code(new) or any(_differences(old, new))
+    return old.code != new.code or any(_differences(old, new))
 
 
 def _differences(old: Launch, new: Launch) -> Iterator[str]:
@@ -254,52 +249,3 @@ def _extents(size: Sequence[int] | None) -> str:
 def _geometry(launch: Launch) -> str:
     sizes = list(_sizes(launch).items())[: 2 if launch.local_size else 1]
     return ", ".join(f"{n} bytes" if name == "bytes" else f"{name} {n}" for name, n in sizes)
-
-
-def _source(
-    old: Launch, new: Launch, base: Results, head: Results
-) -> tuple[str | None, list[Location]]:
-    if _code(old) == _code(new):
-        return None, []
-    before, after = base.programs.get(old.program), head.programs.get(new.program)
-    if new.kind != "opencl" and (before is None or after is None):
-        return f"The binary of {new.kernel} differs.", []
-    if before is None or after is None:
-        return f"The source changed, in {new.source.file} or a header.", [new.source]
-    own: list[Location] = []
-    shared: list[Location] = []
-    others: list[Location] = []
-    for file, outline in after.items():
-        # A file that is new here may be the base's, renamed.
-        earlier = before.get(file) or next((o for o in before.values() if o == outline), None)
-        for line, owner in _changed_lines(earlier or Outline(lines=""), outline):
-            group = shared if owner is None else own if owner == new.kernel else others
-            if not (group and group[-1].file == file and line - group[-1].line < 5):
-                group.append(Location(file=file, line=line))
-    if places := own + shared:
-        return None, places
-    if new.kind != "opencl":
-        return f"{new.kernel} is compiled to other code, though its own lines are the same.", []
-    if others:
-        return f"In the program of {new.kernel}, only other kernels changed.", []
-    if before.keys() - after.keys():
-        gone = some_of(sorted(before.keys() - after.keys()))
-        return f"The program of {new.kernel} no longer comes from {gone}.", [new.source]
-    return f"In the program of {new.kernel}, only comments or layout changed.", []
-
-
-def _changed_lines(old: Outline, new: Outline) -> Iterator[tuple[int, str | None]]:
-    """Where each run of changed code starts on the head, and the kernel that it lies in."""
-    before, after = old.code(), new.code()
-    matcher = SequenceMatcher(None, list(before.values()), list(after.values()), autojunk=False)
-    olds, news = list(before), list(after)
-    for tag, old_start, old_end, start, end in matcher.get_opcodes():
-        if tag == "equal":
-            continue
-        owners: dict[str | None, int] = {}
-        for line in news[start:end]:
-            owners.setdefault(new.owner(line), line)
-        if start == end:  # only removed: point at the line that took its place
-            line = news[min(start, len(news) - 1)] if news else 1
-            owners = {old.owner(gone): line for gone in olds[old_start:old_end]}
-        yield from ((line, owner) for owner, line in owners.items())

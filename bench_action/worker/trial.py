@@ -1,31 +1,26 @@
 """One benchmark in one process: set up, checked, timed, and checked again."""
 
 import functools
-import itertools
 import statistics
 import sys
 import time
-import zlib
 from dataclasses import asdict, replace
 from types import CoroutineType, GeneratorType
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.suite import Array
 from bench_action.suite.decorator import label
-from bench_action.suite.dtypes import NARROW, DType
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker import tensors
 from bench_action.worker.backend import Backend, Work, wall_time, without_collection
-from bench_action.worker.checks import on_device
-from bench_action.worker.checks.tolerance import Finding, Tolerance, combine, compare
+from bench_action.worker.checks.result import ResultCheck
+from bench_action.worker.checks.tolerance import Finding, Tolerance
 from bench_action.worker.keeper import poison_free_memory
 from bench_action.worker.messages import Description
-from bench_action.worker.outputs import about, matched, named, several
+from bench_action.worker.outputs import named, several
 from bench_action.worker.setup import SetUp
-from bench_action.worker.tensors import is_writable, to_numpy
+from bench_action.worker.tensors import to_numpy
 
 Outputs = dict[str, tuple[NDArray[Any], str]]
 """Each with the name of the dtype that it was computed in."""
@@ -49,9 +44,7 @@ class Trial:
                 raise BenchmarkError("run is None, as if called already: write run=lambda: ...")
             raise Unavailable("it has a reference and no kernel yet")
         self._run: Work = case.run
-        self._rules = [Tolerance.of(case)]
-        self._dtypes: dict[str, str] = {}
-        self._passed: str | None = None
+        self._result_check = ResultCheck(case, self._bench)
 
         # The first run compiles, uploads, and shows which inputs the kernels overwrite.
         if case.reset:
@@ -93,14 +86,14 @@ class Trial:
         shape = case.shape or (largest.shape if largest else None)
         results = self.results() if case.reference and case.check else {}
         outputs = {name: tensors.size_and_dtype(value) for name, value in results.items()}
-        if stray := self._rules[0].outputs.keys() - outputs.keys() if outputs else ():
+        if stray := self._result_check.own.outputs.keys() - outputs.keys() if outputs else ():
             known = ", ".join(outputs) or "one"
             raise BenchmarkError(
                 f"a tolerance is for the output {min(stray)}, and the case has {known}"
             )
-        dtypes = self._dtypes = {name: dtype for name, (_, dtype) in outputs.items()}
+        dtypes = self._result_check.dtypes = {name: dtype for name, (_, dtype) in outputs.items()}
         setup = traced.setup | {
-            "tolerance": asdict(replace(self._rules[0], dtypes=dtypes)),
+            "tolerance": asdict(replace(self._result_check.own, dtypes=dtypes)),
             "varies": self._setup.definition.vary,
             "check_waived": not case.check,
             "workload": {
@@ -148,9 +141,7 @@ class Trial:
 
     def check(self, also: Tolerance | None, known_good: str | None) -> Finding:
         """Check the first run's result, by the case's own tolerance and by `also`."""
-        if also is not None and self._differs_from(also):
-            self._rules.append(also)
-        self._passed = known_good
+        self._result_check.expect(also, known_good)
         return self._check_leftovers()
 
     def recheck(self) -> Finding:
@@ -245,27 +236,10 @@ class Trial:
         return {name: to_numpy(value) for name, value in self.results().items()}
 
     def references(self, outputs: Outputs) -> dict[str, NDArray[Any]]:
-        found = self._references({name: values for name, (values, _) in outputs.items()})
+        found = self._result_check.references(
+            {name: values for name, (values, _) in outputs.items()}
+        )
         return {name: to_numpy(value)[0] for name, value in found.items()}
-
-    def _references(self, outputs: dict[str, Any]) -> dict[str, Any]:
-        assert self._case.reference
-        values = matched(list(outputs), self._case.reference())
-        for array in self._bench._arrays:
-            vars(array).pop("exact", None)  # a reference may have worked on it in place
-        checked = [*several(self._case.output), *outputs.values()]
-        for value in values.values():
-            is_array = isinstance(value, Array) or is_writable(value)
-            if is_array and any(value is output for output in checked):
-                raise BenchmarkError(
-                    "the reference returns the output itself, so it checks nothing. Compute it "
-                    "from the inputs' .exact"
-                )
-        return values
-
-    def _differs_from(self, other: Tolerance) -> bool:
-        """Comparing twice by the same rule would only take longer."""
-        return replace(other, dtypes={}) != self._rules[0] or other.dtypes not in ({}, self._dtypes)
 
     def _time(self, work: Work, batch: int) -> float:
         if self._clock == "device":
@@ -328,44 +302,7 @@ class Trial:
         if case.reference is None:
             return Finding("unchecked", "it has no reference: add one, or opt out with check=False")
         self._synchronize()
-        results = self.results()
-        live = {name: tensors.in_place(value) for name, value in results.items()}
-        digest = self.backend.digest(list(live.values()))
-        arrays = [] if digest else [to_numpy(value)[0] for value in results.values()]
-        if complaints := self.backend.complaints():
-            return Finding("failed", next(iter(complaints.values())))
-        digest = digest or _digest(arrays)
-        # Python objects have no bytes to digest.
-        if digest == self._passed and not any(values.dtype.hasobject for values in arrays):
-            return Finding("passed", digest=digest)
-        # The reference may write where the results lie.
-        kept = dict(zip(results, arrays or map(tensors.copy, live.values()), strict=True))
-        references, findings = self._references(kept), []
-        for rule, (name, value) in itertools.product(self._rules, kept.items()):
-            own = tensors.size_and_dtype(results[name])[1]
-            dtype, limits, reference = (
-                rule.dtypes.get(name, own),
-                rule.for_output(name),
-                references[name],
-            )
-            found = on_device.passed(value, dtype, reference, limits) or compare(
-                _numbers(value, own), dtype, to_numpy(reference)[0], limits
-            )
-            held = f"; it is {own}, and held to the base's {dtype}" * (dtype != own)
-            findings.append(replace(found, message=about(name, f"{found.message}{held}")))
-        finding = combine(findings, digest)
-        self._passed = finding.digest
-        return finding
-
-
-def _numbers(value: Any, dtype: str) -> NDArray[Any]:
-    """CuPy holds the narrow floats as their bits."""
-    if isinstance(value, np.ndarray):
-        return value
-    values = to_numpy(value)[0]
-    return (
-        DType.of(dtype).decode(values) if dtype in NARROW and values.dtype.kind == "u" else values
-    )
+        return self._result_check.check(self.results(), self.backend)
 
 
 def _awaited(run: Work) -> object:
@@ -384,17 +321,6 @@ def _refuse_lazy(returned: object) -> None:
             f"run returned a {type(returned).__name__}, so its work was never done. "
             f"Wrap the call in {remedy}"
         )
-
-
-def _digest(outputs: list[NDArray[Any]]) -> str:
-    """A checksum, since a hash costs more than most runs. It misses one change in 2**32."""
-    return ",".join(f"{values.dtype}{values.shape}:{_checksum(values)}" for values in outputs)
-
-
-def _checksum(values: NDArray[Any]) -> int:
-    if values.dtype.hasobject:
-        return 0
-    return zlib.crc32(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
 
 
 def _number(value: float | None) -> float | None:

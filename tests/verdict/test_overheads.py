@@ -54,7 +54,7 @@ def test_they_move_where_the_device_work_is_the_same():
         "rms:memory": "regressed",
     }
     assert (report.verdict, report.warnings) == ("pass", [])
-    assert "from 32.0 MiB to 8,220 MiB, for identical" in report.benchmarks[2].causes[0]
+    assert "from 32.0 MiB to 8,224 MiB, for identical" in report.benchmarks[2].causes[0]
 
 
 def test_less_of_either_is_an_improvement():

@@ -65,7 +65,7 @@ def note(ledger: Ledger, ids: set[str]) -> None:
 def _candidate(pair: Pair) -> Measurement | None:
     """The head's record. OpenCL work is proved by its fingerprint, or not at all."""
     sides = [side for side in (pair.base, pair.head) if side and side.runs and not side.is_opencl]
-    work = {repr([(x.program, x.global_size, x.count) for x in side.launches]) for side in sides}
+    work = {repr([(x.code, x.global_size, x.count) for x in side.launches]) for side in sides}
     return pair.head if len(sides) == 2 and len(work) == 1 and pair.is_timed else None
 
 

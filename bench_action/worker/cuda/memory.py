@@ -2,17 +2,16 @@
 
 import bisect
 import contextlib
-import ctypes
 import sys
 from collections.abc import Iterator
-from ctypes import c_int, c_uint64, c_void_p
+from ctypes import byref, c_int, c_uint64
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bench_action.worker.cuda import driver
 
-_RANGE = (c_int * 2)(11, 12)  # CU_POINTER_ATTRIBUTE_RANGE_START_ADDR and RANGE_SIZE
+_GPU = 9  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
 _ADDRESSES = range(1 << 32, 1 << 57)
 
 
@@ -40,9 +39,16 @@ def of_the_driver(address: int) -> Allocation | None:
     if address not in _ADDRESSES:
         return None
     start, size = c_uint64(), c_uint64()
-    answers = (c_void_p * 2)(ctypes.addressof(start), ctypes.addressof(size))
-    is_known = driver.succeeds("cuPointerGetAttributes", 2, _RANGE, answers, c_uint64(address))
-    return Allocation(start.value, size.value) if is_known and size.value else None
+    is_mapped = driver.succeeds(
+        "cuMemGetAddressRange_v2", byref(start), byref(size), c_uint64(address)
+    )
+    return Allocation(start.value, size.value) if is_mapped else None
+
+
+def is_on_another_gpu(address: int) -> bool:
+    gpu = c_int()
+    is_known = driver.succeeds("cuPointerGetAttribute", byref(gpu), _GPU, c_uint64(address))
+    return is_known and gpu.value != driver.number("cuCtxGetDevice")
 
 
 class Peak:

@@ -95,6 +95,9 @@ class Tracer:
         follows = bool(sizes - {4, 8}) and operators.can_follow(earlier.is_compiled)
         for _ in range(_SETTLING):
             before()
+            if any(map(memory.is_on_another_gpu, earlier.found)):
+                earlier.recording.doubt = "it uses several GPUs"
+                return earlier
             now = Allocations()
             there = (a for a in earlier.found.values() if _allocation(a.start, now) == a)
             inputs = {a.start: digest(a.start, a.size) for a in there}

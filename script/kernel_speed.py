@@ -17,6 +17,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -69,8 +70,10 @@ class Row:
 class Race:
     def __init__(self, host: Host, turns: int, with_clblast: bool) -> None:
         self._host, self._turns, self._with_clblast = host, turns, with_clblast
+        before = stopwatch.threads()
         self._context = host._open()
         self._ours = stopwatch.OpenCL(self._context)
+        runtime = stopwatch.threads() - before
         self._is_gpu = host.device().is_gpu
         if self._is_gpu:
             _require_cuda()
@@ -84,7 +87,9 @@ class Race:
                     "taskset, and set POCL_MAX_PTHREAD_COUNT to their number."
                 )
             self.libs = [lib for lib in peers.LIBRARIES if find_spec(lib)]
-            self._theirs, self._extras = stopwatch.Direct(), {}
+            if "torch" in self.libs:
+                import_module("torch").ones(1 << 20).sum()  # starts its threads
+            self._theirs, self._extras = stopwatch.Direct(stopwatch.threads() - runtime), {}
 
     def launch_costs(self) -> dict[str, float]:
         """Seconds for each of a queue of empty kernels."""

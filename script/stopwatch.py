@@ -6,10 +6,16 @@ of going from one launch to the next is counted, on both sides. Neither side rec
 """
 
 import ctypes
+import itertools
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 from unittest.mock import patch
+
+from bench_action.worker.machine import allowed_cpus
 
 Work = Callable[[], object]
 
@@ -37,14 +43,38 @@ def wait_until_idle() -> None:
     raise RuntimeError("a library's threads never rest: unset OMP_WAIT_POLICY and GOMP_SPINCOUNT")
 
 
+def threads() -> set[int]:
+    """This process's other threads, where the system lists them."""
+    return {int(task.name) for task in Path("/proc/self/task").glob("*")} - {os.getpid()}
+
+
 class Direct:
-    """A call returns when its work is done, so there is nothing to queue."""
+    """For a library on the CPU: a call returns when its work is done, so nothing is queued.
+
+    The caller gets one CPU and the libraries' `pools` the others, as PoCL's threads have one each.
+    Left to the scheduler, a thread that wakes often shares a core with one that spins on it.
+    """
+
+    def __init__(self, pools: set[int]) -> None:
+        self._cpus = allowed_cpus()
+        for thread, cpu in zip(sorted(pools), itertools.cycle(self._cpus[1:])):
+            os.sched_setaffinity(thread, {cpu})
 
     def time(self, work: Work, runs: int) -> float:
-        start = time.perf_counter()
-        for _ in range(runs):
-            work()
-        return (time.perf_counter() - start) / runs
+        with self._on_first_cpu():
+            start = time.perf_counter()
+            for _ in range(runs):
+                work()
+            return (time.perf_counter() - start) / runs
+
+    @contextmanager
+    def _on_first_cpu(self) -> Iterator[None]:
+        pin = getattr(os, "sched_setaffinity", lambda thread, cpus: None)
+        pin(0, self._cpus[:1])
+        try:
+            yield
+        finally:
+            pin(0, self._cpus)
 
 
 class _Queued:

@@ -49,6 +49,8 @@ typedef VECTOR_OF(uint) uints;
 // of each page, and PoCL's prefetch() does nothing.
 #if defined(__x86_64__) || defined(__aarch64__)
 #define FETCH(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
+#elif defined(cl_intel_vec_len_hint) // Intel's CPU runtime, which names no processor
+#define FETCH(address) prefetch((const __global char *)(address), 1)
 #else
 #define FETCH(address)
 #endif

@@ -64,7 +64,10 @@ INLINE void multiply(const int rows, const __global REAL *a, const __global vect
                      __global REAL *c, int depth, int width, bool adds)
 {
     vector sum[ROWS][VECTORS];
-    FOR(r, ROWS) FOR(v, VECTORS) sum[r][v] = 0;
+    FOR(r, ROWS) FOR(v, VECTORS) {
+        sum[r][v] = 0;
+        FETCH(c + r * N + v * LANES);
+    }
 #pragma unroll 4
     for (long k = 0; k < depth; k++)
         FOR(r, ROWS) FOR(v, VECTORS) if (r < rows)

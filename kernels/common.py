@@ -38,10 +38,15 @@ def has_ptx(b: Bench) -> bool:
 def cpu_tasks(b: Bench, nbytes: int) -> int:
     """How many single-item work-groups share this much memory traffic on a CPU.
 
-    One for each core, so that each streams through one range and finds it in its own cache the
-    next time; fewer where waking a core would take longer than its share.
+    Several for each core, so that one that wakes late or runs slowly is left fewer of them; but
+    none so small that handing it out would take longer than doing it.
     """
-    return max(1, min(b.device.compute_units, nbytes >> 16))
+    return max(1, min(8 * b.device.compute_units, nbytes >> 16))
+
+
+def cpu_cores(b: Bench, nbytes: int) -> int:
+    """How many cores this much memory traffic can keep busy."""
+    return min(b.device.compute_units, cpu_tasks(b, nbytes))
 
 
 def numpy_rival(b: Bench, dtype: str, work: Callable[[], object]) -> Callable[[], object] | None:

@@ -1,6 +1,6 @@
 // A reduction along the middle axis of [outer, length, inner], shaped for CPUs; see state.h.
 //
-// Each work-item is a core with a range of tasks. A task walks the axis for TILE slots at once,
+// Each work-item has a range of tasks. A task walks the axis for TILE slots at once,
 // DEPTH steps at a time: several streams draw more from memory than one does.
 // With ALONG, a vector's lanes lie along the axis and are merged at the end; otherwise they are
 // neighbouring outputs. So the strategies are:
@@ -71,14 +71,16 @@ void reduce(const __global floats *restrict x, uint slots, uint length, uint col
             __global value *restrict values, __global position *restrict indices)
 {
     const uint steps = length / RUN, span = (steps + parts - 1) / parts;
-    const uint tasks = (slots + TILE - 1) / TILE * parts;
+    const uint tiles = (slots + TILE - 1) / TILE, tasks = tiles * parts;
+    // Lines are taken from far apart, so that each stream runs on into the next task's line.
+    const uint apart = columns == 1 ? tiles : 1;
 
     for (uint task = share_begin(tasks), last = share_end(tasks); task < last; task++) {
-        const uint part = task % parts, first = task / parts * TILE;
+        const uint part = task % parts, first = task / parts * (apart > 1 ? 1 : TILE);
         state tile[TILE];
         uint starts[TILE];
         for (uint t = 0; t < TILE; t++) {
-            const uint slot = min(first + t, slots - 1); // a ragged tile repeats its last slot
+            const uint slot = min(first + t * apart, slots - 1); // a ragged tile repeats its last slot
             starts[t] = slot / columns * steps * columns + slot % columns;
             tile[t] = empty();
         }
@@ -91,7 +93,7 @@ void reduce(const __global floats *restrict x, uint slots, uint length, uint col
             advance(tile, starts, x, step, 1, columns, ahead);
 
 #pragma unroll 1
-        for (uint t = 0, slot = first; t < TILE && slot < slots; t++, slot++) {
+        for (uint t = 0, slot = first; t < TILE && slot < slots; t++, slot += apart) {
 #if SPLIT
             __global ints *to = partials + (slot * parts + part) * WORDS;
             FOR(w, WORDS) to[w] = tile[t].word[w];

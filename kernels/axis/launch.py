@@ -9,6 +9,7 @@ from bench_action import Array, Bench
 from ..common import (
     WARP,
     ceil_div,
+    cpu_cores,
     cpu_tasks,
     group_size,
     has_ptx,
@@ -20,9 +21,9 @@ from ..common import (
 STRATEGIES = ("item", "group", "split")
 MOST_RANKS = 16
 
-# Found with script/tune_memory.py on an H100 and a Skylake Xeon.
+# Found with script/tune_memory.py on an H100 and a Zen 4 EPYC.
 GPU = {"group": 256, "steps_per_word": 4, "wide": 32, "unroll": 8, "groups_per_unit": 4}
-CPU = {"streams": 4, "tile_bytes": 24_576, "depth": 4, "ahead": 12}
+CPU = {"streams": 8, "tile_bytes": 24_576, "depth": 4, "ahead": 32}
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _for_cpu(
     widest = 16 if b.device.vector_width >= 16 else 8  # one register for each word of a state
     lanes = lanes_for(problem.length if is_along else problem.inner, widest)
     columns = 1 if is_along else problem.inner // lanes
-    slots, cores = problem.outer * columns, cpu_tasks(b, x.nbytes)
+    slots, cores = problem.outer * columns, cpu_cores(b, x.nbytes)
     is_wide = columns > 1 and strategy != "item"
     if is_wide:
         tile, depth = power_of_two(CPU["tile_bytes"] // (4 * lanes * words)), CPU["depth"]
@@ -160,7 +161,7 @@ def _for_cpu(
     layout = slots, problem.length, columns, parts
 
     def run() -> None:
-        k.reduce[cores, 1](x, *layout, ahead, partials, *outputs)
+        k.reduce[cpu_tasks(b, x.nbytes), 1](x, *layout, ahead, partials, *outputs)
         if parts > 1:
             k.join[cpu_tasks(b, partials.nbytes), 1](partials, *layout, *outputs)
 

@@ -13,7 +13,7 @@ void gather(const __global VECTOR *restrict table, const __global uint *restrict
         out[i] = table[ids[row] * WIDTH + i % WIDTH];
 }
 #else
-// For CPUs: each core copies a range of whole rows, unrolled over the WIDTH floats of one.
+// For CPUs: each work-item copies a range of whole rows, unrolled over the WIDTH floats of one.
 __kernel GROUP_OF(1)
 void gather(const __global float *restrict table, const __global uint *restrict ids, uint rows,
             __global float *restrict out)

@@ -1,9 +1,9 @@
 // The sum of n floats in one launch, shaped for CPUs.
 //
-// Each work-item is a core with one range of the input, which it reads as STREAMS interleaved
+// Each work-item is run by one core, and has a range of the input that it reads as STREAMS
 // streams: the hardware prefetches each by itself, so more lines are in flight than one stream
 // allows. The accumulators begin afresh every BLOCK steps, which keeps the rounding error small
-// at any n. The last core to finish adds up the cores' sums.
+// at any n. The last work-item to finish adds up their sums.
 #include "../common.h"
 
 #define STREAMS 8

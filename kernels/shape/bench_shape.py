@@ -22,14 +22,14 @@ def cat(b: Bench, tensors: int = 10, rows: int = 256, columns: int = 64) -> Case
         group = group_size(b, 256)
         k = b.opencl("cat.cl", {"GROUP": group, "VECTOR": vector})
     else:
-        cores = cpu_tasks(b, out.nbytes)
+        tasks = cpu_tasks(b, out.nbytes)
         k = b.opencl("cat.cl", {"VECTOR": "float"})
 
     def run() -> None:
         for first in range(0, tensors, PER_LAUNCH):
             batch = inputs[first : first + PER_LAUNCH]
             unused = batch[:1] * (PER_LAUNCH - len(batch))
-            grid = ((round_up(size, group), len(batch)), (group, 1)) if is_gpu else (cores, 1)
+            grid = ((round_up(size, group), len(batch)), (group, 1)) if is_gpu else (tasks, 1)
             k.cat[grid](*batch, *unused, first, len(batch), size, out)
 
     return Case(

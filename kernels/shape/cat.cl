@@ -22,7 +22,7 @@ void cat(INPUTS, uint first, uint count, uint size, __global VECTOR *restrict ou
         out[(first + tensor) * size + i] = NTH(tensor)[i];
 }
 #else
-// For CPUs: each core fills one range of the output, from the tensors that it overlaps.
+// For CPUs: each work-item fills one range of the output, from the tensors that it overlaps.
 __kernel GROUP_OF(1)
 void cat(INPUTS, uint first, uint count, uint size, __global float *restrict out)
 {

@@ -65,6 +65,7 @@ def test_each_op_is_right_and_its_check_rejects_five_percent(oclgrind, op):
     [
         ("mean", "single", (3, 4099), 1),
         ("topk", "fused", (2, 8208), -1),
+        ("sum", "single", (21, 272), 1),
         ("prod", "single", (2, 263, 7), 1),
         ("min", "two_launch", (257, 80), 0),
     ],

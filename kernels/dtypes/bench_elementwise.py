@@ -1,13 +1,14 @@
 """Elementwise ops in each dtype."""
 
+import math
 from functools import cache
 
 import numpy as np
 
 from bench_action import Array, Bench, Case, benchmark
 
-from ..common import cpu_tasks, group_size, numpy_rival, require_among, round_up
-from .layout import DECLARATION, FLOATS, INTEGERS, element, shape_for
+from ..common import group_size, numpy_rival, require_among, round_up
+from .layout import CACHE_LINE, DECLARATION, FLOATS, INTEGERS, element, on_cpu, shape_for
 
 # Each op's NumPy function, and the range of each float operand. No result exceeds LARGEST.
 OPS = {
@@ -26,8 +27,9 @@ FLOOR = 0.25  # a result near 0, such as log(1.001), is allowed the error of one
 # The error allowed at LARGEST. It shrinks with the result, so small results are checked too.
 CEILINGS = {"f32": 1e-4, "f16": 1.5e-2, "bf16": 1.3e-1}
 
-# Found with script/tune_memory.py on an H100.
+# Found with script/tune_memory.py on an H100 and a Zen 4 EPYC.
 GPU = {"group": 512}
+CPU = {"cached_mib": 16}
 
 
 @benchmark(id="{op}_{dtype}", sweep={"op": [*OPS], "dtype": FLOATS}, **DECLARATION)
@@ -49,12 +51,19 @@ def elementwise(b: Bench, op: str, *operands: Array) -> Case:
     x, y, function = operands[0], operands[-1], OPS[op][0]
     out = b.output(x.shape, x.dtype)
     lanes, defines = element(b, x.dtype, x.size)
-    count = x.size // lanes
+    count, nbytes = x.size // lanes, (len(operands) + 1) * x.nbytes
+    tickets: list[Array] = []
     if b.device.is_gpu:
         group = defines["GROUP"] = group_size(b, GPU["group"])
         items = round_up(count, group)
     else:
-        group, items = 1, cpu_tasks(b, x.nbytes)
+        group, (items, sharing, tickets) = 1, on_cpu(b, x.nbytes, ahead=2048)
+        per_line = CACHE_LINE * count // x.nbytes
+        defines |= sharing | {
+            "OPERANDS": len(operands),
+            "LINE": math.gcd(count, per_line, 4),
+            "BYPASS": per_line == 1 and nbytes > CPU["cached_mib"] << 20,
+        }
     launch = b.opencl("elementwise.cl", defines)[f"op_{op}"][items, group]
 
     is_exact = op == "copy" or x.dtype in INTEGERS
@@ -62,12 +71,12 @@ def elementwise(b: Bench, op: str, *operands: Array) -> Case:
     # The last is for the result: allocating it in each call would slow NumPy down.
     hosts = cache(lambda: [*(a.host for a in operands), np.zeros_like(x.host)])
     return Case(
-        run=lambda: launch(x, y, count, out),
+        run=lambda: launch(x, y, count, out, *tickets),
         output=out,
         reference=lambda: function(*(a.host if is_exact else a.exact for a in operands)),
         rtol=rtol,
         atol=FLOOR * rtol,
         timed_reference=numpy_rival(b, x.dtype, lambda: function(*hosts())),
-        bytes=(len(operands) + 1) * x.nbytes,
+        bytes=nbytes,
         op=op,
     )

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from bench_action import Array, Bench, Case, benchmark
 
-from ..common import WARP, ceil_div, cpu_tasks, group_size, numpy_rival, power_of_two, require_among
-from .layout import DECLARATION, FLOATS, element, shape_for
+from ..common import WARP, ceil_div, group_size, numpy_rival, power_of_two, require_among
+from .layout import DECLARATION, FLOATS, element, on_cpu, shape_for
 
 EPSILON = 1e-5
 LONGEST_HELD_ROW = 32_768
@@ -44,9 +44,9 @@ def row_sum(b: Bench, dtype: str, rows: int | None = None, columns: int = 16_384
     require_among(dtype=(dtype, FLOATS))
     x = b.random(shape_for(b, rows, columns), dtype)
     out = b.output(x.shape[0])
-    launch, sizes = _kernel(b, x, "row_sum")
+    launch = _kernel(b, x, "row_sum", out)
     return Case(
-        run=lambda: launch(x, *sizes, out),
+        run=lambda: launch(x),
         output=out,
         reference=lambda: x.host.sum(axis=1, dtype=np.float64),
         # Every dtype is summed in f32, and so is held to its standard.
@@ -70,10 +70,10 @@ def sweep(b: Bench, op: str, dtype: str, rows: int | None = None, columns: int =
 
 def normalise(b: Bench, op: str, x: Array, *parameters: Array) -> Case:
     out, function, inputs = b.output(x.shape, x.dtype), OPS[op][0], (x, *parameters)
-    launch, sizes = _kernel(b, x, op)
-    scalars = (EPSILON, *sizes) if parameters else sizes
+    launch = _kernel(b, x, op, out)
+    scalars = [EPSILON] if parameters else []
     return Case(
-        run=lambda: launch(*inputs, *scalars, out),
+        run=lambda: launch(*inputs, *scalars),
         output=out,
         reference=lambda: function(*(array.exact for array in inputs)),
         timed_reference=numpy_rival(b, x.dtype, lambda: function(*(a.host for a in inputs))),
@@ -82,18 +82,21 @@ def normalise(b: Bench, op: str, x: Array, *parameters: Array) -> Case:
     )
 
 
-def _kernel(b: Bench, x: Array, name: str) -> tuple[Any, tuple[int, int]]:
-    """A kernel of `rows.cl` ready to launch, and its arguments `rows` and `width`."""
+def _kernel(b: Bench, x: Array, name: str, out: Array) -> Callable[..., None]:
+    """A kernel of `rows.cl`, to be launched with the arguments that come before `rows`."""
     rows, columns = x.shape
     lanes, defines = element(b, x.dtype, columns)
     width, is_sum = columns // lanes, name == "row_sum"
+    tickets: list[Array] = []
     if b.device.is_gpu:
         wanted = width // GPU["batch" if is_sum else "held"]
         group = group_size(b, min(max(WARP, power_of_two(wanted)), 256 if is_sum else 1024))
         items = rows * group
     else:
-        group, items = 1, cpu_tasks(b, x.nbytes)
+        group, (items, sharing, tickets) = 1, on_cpu(b, x.nbytes, ahead=4096)
+        defines |= sharing
     defines |= {"GROUP": group, "BATCH": GPU["batch"] if b.device.is_gpu else 16}
     if not is_sum:
         defines["HELD"] = ceil_div(width, group)
-    return b.opencl("rows.cl", defines)[name][items, group], (rows, width)
+    launch = b.opencl("rows.cl", defines)[name][items, group]
+    return lambda *arguments: launch(*arguments, rows, width, out, *tickets)

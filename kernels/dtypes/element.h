@@ -22,10 +22,25 @@ typedef VECTOR_OF(ushort) packed;
 typedef floats numbers;
 #endif
 
+// Asks for what a stream will need AHEAD bytes from here, unless that is 0.
+INLINE void fetch_ahead(const __global packed *p)
+{
+#if AHEAD
+    FETCH(p + AHEAD / sizeof(packed));
+#endif
+}
+
+// With BYPASS a store goes past the caches, and so need not first read the line that it fills.
+#if BYPASS && defined(__clang__)
+INLINE void put(__global packed *p, packed v) { __builtin_nontemporal_store(v, p); }
+#else
+INLINE void put(__global packed *p, packed v) { *p = v; }
+#endif
+
 #if DTYPE == INTEGER || DTYPE == F32
 
 INLINE numbers load(const __global packed *p) { return *p; }
-INLINE void store(__global packed *p, numbers v) { *p = v; }
+INLINE void store(__global packed *p, numbers v) { put(p, v); }
 
 #elif PTX && LANES == 8
 

@@ -13,23 +13,28 @@
             statement;                                                                     \
     }
 #else
-// For CPUs: each core streams through one range, asking for memory a little ahead of its use.
-#define AHEAD (2048 / sizeof(packed))
+// For CPUs: each core streams through its pieces, a cache line of LINE vectors at a time.
+#include "pieces.h"
 #define ELEMENTWISE(name, statement)                                                       \
     __kernel GROUP_OF(1)                                                                   \
     void name(const __global packed *restrict x, const __global packed *restrict y,        \
-              uint count, __global packed *restrict out)                                   \
+              uint count, __global packed *restrict out, __global uint *tickets)           \
     {                                                                                      \
-        for (size_t i = share_begin(count), end = share_end(count); i < end; i++) {        \
-            FETCH(x + i + AHEAD);                                                          \
-            FETCH(y + i + AHEAD);                                                          \
-            FETCH(out + i + AHEAD);                                                        \
-            statement;                                                                     \
+        EACH_TAKEN(size_t, line, count / LINE) {                                           \
+            fetch_ahead(x + line * LINE);                                                  \
+            if (OPERANDS > 1)                                                              \
+                fetch_ahead(y + line * LINE);                                              \
+            if (!BYPASS)                                                                   \
+                fetch_ahead(out + line * LINE);                                            \
+            FOR(within, LINE) {                                                            \
+                const size_t i = line * LINE + within;                                     \
+                statement;                                                                 \
+            }                                                                              \
         }                                                                                  \
     }
 #endif
 
-ELEMENTWISE(op_copy, out[i] = x[i])
+ELEMENTWISE(op_copy, put(out + i, x[i]))
 ELEMENTWISE(op_add, store(out + i, load(x + i) + load(y + i)))
 ELEMENTWISE(op_multiply, store(out + i, load(x + i) * load(y + i)))
 

@@ -14,9 +14,11 @@
 
 INLINE floats two_to_the(floats x)
 {
-    x = x < -160.0f ? (floats)-160.0f : x > 160.0f ? (floats)160.0f : x; // keeps a NaN
-    const floats shifted = x + 0x1.8p23f; // rounds to a whole number, left in the low bits
-    const floats f = x - (shifted - 0x1.8p23f);
+    x = x < -160.0f ? (floats)-160.0f : x; // keeps a NaN
+    x = x > 160.0f ? (floats)160.0f : x;
+    // Rounds to a whole number, which is left in the low bits with twice an exponent's bias.
+    const float shift = 0x1.8p23f + 254;
+    const floats shifted = x + shift, f = x - (shifted - shift);
     // Taylor's series of 2^f, for |f| <= 1/2.
     floats p = 1.5403530e-4f;
     p = p * f + 1.3333558e-3f;
@@ -26,8 +28,8 @@ INLINE floats two_to_the(floats x)
     p = p * f + 6.9314718e-1f;
     p = p * f + 1.0f;
     // Two factors, since one float cannot hold every power of two that is needed.
-    const ints whole = as_ints(shifted) - as_int(0x1.8p23f), first = whole >> 1;
-    return p * as_floats((first + 127) << 23) * as_floats((whole - first + 127) << 23);
+    const uints whole = as_uints(shifted), first = whole >> 1;
+    return p * as_floats(first << 23) * as_floats((whole - first) << 23);
 }
 
 INLINE floats log_two(floats x)

@@ -1,16 +1,19 @@
 // Sums, softmax and norms of each row of a matrix, for any float dtype; see element.h.
 //
 // A row is `width` vectors. On a GPU a work-group of GROUP items takes one row, and each item holds
-// up to HELD vectors of it in registers. On a CPU, GROUP is 1: a core takes a range of rows, and
+// up to HELD vectors of it in registers. On a CPU, GROUP is 1: a core takes pieces of the rows, and
 // holds each in its first-level cache. Either way memory is read once, and statistics are in f32.
 #include "element.h"
 #include "functions.h"
 
-#if GROUP > 1
+#ifndef PIECES
+#define TICKETS
 #define EACH_ROW const uint row = get_group_id(0);
 #define UNROLLED _Pragma("unroll")
 #else
-#define EACH_ROW for (uint row = share_begin(rows), end = share_end(rows); row < end; row++)
+#include "pieces.h"
+#define TICKETS , __global uint *tickets
+#define EACH_ROW EACH_TAKEN(uint, row, rows)
 #define UNROLLED
 #endif
 // This work-item's vectors: the h-th that it holds is the i-th of the row.
@@ -37,7 +40,8 @@ INLINE float largest(floats v, __local float *room)
 
 // The sums are f32 whatever the dtype: near 9,000, neighbouring f16 values are 8 apart.
 __kernel GROUP_OF(GROUP)
-void row_sum(const __global packed *restrict x, uint rows, uint width, __global float *restrict out)
+void row_sum(const __global packed *restrict x, uint rows, uint width,
+             __global float *restrict out TICKETS)
 {
     __local float room[GROUP];
     EACH_ROW {
@@ -49,7 +53,7 @@ void row_sum(const __global packed *restrict x, uint rows, uint width, __global 
             floats batch = 0;
 #pragma unroll
             for (uint u = 0; u < BATCH; u++) {
-                FETCH(from + i + u + 4096 / sizeof(packed));
+                fetch_ahead(from + i + u);
                 batch += load(from + i + u * GROUP);
             }
             sum += batch;
@@ -66,7 +70,7 @@ void row_sum(const __global packed *restrict x, uint rows, uint width, __global 
 
 __kernel GROUP_OF(GROUP)
 void softmax(const __global packed *restrict x, uint rows, uint width,
-             __global packed *restrict out)
+             __global packed *restrict out TICKETS)
 {
     __local float room[GROUP];
     floats held[HELD];
@@ -86,7 +90,7 @@ void softmax(const __global packed *restrict x, uint rows, uint width,
 
 __kernel GROUP_OF(GROUP)
 void rms_norm(const __global packed *restrict x, const __global packed *restrict weight,
-              float epsilon, uint rows, uint width, __global packed *restrict out)
+              float epsilon, uint rows, uint width, __global packed *restrict out TICKETS)
 {
     __local float room[GROUP];
     floats held[HELD];
@@ -106,7 +110,7 @@ void rms_norm(const __global packed *restrict x, const __global packed *restrict
 __kernel GROUP_OF(GROUP)
 void layer_norm(const __global packed *restrict x, const __global packed *restrict weight,
                 const __global packed *restrict bias, float epsilon, uint rows, uint width,
-                __global packed *restrict out)
+                __global packed *restrict out TICKETS)
 {
     __local float room[GROUP];
     floats held[HELD];

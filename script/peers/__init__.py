@@ -2,7 +2,8 @@
 
 Each module here has `PEERS = {"id pattern": function}`. `function(lib, inputs, **params)` returns
 a function that does the work once, or `None` where the library has no counterpart. `lib` is one
-of `LIBRARIES`; `inputs` are the benchmark's own, in order, as that library's arrays.
+of `LIBRARIES`; `inputs` are the benchmark's own, in order, as that library's arrays. A kernel's
+counters may follow them.
 """
 
 import pkgutil

@@ -11,8 +11,10 @@ _TORCH_NAMES = {"multiply": "mul", "divide": "div"}
 
 
 def elementwise(lib, inputs, op, dtype, **sizes):
+    function, ranges = bench_elementwise.OPS[op]
+    inputs = inputs[: len(ranges)]
     if lib == "numpy":
-        out, function = np.zeros_like(inputs[0]), bench_elementwise.OPS[op][0]
+        out = np.zeros_like(inputs[0])
         if op == "copy":
             return None if dtype == "bf16" else lambda: np.copyto(out, inputs[0])
         return None if dtype == "bf16" else lambda: function(*inputs, out=out)
@@ -34,6 +36,7 @@ def row_sum(lib, inputs, dtype, **sizes):
 
 
 def normalise(lib, inputs, op, dtype, **sizes):
+    inputs = inputs[: 1 + len(bench_rows.OPS[op][1])]
     if lib == "numpy":
         return None if dtype == "bf16" else lambda: bench_rows.OPS[op][0](*inputs)
     import torch

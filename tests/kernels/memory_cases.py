@@ -22,8 +22,8 @@ def normalised(b, op, dtype, *inputs):
 def overrun(b):
     """A right kernel, told of more elements than there are."""
     x, out = b.random(4), b.output(4)
-    k = b.opencl(ROOT / "kernels/dtypes/elementwise.cl", {"DTYPE": "F32", "LANES": 1})
-    return Case(run=lambda: k.op_copy[1, 1](x, x, 5, out), output=out, reference=lambda: x.host)
+    k = b.opencl(ROOT / "kernels/dtypes/elementwise.cl", {"DTYPE": "F32", "LANES": 1, "GROUP": 1})
+    return Case(run=lambda: k.op_copy[5, 1](x, x, 5, out), output=out, reference=lambda: x.host)
 
 
 def race(b):

@@ -43,6 +43,15 @@ def test_rows_shared_between_cores(native, id):
     assert native.passes(None, built_in, "dtypes", id, rows=67).rejects_five_percent
 
 
+@pytest.mark.parametrize(("id", "rows"), [("add_f32", 53), ("add_u8", 201), ("row_sum_f32", 101)])
+def test_every_piece_is_taken_again_at_the_next_launch(oclgrind, id, rows):
+    oclgrind.passes("cpu", built_in, "dtypes", id, rows=rows, columns=1040)
+
+
+def test_a_result_too_large_for_the_caches(native):
+    assert native.passes(None, built_in, "dtypes", "add_f32", rows=347).rejects_five_percent
+
+
 @pytest.mark.parametrize("op", OPS)
 def test_no_result_is_larger_than_the_tolerances_assume(op):
     function, ranges = OPS[op]
@@ -73,6 +82,12 @@ def test_pow_has_the_special_cases_of_c(native):
 @pytest.mark.parametrize(("op", "extremes"), [("exp", [1e3, -1e3]), ("log", [1e-30, 3e38])])
 def test_exp_and_log_at_their_limits(native, op, extremes):
     native.passes(None, mapped, op, "f32", [*SPECIAL, *extremes])
+
+
+def test_exp_is_right_at_every_exponent(native):
+    x = np.linspace(-103, 88, 4096).astype(np.float32)
+    (found,) = native.run(None, mapped, "exp", "f32", x).outputs
+    assert np.allclose(found, np.exp(x, dtype=np.float64), rtol=2e-5, atol=np.finfo("f").tiny)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -120,7 +120,7 @@ def _suite(
     )
     evidence, policy = gather(request, observer)
     # The command refuses a name that is about another job.
-    ids = evidence.known_ids()
+    ids = evidence.acceptable_ids()
     own = [allowing.flag(one) for one in plan.accept_only if one.named(ids)]
     evidence = evidence.but(command=" ".join([evidence.command or "", *own]))
     if inputs.shard and not shard:

@@ -137,7 +137,7 @@ def idle_name(policy: "Policy", evidence: "Evidence") -> str | None:
     """The complaint about an `--accept-only` that names nothing."""
     from bench_action.policy.acceptance import idle
 
-    ids = evidence.known_ids()
+    ids = evidence.acceptable_ids()
     return next((f"--accept-only {text}" for text in idle(policy.accept_only, ids)), None)
 
 

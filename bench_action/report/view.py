@@ -146,7 +146,7 @@ class View:
             for state, count in self.tally.items()
             if len(self.tally) > 1
         ]
-        if sum(line.row.change is not None for line in self.lines) > 1:
+        if sum(x.row.change is not None and not x.row.overhead_of for x in self.lines) > 1:
             parts.append(f"geometric mean {_group('', self.lines).change}")
         return [parts[0].capitalize(), *parts[1:]] if parts else []
 
@@ -281,6 +281,7 @@ class View:
 
 
 def _group(name: str, lines: Sequence[Line]) -> Group:
+    lines = [line for line in lines if not line.row.overhead_of]
     ratios = [1 + s for line in lines if (s := line.slowdown) is not None]
     shares = [
         line.row.head.rates.get("of_reference", 0)

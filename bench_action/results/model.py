@@ -555,6 +555,11 @@ class Evidence(Fact):
         """Of both sides, selected or not."""
         return {id: None for side in (self.head, self.base) if side for id in side.known_ids()}
 
+    def acceptable_ids(self) -> dict[str, None]:
+        """Those, and their overheads'."""
+        more = (f"{b.id}:{name}" for b in self.head.benchmarks for name in b.overheads)
+        return self.known_ids() | dict.fromkeys(more)
+
 
 class Pinned(Fact):
     """The comparison with a pinned ref, which catches a slide of many small steps."""

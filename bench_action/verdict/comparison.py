@@ -91,7 +91,7 @@ class Comparison:
     @cached_property
     def limits(self) -> dict[str, float]:
         """The slowdown that `accept_only` covers, by id."""
-        return acceptance.limits(self.policy.accept_only, self.evidence.known_ids())
+        return acceptance.limits(self.policy.accept_only, self.evidence.acceptable_ids())
 
     def accepts(self, id: str) -> bool:
         """Whether a policy change to this benchmark is accepted."""

@@ -28,7 +28,7 @@ def judge(
     views = [Comparison(part, policy) for part in parts]
     homes = {id: views[index] for id, index in shards.owners(parts).items()}
     found = [rows.row(home := homes.get(id, whole), home.pairs[id]) for id in whole.pairs]
-    found = [x for row in found for x in (row, *overheads.moved(homes.get(row.id, whole), row.id))]
+    found = [x for row in found for x in (row, *overheads.moved(homes.get(row.id, whole), row))]
     gains = {row.id: gain for row in found if (gain := rows.gain(row))}
     changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
     drift, gaps = judge_drift(whole, found)
@@ -36,7 +36,7 @@ def judge(
     warnings = [*evidence.warnings, *head.warnings, *caveats(whole, found), *gaps]
     warnings += (text for view in views or [whole] for text in check_warnings(view))
     warnings += shards.caveats(parts)
-    idle = acceptance.idle(policy.accept_only, evidence.known_ids())
+    idle = acceptance.idle(policy.accept_only, evidence.acceptable_ids())
     warnings = [*idle, *quarantines(found), *warnings]
     allowed = {row.id for row in found if row.is_within(whole.limits.get(row.id))}
     undecided = Report(

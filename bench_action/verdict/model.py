@@ -82,6 +82,8 @@ class Row(Model):
     """The end of `note`, where the sides did not each run the same benchmark of their own."""
     quarantine: str | None = None
     """Why it cannot fail the gate."""
+    overhead_of: str | None = None
+    """The benchmark whose host time or device memory it is."""
     was: str | None = None
     """Its id on the base, where it was renamed."""
 

@@ -7,7 +7,7 @@ from bench_action.stats import unpaired
 from bench_action.units import format_value
 from bench_action.verdict import rows, timing
 from bench_action.verdict.comparison import Comparison
-from bench_action.verdict.model import Row
+from bench_action.verdict.model import COMPARED, Row
 
 _MEANINGS = {
     "host": "The host's time to launch a run",
@@ -15,15 +15,17 @@ _MEANINGS = {
 }
 
 
-def moved(comparison: Comparison, id: str) -> Iterator[Row]:
+def moved(comparison: Comparison, owner: Row) -> Iterator[Row]:
     """Those of one benchmark. One that cannot fail the gate is left out until it is certain."""
-    for name, meaning in _MEANINGS.items():
+    id = owner.id
+    for name, meaning in _MEANINGS.items() if owner.outcome in COMPARED else ():
         if pair := comparison.moved_overheads.get(f"{id}:{name}"):
             row = rows.row(comparison, pair)
             is_owed = row.is_doubtful and comparison.policy.gates(row.severity)
             if row.base and row.head and (is_owed or row.objection or row.outcome == "improved"):
                 old, new = (format_value(side.median, row.unit) for side in (row.base, row.head))
-                same = ", for identical device work" * comparison.pairs[id].identical
+                same = ", for identical device work" * owner.identical
+                row.overhead_of = id
                 row.causes = [f"{meaning} went from {old} to {new}{same}."]
                 if pair.head and pair.head.exact:  # counted, so there is nothing to test
                     row.note = None

@@ -51,6 +51,9 @@ class Notes:
             if isinstance(file, str) and imports.is_installed(file)
             if not file.startswith(self._homes[1]) and not name.endswith("__main__")
         ]
+        # Each script has a process of its own.
+        earlier = json.loads(self._file.read_text())["modules"] if self._file.exists() else []
+        installed = list(dict.fromkeys([*earlier, *installed]))
         found = {"files": self._targets, "modules": installed, "variables": self._variables or {}}
         draft = self._file.with_suffix(".draft")
         draft.write_text(json.dumps(found))

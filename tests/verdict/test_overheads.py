@@ -3,11 +3,12 @@
 import pytest
 
 from bench_action.config import Config
-from bench_action.policy import Policy
+from bench_action.policy import Allowance, Policy
+from bench_action.report.view import View
 from bench_action.results.model import Overhead
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.judge import judge
-from tests.support import evidence_of, measured, noisy_runs
+from tests.support import evidence_of, measured, noisy_runs, with_head
 
 LAUNCH = "k.saxpy[(n,), None](2.0, x, y, out)"
 
@@ -68,6 +69,23 @@ def test_less_of_either_is_an_improvement():
 def test_only_a_table_that_names_the_metric_makes_it_gate(table, verdict):
     policy = under(**{table: {"severity": "critical"}})
     assert judge(evidence(memory=(32, 64)), policy).verdict == verdict
+
+
+@pytest.mark.parametrize("name", ["rms", "rms:memory", "rms:memory up to 3x"])
+def test_more_memory_can_be_accepted_by_name(name):
+    policy = under(**{"*:memory": {"severity": "critical"}})
+    report = judge(evidence(memory=(32, 64)), policy.but(accept_only=[Allowance.parse(name)]))
+    assert (report.verdict, report.warnings, report.benchmarks[1].accepted) == ("pass", [], True)
+
+
+def test_what_was_not_compared_has_none():
+    found = evidence(memory=(64, 32))
+    changed = found.head.benchmarks[0].but(varies=False)
+    assert outcomes(judge(with_head(found, benchmarks=[changed]))) == {"rms": "incomparable"}
+
+
+def test_they_stay_out_of_the_geometric_mean():
+    assert "geometric" not in str(View(judge(evidence(memory=(32, 64)))).overview)
 
 
 def test_a_host_time_that_gates_spends_from_the_error_budget():

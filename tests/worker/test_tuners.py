@@ -32,6 +32,8 @@ def scale(n, B: tl.constexpr):
     return SCALE * n
 
 scale.fn.run = lambda *args, B, **kwargs: launched.append(B)
+scale.fn.warmup = lambda *args, **kwargs: None
+assert len(scale.warmup(64, grid=(1,))) == len(scale.configs) and not timed
 with tuners.choices() as chosen:
     scale[(1,)](64)
 print(json.dumps([launched[-1], bool(timed), chosen]))

@@ -100,13 +100,15 @@ class Tuners:
             module.CachingAutotuner.bench = remembered
 
     def _amend(self, module: Any) -> None:
+        if not hasattr(module.Config, "all_kwargs"):  # before Triton 3
+            return
         kind = module.Autotuner
         prune, bench = kind.prune_configs, kind._bench
 
         def prune_configs(tuner: Any, kwargs: dict[str, Any]) -> list[Any]:
             configs = list(prune(tuner, kwargs))
-            if kwargs.get("warmup") or len(tuner.configs) < 2:
-                return configs
+            if kwargs.get("warmup") is not False or len(tuner.configs) < 2:
+                return configs  # it is only being compiled
             self._met.add(tuner)
             if getattr(tuner, "_do_bench", False) is None:  # the project has no timer of its own
                 timer = importlib.import_module("triton.testing").do_bench

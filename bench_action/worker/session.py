@@ -143,7 +143,8 @@ class Session:
             self.trial = Trial(setup)
         imports.refuse_foreign_modules()
         if is_first and not target.kind and self.host.has_used_cuda:
-            self._notes.write(target)
+            # What another file sets as it is imported would follow a benchmark that is set apart.
+            self._notes.write(target if len(self._files) == 1 else None)
         return self.trial
 
     def vacate(self, file: Path, is_alone: bool) -> None:

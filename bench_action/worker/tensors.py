@@ -55,7 +55,9 @@ def size_and_dtype(value: Any) -> tuple[int, str]:
     """Of a result, fetching it only where nothing else tells."""
     if isinstance(value, Array):
         return value.size, value.dtype
-    if gpu_of(value) is not None:
+    if gpu_of(value) is not None and (
+        value.dtype.itemsize > 1 or DType.name_of(value.dtype) in NARROW
+    ):
         return math.prod(value.shape), DType.name_of(value.dtype)
     values, dtype = to_numpy(value)
     return int(values.size), dtype
@@ -95,7 +97,8 @@ def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
         value = value.detach().to_dense().cpu()
         if value.is_floating_point() and (name := DType.name_of(value.dtype)) in NARROW:
             return value.float().numpy(), name
-        value = value.numpy(force=True)
+        is_one_byte = value.is_floating_point() and value.element_size() == 1
+        value = (value.float() if is_one_byte else value).numpy(force=True)
     values = value.get() if is_cupy(value) else _as_array(value)
     if (name := DType.name_of(values.dtype)) in NARROW:  # JAX's, from ml_dtypes
         return values.astype(np.float32), name
@@ -190,15 +193,9 @@ def poisoned_like(value: Any) -> Any:
 
 def as_bytes(value: Any) -> Any:
     if is_torch(value):
-        return (
-            value.detach()
-            .to_dense()
-            .resolve_conj()
-            .resolve_neg()
-            .contiguous()
-            .reshape(-1)
-            .view(sys.modules["torch"].uint8)
-        )
+        dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
+        # A single element counts as contiguous at any stride.
+        return dense.as_strided((dense.numel(),), (1,)).view(sys.modules["torch"].uint8)
     return value.ravel().view(np.uint8)
 
 

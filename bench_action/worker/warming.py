@@ -37,7 +37,7 @@ class Notes:
             self._variables = variables.edited()
 
     def write(self, target: Target | None) -> None:
-        if target and not target.kind:
+        if target:
             self._targets[str(target.file)] = str(target.suite)
         if self._written == (state := (len(sys.modules), len(self._targets))):
             return

@@ -40,6 +40,17 @@ def test_fp8_passes_when_rounded_and_fails_two_steps_off(name):
     assert np.isnan(element.decode(element.poison())).all()
 
 
+@pytest.mark.parametrize(("name", "scale"), [("f8e4m3", 0.94), ("f8e5m2", 0.85)])
+def test_fp8_fails_with_a_wrong_scale_and_passes_a_rounded_reference(name, scale):
+    element, exact = DType.of(name), np.random.default_rng(0).uniform(-3, 3, 4096)
+
+    def status(output, reference):
+        return compare(element.decode(element.encode(output)), name, reference, Tolerance()).status
+
+    assert status(scale * exact, exact) == "failed"
+    assert status(1.002 * exact, element.decode(element.encode(exact))) == "passed"
+
+
 def test_a_large_draw_has_the_values_of_a_single_one():
     element, dims = DType.of("bf16"), (2100, 1001)
     whole = np.random.default_rng([7, 1]).random(dims, np.float32) * 4 - 2

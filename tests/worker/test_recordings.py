@@ -100,6 +100,15 @@ def test_an_address_within_a_structure_is_followed():
     assert at(1 << 40) == at(1 << 41)
 
 
+def test_work_in_place_is_other_work_than_into_a_new_array():
+    def launch(*starts):
+        arguments = tuple(struct.pack("Q", start) for start in starts)
+        step = Step("cuda", "k", "code", arguments=arguments, places={s: s for s in starts})
+        return Recording([step]).fingerprint()
+
+    assert launch(512, 512) == launch(1024, 1024) != launch(512, 1024)
+
+
 def test_doubt_leaves_no_fingerprint():
     assert (
         replace(recording("base", "untouched"), doubt="it calls cuMemcpy3D").fingerprint() is None

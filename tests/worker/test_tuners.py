@@ -19,14 +19,15 @@ import triton
 import triton.language as tl
 
 SCALE = tl.constexpr(2)
-timed, launched = [], []
+timed, launched, hooks = [], [], []
 
 def clock(launch, quantiles):
     launch()
     timed.append(launched[-1])
     return [random.uniform(1, 1.02) / (3 if launched[-1] == 999 else 1)] * 3
 
-@triton.autotune([triton.Config({"B": b}) for b in range(1, 9)], ["n"], do_bench=clock)
+@triton.autotune([triton.Config({"B": b}) for b in range(1, 9)], ["n"],
+                 do_bench=clock, pre_hook=lambda _, reset_only=False: hooks.append(reset_only))
 @triton.jit
 def scale(n, B: tl.constexpr):
     return SCALE * n
@@ -36,6 +37,7 @@ scale.fn.warmup = lambda *args, **kwargs: None
 assert len(scale.warmup(64, grid=(1,))) == len(scale.configs) and not timed
 with tuners.choices() as chosen:
     scale[(1,)](64)
+assert hooks[-1], 'what tuning accumulated was not cleared'
 print(json.dumps([launched[-1], bool(timed), chosen]))
 """
 

@@ -72,12 +72,10 @@ class Examination(Probe):
         with contextlib.suppress(Fault):
             worker = side.worker(record.device)
             # At other sizes, CUDA work may launch kernels that its fingerprint knows nothing of.
-            if (
-                record.is_cuda
-                and record.fingerprint
-                and (python := worker.call(Code(target, True)))
-            ):
-                rest = (others := self._tree(root, False)) and others + record.fingerprint
+            # A build may run Python that no benchmark imports.
+            is_narrow = record.is_cuda and record.fingerprint and not side.isolation.is_built
+            if is_narrow and (python := worker.call(Code(target, is_narrow=True))):
+                rest = (others := self._tree(root, False)) and f"{others}{record.fingerprint}"
             else:
                 python = worker.call(Code(target))
                 rest = (not record.is_cuda and record.fingerprint) or self._tree(root)

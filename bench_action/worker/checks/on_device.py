@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from bench_action.suite.dtypes import FP8
 from bench_action.worker import tensors
 from bench_action.worker.checks.tolerance import Finding, Tolerance
 
@@ -11,7 +12,7 @@ _CHUNK = 1 << 24
 
 def passed(output: Any, dtype: str, reference: Any, rule: Tolerance) -> Finding | None:
     """What `tolerance.compare` would find, if both are finite floats on a GPU and they agree."""
-    if not all(
+    if dtype in FP8 or not all(
         tensors.is_torch(value) and tensors.is_writable(value) and value.is_floating_point()
         for value in (output, reference)
     ):

@@ -17,6 +17,7 @@ DEFAULT_LIMITS |= dict.fromkeys(FP8, DEFAULT_LIMITS["f16"])
 # fp8 is too coarse for that alone: each element may also be one step off. These are a step's share
 # of the value, and the smallest step.
 STEPS = {name: (2.0**-3, 2.0**-9) if "e4m3" in name else (2.0**-2, 2.0**-16) for name in FP8}
+_ROUNDED, _FLIPPED = 0.625, 0.1  # in steps, what rounding may cost; the share that may be beyond it
 _DEFAULT_COSINE, _FP8_COSINE = 0.999, 0.99  # rounding to e5m2 alone gives 0.9986
 
 CHUNK = 1 << 16  # elements compared at once, so that the temporaries stay in cache
@@ -77,7 +78,8 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
     scale = max(float(np.abs(_finite(r)).max()) for _, _, r in chunks(output, reference))
     atol, rtol, min_cosine = rule.limits(dtype, scale)
     largest = dot = output_norm = reference_norm = 0.0
-    finite = wrong = 0
+    finite = wrong = coarse = 0
+    is_stepped = dtype in FP8 and rule.atol is None and rule.rtol is None
     worst = (0.0, 0, 0.0)  # how far past its limit, where, and that limit
     for start, got, want in chunks(output, reference):
         usable = np.isfinite(want)
@@ -95,6 +97,8 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
             wrong += int((excess > 0).sum())
             worst = max(worst, (float(excess[at]), start + at, float(error[at] - excess[at])))
         largest = max(largest, float(error.max()))
+        if is_stepped:
+            coarse += int((error > atol + _ROUNDED * rtol * np.abs(want)).sum())
         got, want = got / (scale or 1), want / (scale or 1)
         dot += float(np.vdot(got, want).real)
         output_norm += float(np.vdot(got, got).real)
@@ -108,6 +112,12 @@ def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tol
         message = (
             f"{wrong:,} of {output.size:,} elements are off: "
             f"{element(output, reference, worst[1])} (allowed error {worst[2]:.3g})"
+        )
+        return Finding("failed", message, largest, cosine)
+    if coarse > 2 + _FLIPPED * output.size:
+        message = (
+            f"{coarse:,} of {output.size:,} elements are further off than rounding to {dtype} "
+            "makes them, as with a wrong scale"
         )
         return Finding("failed", message, largest, cosine)
     if cosine is not None and cosine < min_cosine - 1e-12:

@@ -24,6 +24,7 @@ _SURELY_WORK_NS = 50_000
 _PROBE_RUNS = 8
 _DELAY_NS = 10_000_000
 _SHORTEST_LAUNCH_NS = 400
+_LONGEST_S = 20.0  # of a rehearsal, whose runs are real
 _HOST_RUNS, _FEWEST_HOST_RUNS, _BRIEFLY_S = 30, 5, 0.01
 
 
@@ -135,7 +136,9 @@ class Cuda(Backend):
                 runs -= 1
                 if before:
                     before()
-                if self._tracer.take(run, looks_up=False).recording.outline() != first:
+                take = self._tracer.take(run, looks_up=False)
+                self.synchronize()
+                if take.recording.outline() != first or time.perf_counter() > deadline + _LONGEST_S:
                     return False
         self._host_times = []  # which the tracer has slowed
         return True

@@ -11,7 +11,8 @@ from typing import Any
 
 from bench_action.worker.cuda import driver
 
-_GPU = 9  # CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+_TYPE, _IS_MANAGED, _GPU = 2, 8, 9  # CUpointer_attribute
+_ON_A_GPU = 2
 _ADDRESSES = range(1 << 32, 1 << 57)
 
 
@@ -45,10 +46,16 @@ def of_the_driver(address: int) -> Allocation | None:
     return Allocation(start.value, size.value) if is_mapped else None
 
 
-def is_on_another_gpu(address: int) -> bool:
-    gpu = c_int()
-    is_known = driver.succeeds("cuPointerGetAttribute", byref(gpu), _GPU, c_uint64(address))
-    return is_known and gpu.value != driver.number("cuCtxGetDevice")
+def is_elsewhere(address: int) -> bool:
+    """On another GPU, on the host, or managed, and so wherever it was last used."""
+
+    def attribute(which: int) -> int:
+        value = c_int()
+        driver.succeeds("cuPointerGetAttribute", byref(value), which, c_uint64(address))
+        return value.value
+
+    ours = _ON_A_GPU, 0, driver.number("cuCtxGetDevice")
+    return (attribute(_TYPE), attribute(_IS_MANAGED), attribute(_GPU)) != ours
 
 
 class Peak:

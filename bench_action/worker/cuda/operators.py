@@ -41,6 +41,7 @@ def followed() -> contextlib.AbstractContextManager[Any]:
     base = sys.modules["torch.utils._python_dispatch"].TorchDispatchMode
     members = {
         "__torch_dispatch__": _dispatch,
+        "supports_higher_order_operators": True,
         "_should_skip_dynamo": classmethod(lambda _: False),  # which takes seconds to import
         "ignore_compile_internals": classmethod(lambda _: True),
     }
@@ -53,7 +54,7 @@ def _dispatch(
 ) -> object:
     addresses: list[bytes] = []
     with contextlib.suppress(TypeError):
-        if function.namespace == "aten":
+        if getattr(function, "namespace", "") == "aten":
             text = repr((str(function), _told([args, sorted((kwargs or {}).items())], addresses)))
             current.operator = Operator(text, tuple(addresses))
     try:

@@ -67,25 +67,27 @@ class Recording:
         handles: dict[int, int] = {}
         allocations: dict[int, int] = {}
 
-        def words(step: Step, argument: bytes) -> Iterator[object]:
+        def words(step: Step, argument: bytes, made: dict[int, int]) -> Iterator[object]:
             whole = len(argument) // 8 * 8
             for word in words_of(argument):
                 if (start := step.places.get(word)) is None:
                     yield word
                 else:
-                    is_input = start in self.inputs
-                    number = allocations.setdefault(start, len(allocations)) if is_input else None
+                    # Which of the run's own arrays reuses an earlier one's place is chance.
+                    known = allocations if start in self.inputs else made
+                    number = known.setdefault(start, len(known))
                     yield number, self.inputs.get(start), word - start
             yield argument[whole:]
 
-        return [
-            (
+        def told(step: Step) -> tuple[object, ...]:
+            made: dict[int, int] = {}
+            return (
                 *(step.code, step.grid, step.block, step.operator, step.resources),
                 [handles.setdefault(handle, len(handles)) for handle in step.handles],
-                [list(words(step, argument)) for argument in step.arguments],
+                [list(words(step, argument, made)) for argument in step.arguments],
             )
-            for step in self.steps
-        ]
+
+        return [told(step) for step in self.steps]
 
 
 def words_of(argument: bytes) -> tuple[int, ...]:

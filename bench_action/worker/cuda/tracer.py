@@ -95,15 +95,17 @@ class Tracer:
         follows = bool(sizes - {4, 8}) and operators.can_follow(earlier.is_compiled)
         for _ in range(_SETTLING):
             before()
-            if any(map(memory.is_on_another_gpu, earlier.found)):
-                earlier.recording.doubt = "it uses several GPUs"
-                return earlier
             now = Allocations()
             there = (a for a in earlier.found.values() if _allocation(a.start, now) == a)
-            inputs = {a.start: digest(a.start, a.size) for a in there}
+            inputs = {
+                a.start: digest(a.start, a.size) for a in there if not memory.is_elsewhere(a.start)
+            }
             with operators.followed() if follows else contextlib.nullcontext():
                 take = self.take(run)
             recording = take.recording
+            if any(map(memory.is_elsewhere, take.found)):
+                recording.doubt = "it uses managed memory, the host's, or another GPU's"
+                return take
             is_alike = recording.outline() == earlier.recording.outline()
             if is_alike and take.found.keys() <= inputs.keys():
                 recording.inputs = {start: inputs[start] for start in take.found}

@@ -61,6 +61,7 @@ class Tuners:
     def rest(self) -> None:
         """Lets the other side tune. Call it before waiting for the parent."""
         if self._lock:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)  # a child that was forked meanwhile has it too
             self._lock.close()
             self._lock = None
 
@@ -115,7 +116,12 @@ class Tuners:
                 tuner.do_bench = functools.partial(timer, **_MILLISECONDS)
             run = functools.partial(bench, tuner, *tuner.nargs.values(), **kwargs)
             tuner.is_settled = True
-            return [self._choose(tuner, kwargs, configs, run)]
+            choice = self._choose(tuner, kwargs, configs, run)
+            # Triton clears what tuning has accumulated only where it is left several configs.
+            named = tuner.nargs | kwargs | choice.all_kwargs()
+            is_by_place = hasattr(tuner, "reset_idx")  # before Triton 3.2
+            tuner.pre_hook([*tuner.nargs.values()] if is_by_place else named, reset_only=True)
+            return [choice]
 
         def _bench(tuner: Any, *args: Any, **kwargs: Any) -> Any:
             is_settled = vars(tuner).pop("is_settled", False)

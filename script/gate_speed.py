@@ -76,8 +76,10 @@ time_kernel.params, time_kernel.setup = list(CORE), run
 """
 
 
-def timed(project: Path, *arguments: str) -> tuple[float, subprocess.CompletedProcess[str]]:
-    path = os.pathsep.join(map(str, (project, SCRIPTS, SCRIPTS.parent)))
+def timed(
+    project: Path, *arguments: str, checkout: Path = SCRIPTS.parent
+) -> tuple[float, subprocess.CompletedProcess[str]]:
+    path = os.pathsep.join(map(str, (project, SCRIPTS, checkout)))
     caches = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     own_home = {"HOME": str(project), "XDG_CACHE_HOME": caches}  # asv writes a file there
     started = time.monotonic()
@@ -93,15 +95,24 @@ def timed(project: Path, *arguments: str) -> tuple[float, subprocess.CompletedPr
     return time.monotonic() - started, done
 
 
-def gate(project: Path, repeats: int, *flags: str) -> float:
+def gate(project: Path, checkouts: list[Path], repeats: int, *flags: str) -> float:
+    """The first checkout's median. They take turns."""
     command = ("-c", GATE, "run", "--against", "main", "--device", "cpu", "--format", "json")
-    found = [timed(project, *command, *flags) for _ in range(repeats)]
-    seconds = [elapsed for elapsed, _ in found]
-    megabytes = max(int(done.stderr.split()[-1]) for _, done in found) / 1024
-    each = ", ".join(f"{elapsed:.1f}" for elapsed in seconds)
-    reason = json.loads(found[-1][1].stdout)["reason"]
-    print(f"bench-action {' '.join(flags)}: {each} s, parent {megabytes:.0f} MB; {reason}")
-    return statistics.median(seconds)
+    turns = [
+        [timed(project, *command, *flags, checkout=c) for c in checkouts] for _ in range(repeats)
+    ]
+    medians = []
+    for checkout, found in zip(checkouts, zip(*turns, strict=True), strict=True):
+        medians.append(statistics.median(elapsed for elapsed, _ in found))
+        megabytes = max(int(done.stderr.split()[-1]) for _, done in found) / 1024
+        each = ", ".join(f"{elapsed:.1f}" for elapsed, _ in found)
+        reason = json.loads(found[-1][1].stdout)["reason"]
+        print(
+            f"{checkout.name} {' '.join(flags)}: {medians[-1]:.2f} s ({each}), "
+            f"parent {megabytes:.0f} MB; {reason}",
+            flush=True,
+        )
+    return medians[0]
 
 
 def pyperf(project: Path) -> tuple[float, str]:
@@ -132,16 +143,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer", action="append", choices=["pyperf", "asv"], default=[])
+    parser.add_argument("--beside", type=Path, help="another checkout of bench-action to time")
     options = parser.parse_args()
+    checkouts = [SCRIPTS.parent, *([options.beside.resolve()] if options.beside else [])]
     with tempfile.TemporaryDirectory() as name:
         project = Path(name)
         scratch_project.add_builtin_suite(project)
         files = {"cases.py": CASES, "perf.py": PYPERF, "benchmarks/core.py": ASV}
         scratch_project.write(project, files | {"benchmarks/__init__.py": ""})
         scratch_project.commit(project)
-        timed(project, "-m", "bench_action", "run", "--device", "cpu")
-        gate(project, options.repeats)
-        ours = gate(project, options.repeats, "--measure-all")
+        for checkout in checkouts:
+            timed(project, "-m", "bench_action", "run", "--device", "cpu", checkout=checkout)
+        gate(project, checkouts, options.repeats)
+        ours = gate(project, checkouts, options.repeats, "--measure-all")
         for peer in options.peer:
             seconds, verdict = {"pyperf": pyperf, "asv": asv}[peer](project)
             print(

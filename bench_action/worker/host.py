@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_action.errors import UserError
+from bench_action.paths import cache_dir
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
 from bench_action.worker import draws, forking, machine, other_gpus, tensors
@@ -21,6 +22,7 @@ from bench_action.worker.backend import Backend, Python, split_selector
 from bench_action.worker.cuda import driver
 from bench_action.worker.cuda.tuners import Tuners
 from bench_action.worker.keeper import Keeper
+from bench_action.worker.opencl.binaries import Store
 
 if TYPE_CHECKING:
     from bench_action.worker.cuda.gpus import Gpus
@@ -162,7 +164,7 @@ class Host:
                 raise Unavailable("needs a GPU with an OpenCL driver")
             from bench_action.worker.opencl.backend import OpenCL
 
-            self._opencl = OpenCL(queue, self.root, self._path(self._benchmark))
+            self._opencl = OpenCL(queue, self.root, self._programs(self._benchmark))
         return self._opencl.program(path, options)
 
     def remember(self, key: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
@@ -217,7 +219,7 @@ class Host:
             return None
         from bench_action.worker.opencl import gauges
 
-        return gauges.control(self._queue, self._path("control"))
+        return gauges.control(self._queue, self._programs(f"{self._selector}/control"))
 
     def peak(self) -> dict[str, float | None] | None:
         if self._queue is None:
@@ -238,6 +240,14 @@ class Host:
             self._queue = Queue(self._selector)
         return self._queue
 
+    def keep_for_later_runs(self) -> None:
+        """A binary can cost a compilation, so only where the cache has outlasted a run."""
+        if self._opencl and _is_second(self._programs(self._benchmark).file):
+            self._opencl.keep_programs()
+
+    def _programs(self, key: str) -> Store:
+        return Store(cache_dir() / "programs" / self._path(key).name, str(self._scratch))
+
     def _path(self, key: str) -> Path:
         return self._scratch / hashlib.sha256(key.encode()).hexdigest()[:32]
 
@@ -245,6 +255,7 @@ class Host:
 def _is_second(mark: Path) -> bool:
     """Whether this has been asked before."""
     with contextlib.suppress(OSError):
+        mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch(exist_ok=False)
         return False
     return True

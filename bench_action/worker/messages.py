@@ -217,7 +217,11 @@ class Rehearse(Call[list[float] | None]):
     runs: int
 
     def answer(self, session: "Session") -> list[float] | None:
-        return session.trial.host_times() if session.trial.repeats_itself(self.runs) else None
+        if not session.trial.repeats_itself(self.runs):
+            return None
+        times = session.trial.host_times()
+        session.host.keep_for_later_runs()
+        return times
 
 
 class WarmUp(Call[float]):

@@ -15,6 +15,7 @@ from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker import variables
 from bench_action.worker.backend import Backend, Work
+from bench_action.worker.opencl.binaries import Store
 from bench_action.worker.opencl.buffers import Buffers
 from bench_action.worker.opencl.flush import CacheFlush
 from bench_action.worker.opencl.hold import Hold
@@ -32,7 +33,7 @@ class OpenCL(Backend):
 
     may_fork = holds_arrays = True
 
-    def __init__(self, queue: Queue, root: Path, store: Path | None) -> None:
+    def __init__(self, queue: Queue, root: Path, store: Store | None) -> None:
         self._queue = queue
         self._root = root
         self._store = store

@@ -1,7 +1,6 @@
 """The control kernel and the device's limits."""
 
 import statistics
-from pathlib import Path
 
 import numpy as np
 
@@ -10,13 +9,14 @@ from bench_action.suite.dtypes import DType
 from bench_action.worker.backend import Work
 from bench_action.worker.machine import last_level_cache
 from bench_action.worker.opencl.backend import OpenCL
+from bench_action.worker.opencl.binaries import Store
 from bench_action.worker.opencl.flush import GAUGES
 from bench_action.worker.opencl.queue import Queue
 
 _CHAINS = 12
 
 
-def control(queue: Queue, store: Path) -> float | None:
+def control(queue: Queue, store: Store) -> float | None:
     """The time of work that never changes: when it moves, the machine has moved."""
     if queue.info.kind == "simulator":
         return None

@@ -35,6 +35,7 @@ class Launch:
         return [value for p, value in pairs if isinstance(value, Array) and not p.read_only]
 
     def enqueue(self, queue: Queue, buffers: Buffers) -> Any:
+        self.kernel.program.prepare(self.kernel.name, self.global_size, self.local_size)
         handle, bound = self.kernel.handle, self.kernel.bound
         for index, value in enumerate(self.arguments):
             if index in bound and bound[index] == value:

@@ -1,9 +1,7 @@
-"""Building a program, from source or from what an earlier round compiled."""
+"""Building a program, from source or from what an earlier round or run compiled."""
 
 import contextlib
 import hashlib
-import json
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
@@ -15,7 +13,8 @@ import pyopencl as cl
 from bench_action.paths import shown
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker import variables
-from bench_action.worker.opencl import source
+from bench_action.worker.opencl import binaries, source
+from bench_action.worker.opencl.binaries import Store
 from bench_action.worker.opencl.queue import Queue
 from bench_action.worker.opencl.signature import Parameter, parameters
 
@@ -26,13 +25,13 @@ _ERROR = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Kernel:
     name: str
     handle: Any
     parameters: list[Parameter]
     program: "Program"
-    bound: dict[int, object] = field(default_factory=dict, compare=False)
+    bound: dict[int, object] = field(default_factory=dict)
     """The arguments that `handle` holds, by place. Setting one costs more than a small kernel."""
 
 
@@ -40,7 +39,7 @@ class Program:
     """It bypasses `pyopencl.Program`, whose cache and generated invokers slow a worker's start."""
 
     def __init__(
-        self, queue: Queue, path: Path, options: Sequence[str], root: Path, store: Path | None
+        self, queue: Queue, path: Path, options: Sequence[str], root: Path, store: Store | None
     ) -> None:
         self.name = shown(path, root)
         self.options, search = _split_search_path(options, path.parent)
@@ -51,9 +50,14 @@ class Program:
         self.variables = variables.in_doubt()
         # What was compiled under another benchmark's variables is not this one's program.
         self._key = hashlib.sha256(repr((self.digest, variables.of_drivers())).encode()).hexdigest()
-        self._file = store and store.with_suffix(f".{self._key[:16]}")
+        place = hashlib.sha256(repr((self.name, self.options)).encode()).hexdigest()[:16]
+        self._file = store and store.file.with_suffix(f".{place}")
+        # Headers that were left to the compiler may differ in the next run.
+        run = store.run if store and not self.source.complete else None
+        self._version = repr((self._key, queue.identity, run))
         self._kernels: dict[str, Kernel] = {}
-        self._signatures: dict[str, list[Any]] = {}
+        self._launches: set[tuple[object, ...]] = set()
+        self._binary = binaries.read(self._file, self._version) if self._file else None
         self._handle = self._load() or self._build()
 
     def names(self) -> list[str]:
@@ -64,7 +68,7 @@ class Program:
     def kernel(self, name: str) -> Kernel | None:
         if name not in self._kernels and name in self.names():
             handle = cl._cl.Kernel(self._handle, name)
-            stored = self._signatures.get(name)
+            stored = self._binary.signatures.get(name) if self._binary else None
             if stored is None:
                 signature = parameters(handle, self.source.text)
             else:
@@ -72,13 +76,22 @@ class Program:
             self._kernels[name] = Kernel(name, handle, signature, self)
         return self._kernels.get(name)
 
+    def prepare(self, *launch: object) -> None:
+        """For a kernel's name and sizes. A binary would serve a new shape with slower code."""
+        if launch not in self._launches:
+            self._launches.add(launch)
+            if self._binary and repr(launch) not in self._binary.launches:
+                self._binary, self._handle = None, self._build()
+                for kernel in self._kernels.values():
+                    kernel.handle, kernel.bound = cl._cl.Kernel(self._handle, kernel.name), {}
+
     def resources(self, kernel: Kernel) -> dict[str, int | None]:
         """What the compiler says that a kernel uses, where it says."""
         device, info = self._queue.device, cl.kernel_work_group_info
         entry = re.search(
             rf"Compiling entry function '{kernel.name}'.*?(\d+) bytes spill stores"
             r".*?Used (\d+) registers",
-            self._handle.get_build_info(device, cl.program_build_info.LOG),
+            self._log(),
             re.DOTALL,
         )
         return {
@@ -89,32 +102,31 @@ class Program:
         }
 
     def keep(self) -> None:
-        """Save the compiled program for later rounds. Call it after the kernels have run.
-
-        PoCL compiles a kernel for each launch shape, and a binary holds only the shapes seen so
-        far: hence one file per benchmark and side. A binary has no signatures, so they go with it.
-        """
-        if not self._file or self._signatures or self._queue.info.kind == "simulator":
+        """Save the compiled program. Call it after the kernels have run."""
+        if not self._file or self._binary or self._queue.info.kind == "simulator":
             return
         kernels = filter(None, map(self.kernel, self.names()))
         signatures = {k.name: [astuple(p) for p in k.parameters] for k in kernels}
-        draft = self._file.with_suffix(f".{os.getpid()}")
-        with contextlib.suppress(OSError, cl.Error):
-            binary = self._handle.get_info(cl.program_info.BINARIES)[0]
-            draft.write_bytes(json.dumps(signatures).encode() + b"\n" + binary)
-            draft.replace(self._file)
+        launches = sorted(map(repr, self._launches))
+        with contextlib.suppress(cl.Error):
+            code = bytes(self._handle.get_info(cl.program_info.BINARIES)[0])
+            binary = binaries.Binary(self._version, launches, signatures, self._log(), code)
+            binaries.write(self._file, binary)
+
+    def _log(self) -> str:
+        if self._binary:
+            return self._binary.log
+        return str(self._handle.get_build_info(self._queue.device, cl.program_build_info.LOG))
 
     def _load(self) -> Any:
-        if not self._file:
-            return None
-        try:
-            signatures, _, binary = self._file.read_bytes().partition(b"\n")
-            handle = cl._cl._Program(self._queue.context, [self._queue.device], [binary])
-            handle._build(self._flags(), [self._queue.device])
-        except (OSError, cl.Error):
-            return None
-        self._signatures = json.loads(signatures)
-        return handle
+        if self._binary:
+            with contextlib.suppress(cl.Error):
+                device = self._queue.device
+                handle = cl._cl._Program(self._queue.context, [device], [self._binary.code])
+                handle._build(self._flags(), [device])
+                return handle
+        self._binary = None
+        return None
 
     def _build(self) -> Any:
         queue = self._queue

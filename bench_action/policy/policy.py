@@ -87,6 +87,10 @@ class Policy(Fact):
             rule = rule._replace(quarantine=quarantine)
         return rule if self.threshold is None else rule._replace(threshold=self.threshold)
 
+    def overhead_rule(self, base: Measurement, head: Measurement) -> Applied:
+        """`threshold` is meant for times on the device."""
+        return (self if self.threshold is None else self.but(threshold=None)).rule(base, head)
+
     def _quarantine(self, base: Measurement | None, head: Measurement | None) -> str | None:
         """It excuses a wrong result, so not even accepting brings the head's into force."""
         if head and (self.has_landed or not (base or self.base)):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from bench_action.results.model import Measurement, OverheadRecord, Rule, Series
+from bench_action.results.model import Measurement, Overhead, OverheadRecord, Rule, Series
 
 Name = Literal["host", "memory"]
 
@@ -19,7 +19,7 @@ def ids_of(id: str) -> list[str]:
 
 
 def record(owner: Measurement, name: Name) -> OverheadRecord:
-    (series, threshold), stored = DEFAULTS[name], owner.overheads[name]
+    (series, threshold), stored = DEFAULTS[name], owner.overheads.get(name, Overhead())
     shared = {name: getattr(owner, name) for name in ("group", "source", "device", "quarantine")}
     return OverheadRecord.model_construct(
         **vars(series.but(runs=stored.runs)),

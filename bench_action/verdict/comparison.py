@@ -149,7 +149,7 @@ class Comparison:
     def _overhead(self, name: overheads.Name, pair: Pair) -> Pair:
         assert pair.base and pair.head
         base, head = overheads.record(pair.base, name), overheads.record(pair.head, name)
-        rule = self.policy.but(threshold=None).rule(base, head)
+        rule = self.policy.overhead_rule(base, head)
         return Pair(base, head, None, False, rule._replace(quarantine=pair.rule.quarantine))
 
     def _gated_host_times(self) -> int:

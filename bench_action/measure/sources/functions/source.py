@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -16,16 +15,14 @@ from bench_action.measure.sources import Brief, Step, Survey
 from bench_action.measure.sources.functions import catalog, lodging
 from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
+from bench_action.measure.sources.functions.company import Company
+from bench_action.measure.sources.functions.rehearsal import Rehearsal
 from bench_action.measure.sources.functions.timekeeper import Timekeeper
 from bench_action.measure.worker import Fault, Hang, Killed
-from bench_action.results import overheads, renames
-from bench_action.results.model import Measurement, Overhead
+from bench_action.results import renames
+from bench_action.results.model import Measurement
 from bench_action.worker import messages
 from bench_action.worker.checks.tolerance import Tolerance
-
-_RUNS_A_SAMPLE = 22  # at most: a batch on a device, and its share of the lead-ins
-_FEWEST_REHEARSED = 32
-_MOST_OF_IT = 0.75
 
 
 class Functions:
@@ -45,12 +42,7 @@ class Functions:
         self._timekeeper = Timekeeper(brief, self._rng)
         self._retries: dict[str, retries.Retries] = defaultdict(retries.Retries)
         self._given_up: set[str] = set()
-        self._apart: set[str] = set()
-        """Those that get a process to themselves."""
-        self._had_company: dict[str, list[bool]] = defaultdict(list)
-        """For each of a benchmark's rounds, whether another had used its process."""
-        self._borne_out: set[str] = set()
-        """Those on a GPU for which one round alone showed what the others did."""
+        self._company = Company()
         self._in_round = 1
         self._is_used = False
         """Of the processes in hand."""
@@ -118,31 +110,23 @@ class Functions:
             if not lasts:
                 side.seed.renew()
         self._is_used = False
-        first = {id for id in self._apart.intersection(own) if not self._kind(id)}
+        first = {id for id in self._company.apart.intersection(own) if not self._kind(id)}
         forks = lasts or len(first) > 1
         own.sort(key=lambda id: id not in first)
         return (self._round(id, None, forks) for id in own)
 
     def accompanied(self) -> set[str]:
         """The benchmarks that have rounds from a process which another had used."""
-        return {
-            id
-            for id, rounds in self._had_company.items()
-            if any(rounds)
-            and id not in self._borne_out
-            and id not in self._given_up
-            and self._brief.ledger.get("head", id)[id].record.runs
-        }
+        ids = self._company.unconfirmed() - self._given_up
+        return {id for id in ids if self._brief.ledger.get("head", id)[id].record.runs}
 
     def set_apart(self, ids: set[str]) -> None:
         """They get processes of their own. Each such round replaces one that had company."""
-        self._apart |= ids
+        self._company.apart |= ids
 
     def retaken(self, ids: set[str]) -> Iterator[Step]:
         """A round that takes the place of their first."""
-        self._had_company |= {id: [True] for id in ids}
-        self._borne_out -= ids
-        self.set_apart(ids)
+        self._company.retake(ids)
         return self.round(ids)
 
     def _round(self, id: str, survey: Survey | None, forks: bool) -> Step:
@@ -154,7 +138,7 @@ class Functions:
             # What is lent may well not run on older code, and is then simply new.
             lost = [a for a in attempts if a.fault and not (survey and a.seen.spec.files == "lent")]
             if survey and has_company and any(map(_may_be_a_neighbours, lost)):
-                self._apart.add(id)
+                self._company.apart.add(id)
             elif not (lost and all(self._may_retry(id, attempt, tries) for attempt in lost)):
                 break
             faults += lost
@@ -169,7 +153,7 @@ class Functions:
                 notes = [retries.recovered(id, a.side, a.fault) for a in faults if a.fault]
                 head.seen = head.seen.warned(notes)
             if head.seen.record.runs:
-                self._note_company(id, attempts, has_company)
+                self._company.note(id, attempts, has_company, self._is_on_a_gpu(id, head.seen))
         return [(attempt.side, attempt.seen) for attempt in attempts]
 
     def _may_retry(self, id: str, attempt: Attempt, tries: int) -> bool:
@@ -184,18 +168,6 @@ class Functions:
         warning = retries.given_up(id, len(head.record.runs), base.seen.result)
         return [("head", head.warned([warning]))]
 
-    def _note_company(self, id: str, attempts: Sequence[Attempt], has_company: bool) -> None:
-        rounds = self._had_company[id]
-        if id in self._apart and any(rounds):
-            for attempt in attempts:
-                attempt.forget_run(rounds.index(True))
-            rounds.remove(True)
-            # A context takes long to open, and one round on a GPU is precise enough to tell.
-            if self._is_on_a_gpu(id, attempts[0].seen) and _agree(attempts, [*rounds, has_company]):
-                self._borne_out.add(id)
-                self._apart.remove(id)
-        rounds.append(has_company)
-
     def _is_on_a_gpu(self, id: str, seen: Observation) -> bool:
         """And timed by its clock alone."""
         is_gpu = seen.ran_on is not None and seen.ran_on.kind == "gpu"
@@ -206,7 +178,7 @@ class Functions:
 
     def _lodged(self, id: str, is_first: bool, forks: bool) -> tuple[list[Attempt], bool]:
         """Each side's attempt, in its process; and whether another benchmark has used that."""
-        ledger, is_apart = self._brief.ledger, id in self._apart
+        ledger, is_apart = self._brief.ledger, id in self._company.apart
         entries = {n: entry for n in self._sides if (entry := self.entries.get((n, id)))}
         seen = {name: ledger.get(name, id)[id] for name in entries}
         entries = {n: entry for n, entry in entries.items() if is_first or seen[n].record.runs}
@@ -228,11 +200,14 @@ class Functions:
         self._check(id, attempts)
         self._note_returned(attempts)
         is_same = survey and self._is_taken_for_the_same(id, attempts, survey)
-        hosts = self._rehearse(attempts) if is_same else {}
-        if hosts is None:
-            self._prepare(id, attempts, is_first=False)
-            self._check(id, attempts)
-        is_owed = bool(hosts and self._host_has_moved(id, attempts, hosts))
+        is_owed = False
+        if is_same:
+            rehearsal = Rehearsal(self._brief, attempts)
+            if rehearsal.repeats():
+                is_owed = rehearsal.host_has_moved(*self._records(id, attempts))
+            else:
+                self._prepare(id, attempts, is_first=False)
+                self._check(id, attempts)
         if timed := self._wanted(id, attempts, None if is_owed else survey):
             rule = self._brief.policy.rule(*self._records(id, attempts))
             self._time(id, timed, survey, rule.threshold)
@@ -258,43 +233,6 @@ class Functions:
         if not (head and head.is_sound and head.fingerprint):
             return False
         return "base" not in survey.wanted(base, head)
-
-    def _rehearse(self, attempts: Sequence[Attempt]) -> dict[str, list[float]] | None:
-        """A fingerprint is taken from the first runs, and holds only if later ones repeat them.
-
-        Returns the host's times by side, if all hold.
-        """
-        samples = self._brief.samples or max(attempt.entry.samples or 0 for attempt in attempts)
-        request = messages.Rehearse(max(_FEWEST_REHEARSED, samples * _RUNS_A_SAMPLE))
-        hosts = {}
-        for attempt, wait in [(attempt, attempt.send(request)) for attempt in attempts]:
-            if (times := wait()) is None:
-                attempt.note(trace=attempt.seen.trace.but(fingerprint=None))
-            else:
-                hosts[attempt.side] = times
-        return hosts if len(hosts) == len(attempts) else None
-
-    def _host_has_moved(
-        self, id: str, attempts: Sequence[Attempt], hosts: dict[str, list[float]]
-    ) -> bool:
-        """Then the same device work is timed after all. One slow moment must not bring that on."""
-        base, head = self._records(id, attempts)
-        assert base and head
-        records = (
-            side.but(overheads={"host": Overhead()} | side.overheads) for side in (base, head)
-        )
-        rule = self._brief.policy.but(threshold=None).rule(
-            *(overheads.record(r, "host") for r in records)
-        )
-        stored = [time for run in base.overheads.get("host", Overhead()).runs for time in run]
-
-        def has_moved(times: dict[str, list[float]] | None) -> bool:
-            old, new = (times or {}).get("base", stored), (times or {}).get("head")
-            return bool(
-                old and new and overheads.has_moved("host", min(old), min(new), rule.threshold)
-            )
-
-        return has_moved(hosts) and has_moved(self._rehearse(attempts))
 
     def _records(self, id: str, attempts: Sequence[Attempt]) -> tuple[Measurement | None, ...]:
         records = {attempt.side: attempt.seen.record for attempt in attempts}
@@ -369,20 +307,6 @@ class Functions:
                 attempt.note_check(ending.finding)
                 self._known_good[attempt.side, id] = ending.finding.digest
                 attempt.note_run(*taken[attempt], ending)
-
-
-def _agree(attempts: Sequence[Attempt], had_company: Sequence[bool]) -> bool:
-    """Whether the rounds without company show most of the change that those with it do."""
-    runs = [attempt.seen.record.runs for attempt in attempts]
-    if len(runs) < 2 or any(len(side) != len(had_company) for side in runs):
-        return False
-    shifts: dict[bool, list[float]] = {False: [], True: []}
-    for one, other, has_company in zip(*runs, had_company, strict=True):
-        shifts[has_company].append(statistics.median(one) / statistics.median(other) - 1)
-    if not all(shifts.values()):
-        return False
-    alone, together = map(statistics.median, shifts.values())
-    return alone * together >= _MOST_OF_IT * together**2
 
 
 def _may_be_a_neighbours(attempt: Attempt) -> bool:

@@ -38,13 +38,13 @@ def undecided(comparison: Comparison) -> set[str]:
     for id, pair in comparison.moved_overheads.items():
         if not (pair.head and pair.head.unit == "ns"):
             continue
-        if comparison.evidence.mode == "paired":
-            told = timing.assess(comparison, pair)
-            is_open = len(pair.head.runs) < 2 or not (
-                isinstance(told, str) or told.estimate.settled
-            )
-        else:
+        if comparison.evidence.mode != "paired":
             is_open = len(pair.head.runs) < unpaired.processes_wanted(comparison.family)
+        elif len(pair.head.runs) < 2:
+            is_open = True
+        else:
+            told = timing.assess(comparison, pair)
+            is_open = not (isinstance(told, str) or told.estimate.settled)
         if is_open:
             found.add(without_metric(id))
     return found

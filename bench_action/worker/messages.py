@@ -215,8 +215,11 @@ class Rehearse(Call[list[float] | None]):
     """The host's times, if later runs launch what the first did. If not, prepare it again."""
 
     runs: int
+    cpu: int | None = None
 
     def answer(self, session: "Session") -> list[float] | None:
+        if self.cpu is not None:
+            machine.move_to(self.cpu)
         if not session.trial.repeats_itself(self.runs):
             return None
         times = session.trial.host_times()

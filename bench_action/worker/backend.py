@@ -114,9 +114,6 @@ class Backend:
         """The median time per run of each of the trace's launches."""
         return []
 
-    def keep_programs(self) -> None:
-        """Save what was compiled, for later rounds."""
-
 
 def split_selector(selector: str) -> tuple[str, int]:
     """`GPU:1` as the word to match, `gpu`, and the index among the matches."""

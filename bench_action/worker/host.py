@@ -54,6 +54,7 @@ class Host:
         self._queue: Queue | None = None
         self._python = Python(machine.identity())
         self._held = 0
+        self._unstored: dict[Path, NDArray[Any]] = {}
         self._gpus: Gpus | None = None
         self._home = (str(root), 1)
         self._gpu: int | None = None
@@ -72,6 +73,7 @@ class Host:
         if self._opencl is not None:
             self._held += self._opencl.close()
             self._opencl = None
+        self._unstored = {}
         used_gpu = self._gpu is not None or self._uploads
         self._gpu, self._uploads, self._needs_gpu, self.keeper = None, {}, False, Keeper()
         if self._held > _WORTH_COLLECTING:
@@ -177,6 +179,8 @@ class Host:
             # Storing costs as much as drawing, and a run of unchanged work has one round.
             if not key.startswith("random") or _is_second(path.with_suffix(f".{self._side}")):
                 _store(path, values)
+            else:
+                self._unstored[path] = values
         else:
             other = "base" if self._side == "head" else "head"
             twin = self._path(f"{self._benchmark}/{key}".replace(self._side, other, 1))
@@ -239,6 +243,13 @@ class Host:
                 raise UserError(f"OpenCL cannot be used ({error}). Install pyopencl.") from None
             self._queue = Queue(self._selector)
         return self._queue
+
+    def keep_for_later_rounds(self) -> None:
+        if self._opencl or self._uploads:  # work on the host may have written to its inputs
+            for path, values in self._unstored.items():
+                _store(path, values)
+        if self._opencl:
+            self._opencl.keep_programs()
 
     def keep_for_later_runs(self) -> None:
         """A binary can cost a compilation, so only where the cache has outlasted a run."""

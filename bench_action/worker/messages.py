@@ -252,13 +252,13 @@ class TimeReference(Call[float | None]):
 
 @dataclass(frozen=True)
 class Finish(Call[Ending]):
-    keep_programs: bool
+    rounds_follow: bool
 
     def answer(self, session: "Session") -> Ending:
         trial = session.trial
         times, finding = trial.backend.launch_times(), trial.recheck()
         ending = Ending(finding, times, trial.host_times())
-        if self.keep_programs:
-            trial.backend.keep_programs()
+        if self.rounds_follow:
+            session.host.keep_for_later_rounds()
         session.release()
         return ending

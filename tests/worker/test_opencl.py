@@ -101,3 +101,12 @@ def test_random_inputs_are_stored_once_they_are_drawn_a_second_time(tmp_path):
 
     assert [host.remember("random-1", draw).tolist() for _ in range(4)] == [[0, 1, 2, 3]] * 4
     assert len(drawn) == 2
+
+
+def test_random_inputs_are_drawn_once_where_rounds_are_known_to_follow(tmp_path):
+    first, later = (Host("cpu", tmp_path, tmp_path, side) for side in ("head", "base"))
+    (tmp_path / "idle.cl").write_text("__kernel void idle() {}")
+    first.program(tmp_path / "idle.cl", [])
+    first.remember("random-1", lambda: np.arange(4))
+    first.keep_for_later_rounds()
+    assert later.remember("random-1", lambda: np.zeros(4)).tolist() == [0, 1, 2, 3]

@@ -104,7 +104,7 @@ class _Rehearsal:
                 worker.call(sample, 2 * entry.timeout)
                 if time.monotonic() > deadline:
                     break
-            worker.call(messages.Finish(keep_programs=False), entry.timeout)
+            worker.call(messages.Finish(rounds_follow=False), entry.timeout)
             return not self._wire.is_tripped()
         return False
 

@@ -301,7 +301,7 @@ class Functions:
             if survey and attempt.side == "head":
                 elapsed = attempt.call(messages.TimeReference())
                 attempt.note(setup=attempt.seen.setup.but(reference_time=elapsed))
-        finish = messages.Finish(keep_programs=survey is not None and survey.rounds_follow())
+        finish = messages.Finish(rounds_follow=survey is not None and survey.rounds_follow())
         for attempt, wait in [(attempt, attempt.send(finish)) for attempt in attempts]:
             if ending := wait():
                 attempt.note_check(ending.finding)

@@ -57,7 +57,7 @@ class Subject:
 @dataclass(frozen=True)
 class Examiner:
     worker: Callable[[str, Subject], Worker]
-    """For a side: a new one where the last has been closed."""
+    """For a side: a new process where the last one's round has been ended."""
     is_replay: bool = False
 
     def put(self, subject: Subject, order: Order, to_both: bool = False) -> None:
@@ -95,7 +95,7 @@ class Examiner:
         if order.name != menu.REPEATS:  # whose fault need not come again
             # An earlier variation may have damaged this process. One on a GPU is dear to replace.
             if subject.anatomy.backend != "Cuda" or cause == "reference":
-                self.worker("head", subject).close()
+                self.worker("head", subject).end_round()
             again, outcome = self._ask(subject, "head", order, is_second=True)
             # A reference that differs from itself draws inputs that are not seeded.
             is_steady = cause != "reference" or checks.same_reference(
@@ -156,7 +156,7 @@ class Examiner:
                     )
                 ]
             if any(outcome.spoils for outcome in outcomes):
-                worker.close()
+                worker.end_round()
             results = {
                 outcome.name: CheckResult(
                     **{name: getattr(outcome, name) for name in _STORED},

@@ -14,7 +14,7 @@ from bench_action.measure.worker import Fault, Worker
 from bench_action.probes.examination import menu, sizes, tree
 from bench_action.probes.examination.examiner import Examiner, Subject
 from bench_action.probes.examination.menu import Order
-from bench_action.probes.examination.tools import Crew
+from bench_action.probes.examination.tools import Crew, home
 from bench_action.probes.probe import Probe, Profile, Scene
 from bench_action.results.model import CheckResult, Measurement
 from bench_action.units import plural
@@ -154,6 +154,9 @@ class Examination(Probe):
             for tool, put, own in lanes
             if own
         ]
+        for crew, put, own in crews:
+            if put is _sizes:
+                crew.borrow_templates(own)
         with ThreadPoolExecutor(max(1, len(crews))) as pool:
             try:
                 running = [pool.submit(work, *lane) for lane in crews if lane[0].is_installed]
@@ -165,8 +168,7 @@ class Examination(Probe):
                     crew.dismiss()
 
     def _own_worker(self, name: str, subject: Subject) -> Worker:
-        side = self.scene.head if name == "head" else self.scene.base or self.scene.head
-        return side.home(subject.id).worker(subject.device)
+        return home(self.scene, name, subject).worker(subject.device)
 
     def _traits(self) -> dict[str, object]:
         with contextlib.suppress(UserError):

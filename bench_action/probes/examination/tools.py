@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ class Crew:
         self._scene = scene
         self._tool = tool
         self._traits = dict(traits)
-        self._workers: dict[tuple[str, Path, str | None], Worker] = {}
+        self._workers: dict[tuple[str, Path, str], Worker] = {}
         self._is_dismissed = False
 
     @property
@@ -41,13 +41,20 @@ class Crew:
     def worker(self, name: str, subject: Subject) -> Worker:
         if self._is_dismissed:
             raise Dismissed
-        side = (self._scene.head if name == "head" else self._scene.base or self._scene.head).home(
-            subject.id
-        )
-        key = name, side.project.root, subject.device
+        side = home(self._scene, name, subject)
+        key = _key(side, subject)
         if key not in self._workers or not self._workers[key].is_alive:
             self._workers[key] = self._started(side, subject.device)
         return self._workers[key]
+
+    def borrow_templates(self, subjects: Iterable[Subject]) -> None:
+        """Those of the later rounds, which spare it seconds of imports for each new process.
+
+        For the main thread to call: a worker dies with the thread that started it.
+        """
+        for subject in subjects:
+            for side in (home(self._scene, name, subject) for name in subject.entries):
+                self._workers[_key(side, subject)] = side.worker(subject.device, forks=True)
 
     def dismiss(self) -> None:
         self._is_dismissed = True
@@ -55,8 +62,10 @@ class Crew:
             worker.interrupt()
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.close()
+        """A template lives on."""
+        for wait in [worker.ending() for worker in self._workers.values()]:
+            wait()
+        self._workers.clear()
 
     def _started(self, side: Side, device: str | None) -> Worker:
         if self._tool == "oclgrind":
@@ -84,6 +93,14 @@ class Crew:
             ),
         ]
         return side.new_worker(device or side.device, under)
+
+
+def home(scene: Scene, name: str, subject: Subject) -> Side:
+    return (scene.head if name == "head" else scene.base or scene.head).home(subject.id)
+
+
+def _key(side: Side, subject: Subject) -> tuple[str, Path, str]:
+    return side.name, side.project.root, subject.device or side.device
 
 
 def _compute_sanitizer() -> str | None:

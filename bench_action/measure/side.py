@@ -10,7 +10,7 @@ from typing import Any
 from bench_action.measure.building import Builder
 from bench_action.measure.isolation import Isolation
 from bench_action.measure.project import Project
-from bench_action.measure.worker import Fault, Worker
+from bench_action.measure.worker import Fault, Worker, end_rounds
 from bench_action.results.model import Finding
 from bench_action.worker import warming
 from bench_action.worker.messages import Answer, Call, Start
@@ -124,5 +124,4 @@ class Side:
 def end_round(sides: Iterable[Side]) -> None:
     """Of all their workers at once."""
     homes = [home for side in sides for home in (side, *side._each_annex())]
-    for wait in [worker.ending() for home in homes for worker in home._workers.values()]:
-        wait()
+    end_rounds(worker for home in homes for worker in home._workers.values())

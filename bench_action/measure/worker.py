@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -204,6 +204,12 @@ class Worker:
         self.close()
         scratch.require_room()
         return fault
+
+
+def end_rounds(workers: Iterable[Worker]) -> None:
+    """All begin to end before any is waited for."""
+    for wait in [worker.ending() for worker in workers]:
+        wait()
 
 
 @cache

@@ -154,9 +154,8 @@ class Examination(Probe):
             for tool, put, own in lanes
             if own
         ]
-        for crew, put, own in crews:
-            if put is _sizes:
-                crew.borrow_templates(own)
+        for crew, _, own in crews:
+            crew.borrow_templates(own)
         with ThreadPoolExecutor(max(1, len(crews))) as pool:
             try:
                 running = [pool.submit(work, *lane) for lane in crews if lane[0].is_installed]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_action.measure.side import Side
-from bench_action.measure.worker import Worker
+from bench_action.measure.worker import Worker, end_rounds
 from bench_action.probes.examination.examiner import Subject
 from bench_action.probes.examination.menu import COMPUTE_SANITIZER
 from bench_action.probes.probe import Scene
@@ -52,6 +52,8 @@ class Crew:
 
         For the main thread to call: a worker dies with the thread that started it.
         """
+        if self._tool in ("oclgrind", *COMPUTE_SANITIZER):  # whose processes start under the tool
+            return
         for subject in subjects:
             for side in (home(self._scene, name, subject) for name in subject.entries):
                 self._workers[_key(side, subject)] = side.worker(subject.device, forks=True)
@@ -63,8 +65,7 @@ class Crew:
 
     def close(self) -> None:
         """A template lives on."""
-        for wait in [worker.ending() for worker in self._workers.values()]:
-            wait()
+        end_rounds(self._workers.values())
         self._workers.clear()
 
     def _started(self, side: Side, device: str | None) -> Worker:

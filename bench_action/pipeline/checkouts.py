@@ -70,8 +70,9 @@ def made(
         patterns += own.config.shared
     found = {p: _matching(tree, own, p) for p in patterns}
     shared = sorted({name for names in found.values() for name in names})
+    copied = list(request.copied)
     if not commits:  # there is no other side to be fair to
-        shared = sorted({*shared, *(n.rstrip("/") for n in tree.without_litter(tree.ignored()))})
+        copied += (n for n in tree.without_litter(tree.ignored()) if n.rstrip("/") not in shared)
     if idle := [pattern for pattern, names in found.items() if not names]:
         warnings.append(f"`shared` names nothing that git leaves out: {some_of(idle)}.")
 
@@ -81,6 +82,11 @@ def made(
     if is_copy and commits:
         edited = sorted(set(edited) - tree.level(roots["base"], edited))
     for root in roots.values():
+        if large := tree.copy_data(copied, root):
+            warnings.append(
+                f"It ran in a copy that lacks {some_of(large)}, for its size. If that is needed, "
+                "name it in `shared` in bench.toml."
+            )
         tree.mend_links(root)
         tree.share(shared, root)
 

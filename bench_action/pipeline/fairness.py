@@ -19,6 +19,7 @@ from bench_action.pipeline.sides import Sides
 from bench_action.pipeline.twins import WorkingTree
 from bench_action.results.model import Evidence, Measurement, Results
 from bench_action.units import some_of
+from bench_action.worker import watch
 
 Measure = Callable[[Request], Evidence]
 
@@ -59,7 +60,7 @@ class Inquiry:
         if tree is None or self._request.is_trial or not any(self._lost.values()):
             return []
         ignored = [n for n in tree.ignored() if n.rstrip("/") not in self._checkouts.shared]
-        self._try_the_working_tree(ignored, tree.without_litter(ignored), measure, observer)
+        self._try_with_ignored(ignored, tree.without_litter(ignored), measure, observer)
         if not self._request.flags.trusts_head:
             self._try_the_base(tree, measure, observer)
         named = list(dict.fromkeys(n for r in self._lost["head"] for n in _mentioned(ignored, r)))
@@ -67,7 +68,7 @@ class Inquiry:
             return []
         return [f"Neither side has {some_of(named)}, which git ignores. {_share(named)}"]
 
-    def _try_the_working_tree(
+    def _try_with_ignored(
         self, ignored: list[str], data: list[str], measure: Measure, observer: Observer
     ) -> None:
         # Many a suite has something unavailable, which is not worth another build in every run.
@@ -80,20 +81,24 @@ class Inquiry:
             and (record.status != "unavailable" or may_lack_data)
             and (record.status in ("error", "unavailable") or record.id in broken_on_base)
         ]
-        if not lost:
+        tree = self._checkouts.tree
+        assert tree
+        beside = [f"../{path.name}" for path in tree.root.parent.iterdir()]
+        for record in lost:
+            told = f"{record.message} {record.log}"
+            if watch.NOT_ITS_OWN in told:
+                raise UserError(f"{record.id}: {_told(record)}")
+            if named := [name for name in beside if name in told]:
+                raise UserError(f"{record.id} needs {named[0]}: {_told(record)}\n{_share(named)}")
+        if not (lost and data):
             return
-        observer.stage("Trying what did not run in the working tree")
-        if record := _cured(lost, self._trial(lost, measure, against=None).head):
+        observer.stage("Trying what did not run with the files that git ignores")
+        if cured := _cured(lost, self._trial(lost, measure, against=None, in_copy=True).head):
+            record = cured
             named = _mentioned(ignored, record) or data
-            remedy = (
-                f"The copies lack what git ignores ({some_of(named)}). {_share(named)}"
-                if named
-                else "The copies hold only the repository's files, under TMPDIR, which must let "
-                'programs run. Name a folder beside the repository as shared = ["../NAME"].'
-            )
             raise UserError(
-                f"{record.id} runs in the working tree, but not in the copy that each side gets, "
-                f"so no change could be compared: {_told(record)}\n{remedy}"
+                f"{record.id} runs only with files that git ignores ({some_of(named)}), which "
+                f"no side has, so no change could be compared: {_told(record)}\n{_share(named)}"
             )
 
     def _try_the_base(self, tree: WorkingTree, measure: Measure, observer: Observer) -> None:
@@ -108,8 +113,7 @@ class Inquiry:
         if not (lost and extra):
             return
         observer.stage("Trying the base with the untracked files")
-        shared = [*self._request.shared, *map(escape, extra)]
-        if record := _cured(lost, self._trial(lost, measure, shared=shared).base):
+        if record := _cured(lost, self._trial(lost, measure, copied=extra).base):
             named = _mentioned(extra, record) or extra
             raise UserError(
                 f"{record.id} runs on the base only with files that git does not track "

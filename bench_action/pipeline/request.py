@@ -30,6 +30,8 @@ class Request:
     """A ref to measure in place of the working tree."""
     shared: Sequence[str] = ()
     """Beside what the base's config shares."""
+    copied: Sequence[str] = ()
+    """Untracked files that every side gets a copy of."""
     todays_benchmarks: bool = False
     """With `head`: both commits run the working tree's benchmarks, even if they have their own."""
     lends_setup: bool = False

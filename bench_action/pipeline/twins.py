@@ -18,11 +18,13 @@ from pathlib import Path
 
 from bench_action import git
 from bench_action.errors import UserError
-from bench_action.paths import entries_under
+from bench_action.paths import entries_under, files_under
 from bench_action.worker.imports import is_environment
 
 _LITTER = re.compile(r"__pycache__|.*\.py[co]|\.\w+_cache|.*\.egg-info|\.DS_Store|\.idea|\.vscode")
 _AT_ONCE = 200  # paths on one command line
+_MOST_DATA = 2 << 30  # bytes that are copied without being asked for
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,38 @@ class WorkingTree:
                     link.symlink_to(os.path.normpath(source))
                     git.ignore(target, name)
 
+    def copy_data(self, names: Iterable[str], target: Path) -> list[str]:
+        """Copies files and folders that git does not track. A link would let a run write to them.
+
+        Returns those that were too large, and were left out.
+        """
+        places = (name.rstrip("/") for name in names)
+        sizes = {name: _size(self.root / name) for name in places}
+        room, left_out = _MOST_DATA, []
+        for name in sorted(sizes, key=sizes.__getitem__):
+            if (room := room - sizes[name]) < 0:
+                left_out.append(name)
+                continue
+            for file in _files_at(self.root / name):
+                copy = target / file.relative_to(self.root)
+                if not os.path.lexists(copy) and copy.parent.resolve() == copy.parent:
+                    with writing(copy), contextlib.suppress(FileNotFoundError, PermissionError):
+                        copy.parent.mkdir(parents=True, exist_ok=True)
+                        self._copy_one(str(file.relative_to(self.root)), target, ())
+            if (self.root / name).is_dir() and not os.path.lexists(target / name):
+                (target / name).mkdir(parents=True)
+        return left_out
+
     def mend_links(self, target: Path) -> None:
         """Links into the working tree stay in their own checkout; those that leave still do."""
         for link in [Path(entry) for entry in entries_under(target) if entry.is_symlink()]:
             text, folder = link.readlink(), link.parent.relative_to(target)
             aim = Path(os.path.normpath(self.root / folder / text))
-            if text.is_absolute() == aim.is_relative_to(self.root):
-                own = target / os.path.relpath(aim, self.root)
+            if text.is_absolute() or not aim.is_relative_to(self.root):
+                aim = aim if aim.is_relative_to(self.root) else Path(os.path.realpath(aim))
+                is_inside = aim.is_relative_to(self.root)
                 link.unlink()
-                link.symlink_to(own if text.is_absolute() and own.exists() else aim)
+                link.symlink_to(target / aim.relative_to(self.root) if is_inside else aim)
 
     def level(self, base: Path, names: Collection[str]) -> set[str]:
         """Of these files of the base, returns those that differ only in how they were checked out.
@@ -187,6 +212,21 @@ def _agree(one: os.DirEntry[str], other: os.DirEntry[str]) -> bool:
         is_both = one.is_symlink() and other.is_symlink()
         return is_both and Path(one).readlink() == Path(other).readlink()
     return filecmp.cmp(one.path, other.path, shallow=False)
+
+
+def _files_at(place: Path) -> Iterable[Path]:
+    return files_under(place) if place.is_dir() and not place.is_symlink() else [place]
+
+
+def _size(place: Path) -> int:
+    """As far as it matters: a folder of a million files is not walked to its end."""
+    size = 0
+    for file in _files_at(place):
+        with contextlib.suppress(OSError):
+            size += _BLOCK + file.lstat().st_size
+        if size > _MOST_DATA:
+            break
+    return size
 
 
 def _is_among(name: str, places: Collection[str]) -> bool:

@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 VARIABLE = "BENCH_WATCH"
 """Set while the processes that a side starts are to be watched too."""
+NOT_ITS_OWN = "is not this side's own"
 
 _EVENTS = frozenset(("open", "ctypes.dlopen", "subprocess.Popen", "os.exec", "os.posix_spawn"))
 
 
 def about(file: str) -> str:
     return (
-        f"{file} is not this side's own, so both sides would time the same code. Name it by a "
+        f"{file} {NOT_ITS_OWN}, so both sides would time the same code. Name it by a "
         "path inside the checkout, or list it under `shared` in bench.toml"
     )
 

@@ -185,7 +185,7 @@ def _label(use: Use) -> str:
 
 
 def _lock_dir() -> Path:
-    """The folder of `bench_action.measure.lock`, so that jobs in and out of containers queue."""
+    """The folder of `bench_action.processes.lock`, so that jobs in and out of containers queue."""
     folder = Path(os.environ.get("BENCH_ACTION_LOCK_DIR") or "/tmp/bench-action-locks").absolute()
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)

@@ -30,11 +30,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import scratch_project
 
 from bench_action.measure.sources.functions.attempt import Attempt
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather, listing
 from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.results.model import Evidence
+from bench_action.run.request import Request
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from unittest.mock import patch
 
-from bench_action.worker.machine import allowed_cpus
+from bench_action.devices.machine import allowed_cpus
 
 Work = Callable[[], object]
 

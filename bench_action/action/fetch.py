@@ -14,10 +14,10 @@ from bench_action.github import artifacts, baselines, event, runner
 from bench_action.github.api import GitHubError
 from bench_action.github.checkout import Checkout
 from bench_action.github.model import Run
-from bench_action.measure.project import Address
-from bench_action.pipeline import ignoring
 from bench_action.results import baseline, storage
 from bench_action.results.model import Results
+from bench_action.run import ignoring
+from bench_action.variants.project import Address
 
 COMMITTED = "baselines"
 

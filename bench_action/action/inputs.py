@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from bench_action import files, git, limits
 from bench_action.config import candidates
 from bench_action.errors import UserError
-from bench_action.measure.selection import Selection
 from bench_action.policy import FailOn
 from bench_action.report import safe
 from bench_action.results.model import Model
+from bench_action.selection import Selection
 from bench_action.units import parse_percent
 
 MOST_SHARDS = 256

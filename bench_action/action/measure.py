@@ -9,13 +9,13 @@ from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
 from bench_action.errors import UserError
 from bench_action.github import runner
-from bench_action.pipeline import ignoring
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
 from bench_action.report import allowing, html, render
 from bench_action.results import baseline, storage
 from bench_action.results.model import Evidence, Results, Shard
+from bench_action.run import ignoring
+from bench_action.run.request import Observer, Request
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
 

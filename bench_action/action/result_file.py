@@ -7,11 +7,11 @@ from bench_action import config, importers
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Plan
 from bench_action.errors import UserError
-from bench_action.pipeline import imported
 from bench_action.policy import Policy
 from bench_action.results import baseline
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Results
 from bench_action.results.quantities import Better
+from bench_action.run import imported
 
 _DIRECTIONS: dict[str | None, Better] = {
     "customBiggerIsBetter": "higher",

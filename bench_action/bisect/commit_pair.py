@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.results.model import Location
+from bench_action.run.request import Observer, Request
 from bench_action.stats import looks, paired
 from bench_action.stats.estimate import Estimate
 from bench_action.stats.exact import Floats

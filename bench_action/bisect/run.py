@@ -16,8 +16,8 @@ from bench_action.bisect import blame, commit_pair, search, yardstick
 from bench_action.bisect.commit_pair import CommitPair
 from bench_action.errors import UserError
 from bench_action.history.model import Bisection, Commit, Step
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Observer, Request
+from bench_action.run.request import Observer, Request
+from bench_action.selection import Selection
 from bench_action.verdict.comparison import Comparison
 
 _END_LOOKS = (4, 8, 16, 32, 48)

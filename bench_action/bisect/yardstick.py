@@ -2,9 +2,9 @@
 
 from bench_action import git
 from bench_action.errors import UserError
-from bench_action.measure.project import Address
 from bench_action.pipeline.lending import files
-from bench_action.pipeline.request import Request
+from bench_action.run.request import Request
+from bench_action.variants.project import Address
 
 
 def is_newer(request: Request, commit: str) -> bool:

@@ -34,9 +34,9 @@ def bisect(
     from bench_action.bisect import run as search
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
-    from bench_action.pipeline.request import Observer, Request
     from bench_action.policy import Policy
     from bench_action.report import bisect as report
+    from bench_action.run.request import Observer, Request
 
     request = Request(
         suites=suites or (),

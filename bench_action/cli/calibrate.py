@@ -28,10 +28,10 @@ def calibrate(
     """Measure this runner's false-alarm rate and the smallest slowdowns that it detects."""
     from bench_action.cli.output import emit, screen
     from bench_action.cli.progress import Progress
-    from bench_action.pipeline.calibrate import calibrate
-    from bench_action.pipeline.request import Request
     from bench_action.policy import Policy
     from bench_action.report.calibration import printout
+    from bench_action.run.calibrate import calibrate
+    from bench_action.run.request import Request
 
     request = Request(
         suites=suites or (),

@@ -47,7 +47,7 @@ def compare(
     from bench_action import importers
     from bench_action.cli.output import conclude
     from bench_action.errors import UserError
-    from bench_action.pipeline import imported
+    from bench_action.run import imported
     from bench_action.verdict.judge import judge
 
     gc.disable()  # large files make millions of lists and no cycles, and the process ends soon

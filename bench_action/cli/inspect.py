@@ -19,10 +19,10 @@ def list_benchmarks(
 ) -> None:
     """Show what would run."""
     from bench_action.cli.output import emit, screen
-    from bench_action.pipeline.request import Request
     from bench_action.pipeline.run import listing
     from bench_action.report import safe
     from bench_action.report.printout import Printout
+    from bench_action.run.request import Request
 
     selection = options.selection(filters, groups, tags, skip_tags)
     found = listing(Request(suites=suites or (), config=config, selection=selection))
@@ -49,8 +49,8 @@ def devices(
 ) -> None:
     """Show where benchmarks can run, and what is amiss with this runner."""
     from bench_action.cli.output import emit, screen
-    from bench_action.measure.worker import Fault
-    from bench_action.probes.diagnosis import diagnose
+    from bench_action.processes.worker import Fault
+    from bench_action.profiles.diagnosis import diagnose
     from bench_action.report.printout import Printout
 
     try:

@@ -13,9 +13,9 @@ from bench_action.errors import UserError
 from bench_action.units import parse_percent
 
 if TYPE_CHECKING:
-    from bench_action.measure.selection import Selection
     from bench_action.policy import Policy
     from bench_action.results.model import Evidence
+    from bench_action.selection import Selection
 
 
 class Format(StrEnum):
@@ -114,7 +114,7 @@ def selection(
     tags: list[str] | None,
     skip_tags: list[str] | None,
 ) -> "Selection":
-    from bench_action.measure.selection import Selection
+    from bench_action.selection import Selection
 
     return Selection(filters or (), groups or (), tags or (), skip_tags or ())
 

@@ -3,10 +3,10 @@
 import sys
 from typing import Self, TextIO
 
-from bench_action.pipeline.request import Observer
 from bench_action.report import safe, terminal
 from bench_action.report.grid import Screen
 from bench_action.report.lines import Line
+from bench_action.run.request import Observer
 from bench_action.verdict.model import Row
 
 

@@ -81,10 +81,10 @@ def run(
     """Measure a suite, check its results, and compare it with a ref or a baseline."""
     from bench_action import files
     from bench_action.cli.output import conclude
-    from bench_action.measure.project import Address
-    from bench_action.pipeline import ignoring
-    from bench_action.pipeline.request import Request
     from bench_action.results import baseline as baselines
+    from bench_action.run import ignoring
+    from bench_action.run.request import Request
+    from bench_action.variants.project import Address
 
     for target in filter(None, (output, save_baseline and baselines.path_for(save_baseline, None))):
         files.check_writable(target)

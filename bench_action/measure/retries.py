@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bench_action.measure.worker import Fault, Hang, Killed
+from bench_action.processes.worker import Fault, Hang, Killed
 from bench_action.results.model import Finding
 
 _TRIES = 3

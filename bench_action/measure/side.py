@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bench_action.measure.building import Builder
-from bench_action.measure.isolation import Isolation
-from bench_action.measure.project import Project
-from bench_action.measure.worker import Fault, Worker, end_rounds
+from bench_action.processes.worker import Fault, Worker, end_rounds
 from bench_action.results.model import Finding
+from bench_action.variants.building import Builder
+from bench_action.variants.isolation import Isolation
+from bench_action.variants.project import Project
 from bench_action.worker import warming
 from bench_action.worker.messages import Answer, Call, Start
 

@@ -7,14 +7,15 @@ from pathlib import Path
 from bench_action import git
 from bench_action.config import Config
 from bench_action.errors import UserError
-from bench_action.measure.project import Address, Project
 from bench_action.paths import files_under
-from bench_action.pipeline import dependencies, moves, twins
 from bench_action.pipeline.lending import loan
 from bench_action.pipeline.lending.loan import Loan
-from bench_action.pipeline.request import Request
-from bench_action.pipeline.twins import WorkingTree
+from bench_action.run.request import Request
 from bench_action.units import some_of
+from bench_action.variants import dependencies, moves
+from bench_action.variants import working_tree as twins
+from bench_action.variants.project import Address, Project
+from bench_action.variants.working_tree import WorkingTree
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from glob import escape
 
 from bench_action import git
 from bench_action.errors import UserError
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Observer, Request
 from bench_action.policy import Pin, Policy
 from bench_action.results.model import Evidence, Pinned
+from bench_action.run.request import Observer, Request
+from bench_action.selection import Selection
 from bench_action.verdict.comparison import Comparison
 
 Gather = Callable[[Request, Observer], tuple[Evidence, Policy]]

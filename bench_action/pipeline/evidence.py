@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bench_action.measure.ledger import Ledger
-from bench_action.measure.selection import Selection
+from bench_action.measure.probe import Profile
 from bench_action.measure.side import Side
 from bench_action.pipeline.lineup import Lineup
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.sides import Sides
-from bench_action.probes.probe import Profile
 from bench_action.results import alignment, baseline, renames
 from bench_action.results.model import Device, Evidence, Results
+from bench_action.run.request import Request
+from bench_action.selection import Selection
 from bench_action.verdict import budget
 from bench_action.verdict.comparison import Comparison
 

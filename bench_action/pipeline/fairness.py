@@ -11,15 +11,15 @@ from glob import escape
 from pathlib import Path
 
 from bench_action.errors import UserError
+from bench_action.hooks import watch
 from bench_action.measure.ledger import Ledger
 from bench_action.measure.observation import TIME
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.sides import Sides
-from bench_action.pipeline.twins import WorkingTree
 from bench_action.results.model import Evidence, Measurement, Results
+from bench_action.run.request import Observer, Request
+from bench_action.selection import Selection
 from bench_action.units import some_of
-from bench_action.worker import watch
+from bench_action.variants.working_tree import WorkingTree
 
 Measure = Callable[[Request], Evidence]
 

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from bench_action import selection
 from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
-from bench_action.measure import selection
 from bench_action.measure.observation import Observation
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Request
 from bench_action.policy import Rules
 from bench_action.results import overheads
 from bench_action.results.model import Measurement, Placeholder, Shard, Spec
+from bench_action.run.request import Request
+from bench_action.selection import Selection
 from bench_action.verdict import verify
 from bench_action.verdict.expressions import parse
 

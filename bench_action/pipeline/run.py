@@ -6,16 +6,15 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bench_action import git
+from bench_action import git, selection
+from bench_action.checks.examination.probe import Examination
 from bench_action.errors import UserError
-from bench_action.measure import rounds, selection
+from bench_action.measure import rounds
 from bench_action.measure.ledger import Ledger
-from bench_action.measure.lock import device_lock
 from bench_action.measure.observation import Observation
-from bench_action.measure.selection import Selection
+from bench_action.measure.probe import Probe, Scene
 from bench_action.measure.side import end_round
 from bench_action.measure.sources import Brief, Source, Step, Survey
-from bench_action.measure.sources.commands import Commands
 from bench_action.measure.sources.functions import Functions
 from bench_action.pipeline import drift, lineup, neighbours, sides
 from bench_action.pipeline.evidence import Account
@@ -23,18 +22,19 @@ from bench_action.pipeline.fairness import Inquiry
 from bench_action.pipeline.lending.annexes import Lender
 from bench_action.pipeline.lineup import Lineup
 from bench_action.pipeline.reach import sameness
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.stopping import Stopping, rounds_may_follow
 from bench_action.policy import Policy, Rules
-from bench_action.probes.control import Control
-from bench_action.probes.counts.probe import Counter
-from bench_action.probes.examination.probe import Examination
-from bench_action.probes.health import Health
-from bench_action.probes.peak import Limits
-from bench_action.probes.probe import Probe, Scene
-from bench_action.probes.profiling.probe import EagerProfiler, Profiler
+from bench_action.processes.lock import device_lock
+from bench_action.profiles.control import Control
+from bench_action.profiles.counts.probe import Counter
+from bench_action.profiles.health import Health
+from bench_action.profiles.peak import Limits
+from bench_action.profiles.python.probe import EagerProfiler, Profiler
 from bench_action.results import baseline, renames
 from bench_action.results.model import Device, Evidence, Measurement, Placeholder, Results
+from bench_action.run.request import Observer, Request
+from bench_action.selection import Selection
+from bench_action.sources.commands import Commands
 from bench_action.units import plural
 from bench_action.verdict import verify
 from bench_action.verdict.comparison import Comparison, same_work

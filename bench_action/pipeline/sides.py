@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench_action import git
+from bench_action.devices import machine
 from bench_action.errors import UserError
-from bench_action.measure.building import Builder
-from bench_action.measure.isolation import Isolation
-from bench_action.measure.project import Address, Project
-from bench_action.measure.scratch import scratch_folder
 from bench_action.measure.side import Seed, Side
-from bench_action.measure.worker import Fault
 from bench_action.pipeline import checkouts
 from bench_action.pipeline.checkouts import Checkouts
-from bench_action.pipeline.request import Observer, Request
 from bench_action.policy import Policy, Rules
+from bench_action.processes.worker import Fault
 from bench_action.results.model import Device
+from bench_action.run.request import Observer, Request
+from bench_action.scratch import scratch_folder
+from bench_action.variants.building import Builder
+from bench_action.variants.isolation import Isolation
+from bench_action.variants.project import Address, Project
 from bench_action.verdict import verify
-from bench_action.worker import machine
 from bench_action.worker.messages import Identify
 
 

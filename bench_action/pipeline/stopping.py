@@ -3,8 +3,8 @@
 from collections import Counter
 
 from bench_action.measure.rounds import Open, Schedule
-from bench_action.pipeline.request import Observer, Request
 from bench_action.results.model import Evidence
+from bench_action.run.request import Observer, Request
 from bench_action.stats import looks, unpaired
 from bench_action.stats.estimate import slowdown
 from bench_action.verdict import gate, overheads, rows, timing

@@ -11,10 +11,10 @@ from pathlib import Path
 import jinja2
 
 from bench_action import config, git
-from bench_action.measure.suites import split
 from bench_action.starter.forecast import USUAL_TIMEOUT
 from bench_action.starter.survey import Detected
 from bench_action.units import plural, some_of
+from bench_action.variants.suites import split
 
 EXAMPLE_SUITE = "kernels"
 

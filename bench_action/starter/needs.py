@@ -17,11 +17,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bench_action.errors import UserError
-from bench_action.measure.isolation import SITE_VARIABLE
 from bench_action.starter import imports, packages
 from bench_action.starter.packages import Package
 from bench_action.starter.suites import Found
 from bench_action.starter.tree import Tree, text_of
+from bench_action.variants.isolation import SITE_VARIABLE
 
 _ALWAYS_THERE = {"bench_action", "asv_runner", "numpy", "scipy", "pyopencl"}
 # No other name is guessed from an import: a stranger may own it on the index.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bench_action import files
 from bench_action.errors import UserError
-from bench_action.measure.suites import USES_TIMER, Suite
 from bench_action.starter.tree import SOURCE_BYTES, Tree
+from bench_action.variants.suites import USES_TIMER, Suite
 
 _TESTS = ("test_*.py", "*_test.py")
 _USES_FIXTURE = r"def (test|bench)\w*\([^)]*\b(codspeed_)?benchmark\b"

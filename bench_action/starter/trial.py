@@ -10,10 +10,10 @@ from pathlib import Path
 from bench_action import paths
 from bench_action.errors import UserError
 from bench_action.measure.ledger import Ledger
-from bench_action.measure.project import Address
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.results.model import Measurement
+from bench_action.run.request import Observer, Request
+from bench_action.variants.project import Address
 
 LIMIT_S = 90
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.worker.after_import import after_import
+from bench_action.hooks.after_import import after_import
 
 _NUMPY, _TORCH = "numpy.random", "torch"
 

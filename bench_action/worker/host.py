@@ -13,21 +13,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_action.devices import machine, other_gpus, tensors
+from bench_action.devices.backend import Backend, Python, split_selector
+from bench_action.devices.cuda import driver
+from bench_action.devices.cuda.tuners import Tuners
+from bench_action.devices.opencl.binaries import Store
 from bench_action.errors import UserError
 from bench_action.paths import cache_dir
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
-from bench_action.worker import draws, forking, machine, other_gpus, tensors
-from bench_action.worker.backend import Backend, Python, split_selector
-from bench_action.worker.cuda import driver
-from bench_action.worker.cuda.tuners import Tuners
+from bench_action.worker import draws, forking
 from bench_action.worker.keeper import Keeper
-from bench_action.worker.opencl.binaries import Store
 
 if TYPE_CHECKING:
-    from bench_action.worker.cuda.gpus import Gpus
-    from bench_action.worker.opencl.backend import OpenCL
-    from bench_action.worker.opencl.queue import Queue
+    from bench_action.devices.cuda.gpus import Gpus
+    from bench_action.devices.opencl.backend import OpenCL
+    from bench_action.devices.opencl.queue import Queue
 
 _SPARE = 64 << 20  # bytes of disk that arrays leave to compilers
 _WORTH_COLLECTING = 32 << 20  # bytes of arrays; a collection costs milliseconds
@@ -104,7 +105,7 @@ class Host:
     @property
     def gpus(self) -> "Gpus":
         if self._gpus is None:
-            from bench_action.worker.cuda.gpus import Gpus
+            from bench_action.devices.cuda.gpus import Gpus
 
             self._gpus = Gpus(self.root)
         return self._gpus
@@ -164,7 +165,7 @@ class Host:
             queue = self._open()
             if self._needs_gpu and not self.device().is_gpu:
                 raise Unavailable("needs a GPU with an OpenCL driver")
-            from bench_action.worker.opencl.backend import OpenCL
+            from bench_action.devices.opencl.backend import OpenCL
 
             self._opencl = OpenCL(queue, self.root, self._programs(self._benchmark))
         return self._opencl.program(path, options)
@@ -200,12 +201,12 @@ class Host:
             return self._python.identity()
 
     def inventory(self) -> list[dict[str, Any]]:
-        from bench_action.worker.opencl import drivers
+        from bench_action.devices.opencl import drivers
 
         drivers.register(self._selector)
         found = []
         with contextlib.suppress(ImportError):
-            from bench_action.worker.opencl.queue import inventory
+            from bench_action.devices.opencl.queue import inventory
 
             found = inventory()
         for gpu in range(driver.count()):
@@ -221,24 +222,24 @@ class Host:
     def control(self) -> float | None:
         if self._queue is None:
             return None
-        from bench_action.worker.opencl import gauges
+        from bench_action.devices.opencl import gauges
 
         return gauges.control(self._queue, self._programs(f"{self._selector}/control"))
 
     def peak(self) -> dict[str, float | None] | None:
         if self._queue is None:
             return None
-        from bench_action.worker.opencl import gauges
+        from bench_action.devices.opencl import gauges
 
         return gauges.peak(self._queue)
 
     def _open(self) -> "Queue":
         if self._queue is None:
-            from bench_action.worker.opencl import drivers
+            from bench_action.devices.opencl import drivers
 
             drivers.register(self._selector)
             try:
-                from bench_action.worker.opencl.queue import Queue
+                from bench_action.devices.opencl.queue import Queue
             except ImportError as error:
                 raise UserError(f"OpenCL cannot be used ({error}). Install pyopencl.") from None
             self._queue = Queue(self._selector)

@@ -4,8 +4,8 @@ import contextlib
 from dataclasses import dataclass
 from typing import Any
 
+from bench_action.devices import tensors
 from bench_action.suite.arrays import Role
-from bench_action.worker import tensors
 
 _STALE_BLOCKS = 3
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from bench_action.worker import forking, machine
-from bench_action.worker.checks.tolerance import Finding, Tolerance
+from bench_action.devices import machine
+from bench_action.outputs.tolerance import Finding, Tolerance
+from bench_action.worker import forking
 
 if TYPE_CHECKING:
     from bench_action.worker.session import Session

@@ -11,13 +11,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from bench_action.devices import variables
+from bench_action.devices.cuda import driver
 from bench_action.errors import UserError
-from bench_action.paths import shown
+from bench_action.hooks import imports, watch
+from bench_action.paths import builtin_suite, shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
-from bench_action.worker import draws, existing, forking, imports, variables, warming, watch
-from bench_action.worker.cuda import driver
+from bench_action.worker import draws, existing, forking, warming
 from bench_action.worker.existing.harness import ExistingCase, Harness
 from bench_action.worker.host import Host
 from bench_action.worker.messages import Call, Declaration, Failure, Start, Target
@@ -30,6 +32,10 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 @cache
 def _digest(file: Path) -> bytes:
     return hashlib.sha256(file.read_bytes()).digest() if file.is_file() else b""
+
+
+def _is_ours(file: Path) -> bool:
+    return file.is_relative_to(_PACKAGE) and not file.is_relative_to(builtin_suite())
 
 
 class Session:
@@ -233,9 +239,7 @@ class Session:
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith("<")
-            and Path(frame.filename).parent not in (_PACKAGE / "worker", _PACKAGE / "suite")
-            and not Path(frame.filename).is_relative_to(_PACKAGE / "worker")
+            if not frame.filename.startswith("<") and not _is_ours(Path(frame.filename))
         ]
         own = [f for f in frames if f.filename in self._files or self._is_own(f.filename)]
         where = (shown(Path(own[-1].filename), self._root), own[-1].lineno) if own else None

@@ -10,17 +10,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from bench_action.devices import tensors
+from bench_action.devices.backend import Backend, Work, wall_time, without_collection
+from bench_action.devices.tensors import to_numpy
+from bench_action.outputs.naming import named, several
+from bench_action.outputs.result import ResultCheck
+from bench_action.outputs.tolerance import Finding, Tolerance
 from bench_action.suite.decorator import label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker import tensors
-from bench_action.worker.backend import Backend, Work, wall_time, without_collection
-from bench_action.worker.checks.result import ResultCheck
-from bench_action.worker.checks.tolerance import Finding, Tolerance
 from bench_action.worker.keeper import poison_free_memory
 from bench_action.worker.messages import Description
-from bench_action.worker.outputs import named, several
 from bench_action.worker.setup import SetUp
-from bench_action.worker.tensors import to_numpy
 
 Outputs = dict[str, tuple[NDArray[Any], str]]
 """Each with the name of the dtype that it was computed in."""

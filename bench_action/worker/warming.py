@@ -11,12 +11,14 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bench_action.worker import forking, imports, variables
-from bench_action.worker.cuda import driver
+from bench_action.devices import variables
+from bench_action.devices.cuda import driver
+from bench_action.hooks import imports
+from bench_action.worker import forking
 from bench_action.worker.messages import Target
 
 _ASKS_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"  # or torch.cuda.is_available() starts the driver
-_OURS = ("bench_action.worker.cuda.gpus",)
+_OURS = ("bench_action.devices.cuda.gpus",)
 
 
 def notes(scratch: Path, side: str, root: Path) -> Path:

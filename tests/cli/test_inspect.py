@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bench_action.probes import diagnosis
+from bench_action.profiles import diagnosis
 from bench_action.report.grid import Screen
 from bench_action.report.printout import Printout
 from tests.support import cli, refused

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import listing
+from bench_action.run.request import Request
+from bench_action.selection import Selection
 from tests.support import Repo
 
 LIBRARY = """\

@@ -1,10 +1,10 @@
 import pytest
 
-from bench_action.probes.counts import in_worker as counts
+from bench_action.devices.opencl import source
+from bench_action.devices.opencl.outline import outline
+from bench_action.profiles.counts import in_worker as counts
 from bench_action.results.model import Counts, Launch, Location, Outline
 from bench_action.verdict.judge import judge
-from bench_action.worker.opencl import source
-from bench_action.worker.opencl.outline import outline
 from tests.support import evidence_of, measured, noisy_runs, with_base, with_head
 
 PROGRAM = """\

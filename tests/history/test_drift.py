@@ -1,8 +1,8 @@
 import pytest
 
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather
 from bench_action.results.model import Pinned
+from bench_action.run.request import Request
 from bench_action.verdict.judge import judge
 from tests.history.scripted import CONFIG, commit_time
 from tests.support import evidence_of, measured, noisy_runs, refused

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from bench_action import importers
-from bench_action.pipeline import imported
 from bench_action.policy import Policy
 from bench_action.results.summary import typical
+from bench_action.run import imported
 from bench_action.verdict.judge import judge
 
 FILES = Path(__file__).parent / "files"

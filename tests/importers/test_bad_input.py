@@ -10,10 +10,10 @@ import pytest
 
 from bench_action import importers
 from bench_action.errors import UserError
-from bench_action.measure.selection import Selection
-from bench_action.pipeline import imported
 from bench_action.report import render
 from bench_action.results import baseline
+from bench_action.run import imported
+from bench_action.selection import Selection
 from bench_action.verdict.judge import judge
 from tests.importers.support import SAMPLES, plain, read
 from tests.importers.test_as_saved import OURS

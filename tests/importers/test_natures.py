@@ -5,9 +5,9 @@ import json
 import pytest
 
 from bench_action import config, importers
-from bench_action.pipeline import imported
 from bench_action.report import render
 from bench_action.results.quantities import quantity
+from bench_action.run import imported
 from bench_action.verdict.judge import judge
 from tests.importers.support import DIVAN, compared, gungraun, hyperfine2, jmh, read
 from tests.importers.test_known_faults import custom

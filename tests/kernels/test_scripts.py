@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bench_action.worker.machine import allowed_cpus
+from bench_action.devices.machine import allowed_cpus
 from tests.support import ROOT, refused
 
 

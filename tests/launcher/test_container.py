@@ -11,7 +11,7 @@ from unittest import mock
 
 import pytest
 
-from bench_action.measure.lock import lock_dir
+from bench_action.processes.lock import lock_dir
 from launcher import container, gpus, image, steps
 from tests.support import ROOT, wait_until
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from bench_action import config
+from bench_action.devices.machine import allowed_cpus
 from bench_action.errors import UserError
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather, listing
 from bench_action.policy import Policy
 from bench_action.results import storage
+from bench_action.run.request import Request
+from bench_action.selection import Selection
 from bench_action.verdict.judge import judge
-from bench_action.worker.machine import allowed_cpus
 from tests.support import refused
 
 GO = """\

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from bench_action.measure.scratch import scratch_folder
+from bench_action.scratch import scratch_folder
 from tests.measure.test_runner import is_gone
 from tests.support import refused, wait_until
 

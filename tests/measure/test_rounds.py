@@ -7,7 +7,7 @@ import pytest
 
 from bench_action.measure import rounds
 from bench_action.measure.rounds import Open, Schedule
-from bench_action.measure.turns import Pace, turns
+from bench_action.sources.turns import Pace, turns
 
 LOOKS = [8, 13, 18, 25, 35, 49, 69, 97]
 

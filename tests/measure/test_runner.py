@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from bench_action.measure.environment import cpu_allowance
-from bench_action.measure.lock import device_lock
-from bench_action.probes import control, health
+from bench_action.devices import machine
+from bench_action.processes.lock import device_lock
+from bench_action.profiles import control, health
 from bench_action.results.model import GpuHealth, Results
-from bench_action.worker import machine
+from bench_action.variants.environment import cpu_allowance
 from tests.support import CPU, GPU, ROOT
 
 
@@ -23,7 +23,7 @@ def warnings(results):
 
 def test_a_second_job_waits_for_the_device_and_a_killed_one_frees_it():
     script = """if True:
-        from bench_action.measure.lock import device_lock
+        from bench_action.processes.lock import device_lock
         from tests.support import CPU
         with device_lock(CPU, print):
             print("held", flush=True)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench_action.measure import selection
-from bench_action.measure.selection import Selection
+from bench_action import selection
+from bench_action.selection import Selection
 from tests.support import measured
 
 SUITE = [

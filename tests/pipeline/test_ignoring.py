@@ -2,9 +2,9 @@
 
 import pytest
 
-from bench_action.measure.project import Address
 from bench_action.patterns import ignore_patterns
-from bench_action.pipeline import ignoring
+from bench_action.run import ignoring
+from bench_action.variants.project import Address
 from tests.support import refused
 
 CONFIG = """

@@ -6,9 +6,9 @@ import pytest
 
 from bench_action import config
 from bench_action.errors import UserError
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
+from bench_action.run.request import Request
 from bench_action.verdict.judge import judge
 
 HEADER = "from bench_action import Case, benchmark\n"

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from bench_action.measure.selection import Selection
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather
+from bench_action.run.request import Request
+from bench_action.selection import Selection
 from tests.pipeline.test_lending import gate, is_compared
 
 BODIES = {

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from bench_action import config
 from bench_action.config import Config
-from bench_action.pipeline import imported
 from bench_action.pipeline.evidence import without_retired
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.pipeline.stopping import Stopping
 from bench_action.results.model import Device, Results, Shard, Verify
+from bench_action.run import imported
+from bench_action.run.request import Observer, Request
 from bench_action.verdict import shards
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.judge import judge

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from bench_action.pipeline.reach.tripwire import Tripwire
-from bench_action.pipeline.request import Request
 from bench_action.pipeline.run import gather
+from bench_action.run.request import Request
 from bench_action.verdict.judge import judge
 from tests.pipeline.test_lending import HEADER
 from tests.pipeline.test_lending_existing import cases, library  # noqa: F401

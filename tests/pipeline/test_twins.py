@@ -11,9 +11,9 @@ import pytest
 from bench_action import config
 from bench_action.errors import UserError
 from bench_action.pipeline import sides
-from bench_action.pipeline.request import Observer, Request
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
+from bench_action.run.request import Observer, Request
 from bench_action.verdict.judge import judge
 from tests.support import Repo, refused
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bench_action.probes.health import GpuWatch, warnings
+from bench_action.profiles.health import GpuWatch, warnings
 from bench_action.results.model import Device
 
 NVML = SimpleNamespace(

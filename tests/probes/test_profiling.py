@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from bench_action.probes.profiling import definitions
-from bench_action.probes.profiling.gains import gains
-from bench_action.probes.profiling.tree import flames
-from bench_action.probes.profiling.turns import Turns
+from bench_action.profiles.python import definitions
+from bench_action.profiles.python.gains import gains
+from bench_action.profiles.python.tree import flames
+from bench_action.profiles.python.turns import Turns
 from bench_action.report import html, markdown
 from bench_action.results.model import CallProfile, Function, Gain, Location
 from bench_action.verdict import shards

@@ -4,10 +4,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from bench_action.outputs.accuracy import deviation
+from bench_action.outputs.tolerance import Tolerance, compare
 from bench_action.suite.bench import uniform
 from bench_action.suite.dtypes import FP8, DType
-from bench_action.worker.checks.accuracy import deviation
-from bench_action.worker.checks.tolerance import Tolerance, compare
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench_action.probes.examination import sizes
+from bench_action.checks import sanitizers
+from bench_action.checks.examination import sizes
+from bench_action.checks.survey import Anatomy
+from bench_action.outputs import accuracy
+from bench_action.outputs.tolerance import Tolerance
 from bench_action.results.model import CheckResult
 from bench_action.suite.dtypes import DType
 from bench_action.suite.guards import BAND, Guarded
 from bench_action.suite.variation import FLOATS, Variation
 from bench_action.verdict import checks
-from bench_action.worker.checks import accuracy, sanitizers
-from bench_action.worker.checks.survey import Anatomy
-from bench_action.worker.checks.tolerance import Tolerance
 
 
 def ruling(old, new, reference, terms, luck=1.0):

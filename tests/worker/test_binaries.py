@@ -2,8 +2,8 @@
 
 import pytest
 
-from bench_action.worker.opencl import binaries
-from bench_action.worker.opencl.binaries import Binary
+from bench_action.devices.opencl import binaries
+from bench_action.devices.opencl.binaries import Binary
 
 KERNEL = "__kernel void fill(__global int *out) { out[get_global_id(0)] = %s * get_local_size(0); }"
 SUITE = """
@@ -12,7 +12,7 @@ from bench_action import Case, benchmark
 
 @benchmark(vary=False)
 def fill(b):
-    from bench_action.worker.opencl.program import Program
+    from bench_action.devices.opencl.program import Program
 
     def noting(program, build=Program._build):
         with pathlib.Path(os.environ["BENCH_LOG"]).open("a") as log:

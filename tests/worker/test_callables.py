@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bench_action.worker.backend import wall_time
+from bench_action.devices.backend import wall_time
 from tests.support import Repo, refused
 
 SUITE = """\

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from bench_action.outputs.tolerance import DEFAULT_LIMITS, Tolerance, compare
 from bench_action.suite.dtypes import DType
-from bench_action.worker.checks.tolerance import DEFAULT_LIMITS, Tolerance, compare
 
 REFERENCE = np.random.default_rng(0).uniform(-3, 3, 100_000)
 

@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from bench_action.worker.cuda import driver
+from bench_action.devices.cuda import driver
 from tests.support import ROOT, Repo, refused
 
 needs_cuda = pytest.mark.skipif(
@@ -158,7 +158,7 @@ def time_of(row, clock="device"):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs the CUDA toolkit")
 def test_the_timers_kernels_compile(tmp_path):
-    kernels = ROOT / "bench_action/worker/cuda/kernels.ptx"
+    kernels = ROOT / "bench_action/devices/cuda/kernels.ptx"
     subprocess.run(["ptxas", "-arch", "sm_80", kernels, "-o", tmp_path / "out"], check=True)
     assert {b"hold", b"touch"} <= set((tmp_path / "out").read_bytes().split(b"\0"))
 

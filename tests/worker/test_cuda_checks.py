@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bench_action.worker.cuda import driver
+from bench_action.devices.cuda import driver
 from tests.support import Repo
 
 pytestmark = pytest.mark.skipif(

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from bench_action.worker.opencl import drivers
+from bench_action.devices.opencl import drivers
 from tests.support import ROOT
 
 SCRIPT = """
 import json, pathlib, sys
-from bench_action.worker.opencl import drivers
+from bench_action.devices.opencl import drivers
 drivers._SYSTEM = pathlib.Path(sys.argv[1])
 drivers._installed = lambda: drivers._libraries(drivers._SYSTEM)
 crashing = drivers.crashing()
 drivers.register("auto")
-from bench_action.worker.opencl.queue import Queue
+from bench_action.devices.opencl.queue import Queue
 Queue("cpu")
 print(json.dumps([crashing, pathlib.Path("/proc/self/maps").read_text()]))
 """

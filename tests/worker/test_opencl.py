@@ -3,8 +3,8 @@ import sys
 
 import numpy as np
 
+from bench_action.devices.opencl import source
 from bench_action.worker.host import Host
-from bench_action.worker.opencl import source
 from tests.support import ROOT, SAXPY_PY
 
 
@@ -23,11 +23,11 @@ def test_a_hold_keeps_work_back_until_it_opens():
     # In a process of its own, as a worker would be. Calling the device a GPU makes it linger too.
     script = """if True:
         import dataclasses, time
-        from bench_action.worker.opencl import drivers
+        from bench_action.devices.opencl import drivers
         drivers.register("auto")
         import pyopencl as cl
-        from bench_action.worker.opencl.queue import Queue
-        from bench_action.worker.opencl.hold import Hold
+        from bench_action.devices.opencl.queue import Queue
+        from bench_action.devices.opencl.hold import Hold
 
         queue = Queue("auto")
         queue.info = dataclasses.replace(queue.info, kind="gpu")

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
+from bench_action.devices.cuda import sources
+from bench_action.devices.cuda.cubin import Cubin
+from bench_action.devices.cuda.recording import Recording, Step, words_of
 from bench_action.results.model import Launch, Outline
 from bench_action.verdict import causes
-from bench_action.worker.cuda import sources
-from bench_action.worker.cuda.cubin import Cubin
-from bench_action.worker.cuda.recording import Recording, Step, words_of
 from tests.support import evidence_of, measured
 
 RECORDED, TRACED = (Path(__file__).with_name(name) for name in ("recorded", "traced"))

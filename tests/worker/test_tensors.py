@@ -2,10 +2,10 @@
 
 import pytest
 
-from bench_action.worker import tensors
-from bench_action.worker.checks import on_device
-from bench_action.worker.checks.tolerance import Tolerance, compare
-from bench_action.worker.cuda import operators
+from bench_action.devices import tensors
+from bench_action.devices.cuda import operators
+from bench_action.outputs import on_device
+from bench_action.outputs.tolerance import Tolerance, compare
 
 torch = pytest.importorskip("torch")
 

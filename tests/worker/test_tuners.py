@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
-from bench_action.worker.cuda.tuners import fastest
+from bench_action.devices.cuda.tuners import fastest
 
 # Each process tunes with its own luck, on a clock that needs no GPU.
 PROGRAM = """\
 import json, pathlib, random, sys
-from bench_action.worker.cuda.tuners import Tuners
+from bench_action.devices.cuda.tuners import Tuners
 
 tuners = Tuners(pathlib.Path(sys.argv[1]))
 import triton

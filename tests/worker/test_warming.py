@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from bench_action.measure.isolation import Isolation
-from bench_action.measure.project import Address
 from bench_action.measure.side import Side
+from bench_action.variants.isolation import Isolation
+from bench_action.variants.project import Address
 from bench_action.worker import warming
 from bench_action.worker.messages import Enter, Target
 

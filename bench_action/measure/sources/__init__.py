@@ -6,10 +6,10 @@ from typing import Protocol
 
 from bench_action.measure.ledger import Ledger
 from bench_action.measure.observation import Observation
-from bench_action.measure.selection import Setting
 from bench_action.measure.side import Side
 from bench_action.policy import Policy
 from bench_action.results.model import Measurement
+from bench_action.selection import Setting
 
 Step = Sequence[tuple[str, Observation]]
 """What one round of one benchmark showed, each with its side's name."""

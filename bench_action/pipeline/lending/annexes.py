@@ -6,13 +6,13 @@ from pathlib import Path
 
 from bench_action.measure.ledger import Ledger
 from bench_action.measure.observation import Observation
-from bench_action.measure.project import Project
 from bench_action.measure.side import Side
 from bench_action.measure.sources.functions import catalog
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.pipeline.lending import files, loan
 from bench_action.pipeline.sides import Sides
 from bench_action.results.model import Finding, Spec
+from bench_action.variants.project import Project
 
 Entries = dict[tuple[str, str], Entry]
 

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
-from bench_action.measure.project import Project
-from bench_action.pipeline import moves
-from bench_action.pipeline.twins import writing
+from bench_action.variants import moves
+from bench_action.variants.project import Project
+from bench_action.variants.working_tree import writing
 
 _FOR_BENCHMARKS = re.compile(
     r"(.*[_-])?(bench(es|marks?|marking)?|tests?|testsuite|perf(ormance)?|asv)", re.IGNORECASE

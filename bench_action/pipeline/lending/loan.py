@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench_action.config import Command, Config
-from bench_action.measure.project import Project, Suite
 from bench_action.paths import shown
 from bench_action.pipeline.lending import files
-from bench_action.pipeline.twins import writing
 from bench_action.results import renames
 from bench_action.results.model import Spec
+from bench_action.variants.project import Project, Suite
+from bench_action.variants.working_tree import writing
 
 _SOURCE_FOLDERS = ("src", ".", "python", "lib")
 _STAND_IN = 'raise ModuleNotFoundError("this commit has no module {0}", name="{0}")\n'

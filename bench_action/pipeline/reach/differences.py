@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench_action.measure.environment import child_environment
-from bench_action.measure.isolation import BOOKKEEPING
 from bench_action.measure.side import Side
+from bench_action.variants.environment import child_environment
+from bench_action.variants.isolation import BOOKKEEPING
 
 _CACHE = "__pycache__"
 

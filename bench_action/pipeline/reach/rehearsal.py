@@ -13,15 +13,15 @@ from dataclasses import replace
 from typing import Any
 
 from bench_action.errors import UserError
-from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.side import Side
 from bench_action.measure.sources.functions import lodging
 from bench_action.measure.sources.functions.catalog import Entry
-from bench_action.measure.turns import MOST_S, MOST_SAMPLES
-from bench_action.measure.worker import Fault, Worker
 from bench_action.pipeline.reach.differences import Differences, Doubt
 from bench_action.pipeline.reach.tripwire import Tripwire
+from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import Measurement
+from bench_action.sources.turns import MOST_S, MOST_SAMPLES
+from bench_action.variants.environment import cpu_allowance
 from bench_action.worker import messages
 
 _PATIENCE_S = 5.0  # that one file's benchmarks may take in vain, beyond the cost of a round

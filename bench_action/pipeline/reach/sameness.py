@@ -12,9 +12,9 @@ from bench_action.paths import shown
 from bench_action.patterns import ignore_patterns
 from bench_action.pipeline.reach import differences, rehearsal
 from bench_action.pipeline.reach.differences import Doubt
-from bench_action.pipeline.request import Observer
 from bench_action.pipeline.sides import Sides
 from bench_action.results.model import Measurement
+from bench_action.run.request import Observer
 from bench_action.verdict.comparison import Comparison, Pair
 
 _FEWEST_SAMPLES = 3

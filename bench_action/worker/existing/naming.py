@@ -15,10 +15,10 @@ from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
+from bench_action.hooks import imports
 from bench_action.suite.decorator import label
-from bench_action.worker import imports
 
-_OURS = str(Path(__file__).parent.parent)
+_OURS = str(Path(__file__).parents[2])
 _LONGEST_VALUE = 40
 
 

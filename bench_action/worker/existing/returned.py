@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from bench_action.worker import tensors
-from bench_action.worker.checks.accuracy import sketch
-from bench_action.worker.checks.tolerance import Tolerance
+from bench_action.devices import tensors
+from bench_action.outputs.accuracy import sketch
+from bench_action.outputs.tolerance import Tolerance
 
 _MOST_PARTS = 100_000
 _MOST_ARRAYS = 16

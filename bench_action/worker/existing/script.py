@@ -16,11 +16,11 @@ from typing import Any
 
 from greenlet import GreenletExit, getcurrent
 
+from bench_action.devices.cuda import driver
 from bench_action.paths import shown
 from bench_action.suite import Bench, discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError
-from bench_action.worker.cuda import driver
 from bench_action.worker.existing import naming, timers
 from bench_action.worker.existing.harness import ExistingCase, Harness, coroutine, define
 from bench_action.worker.existing.timers import Timing

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from bench_action.worker.after_import import after_import
+from bench_action.hooks.after_import import after_import
 
 _LOOP = "def runs():\n    SETUP\n    while True:\n        STATEMENT\n        yield"
 

@@ -6,8 +6,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from bench_action.outputs.tolerance import Finding
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker.checks.tolerance import Finding
 from bench_action.worker.existing import returned
 from bench_action.worker.existing.harness import ExistingCase
 from bench_action.worker.messages import Description

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from bench_action import files
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.sources.functions.catalog import Entry
-from bench_action.measure.worker import Fault, Worker
+from bench_action.outputs.tolerance import Finding
+from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import (
     RETURNED,
     CheckResult,
@@ -21,7 +22,6 @@ from bench_action.results.model import (
     Trace,
 )
 from bench_action.results.quantities import quantity
-from bench_action.worker.checks.tolerance import Finding
 from bench_action.worker.messages import Answer, Call, Description, Ending, Fields
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from bench_action import limits
 from bench_action.errors import UserError
 from bench_action.measure.observation import Observation
-from bench_action.measure.selection import Setting
 from bench_action.measure.side import Side
-from bench_action.measure.worker import Fault, Killed
 from bench_action.paths import shown
+from bench_action.processes.worker import Fault, Killed
 from bench_action.results.model import Finding, Location, Spec
+from bench_action.selection import Setting
 from bench_action.worker.messages import Declaration, Discover, Target
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from bench_action.measure.side import Side
 from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.measure.sources.functions.catalog import Entry
-from bench_action.measure.worker import Fault, Worker
+from bench_action.processes.worker import Fault, Worker
 from bench_action.worker.messages import Enter, Vacate
 
 

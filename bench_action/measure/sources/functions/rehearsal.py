@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.sources import Brief
 from bench_action.measure.sources.functions.attempt import Attempt
 from bench_action.results import overheads
 from bench_action.results.model import Measurement
+from bench_action.variants.environment import cpu_allowance
 from bench_action.worker import messages
 
 _RUNS_A_SAMPLE = 22  # at most: a batch on a device, and its share of the lead-ins

@@ -18,11 +18,11 @@ from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.measure.sources.functions.company import Company
 from bench_action.measure.sources.functions.rehearsal import Rehearsal
 from bench_action.measure.sources.functions.timekeeper import Timekeeper
-from bench_action.measure.worker import Fault, Hang, Killed
+from bench_action.outputs.tolerance import Tolerance
+from bench_action.processes.worker import Fault, Hang, Killed
 from bench_action.results import renames
 from bench_action.results.model import Measurement
 from bench_action.worker import messages
-from bench_action.worker.checks.tolerance import Tolerance
 
 
 class Functions:

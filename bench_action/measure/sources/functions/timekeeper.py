@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bench_action.measure.environment import cpu_allowance
 from bench_action.measure.sources import Brief
 from bench_action.measure.sources.functions.attempt import Attempt
-from bench_action.measure.turns import Pace, turns
 from bench_action.results.model import Measurement
 from bench_action.results.quantities import quantity
+from bench_action.sources.turns import Pace, turns
+from bench_action.variants.environment import cpu_allowance
 from bench_action.worker import messages
 
 

@@ -1,0 +1,216 @@
+"""NumPy arrays, torch tensors and CuPy arrays behind one set of functions.
+
+Neither framework is imported until a benchmark asks for it: a value cannot be a tensor before then.
+"""
+
+import gc
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench_action.devices.other_gpus import is_rocm
+from bench_action.suite import Array
+from bench_action.suite.dtypes import NARROW, DType
+from bench_action.suite.guards import BAND
+from bench_action.suite.runtime import BenchmarkError
+
+
+def is_torch(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_cupy(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def is_writable(value: Any) -> bool:
+    """Whether it is an array of numbers that can be copied, restored and poisoned."""
+    if isinstance(value, np.ndarray):
+        return bool(value.flags.writeable and value.dtype.kind in "biufc")
+    return is_cupy(value) or (is_torch(value) and value.layout == sys.modules["torch"].strided)
+
+
+def gpu_of(value: Any) -> int | None:
+    """The CUDA GPU that it lies on."""
+    if is_torch(value) and value.is_cuda and not is_rocm(sys.modules["torch"]):
+        return int(value.device.index)
+    return int(value.device.id) if is_cupy(value) and not is_rocm(sys.modules["cupy"]) else None
+
+
+def is_on_a_device(value: Any) -> bool:
+    return is_cupy(value) or (is_torch(value) and value.device.type != "cpu")
+
+
+def in_place(value: Any) -> Any:
+    """One of `b`'s arrays as its tensor, where it has one."""
+    return value._tensor if isinstance(value, Array) and value._tensor is not None else value
+
+
+def size_and_dtype(value: Any) -> tuple[int, str]:
+    """Of a result, fetching it only where nothing else tells."""
+    if isinstance(value, Array):
+        return value.size, value.dtype
+    if gpu_of(value) is not None and (
+        value.dtype.itemsize > 1 or DType.name_of(value.dtype) in NARROW
+    ):
+        return math.prod(value.shape), DType.name_of(value.dtype)
+    values, dtype = to_numpy(value)
+    return int(values.size), dtype
+
+
+def current_stream() -> int:
+    """The stream that the frameworks launch on; 0 is the default one."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    of_torch = torch and torch.cuda.is_initialized() and torch.cuda.current_stream().cuda_stream
+    return int(of_torch or (cupy and cupy.cuda.get_current_stream().ptr) or 0)
+
+
+def known_streams() -> set[int]:
+    """Those that the frameworks have made or could hand out."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    found = set()
+    if torch and torch.cuda.is_initialized():  # it deals them out in turn, from a pool of 32
+        found |= {torch.cuda.Stream().cuda_stream for _ in range(32)}
+    if cupy:
+        found |= {value.ptr for value in gc.get_objects() if type(value) is cupy.cuda.Stream}
+    return found
+
+
+def free_cached_memory() -> None:
+    """Give the GPU's memory back, for the other side's process and the next benchmark."""
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        cupy.get_default_memory_pool().free_all_blocks()
+
+
+def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
+    """A result as a NumPy array, with the name of the dtype that it was computed in."""
+    if isinstance(value, Array):
+        return value.read(), value.dtype
+    if is_torch(value):
+        value = value.detach().to_dense().cpu()
+        if value.is_floating_point() and (name := DType.name_of(value.dtype)) in NARROW:
+            return value.float().numpy(), name
+        is_one_byte = value.is_floating_point() and value.element_size() == 1
+        value = (value.float() if is_one_byte else value).numpy(force=True)
+    values = value.get() if is_cupy(value) else _as_array(value)
+    if (name := DType.name_of(values.dtype)) in NARROW:  # JAX's, from ml_dtypes
+        return values.astype(np.float32), name
+    return values, name
+
+
+def upload(array: Array, framework: str, gpu: int) -> Any:
+    """A copy of `array` on the GPU, with its guard bands. `array.read()` fetches it from now on."""
+    guarded, element, storage = array._guarded, array._dtype, array._dtype.storage
+    contents = guarded.block if guarded else array._stored
+    inside = slice(BAND, -BAND) if guarded else slice(None)
+    poison = int(element.poison().view(np.uint8)[0])
+    send: Callable[[NDArray[Any]], Any]
+    fetch: Callable[[Any], NDArray[np.uint8]]
+    if framework == "torch":
+        import torch
+
+        torch.cuda.set_device(gpu)
+        library, kind = torch, getattr(torch, element.long_name)
+        send, fetch, where = _torch_view, lambda x: x.cpu().numpy(), {"device": "cuda"}
+    else:
+        import cupy
+
+        cupy.cuda.Device(gpu).use()
+        library, kind = cupy, storage
+        send, fetch, where = cupy.asarray, cupy.asnumpy, {}
+    if contents is None:
+        block = library.full((array.nbytes,), poison, dtype=library.uint8, **where)
+    else:
+        block = send(as_bytes(contents))
+        block = block.cuda() if is_torch(block) else block
+    tensor = block[inside].view(kind).reshape(array.shape)
+    # Detached, or a tensor that wants gradients would be a view of one that cannot have them.
+    array._tensor = tensor = tensor.detach() if is_torch(tensor) else tensor
+    array._download = lambda: fetch(block[inside]).view(storage).reshape(array.shape)
+    array._upload = lambda values: overwrite(
+        tensor, send(as_bytes(values)).view(kind).reshape(array.shape)
+    )
+    if guarded:
+        guarded.fetch = lambda start: fetch(block[start : start + BAND])
+    return tensor
+
+
+def _torch_view(values: NDArray[Any]) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # that it is read-only; it is only copied from
+        return sys.modules["torch"].from_numpy(values)
+
+
+def overwrite(target: Any, source: Any) -> None:
+    """As the array's owner would: torch counts this write, and a cache may rightly go by that."""
+    if is_torch(target):
+        with sys.modules["torch"].inference_mode(target.is_inference()):
+            target.detach().copy_(source)
+    else:
+        target[...] = source
+
+
+def span(value: Any) -> tuple[int, int]:
+    """The addresses that an array lies between, as far as its strides are positive."""
+    if is_torch(value):
+        start, strides = value.data_ptr(), [s * value.element_size() for s in value.stride()]
+    else:
+        start, strides = value.data.ptr if is_cupy(value) else value.ctypes.data, value.strides
+    return start, start + 1 + sum(
+        max(0, (n - 1) * s) for n, s in zip(value.shape, strides, strict=True)
+    )
+
+
+def copy(value: Any) -> Any:
+    return value.detach().clone() if is_torch(value) else value.copy()
+
+
+def assign(target: Any, source: Any) -> None:
+    # `.data` also takes writes where autograd or inference mode guards the tensor itself.
+    (target.data if is_torch(target) else target)[...] = source
+
+
+def same_bits(one: Any, other: Any) -> bool:
+    return bool((as_bytes(one) == as_bytes(other)).all())
+
+
+def poisoned_like(value: Any) -> Any:
+    """A new array like `value`, of NaN or, for integers, of 0xA5 bytes."""
+    if is_torch(value):
+        result, is_float = value.new_empty(value.shape), value.is_floating_point()
+        is_float |= value.is_complex()
+    else:
+        result, is_float = value.copy(), value.dtype.kind in "fc"
+    as_bytes(result)[...] = 0xFF if is_float else 1 if "bool" in str(value.dtype) else 0xA5
+    return result
+
+
+def as_bytes(value: Any) -> Any:
+    if is_torch(value):
+        dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
+        # A single element counts as contiguous at any stride.
+        return dense.as_strided((dense.numel(),), (1,)).view(sys.modules["torch"].uint8)
+    return value.ravel().view(np.uint8)
+
+
+def _as_array(value: Any) -> NDArray[Any]:
+    """Text, ragged lists and the like become one object, to be compared with `==`."""
+    try:
+        values = np.asarray(value)
+    except ValueError:
+        values = None
+    except TypeError as error:
+        raise BenchmarkError(
+            f"a {type(value).__name__} cannot be checked ({error}): make `output` a function that "
+            "returns a NumPy array"
+        ) from None
+    if values is None or (values.dtype.kind in "US" and not isinstance(value, np.ndarray)):
+        values = np.empty((), object)
+        values[()] = value
+    return values

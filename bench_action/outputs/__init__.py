@@ -1,0 +1,1 @@
+"""Compares a benchmark's outputs with what they should be. It runs in workers."""

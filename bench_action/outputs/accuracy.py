@@ -1,0 +1,163 @@
+"""How far an output is from its reference, in figures that can be set beside the other side's."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench_action.outputs import tolerance
+from bench_action.outputs.tolerance import DEFAULT_LIMITS, STEPS, Tolerance, chunks
+from bench_action.suite.variation import MAGNIFYING, SPECIAL
+
+# The error of one rounding, the magnitude under which a device may flush to 0, and the largest.
+_SINGLE, _DOUBLE = (2.0**-24, 2.0**-126, 3e38), (2.0**-53, 1e-300, 1e300)
+_FORMATS = {
+    "f32": _SINGLE,
+    "c64": _SINGLE,
+    "f16": (2.0**-11, 2.0**-22, 65_000),
+    "bf16": (2.0**-8, *_SINGLE[1:]),
+    "f8e4m3": (2.0**-4, 2.0**-9, 448),
+    "f8e4m3fnuz": (2.0**-4, 2.0**-10, 240),
+    **dict.fromkeys(("f8e5m2", "f8e5m2fnuz"), (2.0**-3, 2.0**-16, 57_344)),
+}
+_SHARES = {"half": 0.5, "a tenth": 0.1, "a hundredth": 0.01, "a thousandth": 0.001}
+_FEWEST_BEYOND = 16  # elements, for a share of them to mean anything
+_SAMPLED = 1 << 16
+_ROUNDINGS = 32  # that any rewrite of a formula may cost
+_PROJECTIONS = 3
+_MAGNIFIED = 30  # times the limit: exp(x - logsumexp(x)) is within that, a one-pass variance is not
+
+
+@dataclass(frozen=True)
+class Deviation:
+    excess: float
+    """The worst element's error, in times what is allowed."""
+    at: int = 0
+    message: str | None = None
+
+
+def deviation(
+    output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tolerance, values: str
+) -> Deviation | None:
+    """Only elements whose right value is finite in this dtype count, unless `values` are not.
+
+    A tolerance was written for the timed inputs, so the dtype's own is allowed where it is wider.
+    """
+    if output.shape != reference.shape and not output.size == reference.size == 1:
+        return Deviation(
+            math.inf, 0, f"the output has shape {output.shape}, the reference {reference.shape}"
+        )
+    if not output.size:
+        return None
+    if tolerance.is_exact(output, dtype, rule) or reference.dtype.kind not in "iubfc":
+        differs = np.asarray(output.reshape(-1) != reference.reshape(-1))
+        return _worded(
+            output,
+            reference,
+            math.inf if differs.any() else 0,
+            int(differs.argmax()),
+            int(differs.sum()),
+        )
+    is_strict = values in SPECIAL
+    _, tiny, largest = _FORMATS.get(dtype, _DOUBLE)
+    sizes = (np.abs(want) for _, _, want in chunks(output, reference))
+    scale = max(float(size.max(where=size < largest, initial=-1)) for size in sizes)
+    if scale < 0 and not is_strict:
+        return None
+    limit = DEFAULT_LIMITS.get(dtype, 1e-9)
+    if values in MAGNIFYING:
+        limit = max(limit, _MAGNIFIED * min(limit, DEFAULT_LIMITS["f32"]))
+    least = limit * max(scale, 0) + tiny
+    worst, wrong, step = (0.0, 0), 0, STEPS.get(dtype, (0.0,))[0]
+    for start, got, want in chunks(output, reference):
+        size = np.abs(want)
+        allowed = (
+            np.maximum(least + step * size, (rule.atol or 0) + (rule.rtol or 0) * size)
+            if rule.rtol or step
+            else max(least, rule.atol or 0)
+        )
+        excess = np.abs(got - want) / allowed
+        if not (excess.max() <= 1):
+            is_same = (got == want) | (np.isnan(got) & np.isnan(want))
+            counts = ~is_same & ((size < largest) | (is_strict & ~np.isfinite(want)))
+            excess = np.where(counts, np.nan_to_num(excess, nan=np.inf, posinf=np.inf), 0)
+            wrong += int((excess > 1).sum())
+        worst = max(worst, (float(excess.max()), start + int(excess.argmax())))
+    return _worded(output, reference, *worst, wrong)
+
+
+def errors(
+    output: NDArray[Any], dtype: str, reference: NDArray[Any], terms: float, luck: float
+) -> dict[str, tuple[float, float]]:
+    """Relative errors by name, each with the most that an innocent rewrite could make it.
+
+    Summing `terms` numbers in another order can cost their square root in roundings. And where
+    terms cancel, one element in n is n times smaller than most, with an error as large as theirs.
+    """
+    if (
+        dtype not in DEFAULT_LIMITS
+        or output.size != reference.size
+        or reference.dtype.kind not in "iubfc"
+    ):
+        return {}
+    rounding, tiny, largest = _FORMATS.get(dtype, _DOUBLE)
+    step = max(1, output.size // _SAMPLED) | 1
+    wide = np.result_type(output.dtype, reference.dtype, np.float64)
+    got, want = (values.reshape(-1)[::step].astype(wide) for values in (output, reference))
+    usable = (np.abs(want) < largest) & np.isfinite(got)
+    error, size = np.abs(got - want)[usable], np.abs(want)[usable]
+    if not size.size or (scale := size.max()) < tiny / rounding:
+        return {}
+    # Narrow dtypes are summed in single precision.
+    reordering = min(rounding, _SINGLE[0]) * math.sqrt(terms)
+    innocent = luck * max(_ROUNDINGS * rounding, reordering)
+    overall = math.sqrt(np.square(error / scale).sum() / np.square(size / scale).sum())
+    found = {"overall": (overall, innocent), "at worst": (error.max() / scale, 4 * innocent)}
+    is_normal = size > tiny / rounding
+    relative = np.sort(error[is_normal] / size[is_normal])
+    for name, share in _SHARES.items():
+        if (beyond := int(share * relative.size)) >= _FEWEST_BEYOND:
+            most = max(_ROUNDINGS * rounding, max(8 * rounding, reordering) / share)
+            found[f"in {name} of its elements"] = (relative[-beyond], most)
+    return {
+        name: (_short(max(value, rounding / 2)), _short(most))
+        for name, (value, most) in found.items()
+    }
+
+
+def sketch(reference: NDArray[Any], dtype: str, rule: Tolerance) -> list[float]:
+    """How far two references may differ, then sums that tell whether they do: random signs each."""
+    if reference.dtype.kind not in "iubfc" or not reference.size:
+        return []
+    sums, norm = np.zeros(_PROJECTIONS), 0.0
+    for start, _, want in chunks(reference, reference):
+        flat = np.nan_to_num(
+            want.real + 2 * want.imag if want.dtype.kind == "c" else want, posinf=0, neginf=0
+        )
+        flat = flat.clip(-1e100, 1e100)
+        sums += _signs()[:, : flat.size] @ flat * (1 + start / reference.size)
+        norm = math.hypot(norm, float(np.linalg.norm(flat)))
+    stated = (rule.rtol or 0) * norm + (rule.atol or 0) * math.sqrt(reference.size)
+    return [max(stated, DEFAULT_LIMITS.get(dtype, 1e-13) * norm), *sums.tolist()]
+
+
+@cache
+def _signs() -> NDArray[np.float64]:
+    bits = np.random.PCG64(0).random_raw((_PROJECTIONS, tolerance.CHUNK)) & np.uint64(1)
+    return 2.0 * bits - 1
+
+
+def _worded(
+    output: NDArray[Any], reference: NDArray[Any], excess: float, at: int, wrong: int
+) -> Deviation:
+    if excess <= 1:
+        return Deviation(excess, at)
+    where = tolerance.element(output, reference, at)
+    return Deviation(excess, at, f"{wrong:,} of {output.size:,} elements are off: {where}")
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.3g}")

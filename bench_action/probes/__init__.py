@@ -1,1 +1,0 @@
-"""Untimed extras: a file for each, or a folder where a part of it runs in a worker."""

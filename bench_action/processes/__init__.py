@@ -1,0 +1,1 @@
+"""The worker processes, and the lock on their device."""

@@ -1,0 +1,1 @@
+"""From a request to the evidence that `verdict.judge` rules on."""

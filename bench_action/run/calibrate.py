@@ -1,0 +1,28 @@
+"""Runs a suite against itself, then against itself with known extra work."""
+
+from dataclasses import replace
+
+from bench_action.errors import UserError
+from bench_action.pipeline.run import gather
+from bench_action.policy import Policy
+from bench_action.results.model import Evidence
+from bench_action.run.request import Observer, Request
+from bench_action.verdict.calibration import Calibration, calibration
+
+
+def calibrate(request: Request, runs: int, observer: Observer) -> Calibration:
+    mirrored = replace(
+        request, mirror=True, measure_all=True, drift=False, counts=False, examines=False
+    )
+
+    def run(request: Request, name: str) -> tuple[Evidence, Policy]:
+        observer.stage(f"The suite against itself, {name}")
+        evidence, policy = gather(request)
+        if broken := next((b for b in evidence.head.benchmarks if b.is_broken), None):
+            raise UserError(
+                f"{broken.id} cannot be calibrated: {broken.message}. Mend it or leave it out."
+            )
+        return evidence, policy
+
+    unchanged = [run(mirrored, f"run {number + 1} of {runs}")[0] for number in range(runs)]
+    return calibration(unchanged, *run(replace(mirrored, extra_work=True), "with extra work"))

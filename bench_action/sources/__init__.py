@@ -1,0 +1,1 @@
+"""Where benchmarks come from, and how one round of each kind is taken."""

@@ -1,0 +1,1 @@
+"""The versions of a project that a run measures: checkouts, builds and what is lent."""

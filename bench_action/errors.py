@@ -9,6 +9,11 @@ class UserError(Exception):
     The message names the file, the cause and the remedy.
     """
 
+    def __str__(self) -> str:
+        from bench_action import redaction  # this module loads before Ctrl-C is handled
+
+        return redaction.message(super().__str__())
+
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence to append to a message, or "" when nothing known is close to `word`."""

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from bench_action import redaction
 from tests.support import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -11,6 +12,11 @@ settings.load_profile("seeded")
 def own_locks(tmp_path_factory, monkeypatch):
     """Tests assert nothing about small differences in time, so need not wait for each other."""
     monkeypatch.setenv("BENCH_ACTION_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+
+
+@pytest.fixture(autouse=True)
+def own_secrets():
+    redaction.forget()
 
 
 @pytest.fixture

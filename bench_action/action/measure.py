@@ -12,7 +12,7 @@ from bench_action.github import runner
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
 from bench_action.report import allowing, html, render
-from bench_action.results import baseline, storage
+from bench_action.results import baseline, redacted, storage
 from bench_action.results.model import Evidence, Results, Shard
 from bench_action.run import ignoring
 from bench_action.run.request import Observer, Request
@@ -73,7 +73,7 @@ def _judge(
 
     if inputs.shard:
         carried = previous if plan.stores and inputs.shard[0] == 1 else []
-        verdict.piece = Piece(evidence=evidence, policy=policy, previous=carried)
+        verdict.piece = Piece(evidence=redacted.evidence(evidence), policy=policy, previous=carried)
     elif plan.stores:  # before the verdict, which a renamed suite does not reach
         evidence = baselines.store(
             evidence, policy, previous, inputs.name, verdict, folder.baseline

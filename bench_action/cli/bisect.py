@@ -36,6 +36,7 @@ def bisect(
     from bench_action.cli.progress import Progress
     from bench_action.policy import Policy
     from bench_action.report import bisect as report
+    from bench_action.results import redacted
     from bench_action.run.request import Observer, Request
 
     request = Request(
@@ -54,5 +55,6 @@ def bisect(
         found = search.bisect(
             request, good, bad, observer, lambda step: progress.say(report.step_line(step))
         )
-    emit(report.render(found, format.value, screen(output)), output)
+    redacted.settle([found.benchmark, found.good.hash, found.bad.hash])
+    emit(report.render(redacted.record(found), format.value, screen(output)), output)
     raise typer.Exit(0 if found.culprit else 1)

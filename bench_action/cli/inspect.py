@@ -22,10 +22,13 @@ def list_benchmarks(
     from bench_action.pipeline.run import listing
     from bench_action.report import safe
     from bench_action.report.printout import Printout
+    from bench_action.results import redacted
     from bench_action.run.request import Request
 
     selection = options.selection(filters, groups, tags, skip_tags)
     found = listing(Request(suites=suites or (), config=config, selection=selection))
+    redacted.settle(record.id for record in found)
+    found = redacted.record(found)
     if broken := next((record for record in found if record.message), None):
         cause = safe.line(f"{broken.id}: cannot be loaded: {broken.message}")
         raise UserError(f"{cause}. Mend it, then list again.\n{safe.block(broken.log or '')}")

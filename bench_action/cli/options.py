@@ -136,8 +136,9 @@ def policy(threshold: float | None, accept: bool, accept_only: list[str] | None)
 def idle_name(policy: "Policy", evidence: "Evidence") -> str | None:
     """The complaint about an `--accept-only` that names nothing."""
     from bench_action.policy.acceptance import idle
+    from bench_action.results import redacted
 
-    ids = evidence.acceptable_ids()
+    ids = redacted.evidence(evidence).acceptable_ids()
     return next((f"--accept-only {text}" for text in idle(policy.accept_only, ids)), None)
 
 

@@ -3,9 +3,11 @@
 import sys
 from typing import Self, TextIO
 
+from bench_action import redaction
 from bench_action.report import safe, terminal
 from bench_action.report.grid import Screen
 from bench_action.report.lines import Line
+from bench_action.results import redacted
 from bench_action.run.request import Observer
 from bench_action.verdict.model import Row
 
@@ -35,7 +37,7 @@ class Progress(Observer):
             self._bar.stop()
 
     def stage(self, text: str, steps: int | None = None) -> None:
-        text = safe.line(text, 400)
+        text = safe.line(redaction.message(text), 400)
         if self._bar:
             self._bar.begin(text, steps)
         else:
@@ -43,15 +45,15 @@ class Progress(Observer):
 
     def advance(self, id: str) -> None:
         if self._bar:
-            self._bar.step(safe.line(id, 40))
+            self._bar.step(safe.line(redaction.whole(id), 40))
 
     def finished(self, row: Row) -> None:
-        line = Line.of(row, has_base=False)
+        line = Line.of(redacted.record(row), has_base=False)
         self._print(self._screen.paint(terminal.one_line(line), line.tone))
 
     def say(self, text: str) -> None:
         """A line that stays."""
-        self._print(safe.line(text, 400))
+        self._print(safe.line(redaction.message(text), 400))
 
     def _print(self, text: str) -> None:
         text = safe.defuse(text)

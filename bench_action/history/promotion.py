@@ -6,7 +6,7 @@ from bench_action import limits
 from bench_action.errors import UserError
 from bench_action.history.timeline import merged
 from bench_action.policy import Policy
-from bench_action.results import baseline
+from bench_action.results import baseline, redacted
 from bench_action.results.model import Evidence, Results
 from bench_action.results.renames import carried
 from bench_action.units import some_of
@@ -19,6 +19,7 @@ class Unfit(UserError):
 
 def promoted(evidence: Evidence, policy: Policy, old: Sequence[Results], remedy: str) -> Results:
     """The head as the baseline that follows `old`. It may be slower, but never wrong or partial."""
+    evidence = redacted.evidence(evidence)
     head = evidence.head
     pairs = Comparison(evidence, policy).pairs.values()
     judged = [pair.head for pair in pairs if pair.head]

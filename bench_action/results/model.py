@@ -546,6 +546,8 @@ class Evidence(Fact):
     """Reproduces the run."""
     seconds: FiniteFloat | None = None
     warnings: list[str] = []
+    is_redacted: bool = False
+    """Its secrets are blanked already, by the job that knew them."""
 
     # Only `Policy.recorded` reads these, for evidence that was stored with no policy beside it.
     accept: bool = False

@@ -5,6 +5,7 @@ from dataclasses import replace
 from bench_action.errors import UserError
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
+from bench_action.results import redacted
 from bench_action.results.model import Evidence
 from bench_action.run.request import Observer, Request
 from bench_action.verdict.calibration import Calibration, calibration
@@ -22,7 +23,7 @@ def calibrate(request: Request, runs: int, observer: Observer) -> Calibration:
             raise UserError(
                 f"{broken.id} cannot be calibrated: {broken.message}. Mend it or leave it out."
             )
-        return evidence, policy
+        return redacted.evidence(evidence), policy
 
     unchanged = [run(mirrored, f"run {number + 1} of {runs}")[0] for number in range(runs)]
     return calibration(unchanged, *run(replace(mirrored, extra_work=True), "with extra work"))

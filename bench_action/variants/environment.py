@@ -8,30 +8,52 @@ from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
+from bench_action import redaction
 from bench_action.devices.machine import allowed_cpus
 
-_ALLOWED = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "TMPDIR", "XDG_*", "CI"),
-    *("LD_*", "DYLD_*", "PYTHONPATH", "PYTHONHOME", "PYENV_*", "VIRTUAL_ENV", "CONDA_*", "BENCH_*"),
-    *("PYTHONPYCACHEPREFIX", "PYTHONHASHSEED", "NUMBA_*"),
-    *("OCL_*", "OPENCL_*", "PYOPENCL_*", "POCL_*", "OCLGRIND_*", "CL_*", "RUSTICL_*", "ZE_*"),
-    *("CUDA_*", "NVIDIA_*", "ROC*", "HIP_*", "HSA_*", "GPU_*", "AMD_*"),
+# Paths, the locale, devices and our own settings: the only values that reports may show.
+_PUBLIC = (
     *(
-        "OMP_*",
-        "OPENBLAS_*",
-        "MKL_*",
-        "TORCH*",
-        "PYTORCH_*",
-        "TRITON_*",
-        "CUPY_*",
-        "XLA_*",
-        "JAX_*",
+        "PATH",
+        "HOME",
+        "USER",
+        "LOGNAME",
+        "SHELL",
+        "LANG",
+        "LC_*",
+        "TZ",
+        "TMPDIR",
+        "CI",
+        "CC",
+        "CXX",
     ),
-    *("CC", "CXX", "*FLAGS", "CMAKE_*", "PKG_CONFIG_*", "CPATH", "LIBRARY_PATH", "*_HOME", "GO*"),
-    *("CARGO_*", "RUST*", "DOTNET_*", "NODE_*", "JULIA_*", "PIP_*", "UV_*"),
+    *("LD_LIBRARY_PATH", "LD_PRELOAD", "DYLD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"),
+    *("PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "GOPATH", "XDG_*_HOME", "XDG_*_DIRS"),
+    *("PYTHONPATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX", "VIRTUAL_ENV", "CONDA_PREFIX"),
+    *("*_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "OCL_ICD_*", "PYOPENCL_CTX", "POCL_DEVICES"),
+    *("RUSTICL_ENABLE", "ZE_AFFINITY_MASK", "JAX_PLATFORMS", "BENCH_ACTION_*", "BENCH_SET_*"),
+)
+_ALLOWED = (
+    *_PUBLIC,
+    *("XDG_*", "LD_*", "DYLD_*", "PYENV_*", "CONDA_*", "BENCH_*", "PYTHONHASHSEED", "NUMBA_*"),
+    *("OCL_*", "OPENCL_*", "PYOPENCL_*", "POCL_*", "OCLGRIND_*", "CL_*", "RUSTICL_*", "ZE_*"),
+    *("CUDA_*", "NVIDIA_*", "HIP_*", "HSA_*", "GPU_*", "AMD_*"),
+    *("ROC_*", "ROCM_*", "ROCR_*", "ROCBLAS_*", "ROCFFT_*", "ROCSOLVER_*", "ROCSPARSE_*"),
+    *("OMP_*", "OPENBLAS_*", "MKL_*", "TRITON_*", "CUPY_*", "XLA_*", "JAX_*"),
+    *("TORCH_*", "TORCHINDUCTOR_*", "TORCHDYNAMO_*", "PYTORCH_*"),
+    *("*FLAGS", "CMAKE_*", "PKG_CONFIG_*", "*_HOME"),
+    *("GOROOT", "GOROOT_*", "GOBIN", "GOCACHE", "GOMODCACHE", "GOTMPDIR", "GOENV", "GOWORK"),
+    *("GOOS", "GOARCH", "GOAMD64", "GOARM", "GOARM64", "GO386", "GO111MODULE", "GOTOOLCHAIN"),
+    *("GOPROXY", "GONOPROXY", "GOPRIVATE", "GOSUMDB", "GONOSUMDB", "GOINSECURE", "GOVCS"),
+    *("GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG", "GOEXPERIMENT", "GOTRACEBACK"),
+    *("CARGO_*", "RUST_*", "RUSTC", "RUSTC_*", "RUSTUP_*", "DOTNET_*", "JULIA_*", "PIP_*", "UV_*"),
+    *("NODE_ENV", "NODE_OPTIONS", "NODE_PATH", "NODE_EXTRA_CA_CERTS", "NODE_NO_WARNINGS"),
     *("SSL_CERT_*", "*_CA_BUNDLE", "*_PROXY", "*_proxy"),
 )
-_SECRET = re.compile(r"TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY|AUTH|://[^/]*@", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|_PASS$|CREDENTIAL|_KEY|KEY$|AUTH|WEBHOOK|_DSN$", re.IGNORECASE
+)
+_LOGIN_IN_URL = re.compile(r"://[^/]*@")
 # Whatever a config asks for: these hold tokens, or the files that set a step's outputs.
 _NEVER = ("GITHUB_*", "GH_*", "ACTIONS_*", "INPUT_*", "RUNNER_*")
 
@@ -39,17 +61,16 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def child_environment(extra: Sequence[str] = ()) -> dict[str, str]:
-    """An allow-list of this process's variables, plus the patterns in `extra`."""
+    """An allow-list of this process's variables, plus the patterns in `extra`.
 
-    def among(name: str, patterns: Sequence[str]) -> bool:
-        return bool(patterns and _any_of(tuple(patterns)).match(name))
-
+    From then on, their values are blanked in whatever this process publishes.
+    """
     variables = {
         name: value
         for name, value in os.environ.items()
-        if not among(name, _NEVER)
-        and (among(name, extra) or (among(name, _ALLOWED) and not _SECRET.search(name + value)))
+        if not _among(name, _NEVER) and (_among(name, extra) or _is_allowed(name, value))
     }
+    redaction.hide(value for name, value in variables.items() if not _is_public(name, value))
     threads = str(len(cpu_allowance()))
     defaults = {
         "POCL_MAX_PTHREAD_COUNT": threads,
@@ -58,6 +79,20 @@ def child_environment(extra: Sequence[str] = ()) -> dict[str, str]:
         "OPENBLAS_THREAD_TIMEOUT": "12",
     }
     return defaults | variables
+
+
+def _is_allowed(name: str, value: str) -> bool:
+    return _among(name, _ALLOWED) and not (_SECRET_NAME.search(name) or _LOGIN_IN_URL.search(value))
+
+
+def _is_public(name: str, value: str) -> bool:
+    if _SECRET_NAME.search(name):
+        return False
+    return _among(name, _PUBLIC) or (value.startswith("/") and os.access(value, os.F_OK))
+
+
+def _among(name: str, patterns: Sequence[str]) -> bool:
+    return bool(patterns and _any_of(tuple(patterns)).match(name))
 
 
 @cache

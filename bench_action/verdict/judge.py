@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bench_action.errors import UserError
 from bench_action.policy import Policy, acceptance
+from bench_action.results import redacted
 from bench_action.results.model import Evidence
 from bench_action.verdict import gate, overheads, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
@@ -23,6 +24,7 @@ def judge(
     `parts` are the shards that `evidence` was joined from. Expressions see the whole suite, and a
     benchmark is judged where it ran, with that hardware's base and history.
     """
+    evidence, parts = redacted.evidence(evidence), [redacted.evidence(part) for part in parts]
     policy = policy or Policy.recorded(evidence)
     whole = Comparison(evidence, policy)
     views = [Comparison(part, policy) for part in parts]

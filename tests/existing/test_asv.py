@@ -154,7 +154,7 @@ def test_time_memory_and_tracked_values_gate_and_another_result_warns(repo):
         "suite.track_size",
         "suite.peakmem_buffer",
     }
-    assert "returns [1, 2.6, 'three'], and the base [1, 2.5, 'three']" in str(report["warnings"])
+    assert "returns [1, 2.6, <text>], and the base [1, 2.5, <text>]" in str(report["warnings"])
 
 
 def test_quick_calls_share_a_set_up_and_slow_ones_do_not(repo, tmp_path):

@@ -36,13 +36,26 @@ def summary(value: object) -> dict[str, Any] | None:
                 floats.append(part)
             elif len(sketches) < _MOST_ARRAYS:
                 sketches.append(sketch(*part, Tolerance()))
-        shown = _portable(reprlib.repr(value))
+        shown = _WithoutText().repr(value)
     except Exception:  # it runs the value's own methods
         return None
     # A Python float may well have been computed in single precision.
     sketches.append(sketch(np.array(floats), "f32", Tolerance()))
     reference = [sums for sums in sketches if sums]
     return {"inputs": [exact.hexdigest()[:16]], "reference": reference, "given": shown[:120]}
+
+
+class _WithoutText(reprlib.Repr):
+    """Shows numbers and structure. Text is never stored: it may be a key that was read or made."""
+
+    def repr_str(self, x: str, level: int) -> str:
+        return "<text>"
+
+    def repr_instance(self, x: Any, level: int) -> str:
+        is_numeric = isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "biufc"
+        if x is None or is_numeric or type(x) in (bool, float, complex):
+            return super().repr_instance(x, level)
+        return f"<{type(x).__name__}>"
 
 
 def _parts(value: Any, depth: int) -> Iterator[str | float | tuple[Any, str]]:

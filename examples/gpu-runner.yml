@@ -10,9 +10,10 @@ on:
     types: [opened, synchronize, reopened, labeled, unlabeled] # a label can accept a slowdown
   merge_group:
 
+# Only a new commit cancels a run: a cancelled run on the latest commit would block the merge.
 concurrency:
-  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
-  cancel-in-progress: true
+  group: ${{ github.workflow }}-${{ !github.event.label && github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 permissions: {}
 

@@ -66,12 +66,13 @@ class Use:
 
     @property
     def measures(self) -> bool:
-        """False for a job that only reads results, or whose change `fetch` found to be ignored."""
+        """False for a job that only reads results, or for which `fetch` found nothing to run."""
         return not (
             self.input("report").lower() == "true"
             or self.input("output-file-path")
             or os.environ.get("GITHUB_EVENT_NAME") == "workflow_run"
             or (self.shared / "fetched/ignored").exists()
+            or (self.shared / "fetched/reused.json").exists()
         )
 
     @property

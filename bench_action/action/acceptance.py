@@ -1,9 +1,8 @@
 """What a pull request's label accepts, once its description has narrowed that."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from bench_action.action.job import Job
-from bench_action.action.stored import Plan
 from bench_action.github import edits, pulls
 from bench_action.github.api import GitHubError
 from bench_action.github.model import Pull
@@ -12,54 +11,67 @@ from bench_action.report import allowing
 from bench_action.report.allowing import Reading
 
 _LOST = "The description that was labelled is gone from its history, so nothing is accepted."
+_UNREAD = "Nothing is accepted, since the description's edits could not be read"
 _WIDENED = "The description was edited after it was labelled, and accepts no more than it did then."
 
 
-def enter(job: Job, plan: Plan) -> None:
-    label = job.inputs.accept_label
-    for pull in _pulls(job, plan):
-        reading = allowing.read(pull.body or "", label)
-        if pull.has_label(label):
-            reading = _as_labelled(job, pull, reading, plan)
-            plan.accept |= not reading.narrows
-            plan.accept_only += reading.allowances
-            plan.warnings += reading.faults
-        elif reading.allowances:
-            plan.warnings.append(f"The description accepts nothing without the label `{label}`.")
-    if plan.accept:
-        plan.accept_only = []
+@dataclass(frozen=True)
+class Acceptance:
+    everything: bool = False
+    only: list[Allowance] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def _pulls(job: Job, plan: Plan) -> Iterator[Pull]:
+def of_event(job: Job) -> Acceptance:
+    """Of the event's pull request, or of those that a push merged."""
+    if job.duty.pull:
+        return of_pull(job, job.duty.pull)
     try:
-        if job.duty.pull:
-            yield pulls.current(job.api, job.duty.pull)
-        elif job.duty.kind == "baseline":
-            yield from pulls.merged_as(job.api, job.context.sha)
+        merged = pulls.merged_as(job.api, job.context.sha) if job.duty.kind == "baseline" else []
+    except GitHubError:
+        merged = []
+    parts = [_read(job, pull) for pull in merged]
+    warnings = [text for part in parts for text in part.warnings]
+    if any(part.everything for part in parts):
+        return Acceptance(everything=True, warnings=warnings)
+    return Acceptance(only=[one for part in parts for one in part.only], warnings=warnings)
+
+
+def of_pull(job: Job, number: int) -> Acceptance:
+    try:
+        return _read(job, pulls.current(job.api, number))
     except GitHubError as error:
         if pull := job.context.payload.pull_request:
-            yield pull
-        elif job.duty.pull:
-            advice = error.advice("pull-requests: read")
-            plan.warnings.append(
-                f"The label `{job.inputs.accept_label}` could not be read: {advice}"
-            )
+            return _read(job, pull)
+        label, advice = job.inputs.accept_label, error.advice("pull-requests: read")
+        return Acceptance(warnings=[f"The label `{label}` could not be read: {advice}"])
 
 
-def _as_labelled(job: Job, pull: Pull, now: Reading, plan: Plan) -> Reading:
-    """An author can edit the description and cannot add a label, so a later edit only narrows."""
+def _read(job: Job, pull: Pull) -> Acceptance:
     label = job.inputs.accept_label
+    reading = allowing.read(pull.body or "", label)
+    if pull.has_label(label):
+        reading = _as_labelled(job, pull, reading)
+        return Acceptance(not reading.narrows, reading.allowances, reading.faults)
+    if reading.allowances:
+        warning = f"The description accepts nothing without the label `{label}`."
+        return Acceptance(warnings=[warning])
+    return Acceptance()
+
+
+def _as_labelled(job: Job, pull: Pull, now: Reading) -> Reading:
+    """An author can edit the description and cannot add a label, so a later edit only narrows."""
+    label, event = job.inputs.accept_label, job.context.payload
     if not pull.node_id:
         return now
+    remedy = f"To accept it as it is now, remove the label `{label}` and add it again."
     try:
         text = edits.as_labelled(job.api, pull, label)
     except GitHubError as error:
-        plan.warnings.append(
-            "The description counts as it is, since its edits could not be read: "
-            + error.advice("pull-requests: read")
-        )
-        return now
-    remedy = f"To accept it as it is now, remove the label `{label}` and add it again."
+        if not (event.pull_request and event.adds_label(label)):
+            cause = error.advice("pull-requests: read")
+            return Reading([], [f"{_UNREAD}: {cause} Re-run this job."])
+        text = event.pull_request.body or ""  # as it was when the label started this run
     if text is None:
         return Reading([], [f"{_LOST} {remedy}"])
     then = allowing.read(text, label)

@@ -15,8 +15,6 @@ def find(job: Job, checkout: Checkout | None) -> str | None:
     payload, duty = job.context.payload, job.duty
     head, parents = checkout.head() if checkout else (job.context.sha, [])
     parent = parents[0] if parents else None
-    if duty.kind == "queue" and payload.merge_group:
-        return payload.merge_group.base_sha
     if duty.kind == "pull_request" and (pull := payload.pull_request):
         if checkout is None:
             return pull.base.sha

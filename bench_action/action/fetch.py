@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bench_action import config, files, git, limits
-from bench_action.action import acceptance, base, migration, names
+from bench_action.action import acceptance, base, earlier_runs, merge_queue, migration, names
 from bench_action.action.job import Job
 from bench_action.action.stored import Folder, Plan
 from bench_action.errors import UserError
-from bench_action.github import artifacts, baselines, event, runner
+from bench_action.github import artifacts, baselines, event, runner, runs
 from bench_action.github.api import GitHubError
 from bench_action.github.checkout import Checkout
 from bench_action.github.model import Run
@@ -24,6 +24,9 @@ COMMITTED = "baselines"
 _NO_REPOSITORY = (
     "the workspace is not a git repository. Run actions/checkout first; in a job with "
     "`container:`, install git before it"
+)
+_NO_ARTIFACTS = (
+    "GitHub Enterprise Server does not support the actions/upload-artifact that this action uses"
 )
 
 
@@ -56,6 +59,7 @@ class _Fetch:
     def __init__(self, job: Job, folder: Folder) -> None:
         self._job = job
         self._folder = folder
+        self._queue_accepts: acceptance.Acceptance | None = None
         inputs, duty = job.inputs, job.duty
         self._plan = Plan(
             task="suite",
@@ -73,8 +77,14 @@ class _Fetch:
 
     def plan(self) -> Plan:
         job, plan = self._job, self._plan
+        if job.context.is_enterprise_server and (job.inputs.shard or plan.task == "merge"):
+            raise UserError(
+                f"{_NO_ARTIFACTS}, so jobs cannot hand their results to a final one. Remove "
+                "`shard`, `publish` and `report`, and give each job a `name` and a `filter`."
+            )
         if plan.task == "merge":
             plan.failures = download_parts(job, self._folder.parts)
+            plan.cancelled = cancelled_jobs(job)
         if plan.task in ("merge", "relay"):
             return plan
 
@@ -96,7 +106,14 @@ class _Fetch:
         if plan.ignored:
             files.write_text(self._folder.ignored, "")
             return plan
-        acceptance.enter(job, plan)
+        accepted = self._queue_accepts or acceptance.of_event(job)
+        plan.accept, plan.accept_only = accepted.everything, accepted.only
+        plan.warnings += accepted.warnings
+        plan.question = earlier_runs.question(job, plan)
+        if plan.task == "suite" and (earlier := earlier_runs.reusable(job, plan)):
+            plan.reused_run, verdict = earlier
+            verdict.save(self._folder.reused)
+            return plan
         found = self._baselines()
         self._choose_mode(found, obstacle)
         if checkout and plan.base and plan.pairs:
@@ -107,13 +124,22 @@ class _Fetch:
             self._committed(checkout, plan.base)
         if not found.by_device:
             self._other_history(checkout)
+            if job.context.is_enterprise_server and not (plan.pairs or plan.history):
+                plan.warnings.append(
+                    f"{_NO_ARTIFACTS}. To keep baselines, add an upload step of your own for the "
+                    "outputs `baseline-artifact` and `directory`."
+                )
         return plan
 
     def _base(self, checkout: Checkout | None) -> _Obstacle | None:
         """Finds and fetches the base. Returns why it cannot be paired with, if so."""
         plan = self._plan
         try:
-            plan.base = base.find(self._job, checkout)
+            if self._job.duty.kind == "queue" and (group := self._job.context.payload.merge_group):
+                queued = merge_queue.resolve(self._job, group, checkout)
+                plan.base, self._queue_accepts = queued.base, queued.accepted
+            else:
+                plan.base = base.find(self._job, checkout)
             if checkout is None:
                 return _Obstacle(_NO_REPOSITORY, "repository")
             if plan.base is None:
@@ -246,3 +272,10 @@ def download_parts(job: Job, target: Path) -> list[str]:
             except GitHubError as error:
                 failures.append(f"A job's verdict could not be read: {error}. Re-run all jobs.")
     return failures
+
+
+def cancelled_jobs(job: Job) -> list[str]:
+    try:
+        return runs.cancelled_jobs(job.api, job.context.run_id)
+    except GitHubError:  # a part that is missing fails the job all the same
+        return []

@@ -29,10 +29,15 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
     verdict = Verdict.of(
         inputs, key=plan.key, label=plan.label, pull=plan.pull, failures=plan.failures
     )
+    verdict.question = plan.question
     try:
         if plan.task == "merge":
             target = folder.baseline if plan.stores else None
             merge.into(verdict, merge.read([folder.parts]), inputs.expect, target)
+            merge.note_cancelled(verdict, plan.cancelled, inputs.expect)
+        elif plan.reused_run:
+            verdict = storage.load(Verdict, folder.reused)
+            runner.say(f"Only a label changed, so the verdict of run {plan.reused_run} stands.")
         elif plan.ignored:
             report = ignoring.report(plan.ignored, plan.commit, plan.base, plan.base_name)
             verdict.reports[plan.label] = report

@@ -71,6 +71,18 @@ def into(
                 verdict.advisory.append(unique)
 
 
+def note_cancelled(verdict: Verdict, jobs: Sequence[str], expect: Sequence[str]) -> None:
+    """A cancelled job may be a part, unless every part that is expected has reported."""
+    if jobs and (verdict.failures or not expect):
+        verdict.is_cancelled = True
+        remedy = "" if expect else " If it measures nothing, name the jobs that do in `expect`."
+        verdict.failures.insert(
+            0,
+            f"{some_of(list(jobs))}: cancelled or out of time, so there is no verdict and nothing "
+            f"is posted. Re-run it.{remedy}",
+        )
+
+
 def as_one(verdict: Verdict) -> Report:
     """For the `report` output. With several jobs, each row's `device` is its job."""
     reports = verdict.reports

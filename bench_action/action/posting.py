@@ -15,7 +15,9 @@ from bench_action.github.comment import Sticky, Thread
 from bench_action.github.context import Stamp
 from bench_action.report import markdown, safe
 from bench_action.report.view import View
+from bench_action.units import some_of
 
+_WORKFLOW_ACCOUNT = "github-actions[bot]"
 _LOGGED_ANNOTATIONS = 10  # all that GitHub shows of a step
 
 
@@ -70,7 +72,15 @@ class Posting:
         with self._forgiving("comment", permission):
             # One that exists is always brought up to date, or it would go on accusing.
             may_create = wanted.get(self._comments, False)
-            Sticky(self.job.api, thread, self.verdict.key).post(text, self.stamp, may_create)
+            comment = Sticky(self.job.api, thread, self.verdict.key)
+            author = comment.post(text, self.stamp, may_create)
+            teams = [f"@{login}" for login in self.job.inputs.mentions if "/" in login]
+            if teams and author and author.login == _WORKFLOW_ACCOUNT:
+                runner.warn(
+                    f"The workflow's token cannot mention a team, so {some_of(teams)} will not be "
+                    "notified. List users in `mention`, or give `github-token` the token of an "
+                    "app that may read the organisation's members."
+                )
 
     @contextlib.contextmanager
     def _forgiving(self, what: str, permission: str) -> Iterator[None]:

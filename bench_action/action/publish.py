@@ -34,7 +34,7 @@ def post(job: Job, verdict: Verdict) -> None:
     posting = Posting(job, verdict, stamp, duty.head, inputs.report_url)
     if inputs.summary_always:
         posting.summary()
-    if not inputs.is_part:
+    if not (inputs.is_part or verdict.is_cancelled):
         posting.check_run()
         if duty.kind == "pull_request" and duty.pull:
             posting.comment_on_pull(duty.pull)

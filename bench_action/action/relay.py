@@ -30,6 +30,12 @@ def publish(job: Job) -> list[Verdict]:
         advice = error.advice("actions: read")
         raise UserError(f"the run's verdicts cannot be listed: {advice}") from None
     stored = [upload for upload in uploads if upload.name.startswith(names.VERDICT)]
+    if not stored and job.context.is_enterprise_server:
+        raise UserError(
+            "GitHub Enterprise Server does not support the actions/upload-artifact that stores a "
+            "verdict, so none can be passed on. Remove this workflow: a fork's job summary has "
+            "the report."
+        )
     if not stored:
         raise UserError(
             f"run {run.id} left no verdict. See its log; a matrix needs a job with `report: true`."
@@ -41,7 +47,8 @@ def publish(job: Job) -> list[Verdict]:
     for upload in stored[:MOST_VERDICTS]:
         try:
             verdicts.append(_read(job, upload))
-            _post(job, run, verdicts[-1], uploads)
+            if not verdicts[-1].is_cancelled:
+                _post(job, run, verdicts[-1], uploads)
         except UserError as error:
             refusals.append(f"{error}" + ". Re-run this job." * isinstance(error, Transient))
     if refusals:

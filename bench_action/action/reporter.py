@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench_action import report as reports
 from bench_action.action import merge, relay
-from bench_action.action.fetch import download_parts
+from bench_action.action.fetch import cancelled_jobs, download_parts
 from bench_action.action.inputs import Inputs
 from bench_action.action.job import Job
 from bench_action.action.publish import post
@@ -36,6 +36,8 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
             verdict = Verdict(key=job.names.key, name=inputs.name)
             verdict.failures = [] if paths else download_parts(job, Path(scratch))
         merge.into(verdict, merge.read(paths or [Path(scratch)]), expect, None)
+        if job:
+            merge.note_cancelled(verdict, cancelled_jobs(job), expect)
         verdict.hold_to(inputs.fail_on)
         if job:
             post(job, verdict)

@@ -42,6 +42,12 @@ class Plan(Model):
     accept_only: list[Allowance] = []
     ignored: list[str] = []
     """The paths that changed, where `ignore` names them all."""
+    question: str = ""
+    """A digest of all that decides the verdict."""
+    reused_run: int | None = None
+    """The run whose verdict stands, since it answered the same question."""
+    cancelled: list[str] = []
+    """For a final job: the names of this run's jobs that were cancelled."""
     knows_costs: bool = True
     """It saw the same baseline as the other shards, and so splits the suite as they do."""
     history: list[HistoryEntry] = []
@@ -78,6 +84,10 @@ class Verdict(Model):
     """The jobs whose failure does not gate."""
     failures: list[str] = []
     """Why something could not run."""
+    question: str = ""
+    """As in the plan."""
+    is_cancelled: bool = False
+    """Parts of it were. Nothing is posted, where it could hide another run's verdict."""
     shard: tuple[int, int] | None = None
     piece: Piece | None = None
     entries: dict[str, HistoryEntry] = {}
@@ -117,6 +127,8 @@ class Folder:
         self.base_config = root / "fetched/base.toml"
         self.ignored = root / "fetched/ignored"
         """Tells the launcher that nothing will run, so nothing need be installed."""
+        self.reused = root / "fetched/reused.json"
+        """An earlier run's verdict, which stands. It tells the launcher the same."""
         self.previous = root / "fetched/previous"
         """The baselines from artifacts."""
         self.committed = root / "fetched/committed"

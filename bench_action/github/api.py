@@ -41,6 +41,15 @@ class Transient(GitHubError):
         self.wait = wait
 
 
+class _QueryError(BaseModel):
+    type: str = ""
+    message: str = ""
+
+
+class _QueryErrors(BaseModel):
+    errors: list[_QueryError] = []
+
+
 @dataclass(frozen=True)
 class Patience:
     attempts: int = 5
@@ -79,9 +88,15 @@ class Api:
 
     def page(self, shape: type[Shape], path: str, key: str = "", **query: str | int) -> list[Shape]:
         """One page of a list, which some replies wrap in an object under `key`."""
+        return self.whole_list(shape, path, key, **{"per_page": PAGE, **query})
+
+    def whole_list(
+        self, shape: type[Shape], path: str, key: str = "", **query: str | int
+    ) -> list[Shape]:
+        """A list that comes in one reply."""
 
         def read() -> list[Shape]:
-            reply = self._json(path, {"per_page": PAGE, **query})
+            reply = self._json(path, query)
             items = reply.get(key) if key and isinstance(reply, dict) else reply
             if not isinstance(items, list):
                 raise Transient(f"GitHub's answer to GET {path} is not a list")
@@ -103,13 +118,18 @@ class Api:
 
         def read() -> Shape:
             body = {"query": text, "variables": variables}
-            reply = self.send("POST", self._requester.graphql_url, body=body)[1]
+            headers, reply = self.send("POST", self._requester.graphql_url, body=body)
             try:
+                # GraphQL tells of its faults, a rate limit among them, with status 200.
+                if errors := _QueryErrors.model_validate_json(reply).errors:
+                    message = f"GitHub refused a query ({errors[0].message[:200]})"
+                    if errors[0].type in ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND"):
+                        raise GitHubError(message, 403)
+                    raise Transient(message, wait=_wait_asked(headers))
                 return shape.model_validate_json(reply)
             except ValidationError as error:
-                raise GitHubError(
-                    f"GitHub's answer to a query is odd: {files.explain(error)}"
-                ) from None
+                cause = files.explain(error)
+                raise Transient(f"GitHub's answer to a query is odd: {cause}") from None
 
         return self.persist(read)
 

@@ -36,14 +36,15 @@ class Sticky:
         self._thread = thread
         self._key = key
 
-    def post(self, text: str, stamp: Stamp, may_create: bool) -> None:
+    def post(self, text: str, stamp: Stamp, may_create: bool) -> User | None:
+        """Returns the comment's author, if there is a comment."""
         body = f"<!-- bench-action {self._key} run {stamp[0]}.{stamp[1]} -->\n{text}"
         ours = self._ours()
         if not ours and may_create:
             self._api.create(self._thread.comments, {"body": body}, lambda: bool(self._ours()))
             ours = self._ours()  # another run may have made one in the same moment
         if not ours:
-            return
+            return None
         # Every run picks the same comment to keep and the same text for it, so races settle.
         first, *surplus = ours
         latest = max(ours, key=_stamp)
@@ -57,6 +58,7 @@ class Sticky:
             except GitHubError as error:
                 if error.status != 404:
                     raise
+        return first.user
 
     def _ours(self) -> list[Comment]:
         comments = self._api.each(Comment, self._thread.comments, pages=_PAGES)

@@ -60,6 +60,10 @@ class Context:
         return self.ref.removeprefix("refs/heads/") if self.ref.startswith("refs/heads/") else None
 
     @property
+    def is_enterprise_server(self) -> bool:
+        return self.api_url.endswith("/api/v3")
+
+    @property
     def url(self) -> str:
         return f"{self.server_url}/{self.repository}"
 

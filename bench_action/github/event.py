@@ -1,12 +1,12 @@
 """What each event asks for. Pure: docs/action.md has the same table."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
 from bench_action.errors import UserError
+from bench_action.github import merge_queue
 from bench_action.github.context import Context
 
 BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch", "repository_dispatch")
@@ -31,9 +31,9 @@ def duty(context: Context, baseline_branches: Sequence[str], default_branch: str
     if context.event == "workflow_run" and payload.workflow_run:
         return Duty("relay", payload.workflow_run.head_sha)
     if context.event == "merge_group" and (group := payload.merge_group):
-        queued = re.search(r"/pr-(\d+)-[0-9a-f]+$", group.head_ref)
+        queued = merge_queue.parse_branch(group.head_ref)
         target = group.base_ref.removeprefix("refs/heads/")
-        return Duty("queue", group.head_sha, target, int(queued[1]) if queued else None)
+        return Duty("queue", group.head_sha, target, queued[0] if queued else None)
     if pull := payload.pull_request:
         if context.event == "pull_request_target" and pull.is_fork:
             raise UserError(

@@ -73,6 +73,11 @@ class Run(Model):
         return self.head_repository is None or self.head_repository.id != self.repository.id
 
 
+class RunJob(Model):
+    name: str
+    conclusion: str | None = None
+
+
 class Reference(Model):
     id: int | None = None
 
@@ -89,6 +94,11 @@ class Artifact(Model):
 
 class Commit(Model):
     sha: Sha
+
+
+class GitRef(Model):
+    ref: str
+    object: Commit
 
 
 class Ancestry(Model):
@@ -110,8 +120,15 @@ class CheckRun(Model):
 class Payload(Model):
     """The file at GITHUB_EVENT_PATH."""
 
+    action: str | None = None
+    label: Label | None = None
+    """The one that was added or removed."""
     repository: Repository | None = None
     pull_request: Pull | None = None
     merge_group: MergeGroup | None = None
     workflow_run: Run | None = None
     before: Sha | None = None
+
+    def adds_label(self, name: str) -> bool:
+        added = self.label.name if self.label and self.action == "labeled" else None
+        return added is not None and added.casefold() == name.casefold()

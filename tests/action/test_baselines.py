@@ -200,4 +200,6 @@ def test_enterprise_server_has_a_prefix_and_no_digests(flow):
         flow.push(parse=100)
         assert flow.run(flow.propose({"parse": 300})).status == 1
         assert f"{flow.github.url}/octo/kernels/actions/runs/" in flow.comment
+        job = flow.run(flow.propose({}), output_file_path="", shard="1/2")
+        assert job.status == 2 and "Enterprise Server does not support" in job.log
         assert flow.github.violations == []

@@ -74,9 +74,23 @@ def test_a_deleted_revision_accepts_nothing_until_the_label_is_added_again(flow,
 
 @pytest.mark.parametrize("down", ["graphql", "/pulls/1"])
 def test_an_outage_does_not_widen_the_label(flow, github, down):
-    trigger = flow.propose(SLOWER, labels=[LABEL], body="bench-accept: parse")
+    opened = flow.propose(SLOWER, labels=[LABEL], body="bench-accept: parse")
+    trigger = github.label_event(opened, LABEL)
     github.fault = lambda request: Fault.SERVER_ERROR if request.endswith(down) else None
     assert accepted(flow.run(trigger)) == ["parse"]
+
+
+@pytest.mark.parametrize(("refusals", "expected"), [(2, ["parse"]), (99, [])])
+def test_a_rate_limit_on_the_query_is_retried_and_never_lets_a_wider_edit_count(
+    flow, github, refusals, expected
+):
+    trigger = flow.propose(SLOWER, body="bench-accept: parse")
+    github.label(LABEL)
+    github.describe("bench-accept: *")
+    faults = iter([Fault.QUERY_LIMIT] * refusals)
+    github.fault = lambda request: next(faults, None) if request.endswith("graphql") else None
+    assert accepted(flow.run(trigger)) == expected
+    assert ("Re-run this job" in flow.comment) == (not expected)
 
 
 def test_a_rename_is_judged_by_the_old_rule_and_keeps_its_history(flow):

@@ -150,6 +150,27 @@ def test_devices_share_one_comment_and_one_check_and_a_missing_one_fails(flow, g
     assert [row["device"] for row in job.report["benchmarks"]] == ["cpu", "gpu"]
 
 
+def test_a_cancelled_part_fails_the_final_job_and_posts_nothing_over_another_runs_pass(
+    flow, github
+):
+    flow.commit(parse=100)
+    final = {"job": "gate", "checkout": False, "output_file_path": "", "report": "true"}
+    passed = flow.propose({"parse": 100})
+    flow.run(passed, name="cpu", publish="false")
+    assert flow.run(passed, **final).status == 0
+    posted = flow.comment, list(github.checks)
+
+    trigger = github.label_event(passed, "docs")
+    flow.run(trigger, name="cpu", publish="false")
+    github.jobs[trigger["run_id"]] = [{"name": "bench (gpu)", "conclusion": "cancelled"}]
+    for expect in ("", "cpu, gpu"):
+        job = flow.run(trigger, **final, expect=expect)
+        assert job.status == 2 and "bench (gpu): cancelled" in job.summary
+    assert flow.run(github.workflow_run(trigger["run_id"]), checkout=False).status == 0
+    assert (flow.comment, github.checks) == posted
+    assert flow.run(trigger, **final, expect="cpu").status == 0
+
+
 def test_the_report_command_merges_downloaded_verdicts_and_posts_them(flow, github, tmp_path):
     for part in (shard(1, {"a": 100, "b": 100}), shard(2, {"c": 200})):
         part.save(tmp_path / f"parts/{part.shard[0]}/verdict.json")

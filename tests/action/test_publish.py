@@ -181,3 +181,10 @@ def test_a_disk_too_full_for_the_verdict_is_an_error(flow):
     with mock.patch("os.fsync", side_effect=OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))):
         assert job.stage("measure").status == 2
     assert job.stage("publish").status == 2 and "free space" in job.log
+
+
+def test_a_team_that_the_token_cannot_mention_is_pointed_out(flow):
+    flow.push(parse=100)
+    trigger = flow.propose({"parse": 100})
+    assert "@octo/perf will not be notified" in flow.run(trigger, mention="ada, octo/perf").log
+    assert "notified" not in flow.run(trigger, mention="ada").log

@@ -44,6 +44,24 @@ def test_zizmor_is_clean(workflows):
     assert passes("zizmor", *flags, "action.yml", *workflows)
 
 
+def test_a_label_starts_every_gate_and_cancels_none(workflows):
+    readme = (ROOT / "README.md").read_text().partition("```yaml")[2].partition("```")[0]
+    found = [yaml.safe_load(text) for text in (readme, *(path.read_text() for path in workflows))]
+    # The name is what the reporter waits for. YAML reads the key `on` as true.
+    [name] = yaml.safe_load((ROOT / "examples/forks.yml").read_text())[True]["workflow_run"][
+        "workflows"
+    ]
+    gates = [workflow for workflow in found if workflow.get("name") == name]
+    assert len(gates) == 6
+    for gate in gates:
+        assert {"labeled", "unlabeled"} <= set(gate[True]["pull_request"]["types"])
+        assert "merge_group" in gate[True]
+        assert all(job.get("if", "always()") == "always()" for job in gate["jobs"].values())
+        if concurrency := gate.get("concurrency"):
+            assert "!github.event.label && " in concurrency["group"]
+            assert "== 'synchronize'" in concurrency["cancel-in-progress"]
+
+
 def test_action_yml_fits_githubs_schema():
     assert passes("check-jsonschema", "--builtin-schema", "github-actions", "action.yml")
 

@@ -93,8 +93,22 @@ def runs(call, workflow):
     own = [run for run in call.world.runs.values() if run["path"].endswith(f"/{workflow}")]
     if not own:
         raise LookupError
-    found = [run for run in reversed(own) if run["head_branch"] == call.query.get("branch")]
+    fields = {"branch": "head_branch", "head_sha": "head_sha", "event": "event"}
+    wanted = {field: call.query[key] for key, field in fields.items() if key in call.query}
+    found = [run for run in reversed(own) if wanted.items() <= run.items()]
     return {"total_count": len(found), "workflow_runs": call.page(found)}
+
+
+@route("GET", "/actions/runs/{run_id}/jobs")
+def jobs(call, id):
+    found = call.world.jobs.get(int(id), [])
+    return {"total_count": len(found), "jobs": call.page(found)}
+
+
+@route("GET", "/git/matching-refs/{ref}")
+def matching_refs(call, start):
+    lines = call.world.git("for-each-ref", "--format=%(objectname) %(refname)", f"refs/{start}")
+    return [{"ref": ref, "object": {"sha": sha}} for sha, ref in map(str.split, lines.splitlines())]
 
 
 @route("GET", "/actions/artifacts")

@@ -19,7 +19,11 @@ from tests.github.standin.world import PERSONAL_TOKEN, READ_TOKEN, REPOSITORY, W
 _TOKENS = (WRITE_TOKEN, READ_TOKEN, PERSONAL_TOKEN)
 _CONTROLS = ("push", "pull_request", "merge_group", "workflow_run", "state")
 _PATTERNS = {
-    route: re.compile(re.sub(r"\{\w+\}", "([^/]+)", route.replace("{owner}/{repo}", REPOSITORY)))
+    route: re.compile(
+        re.sub(r"\{\w+\}", "([^/]+)", route.replace("{owner}/{repo}", REPOSITORY)).replace(
+            "matching-refs/([^/]+)", "matching-refs/(.+)"
+        )
+    )
     for route in ROUTES
 }
 
@@ -28,6 +32,7 @@ class Fault(Enum):
     SERVER_ERROR = auto()
     RATE_LIMIT = auto()
     HOURLY_LIMIT = auto()
+    QUERY_LIMIT = auto()
     FORBIDDEN = auto()
     MOVED = auto()
     DROPPED = auto()
@@ -46,6 +51,7 @@ _REFUSALS = {
         {"Retry-After": "0"},
     ),
     Fault.HOURLY_LIMIT: (403, '{"message": "API rate limit exceeded"}', {"Retry-After": "3000"}),
+    Fault.QUERY_LIMIT: (200, '{"errors": [{"type": "RATE_LIMITED", "message": "Too many"}]}', {}),
     Fault.FORBIDDEN: (403, '{"message": "Resource not accessible by integration"}', {}),
     Fault.MOVED: (307, '{"message": "Moved Permanently"}', {"Location": "/repositories/1"}),
 }

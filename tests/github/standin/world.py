@@ -30,7 +30,7 @@ class World:
         self.act_artifacts = act_artifacts and Path(act_artifacts)
         self.has_digests = True
         self.pulls, self.runs, self.artifacts = {}, {}, {}
-        self.pasts = {}
+        self.pasts, self.jobs = {}, {}
         self.comments, self.checks = [], []
         self.requests, self.violations = [], []
         self.ids = itertools.count(1000)
@@ -101,6 +101,14 @@ class World:
         labeling = {"at": self.now(), "by": {"login": by}, "label": {"name": name}}
         self.pasts[f"PR_{number}"]["labelings"].append(labeling)
 
+    def label_event(self, trigger, name, action="labeled"):
+        """A further run on the trigger's commit, started by a label."""
+        first, pull = self.runs[trigger["run_id"]], self.pulls[trigger["payload"]["number"]]
+        run = self.add_run("pull_request", first["head_sha"], first["head_branch"])
+        event = {"action": action, "label": {"name": name}, "pull_request": dict(pull)}
+        payload = trigger["payload"] | event
+        return self._trigger(run, payload, trigger["sha"], trigger["ref"], trigger["token"])
+
     def describe(self, text, by="author", number=1):
         """The newest revision comes first. The first edit records the original too."""
         pull, revisions = self.pulls[number], self.pasts[f"PR_{number}"]["revisions"]
@@ -109,9 +117,10 @@ class World:
         revisions.insert(0, {"at": self.now(), "by": {"login": by}, "text": text})
         pull["body"] = text or None
 
-    def merge_group(self, number=1, workflow="bench.yml"):
+    def merge_group(self, number=1, workflow="bench.yml", behind=None):
+        """`behind` is the trigger of the entry ahead of it."""
         pull = self.pulls[number]
-        base = self.git("rev-parse", pull["base"]["ref"])
+        base = behind["sha"] if behind else self.git("rev-parse", pull["base"]["ref"])
         branch = f"gh-readonly-queue/{pull['base']['ref']}/pr-{number}-{base}"
         sha = self._merge(base, pull["head"]["sha"], f"refs/heads/{branch}")
         group = {

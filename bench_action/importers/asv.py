@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from bench_action import files
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Sample, Shape, has
-from bench_action.importers.sheet import Malformed, Runs, Series, Sheet, check_count
+from bench_action.importers.builder import Builder, Malformed, Runs, Series, check_count
+from bench_action.importers.schema import Many, Sample, Schema, has
 from bench_action.results.quantities import quantity
 
 NAME = "asv"
@@ -23,11 +23,11 @@ Milliseconds = Annotated[float, Field(ge=0, lt=1e14)]
 """Since 1970."""
 
 
-class _Stats(Shape):
+class _Stats(Schema):
     ci_99: tuple[Sample, Sample] = (None, None)
 
 
-class _Result(Shape):
+class _Result(Schema):
     """Each list has an item for each combination of `params`."""
 
     result: Annotated[Many[Sample], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
@@ -46,11 +46,11 @@ class _Result(Shape):
         return None if low is None or high is None else (low, high)
 
 
-class _Machine(Shape):
+class _Machine(Schema):
     cpu: str | None = None
 
 
-class _File(Shape):
+class _File(Schema):
     version: int = 1
     commit_hash: str
     date: Milliseconds | None = None
@@ -64,20 +64,20 @@ def recognises(document: Any) -> bool:
     return has(document, "commit_hash", "results")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     if file.version > 2:
         raise Malformed(f"asv's format {file.version} is newer than this bench-action reads")
-    sheet.commits.add(file.commit_hash)
-    sheet.ran_on(file.params.cpu if file.params else None)
+    builder.commits.add(file.commit_hash)
+    builder.add_device(file.params.cpu if file.params else None)
     if file.date is not None:
-        sheet.created = datetime.fromtimestamp(file.date / 1000, UTC)
+        builder.created = datetime.fromtimestamp(file.date / 1000, UTC)
     for name, stored in file.results.items():
         if file.result_columns and isinstance(stored, list):
             stored = dict(zip(file.result_columns, stored, strict=False))
         result = _Result.model_validate(stored if isinstance(stored, dict) else {"result": stored})
         result.version = result.version or file.benchmark_version.get(name)
-        _read_result(name, result, sheet)
+        _read_result(name, result, builder)
 
 
 def unit_of(name: str) -> str:
@@ -85,37 +85,37 @@ def unit_of(name: str) -> str:
     return _UNITS.get(name.rpartition(".")[2].partition("_")[0], "")
 
 
-def _read_result(name: str, result: _Result, sheet: Sheet) -> None:
+def _read_result(name: str, result: _Result, builder: Builder) -> None:
     params = result.params or []
     count = 1
     for values in params:
         check_count(count := count * max(len(values), 1))
-    unit = unit_of(name) or (_declared_units(sheet.path).get(name, "") if sheet.path else "")
+    unit = unit_of(name) or (_declared_units(builder.path).get(name, "") if builder.path else "")
     cases = itertools.product(*params)
     names = [identity.without_addresses(f"{name}({', '.join(c)})") if c else name for c in cases]
     for index, scope in enumerate(identity.scopes(map(identity.Case, names))):
         id, value = names[index], _at(result.result, index)
         if value is None:
-            sheet.fail(id, "asv reports that it failed", scope)
+            builder.fail(id, "asv reports that it failed", scope)
         elif math.isnan(value):
-            sheet.skip(id, "asv skipped it", scope)
+            builder.skip(id, "asv skipped it", scope)
         else:
             samples = _at(result.samples, index) or [value]
-            series = add(id, [samples], unit, sheet, scope, result.bounds(index))
+            series = add(id, [samples], unit, builder, scope, result.bounds(index))
             if result.version:
-                series.versioned(result.version)
+                series.set_version(result.version)
 
 
 def add(
     name: str,
     runs: Runs,
     unit: str,
-    sheet: Sheet,
+    builder: Builder,
     scope: str,
     bounds: tuple[float, float] | None = None,
 ) -> Series:
-    better = quantity(unit).better or sheet.better
-    series = sheet.add(name, runs, unit, scope=scope, better=better, bounds=bounds)
+    better = quantity(unit).better or builder.better
+    series = builder.add(name, runs, unit, scope=scope, better=better, bounds=bounds)
     if name.partition("(")[0].rpartition(".")[2].startswith("mem_"):  # the size of an object
         series.counted()
     return series

@@ -3,7 +3,7 @@
 import re
 
 from bench_action.importers import asv
-from bench_action.importers.sheet import Sheet
+from bench_action.importers.builder import Builder
 from bench_action.results.quantities import NUMBER, number
 
 NAME = asv.NAME
@@ -21,23 +21,25 @@ def recognises(text: str) -> bool:
     return "%] ··" in text and bool(_LINE.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     environment = ""
     for match in _LINE.finditer(text):
         started, name, state, value, suffix = match.groups()
         if started:
             environment = started
         elif state == "ok":
-            sheet.lose(name, "tables of parameters are not read; name asv's file", environment)
+            builder.unreadable(
+                name, "tables of parameters are not read; name asv's file", environment
+            )
         elif state == "n/a":
-            sheet.skip(name, "asv skipped it", environment)
+            builder.skip(name, "asv skipped it", environment)
         elif state:
-            sheet.fail(name, "asv reports that it failed", environment)
+            builder.fail(name, "asv reports that it failed", environment)
         elif not value:
-            sheet.lose(name, scope=environment)
+            builder.unreadable(name, scope=environment)
         else:
             kind = asv.unit_of(name)
             unit = kind if suffix in _SCALES else _TIMES.get(suffix, suffix) or kind
             runs = [[number(value) * _SCALES.get(suffix, 1)]]
-            asv.add(name, runs, unit, sheet, scope=environment)
+            asv.add(name, runs, unit, builder, scope=environment)
     return text.rfind("%] ·")

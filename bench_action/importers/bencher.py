@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from bench_action.importers.shapes import Sample, Shape, has
-from bench_action.importers.sheet import Sheet, check_count
+from bench_action.importers.builder import Builder, check_count
+from bench_action.importers.schema import Sample, Schema, has
 from bench_action.results.quantities import quantity
 
 NAME = "Bencher"
@@ -15,7 +15,7 @@ _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size"
 _HEAP = [f"{when}-{what}" for when in ("total", "max", "final") for what in ("bytes", "blocks")]
 
 
-class _Metric(Shape):
+class _Metric(Schema):
     value: Sample
 
 
@@ -24,7 +24,7 @@ def recognises(document: Any) -> bool:
     return has(measures) and has(next(iter(measures.values()), None), "value")  # type: ignore[union-attr]
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     check_count(len(document))
     benchmarks = TypeAdapter(dict[str, dict[str, _Metric]]).validate_python(document)
     for name, measures in benchmarks.items():
@@ -32,9 +32,9 @@ def read(document: Any, sheet: Sheet) -> None:
             slug = measure.lower().replace(" ", "-")
             unit = _UNITS.get(slug, "")
             meaning = quantity(unit or measure)
-            better = meaning.better or sheet.better or ("lower" if slug in _HEAP else None)
+            better = meaning.better or builder.better or ("lower" if slug in _HEAP else None)
             suffix = "" if slug == "latency" else measure
-            series = sheet.add(name, [[metric.value]], unit, metric=suffix, better=better)
+            series = builder.add(name, [[metric.value]], unit, metric=suffix, better=better)
             series.counted(meaning.is_count or slug in _HEAP)
             if better is None:
                 series.undirected()

@@ -4,25 +4,25 @@ import re
 from typing import Any
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Shape, first, has
-from bench_action.importers.sheet import Runs, Sheet
+from bench_action.importers.builder import Builder, Runs
+from bench_action.importers.schema import Many, Schema, first, has
 
 NAME = "BenchmarkDotNet"
 
 RESOLUTION = 0.5
-"""In ns. It takes the time of an empty method off, and what is left wavers by a cycle or so."""
+"""In ns. It takes the time of an empty method off, and what is left varies by a cycle or so."""
 
 _TITLE = re.compile(r"^(?:[^':]*+'.*?'|.*?)(?:: |$)", re.DOTALL)
 _RANDOM_ID = re.compile(r"^Job-[A-Z]{6}(?:\((.*)\))?$")
 
 
-class _Statistics(Shape):
+class _Statistics(Schema):
     OriginalValues: Many[float | None] = []
     Median: float | None = None
     Mean: float | None = None
 
 
-class _Iteration(Shape):
+class _Iteration(Schema):
     IterationMode: str = ""
     IterationStage: str = ""
     LaunchIndex: int = 1
@@ -30,11 +30,11 @@ class _Iteration(Shape):
     Nanoseconds: float
 
 
-class _Memory(Shape):
+class _Memory(Schema):
     BytesAllocatedPerOperation: float | None = None
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     FullName: str | None = None
     DisplayInfo: str = ""
     Namespace: str | None = None
@@ -46,7 +46,7 @@ class _Benchmark(Shape):
     Memory: _Memory | None = None
 
 
-class _File(Shape):
+class _File(Schema):
     HostEnvironmentInfo: dict[str, Any] = {}
     Benchmarks: Many[_Benchmark]
 
@@ -56,19 +56,19 @@ def recognises(document: Any) -> bool:
     return has_statistics or has(document, "HostEnvironmentInfo", "Benchmarks")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     processor = file.HostEnvironmentInfo.get("ProcessorName")
-    sheet.ran_on(processor if isinstance(processor, str) else None)
+    builder.add_device(processor if isinstance(processor, str) else None)
     cases = [_case(entry) for entry in file.Benchmarks]
     for entry, case, job in zip(file.Benchmarks, cases, identity.scopes(cases), strict=True):
         name = case.name
         if entry.Statistics is None:
-            sheet.fail(name, "BenchmarkDotNet has no result for it", job)
+            builder.fail(name, "BenchmarkDotNet has no result for it", job)
             continue
-        sheet.add(name, _runs(entry, entry.Statistics), "ns", scope=job, resolution=RESOLUTION)
+        builder.add(name, _runs(entry, entry.Statistics), "ns", scope=job, resolution=RESOLUTION)
         if entry.Memory and (allocated := entry.Memory.BytesAllocatedPerOperation) is not None:
-            sheet.add(name, [[allocated]], "B/op", metric="allocated", scope=job)
+            builder.add(name, [[allocated]], "B/op", metric="allocated", scope=job)
 
 
 def _case(entry: _Benchmark) -> identity.Case:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from bench_action.importers import identity
-from bench_action.importers.sheet import Sheet, Truncated
+from bench_action.importers.builder import Builder, Truncated
 from bench_action.results.quantities import NUMBER, number
 
 NAME = "Benchmark.js"
@@ -23,7 +23,7 @@ def recognises(text: str) -> bool:
     return "ops/sec" in text and bool(_RESULT.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     lines = text.split("\n")
     cases, figures = [], []
     for line in lines:
@@ -32,17 +32,19 @@ def read(text: str, sheet: Sheet) -> int:
             cases.append(identity.Case(name))
             figures.append(match.groups())
         elif thrown := _THROWN.fullmatch(line):
-            sheet.lose(thrown[1], "it has no result, perhaps after an exception", unit=_UNIT)
+            builder.unreadable(
+                thrown[1], "it has no result, perhaps after an exception", unit=_UNIT
+            )
         elif _FRAGMENT.search(line) and (" x " in line or "sampled)" in line):
-            sheet.lose(line.rpartition(" x ")[0], unit=_UNIT)
+            builder.unreadable(line.rpartition(" x ")[0], unit=_UNIT)
     runs: dict[tuple[str, str], list[tuple[str, ...]]] = defaultdict(list)
-    for case, scope, figure in zip(cases, identity.scopes_in_turns(cases), figures, strict=True):
+    for case, scope, figure in zip(cases, identity.scopes_across_runs(cases), figures, strict=True):
         runs[case.name, scope].append(figure)
     for (name, scope), printed in runs.items():
         rate, margin = map(number, printed[0])
         ends = (rate * (1 - margin / 100), rate * (1 + margin / 100))
         rates = [[number(rate)] for rate, _ in printed]
-        sheet.add(name, rates, _UNIT, scope=scope, bounds=ends if len(rates) == 1 else None)
+        builder.add(name, rates, _UNIT, scope=scope, bounds=ends if len(rates) == 1 else None)
     if _CUT.search(lines[-1]) and not _RESULT.search(lines[-1]):
         raise Truncated("its last line stops short")
     return text.rfind("sampled)")

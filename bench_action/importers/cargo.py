@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bench_action.importers import identity
-from bench_action.importers.sheet import check_count
+from bench_action.importers.builder import check_count
 
 _RUNNING = re.compile(
     r"Running (?:unittests )?(?:(\S{1,500}\.rs) \((.{1,1000})\)"
@@ -14,7 +14,7 @@ _RUNNING = re.compile(
 _HASH = re.compile(r"(?:-[0-9a-f]{16})?(?:\.exe)?$")
 _NEXT_BUILD = re.compile(r"^ ++(?:Compiling|Finished|Doc-tests) ", re.MULTILINE)
 # What harnesses that we do read print even when a filter leaves them nothing to run.
-_CHATTER = re.compile(
+_BOILERPLATE = re.compile(
     r"^(?:Gnuplot not found|Timer precision|WARNING: HTML report|This feature is being moved"
     r"|(?:Gungraun|Iai-Callgrind) result|```).*",
     re.MULTILINE,
@@ -28,7 +28,7 @@ class Target(NamedTuple):
 
     @property
     def is_silent(self) -> bool:
-        return not _CHATTER.sub("", _NEXT_BUILD.split(self.output, 1)[0]).strip()
+        return not _BOILERPLATE.sub("", _NEXT_BUILD.split(self.output, 1)[0]).strip()
 
 
 def targets(text: str) -> Iterator[Target]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from bench_action.importers import identity
-from bench_action.importers.sheet import Sheet, Truncated, check_count
+from bench_action.importers.builder import Builder, Truncated, check_count
 from bench_action.results.quantities import NUMBER, number, quantity, rounding
 
 NAME = "Catch2"
@@ -34,17 +34,17 @@ def recognises(text: str) -> bool:
     return "benchmark name" in text and bool(_HEADER.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     *runs, unfinished = _SUMMARY.split(text)
     is_cut = not runs or recognises(unfinished)
     for run in [*runs, unfinished] if is_cut else runs:
-        _read_run(run, sheet)
+        _read_run(run, builder)
     if is_cut:
         raise Truncated("Catch2 never printed its closing summary")
     return len(text)
 
 
-def _read_run(text: str, sheet: Sheet) -> None:
+def _read_run(text: str, builder: Builder) -> None:
     parts = ["", *_CASE.split(text)]
     found: list[tuple[identity.Case, _Result]] = []
     for title, body in zip(parts[::2], parts[1::2], strict=True):
@@ -52,20 +52,20 @@ def _read_run(text: str, sheet: Sheet) -> None:
         found += [(identity.Case(" ".join(r.pieces), test), r) for r in _results(body)]
         check_count(len(found))
         if _FAILURE.search(body):
-            sheet.fail(test or "Catch2", "an assertion or a benchmark in this test case failed")
+            builder.fail(test or "Catch2", "an assertion or a benchmark in this test case failed")
     scopes = identity.scopes(case for case, _ in found)
     for (case, result), scope in zip(found, scopes, strict=True):
         # With one line of times, nothing says whether it is the mean's.
         if len(result.times) != 2 or not case.name:
-            sheet.lose(case.name, scope=scope)
+            builder.unreadable(case.name, scope=scope)
             continue
         values, units = result.times[0][::2], result.times[0][1::2]
         factors = [quantity("min" if unit == "m" else unit).factor for unit in units]
         mean, *ends = (number(value) * by for value, by in zip(values, factors, strict=True))
         # It drops trailing zeros, so only whole nanoseconds, as version 2 prints, are rounded.
-        finest = rounding(values[0]) if units[0] == "ns" and "." not in values[0] else None
+        resolution = rounding(values[0]) if units[0] == "ns" and "." not in values[0] else None
         bounds = (ends[0], ends[1]) if ends else None
-        sheet.add(case.name, [[mean]], "ns", scope=scope, bounds=bounds, resolution=finest)
+        builder.add(case.name, [[mean]], "ns", scope=scope, bounds=bounds, resolution=resolution)
 
 
 def _results(body: str) -> list[_Result]:

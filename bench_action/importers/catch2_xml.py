@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from bench_action import limits
 from bench_action.importers import catch2, identity
-from bench_action.importers.sheet import Malformed, Sheet, Truncated
+from bench_action.importers.builder import Builder, Malformed, Truncated
 
 NAME = catch2.NAME
 
@@ -17,7 +17,7 @@ def recognises(text: str) -> bool:
     return "<BenchmarkResults" in text and bool(_ROOT.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     if text.count("<") > 20 * limits.BENCHMARKS:
         raise Malformed(f"it is over the limit of {20 * limits.BENCHMARKS:,} XML tags")
     # Starting at the root leaves out any declaration of entities, so none can be expanded.
@@ -30,23 +30,23 @@ def read(text: str, sheet: Sheet) -> int:
             tree = ElementTree.fromstring(text[root.start() : end] + closing)
         except ElementTree.ParseError as error:
             raise Malformed(f"its XML is damaged ({error})") from None
-        _read_run(tree, sheet)
+        _read_run(tree, builder)
         root = _ROOT.search(text, end)
     return text.rfind("</Catch")
 
 
-def _read_run(tree: ElementTree.Element, sheet: Sheet) -> None:
+def _read_run(tree: ElementTree.Element, builder: Builder) -> None:
     found: list[tuple[identity.Case, ElementTree.Element]] = []
     for test in (*tree.iterfind("TestCase"), *tree.iterfind("Group/TestCase")):
         has_failed = test.find("OverallResult[@success='false']") is not None
         if has_failed:
-            sheet.fail(test.get("name", ""), "an assertion or a benchmark in it failed")
+            builder.fail(test.get("name", ""), "an assertion or a benchmark in it failed")
         found += [(c, r) for c, r in _results(test, []) if not has_failed or r.findall("mean")]
     scopes = identity.scopes(case for case, _ in found)
     for (case, result), scope in zip(found, scopes, strict=True):
         name, mean = case.name, result.find("mean")
         if mean is None:
-            sheet.lose(name, scope=scope)
+            builder.unreadable(name, scope=scope)
             continue
         try:
             value, low, high = (
@@ -54,7 +54,7 @@ def _read_run(tree: ElementTree.Element, sheet: Sheet) -> None:
             )
         except ValueError:
             raise Malformed(f"the mean of '{name[:200]}' is not a number") from None
-        sheet.add(name, [[value]], "ns", scope=scope, bounds=(low, high))
+        builder.add(name, [[value]], "ns", scope=scope, bounds=(low, high))
 
 
 def _results(

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Sample, Shape, first, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Sample, Schema, first, has
 
 NAME = "CodSpeed"
 
@@ -13,21 +13,21 @@ NAME = "CodSpeed"
 _FOLDER = re.compile(r"^(?:[A-Za-z]:)?[/\\](?:[^:]*[/\\])?")
 
 
-class _Stats(Shape):
+class _Stats(Schema):
     median_ns: Sample
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     name: str
     uri: str | None = None
     stats: _Stats
 
 
-class _Instrument(Shape):
+class _Instrument(Schema):
     type: str = "walltime"
 
 
-class _File(Shape):
+class _File(Schema):
     instrument: _Instrument = _Instrument.model_construct()
     benchmarks: Many[_Benchmark] = []
 
@@ -38,7 +38,7 @@ def recognises(document: Any) -> bool:
     return has_its_stats or has(document, "creator", "instrument")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     if file.instrument.type != "walltime" and not file.benchmarks:
         raise Malformed(
@@ -48,4 +48,4 @@ def read(document: Any, sheet: Sheet) -> None:
     names = [_FOLDER.sub("", benchmark.uri or benchmark.name) for benchmark in file.benchmarks]
     scopes = identity.scopes(map(identity.Case, names))
     for benchmark, name, scope in zip(file.benchmarks, names, scopes, strict=True):
-        sheet.add(name, [[benchmark.stats.median_ns]], "ns", scope=scope)
+        builder.add(name, [[benchmark.stats.median_ns]], "ns", scope=scope)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from bench_action.importers import cargo, crashes, data_js, formats, go, google, scan, triton
-from bench_action.importers.sheet import Malformed, Sheet, Truncated, Unusable
+from bench_action.importers.builder import Builder, Malformed, Truncated, Unusable
 from bench_action.results.model import Results
 
 _READ = "\n\0\n"
-"""Stands in the text where a document was taken out."""
+"""Marks the place in the text where a document was taken out."""
 
 
 class Content:
@@ -42,24 +42,24 @@ class Content:
     def history(self) -> Any:
         return next((document for format, document in self._documents if format is data_js), None)
 
-    def read(self, sheet: Sheet) -> None:
+    def read(self, builder: Builder) -> None:
         if not self.tool:
             return
         for format, document in self._documents:
-            format.read(document, sheet)
-            sheet.tools[format.NAME] = None
-            sheet.from_json.add(format.NAME)
-        failures = sheet.failures
+            format.read(document, builder)
+            builder.tools[format.NAME] = None
+            builder.from_json.add(format.NAME)
+        failures = builder.failures
         for target, found in self._targets:
-            sheet.target = target.name
-            crash = _read_target(target, found, sheet)
-            # cargo's last words stand under its last target, whichever of them failed.
-            if crash and sheet.failures == failures:
+            builder.target = target.name
+            crash = _read_target(target, found, builder)
+            # cargo prints its error under its last target, whichever of them failed.
+            if crash and builder.failures == failures:
                 program = "cargo bench" if target.name or "bench failed" in crash else self.tool
-                sheet.fail(program, f"its output shows a crash: {crash}")
+                builder.fail(program, f"its output shows a crash: {crash}")
             elif target.name and not (found or _READ in target.output or target.is_silent):
-                sheet.lose(target.name, "its harness is none that bench-action reads")
-        sheet.target = ""
+                builder.unreadable(target.name, "its harness is none that bench-action reads")
+        builder.target = ""
 
     def _without_documents(self, text: str) -> str:
         rest: list[str] = []
@@ -83,28 +83,28 @@ class Content:
         return "".join(events) or "".join(rest)
 
 
-def concluded(sheet: Sheet) -> Results:
-    if list(sheet.tools) == [triton.NAME] and not (sheet.can_gate() or sheet.failures):
+def finish(builder: Builder) -> Results:
+    if list(builder.tools) == [triton.NAME] and not (builder.can_gate() or builder.failures):
         raise Unusable(
             "is in an unknown format, or is a table of Triton's with no unit to say which way is "
             "better. For such a table, pass --better, or give it a `ylabel` such as ms or TFLOPS"
         )
-    return sheet.results()
+    return builder.results()
 
 
-def _read_target(target: cargo.Target, found: list[formats.Text], sheet: Sheet) -> str | None:
-    """Returns the sign of a crash, if there is one."""
+def _read_target(target: cargo.Target, found: list[formats.Text], builder: Builder) -> str | None:
+    """Returns the line that shows a crash, if there is one."""
     text = target.output
-    alive_to = max(text.rfind(_READ), 0)
+    ran_to = max(text.rfind(_READ), 0)
     if not (found or target.name):  # such as a build's log
-        return crashes.sign(text[alive_to:], 0) if _READ in text else None
+        return crashes.find(text[ran_to:], 0) if _READ in text else None
     for format in found:
-        sheet.tools[format.NAME] = None
-        sheet.is_echo = format.NAME in sheet.from_json
+        builder.tools[format.NAME] = None
+        builder.is_repeat_of_json = format.NAME in builder.from_json
         try:
-            alive_to = max(alive_to, format.read(text, sheet))
+            ran_to = max(ran_to, format.read(text, builder))
         except Truncated:
-            if not crashes.sign(text, alive_to):
+            if not crashes.find(text, ran_to):
                 raise
-        sheet.is_echo = False
-    return crashes.sign(text, alive_to)
+        builder.is_repeat_of_json = False
+    return crashes.find(text, ran_to)

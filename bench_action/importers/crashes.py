@@ -1,4 +1,4 @@
-"""What a shell, a runtime or cargo prints when a program dies."""
+"""What a shell, a runtime or cargo prints when a program crashes."""
 
 import re
 
@@ -32,9 +32,9 @@ _LIKELY = {
 }
 
 
-def sign(text: str, alive_to: int) -> str | None:
-    """The line that shows a crash. Up to `alive_to`, the program is known to have gone on."""
-    for patterns, start in ((_CERTAIN, 0), (_LIKELY, alive_to)):
+def find(text: str, ran_to: int) -> str | None:
+    """The line that shows a crash. Up to `ran_to`, the program is known to have gone on."""
+    for patterns, start in ((_CERTAIN, 0), (_LIKELY, ran_to)):
         for words, pattern in patterns.items():
             if text.find(words, start) < 0:
                 continue

@@ -4,34 +4,34 @@ from pathlib import Path
 from typing import Any
 
 from bench_action import files
-from bench_action.importers.shapes import Many, Sample, Shape, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Sample, Schema, has
 
 NAME = "Criterion"
 
 _RATES = {"bytes": "B/s", "bytesdecimal": "B/s", "bits": "b/s", "elements": "elem/s"}
 
 
-class _Samples(Shape):
+class _Samples(Schema):
     iters: Many[float]
     times: Many[Sample]
 
 
-class _Interval(Shape):
+class _Interval(Schema):
     lower_bound: float
     upper_bound: float
 
 
-class _Estimate(Shape):
+class _Estimate(Schema):
     point_estimate: float
     confidence_interval: _Interval
 
 
-class _Estimates(Shape):
+class _Estimates(Schema):
     median: _Estimate
 
 
-class _About(Shape):
+class _About(Schema):
     full_id: str
     throughput: dict[str, Any] | None = None
 
@@ -47,7 +47,7 @@ def latest_of(paths: list[Path]) -> list[Path]:
     return newest or (paths if len({path.parent.name for path in paths}) == 1 else [])
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     if "iters" not in document:
         # Times have a slope and a deviation. `change/estimates.json` has only two ratios.
         if "std_dev" not in document:
@@ -56,21 +56,21 @@ def read(document: Any, sheet: Sheet) -> None:
             )
         median = _Estimates.model_validate(document).median
         bounds = (median.confidence_interval.lower_bound, median.confidence_interval.upper_bound)
-        sheet.add(_about(sheet.path).full_id, [[median.point_estimate]], "ns", bounds=bounds)
+        builder.add(_about(builder.path).full_id, [[median.point_estimate]], "ns", bounds=bounds)
         return
-    samples, about = _Samples.model_validate(document), _about(sheet.path)
+    samples, about = _Samples.model_validate(document), _about(builder.path)
     if len(samples.iters) != len(samples.times):
         raise Malformed("`iters` and `times` differ in length")
     pairs = zip(samples.times, samples.iters, strict=True)
     times = [time / count if time is not None and count else None for time, count in pairs]
-    sheet.add(about.full_id, [times], "ns")
+    builder.add(about.full_id, [times], "ns")
     amounts = about.throughput or {}
     if has(amounts.get("ElementsAndBytes")):
         amounts = amounts["ElementsAndBytes"]
     for kind, amount in amounts.items():
         if type(amount) is int and 0 < amount < 2**64 and (unit := _RATES.get(kind.lower())):
             rates = [amount * 1e9 / time if time else None for time in times]
-            sheet.add(about.full_id, [rates], unit, metric="throughput")
+            builder.add(about.full_id, [rates], unit, metric="throughput")
 
 
 def _about(path: Path | None) -> _About:

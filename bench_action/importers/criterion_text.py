@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from bench_action.importers import crashes
-from bench_action.importers.sheet import Sheet, Truncated
+from bench_action.importers.builder import Builder, Truncated
 from bench_action.results.quantities import NUMBER, Better, number, quantity
 
 NAME = "Criterion"
@@ -22,7 +22,7 @@ def recognises(text: str) -> bool:
     return ("time: " in text or "Benchmarking " in text) and bool(_MARK.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     started: Counter[str] = Counter()
     ended: Counter[str] = Counter()
     running = name = ""
@@ -42,25 +42,25 @@ def read(text: str, sheet: Sheet) -> int:
             running = ""
             ended[name] += 1
         if name and words[0]:
-            _add(name, "" if kind == "time" else "throughput", words, sheet)
+            _add(name, "" if kind == "time" else "throughput", words, builder)
         else:
-            sheet.lose(name)
+            builder.unreadable(name)
     for name, count in started.items():
         if ended[name] < max(count, 1):
-            sheet.lose(name)
+            builder.unreadable(name)
     # Its progress goes to standard error, which may have been saved after all the results.
     is_unfinished = running and ended[running] < max(started[running], 1)
-    if is_unfinished and (crash := crashes.sign(text, end)):
-        sheet.fail(running, f"it crashed: {crash}")
+    if is_unfinished and (crash := crashes.find(text, end)):
+        builder.fail(running, f"it crashed: {crash}")
     elif _CUT.search(text.rstrip().rpartition("\n")[2]) and (is_unfinished or not running):
         raise Truncated("its last benchmark has no result")
     return end
 
 
-def _add(name: str, metric: str, words: list[str], sheet: Sheet) -> None:
+def _add(name: str, metric: str, words: list[str], builder: Builder) -> None:
     units = [quantity(unit) for unit in words[1::2]]
     low, middle, high = (number(v) * unit.factor for v, unit in zip(words[::2], units, strict=True))
     better: Better = "higher" if metric else "lower"
-    sheet.add(
+    builder.add(
         name, [[middle]], units[1].dimension, metric=metric, better=better, bounds=(low, high)
     )

@@ -8,8 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from bench_action.importers.builder import Builder, Malformed, check_count, check_samples, normalise
 from bench_action.importers.numerals import Numerals
-from bench_action.importers.sheet import Malformed, Sheet, check_count, check_samples, tidy
 from bench_action.results.quantities import Better, quantity
 from bench_action.units import some_of
 
@@ -32,10 +32,10 @@ def recognises(text: str) -> bool:
     return _layout(text) is not None
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     layout = _layout(text)
     assert layout is not None
-    cells = _cells(text, layout, sheet)
+    cells = _cells(text, layout, builder)
     if len(cells) > 1 and _is_total(next(reversed(cells)), next(iter(cells))):
         cells.popitem()
     numerals = Numerals(cells.values(), layout.delimiter)
@@ -48,17 +48,19 @@ def read(text: str, sheet: Sheet) -> int:
         dimension, factor, *_ = quantity(unit)
         if dimension == "ns" and unit != "ns":  # so that 900 ns and 1.1 us in one run stay one run
             unit, samples = "ns", [value and value * factor for value in samples]
-        runs = series.setdefault((tidy(name), unit.strip(), better.strip().lower()), {})
+        runs = series.setdefault((normalise(name), unit.strip(), better.strip().lower()), {})
         runs.setdefault(run.strip(), []).extend(samples)
     for (name, unit, better), runs in series.items():
         if better not in _DIRECTIONS:
             raise Malformed(f"`better` is '{better[:40]}' for '{name[:200]}', not lower or higher")
         in_order = [runs[run] for run in sorted(runs, key=lambda run: (len(run), run))]
-        direction = _DIRECTIONS[better] or sheet.better
+        direction = _DIRECTIONS[better] or builder.better
         if not (direction or "unit" in layout.columns):  # times, as in the plain file
             direction = "lower"
-            sheet.warnings.append("With no `unit` or `better` column, lower is taken to be better.")
-        sheet.add(name, in_order, unit, better=direction)
+            builder.warnings.append(
+                "With no `unit` or `better` column, lower is taken to be better."
+            )
+        builder.add(name, in_order, unit, better=direction)
     return len(text)
 
 
@@ -86,7 +88,7 @@ def _column(cell: str) -> str:
     return _SYNONYMS.get(word, word)
 
 
-def _cells(text: str, layout: _Layout, sheet: Sheet) -> dict[tuple[str, ...], list[str]]:
+def _cells(text: str, layout: _Layout, builder: Builder) -> dict[tuple[str, ...], list[str]]:
     """The values as text, by name, unit, run and direction."""
     columns = layout.columns
     for column in _COLUMNS:
@@ -98,14 +100,14 @@ def _cells(text: str, layout: _Layout, sheet: Sheet) -> dict[tuple[str, ...], li
         table = _table(rows, columns) if set(map(len, rows)) == {len(columns)} else None
         if table is None or not _is_regular(*table[:2]):
             numbered = enumerate(rows, first_line)
-            rows = [row for line, row in numbered if _mend(row, line, columns, blank)]
+            rows = [row for line, row in numbered if _complete_row(row, line, columns, blank)]
             table = _table(rows, columns)
         name, values, *others = table
         lists = map(cells.__getitem__, zip(name, *others, strict=True))
         deque(map(list.append, lists, values), maxlen=0)  # a loop takes twice as long
         check_count(len(cells) // 20)  # a benchmark has a key for each run
     if blank:
-        sheet.warnings.append(f"Rows with no value were left out: {some_of(blank)}.")
+        builder.warnings.append(f"Rows with no value were left out: {some_of(blank)}.")
     return cells
 
 
@@ -120,7 +122,7 @@ def _is_regular(names: Sequence[str], values: Sequence[str]) -> bool:
     return all(names) and min(values) >= "0" and max(values) < ":"  # each begins with a digit
 
 
-def _mend(row: list[str], line: int, columns: list[str], blank: list[str]) -> bool:
+def _complete_row(row: list[str], line: int, columns: list[str], blank: list[str]) -> bool:
     """Fills a short row up. Returns whether it holds a sample, and notes one that lacks it."""
     needed = max(index for index, column in enumerate(columns, 1) if column in _COLUMNS[:3])
     if not "".join(row).strip() or [_column(cell) for cell in row] == columns:

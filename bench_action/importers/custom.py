@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from bench_action.importers.shapes import Many, Shape, first, has
-from bench_action.importers.sheet import Sheet
+from bench_action.importers.builder import Builder
+from bench_action.importers.schema import Many, Schema, first, has
 
 NAME = "custom JSON"
 
 
-class Entry(Shape):
+class Entry(Schema):
     name: str
     unit: str = ""
     value: float | None
@@ -21,6 +21,6 @@ def recognises(document: Any) -> bool:
     return has(first(document), "name", "value")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     for entry in TypeAdapter(Many[Entry]).validate_python(document):
-        sheet.add(entry.name, [[entry.value]], entry.unit, better=sheet.better)
+        builder.add(entry.name, [[entry.value]], entry.unit, better=builder.better)

@@ -8,8 +8,8 @@ from typing import Any
 
 from bench_action.importers import custom, go, google, identity, jmh
 from bench_action.importers.asv import Milliseconds
-from bench_action.importers.shapes import Many, Shape, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Schema, has
 from bench_action.results import baseline
 from bench_action.results.model import HistoryEntry, Results
 from bench_action.results.quantities import Better
@@ -28,18 +28,18 @@ _JMH_THREADS = re.compile(r"threads: (\d{1,6})")
 _JMH_NAME = re.compile(r"(\S+) \( (\{.*\}) \)")
 
 
-class _Commit(Shape):
+class _Commit(Schema):
     id: str | None = None
 
 
-class _Run(Shape):
+class _Run(Schema):
     commit: _Commit = _Commit.model_construct()
     date: Milliseconds
     tool: str = ""
     benches: Many[custom.Entry]
 
 
-class _File(Shape):
+class _File(Schema):
     entries: dict[str, Many[_Run]]
 
 
@@ -51,7 +51,7 @@ def suites(document: Any) -> list[str]:
     return list(document["entries"])
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     raise Malformed("it is a history, which cannot be joined with other results; name it alone")
 
 
@@ -81,14 +81,14 @@ def _runs(document: Any, suite: str | None) -> dict[str, list[Results]]:
         for name, runs in entries.items()
         if suite in (None, name)
     }
-    owners = Counter(
+    suite_counts = Counter(
         id for runs in found.values() for id in {b.id for run in runs for b in run.benchmarks}
     )
 
     def apart(run: Results, suite: str) -> Results:
         benchmarks = [
             b.model_copy(update={"id": f"{b.id} ({suite})", "group": suite})
-            if owners[b.id] > 1
+            if suite_counts[b.id] > 1
             else b
             for b in run.benchmarks
         ]
@@ -98,21 +98,21 @@ def _runs(document: Any, suite: str | None) -> dict[str, list[Results]]:
 
 
 def _results(run: _Run) -> Results:
-    sheet = Sheet(_DIRECTIONS.get(run.tool))
-    sheet.tools[NAME] = None
-    sheet.created = datetime.fromtimestamp(run.date / 1000, UTC)
-    sheet.commits.update(filter(None, [run.commit.id]))
+    builder = Builder(_DIRECTIONS.get(run.tool))
+    builder.tools[NAME] = None
+    builder.created = datetime.fromtimestamp(run.date / 1000, UTC)
+    builder.commits.update(filter(None, [run.commit.id]))
     if run.tool == "go":
-        _add_go(run.benches, sheet)
+        _add_go(run.benches, builder)
     elif run.tool == "googlecpp":  # it stores repetitions and aggregates alike
         rows = [google.Row(name=e.name, real_time=e.value, time_unit=e.unit) for e in run.benches]
-        google.read_rows(rows, sheet)
+        google.read_rows(rows, builder)
     else:
         cases = [_case(entry, run.tool) for entry in run.benches]
         scopes = identity.scopes(cases) if run.tool in _NEVER_REPEAT else [""] * len(cases)
         for entry, case, scope in zip(run.benches, cases, scopes, strict=True):
-            _add(entry, case.name, scope, run.tool, sheet)
-    return sheet.results()
+            _add(entry, case.name, scope, run.tool, builder)
+    return builder.results()
 
 
 def _case(entry: custom.Entry, tool: str) -> identity.Case:
@@ -126,16 +126,16 @@ def _case(entry: custom.Entry, tool: str) -> identity.Case:
     )
 
 
-def _add(entry: custom.Entry, name: str, scope: str, tool: str, sheet: Sheet) -> None:
+def _add(entry: custom.Entry, name: str, scope: str, tool: str, builder: Builder) -> None:
     value, unit = entry.value, entry.unit
     if tool == "pytest" and unit == "iter/sec":
         value, unit = 1 / value if value else None, "s"
     elif tool == "benchmarkluau":
         unit = unit.lstrip("0123456789")  # it takes the unit of 5.041ms to be 5ms
-    sheet.add(name, [[value]], unit, scope=scope, better=sheet.better)
+    builder.add(name, [[value]], unit, scope=scope, better=builder.better)
 
 
-def _add_go(entries: list[custom.Entry], sheet: Sheet) -> None:
+def _add_go(entries: list[custom.Entry], builder: Builder) -> None:
     """It keeps GOMAXPROCS apart. Each repeat of `-count` is an entry.
 
     A line with several metrics is stored whole, with all but its first value in the unit, and by
@@ -153,7 +153,7 @@ def _add_go(entries: list[custom.Entry], sheet: Sheet) -> None:
     for (name, package), kinds in lines.items():
         whole, split = (go.by_unit(kinds[k])[0] if k in kinds else {} for k in (False, True))
         for unit, samples in (whole | split).items():
-            go.add(name, package, unit, [samples], sheet, set())
+            go.add(name, package, unit, [samples], builder, set())
 
 
 def _jmh_name(name: str) -> str:

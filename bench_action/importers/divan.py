@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from bench_action.importers import crashes, identity
-from bench_action.importers.sheet import Sheet, Truncated, check_count
+from bench_action.importers.builder import Builder, Truncated, check_count
 from bench_action.results.quantities import NUMBER, number, quantity
 
 NAME = "divan"
@@ -24,7 +24,7 @@ class _Node:
     is_ignored: bool = False
     is_parent: bool = False
     label: str = ""
-    """Of the rows in hand below it."""
+    """Of the rows being read below it."""
     time: tuple[float, str] | None = None
     rates: list[tuple[float, str]] = field(default_factory=list)
     amounts: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -36,16 +36,16 @@ def recognises(text: str) -> bool:
     return "│ slowest" in text and bool(_HEADER.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     parts = _HEADER.split(text)
     nodes: list[_Node] = []
     for before, table in itertools.pairwise(parts):
         nodes = _nodes("".join(before[-500:].split()[-1:]), table)
-        _add([node for node in nodes if not node.is_parent], sheet)
+        _add([node for node in nodes if not node.is_parent], builder)
     end = text.rfind("│")
     if nodes and not (nodes[-1].time or nodes[-1].is_ignored):
-        if crash := crashes.sign(text, end):
-            sheet.fail(nodes[-1].name, f"it crashed: {crash}")
+        if crash := crashes.find(text, end):
+            builder.fail(nodes[-1].name, f"it crashed: {crash}")
         elif not text.endswith("\n"):
             raise Truncated("its last benchmark has no result")
     return end
@@ -92,22 +92,24 @@ def _read_row(line: str, node: _Node) -> None:
         rows.setdefault(kind, value * quantity(unit).factor)
 
 
-def _add(leaves: list[_Node], sheet: Sheet) -> None:
+def _add(leaves: list[_Node], builder: Builder) -> None:
     # It prints nothing for no allocations, so only other benchmarks show that they were counted.
     is_profiled = any(leaf.label for leaf in leaves)
-    scopes = identity.scopes(identity.Case(leaf.name, sheet.target) for leaf in leaves)
+    scopes = identity.scopes(identity.Case(leaf.name, builder.target) for leaf in leaves)
     for leaf, scope in zip(leaves, scopes, strict=True):
         if leaf.is_ignored:
-            sheet.skip(leaf.name, "it is ignored", scope)
+            builder.skip(leaf.name, "it is ignored", scope)
         elif leaf.is_damaged or not (leaf.time and leaf.name):
-            sheet.lose(leaf.name, scope=scope)
+            builder.unreadable(leaf.name, scope=scope)
         if not (leaf.time and leaf.name):
             continue
-        sheet.add(leaf.name, [[leaf.time[0]]], leaf.time[1], scope=scope)
+        builder.add(leaf.name, [[leaf.time[0]]], leaf.time[1], scope=scope)
         for rate, unit in leaf.rates:
             meaning = quantity(unit)
             runs = [[rate * meaning.factor]]
-            sheet.add(leaf.name, runs, meaning.dimension, metric="throughput", scope=scope)
-        for metric, unit in (("allocs", "allocs/op"), ("allocated", "B/op")) * is_profiled:
+            builder.add(leaf.name, runs, meaning.dimension, metric="throughput", scope=scope)
+        if not is_profiled:
+            continue
+        for metric, unit in (("allocs", "allocs/op"), ("allocated", "B/op")):
             amount = None if leaf.is_damaged else leaf.amounts.get("alloc", {unit: 0.0}).get(unit)
-            sheet.add(leaf.name, [[amount]], unit, metric=metric, scope=scope)
+            builder.add(leaf.name, [[amount]], unit, metric=metric, scope=scope)

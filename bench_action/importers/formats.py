@@ -38,7 +38,7 @@ from bench_action.importers import (
     vitest,
     vitest_text,
 )
-from bench_action.importers.sheet import Sheet
+from bench_action.importers.builder import Builder
 
 
 class Document(Protocol):
@@ -46,7 +46,7 @@ class Document(Protocol):
 
     def recognises(self, document: Any, /) -> bool: ...
 
-    def read(self, document: Any, sheet: Sheet, /) -> None: ...
+    def read(self, document: Any, builder: Builder, /) -> None: ...
 
 
 class Text(Protocol):
@@ -54,8 +54,8 @@ class Text(Protocol):
 
     def recognises(self, text: str, /) -> bool: ...
 
-    def read(self, text: str, sheet: Sheet, /) -> int:
-        """Returns how far into the text the tool was surely alive. Raises `Truncated` only last."""
+    def read(self, text: str, builder: Builder, /) -> int:
+        """Returns how far into the text the tool surely ran. Raises `Truncated` only last."""
 
 
 JSON: tuple[Document, ...] = (

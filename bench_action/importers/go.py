@@ -7,7 +7,14 @@ from collections.abc import Callable, Set
 from typing import Any
 
 from bench_action.importers import crashes
-from bench_action.importers.sheet import UNREADABLE, Malformed, Runs, Sheet, Truncated, check_count
+from bench_action.importers.builder import (
+    UNREADABLE,
+    Builder,
+    Malformed,
+    Runs,
+    Truncated,
+    check_count,
+)
 from bench_action.results.quantities import Better
 
 NAME = "Go"
@@ -28,13 +35,13 @@ _STARTED = re.compile(rf"({_NAME})(?: *+\t| {{2}}|(?= *+$))")
 _LATE = re.compile(rf"(?<!\d)(\d++)(?:\t *+(?={_VALUE} \S)| ++(?={_VALUE} ns/op))(.*)")
 _SETTING = re.compile(r"(pkg:|note:|cpu:|goos:|Unit |FAIL[\t ])(.*)")
 _OUTCOME = re.compile(rf"--- (FAIL|SKIP): ({_NAME})")
-_DEATH = re.compile(r"(?:^|\t)((?:panic|fatal error|SIG[A-Z]++|signal): .*|exit status \d++ *+$)")
+_CRASH = re.compile(r"(?:^|\t)((?:panic|fatal error|SIG[A-Z]++|signal): .*|exit status \d++ *+$)")
 _FRAME = re.compile(r"\.(Benchmark(?![a-z])\w*+)[(.]")
 _PAIRS = re.compile(rf"(?:{_VALUE}[ \t]++(?![-+.\d])\S++[ \t]*+)*+")
 _THREADS = re.compile(r"-\d+$")
 
 _USUAL_UNITS = ("ns/op", "MB/s", "B/op", "allocs/op")
-_STRAY_BYTES = 8
+_BYTES_RESOLUTION = 8
 """What a buffer that grew once may add to each operation. A real allocation shows in allocs/op."""
 
 _Key = tuple[str, str, str]
@@ -51,8 +58,8 @@ def output_of(event: Any) -> str | None:
     return output if isinstance(output, str) else None
 
 
-def read(text: str, sheet: Sheet) -> int:
-    log = _Log(sheet)
+def read(text: str, builder: Builder) -> int:
+    log = _Log(builder)
     lines = text.split("\n")
     for line in lines:
         if match := _WHOLE.match(line):
@@ -61,25 +68,25 @@ def read(text: str, sheet: Sheet) -> int:
             log.other(line)
     is_cut = lines[-1].startswith("Benchmark") and not _is_whole(lines[-1].split())
     end = max(text.rfind("/op"), 0)
-    log.died_of = log.died_of or (crashes.sign(text, end) if log.pending else None)
-    if is_cut and not log.died_of:
+    log.crash = log.crash or (crashes.find(text, end) if log.pending else None)
+    if is_cut and not log.crash:
         raise Truncated("its last line stops short")
     log.finish()
     return len(text) if text.find("PASS", end) >= 0 else end
 
 
-def add(name: str, scope: str, unit: str, runs: Runs, sheet: Sheet, traits: Set[str]) -> None:
-    """`traits` are what a `Unit` line says."""
+def add(name: str, scope: str, unit: str, runs: Runs, builder: Builder, metadata: Set[str]) -> None:
+    """`metadata` are what a `Unit` line says."""
     better: Better | None = None
-    if traits & {"better=higher", "better=lower"}:
-        better = "higher" if "better=higher" in traits else "lower"
+    if metadata & {"better=higher", "better=lower"}:
+        better = "higher" if "better=higher" in metadata else "lower"
     metric = "" if unit in ("ns/op", "sec/op") else unit
-    finest = _STRAY_BYTES if unit == "B/op" else None
-    series = sheet.add(
-        name, runs, unit, metric=metric, scope=scope, better=better, resolution=finest
+    resolution = _BYTES_RESOLUTION if unit == "B/op" else None
+    series = builder.add(
+        name, runs, unit, metric=metric, scope=scope, better=better, resolution=resolution
     )
-    if "assume=exact" in traits or unit == "B/op":  # pools and the collector move the bytes
-        series.counted("assume=exact" in traits)
+    if "assume=exact" in metadata or unit == "B/op":  # pools and the collector move the bytes
+        series.counted("assume=exact" in metadata)
 
 
 def by_unit(lines: list[str]) -> tuple[dict[str, list[float]], bool]:
@@ -108,26 +115,26 @@ def _is_whole(words: list[str]) -> bool:
 
 
 class _Log:
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, builder: Builder) -> None:
         self.pending = ""
         """The benchmark whose figures are yet to come."""
-        self.died_of: str | None = None
+        self.crash: str | None = None
         self._is_running = False
         """`pending` is no mere heading, as a parent of sub-benchmarks is."""
         self._has_stack = self._is_failure_named = False
-        self._sheet = sheet
+        self._builder = builder
         self._package = self._label = ""
         self._process = 0
         self._lines: dict[_Key, dict[int, list[str]]] = {}
         """The figures of each line, by process."""
         self._faults: list[tuple[_Key, Callable[[str, str, str], None], str]] = []
-        self._traits: dict[str, set[str]] = defaultdict(set)
+        self._metadata: dict[str, set[str]] = defaultdict(set)
 
     def result(self, name: str, iterations: str, figures: str) -> None:
-        if self.pending or self.died_of or iterations == "0":
+        if self.pending or self.crash or iterations == "0":
             if self._has_stack:
                 self._end_process()
-            self.died_of = None  # it only logged such a line
+            self.crash = None  # it only logged such a line
             self._start(name, is_running=True)
             if iterations == "0":  # printed on the way out of a panic
                 return
@@ -144,9 +151,9 @@ class _Log:
         elif setting := _SETTING.match(line):
             self._setting(setting[1].strip(), setting[2].strip())
         elif line.rstrip() == "PASS":
-            self.died_of, self._has_stack = None, False
+            self.crash, self._has_stack = None, False
             self._end_process()
-        elif self.died_of and (self._has_stack or line.startswith("goroutine ")):
+        elif self.crash and (self._has_stack or line.startswith("goroutine ")):
             self._has_stack = True
             if not self.pending and (frame := _FRAME.search(line)):
                 self.pending = frame[1]
@@ -160,19 +167,19 @@ class _Log:
         if started and (is_running or not (started.start() or is_busy)):
             self._start(started[1], is_running)
             line = line[started.end(1) :]
-        if death := _DEATH.search(line):
-            self.died_of = self.died_of or death[1].strip()
+        if message := _CRASH.search(line):
+            self.crash = self.crash or message[1].strip()
         elif late := _LATE.search(line):
             name, self.pending = self.pending, ""
             if name:
                 self.result(name, *late.groups())
             elif "ns/op" in line:
-                self._note("", self._sheet.lose, UNREADABLE)
+                self._note("", self._builder.unreadable, UNREADABLE)
 
     def _start(self, name: str, is_running: bool) -> None:
         is_heading = name.startswith((f"{self.pending}-", f"{self.pending}/"))
         if self.pending and self._is_running and not is_heading:
-            self._note(self.pending, self._sheet.lose, UNREADABLE)
+            self._note(self.pending, self._builder.unreadable, UNREADABLE)
         self.pending, self._is_running = name, is_running
 
     def _outcome(self, name: str, has_failed: bool) -> None:
@@ -181,9 +188,9 @@ class _Log:
         self.pending = ""
         self._is_failure_named |= has_failed
         if has_failed:
-            self._note(name, self._sheet.fail, "go test reports that it failed")
+            self._note(name, self._builder.fail, "go test reports that it failed")
         else:
-            self._note(name, self._sheet.skip, "it was skipped")
+            self._note(name, self._builder.skip, "it was skipped")
 
     def _setting(self, keyword: str, rest: str) -> None:
         first, *others = rest.split() or [""]
@@ -193,27 +200,27 @@ class _Log:
         elif keyword == "note:":
             self._label = rest
         elif keyword == "cpu:":
-            self._sheet.ran_on(rest)
+            self._builder.add_device(rest)
         elif keyword == "Unit":
-            self._traits[first].update(others)
+            self._metadata[first].update(others)
         elif re.fullmatch(r"[\d.]++s|\[\w++ failed\]|", " ".join(others)) and first:
             # A failed build names no benchmark, and takes all of its package with it.
             if not (self._is_failure_named or self.pending):
-                self._sheet.fail(first, "go test failed in this package")
+                self._builder.fail(first, "go test failed in this package")
                 self._is_failure_named = True
-            self.died_of = self.died_of or "go test failed in this package"
+            self.crash = self.crash or "go test failed in this package"
             self._end_process()
 
     def _end_process(self) -> None:
         """`-count` repeats within one process; a new header is another."""
-        if self.died_of and self.pending:
-            self._note(self.pending, self._sheet.fail, f"it crashed: {self.died_of}")
-        elif self.died_of and not self._is_failure_named:
-            self._sheet.fail(self._package or "go test", f"it crashed: {self.died_of}")
+        if self.crash and self.pending:
+            self._note(self.pending, self._builder.fail, f"it crashed: {self.crash}")
+        elif self.crash and not self._is_failure_named:
+            self._builder.fail(self._package or "go test", f"it crashed: {self.crash}")
         elif self.pending and self._is_running:
-            self._note(self.pending, self._sheet.lose, UNREADABLE)
+            self._note(self.pending, self._builder.unreadable, UNREADABLE)
         self._process += 1
-        self.pending, self.died_of = "", None
+        self.pending, self.crash = "", None
         self._has_stack = self._is_failure_named = False
 
     def _note(self, name: str, record: Callable[[str, str, str], None], message: str) -> None:
@@ -237,9 +244,9 @@ class _Log:
             for lines in processes.values():
                 samples, is_even = by_unit(lines)
                 for unit, values in samples.items():
-                    add(name, scope, unit, [values], self._sheet, self._traits[unit])
+                    add(name, scope, unit, [values], self._builder, self._metadata[unit])
                 if not is_even:
-                    self._sheet.lose(name, scope=scope)
+                    self._builder.unreadable(name, scope=scope)
         for key, record, message in self._faults:
             name, scope = identity(*key)
             record(name, message, scope)

@@ -8,8 +8,8 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from typing_extensions import Required, TypedDict  # noqa: UP035 (pydantic needs these on 3.11)
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Sample, as_sample, first, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Sample, as_sample, first, has
 from bench_action.results.quantities import Better, quantity
 
 NAME = "Google Benchmark"
@@ -62,26 +62,29 @@ def recognises(document: Any) -> bool:
     return any(marks) and not has(row, "runs")
 
 
-def read(document: Any, sheet: Sheet) -> None:
-    read_rows(TypeAdapter(_File).validate_python(document)["benchmarks"], sheet)
+def read(document: Any, builder: Builder) -> None:
+    read_rows(TypeAdapter(_File).validate_python(document)["benchmarks"], builder)
 
 
 def without_logs(text: str) -> str:
-    """With `--benchmark_format=json`, what benchmarks print lands between the rows."""
+    """With `--benchmark_format=json`, what benchmarks print appears between the rows."""
     head, *lists = text.split(_LIST_START) if '"context": {' in text else [text]
-    mended = [head]
+    repaired = [head]
     for part in lists:
         body, end, rest = part.partition(_LIST_END)
         is_clean = body.count("\n    },\n    {\n") + 1 == body.count('\n      "name": ')
         if end and not (is_clean and body.startswith("    {\n") and body.endswith("\n    }")):
             rows = _PRINTED_ROW.findall(body)
             body = ",\n".join(rows) if len(rows) == body.count('"name"') > 0 else body
-        mended.append(body + end + rest)
-    return _LIST_START.join(mended)
+        repaired.append(body + end + rest)
+    return _LIST_START.join(repaired)
 
 
 def read_rows(
-    rows: list[Row], sheet: Sheet, resolutions: Mapping[str, float] = {}, is_one_run: bool = True
+    rows: list[Row],
+    builder: Builder,
+    resolutions: Mapping[str, float] = {},
+    is_one_run: bool = True,
 ) -> None:
     """The rows of one process, or else one for each. `resolutions` are in ns, by a row's name."""
     names = {row["name"] for row in rows}
@@ -98,18 +101,18 @@ def read_rows(
     for ((name, _, _), kinds), scope in zip(found.items(), scopes, strict=True):
         for row in kinds.pop(_FAULT, ()):
             if row.get("error_occurred"):
-                sheet.fail(name, row.get("error_message", "it reported an error"), scope)
+                builder.fail(name, row.get("error_message", "it reported an error"), scope)
             else:
-                sheet.skip(name, row.get("skip_message", "it was skipped"), scope)
+                builder.skip(name, row.get("skip_message", "it was skipped"), scope)
         # With --benchmark_report_aggregates_only there are no repetitions, only a number.
         samples = kinds.get("") or kinds.get("median") or kinds.get("mean")
         chosen = samples or next(iter(kinds.values()), [])
         for metric, unit, values in _metrics(chosen) if chosen else ():
             runs = [values] if is_one_run else [[value] for value in values]
-            finest = resolutions.get(chosen[0]["name"]) if unit == "ns" else None
+            resolution = resolutions.get(chosen[0]["name"]) if unit == "ns" else None
             better: Better | None = "lower" if unit == "%" else None  # the spread of the times
-            series = sheet.add(
-                name, runs, unit, metric=metric, scope=scope, better=better, resolution=finest
+            series = builder.add(
+                name, runs, unit, metric=metric, scope=scope, better=better, resolution=resolution
             )
             # Beside a time that the benchmark took itself, as from a GPU, the CPU only waits.
             if not samples or (metric == "cpu_time" and "/manual_time" in name):

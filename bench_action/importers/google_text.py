@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from bench_action.importers import google
-from bench_action.importers.sheet import Sheet, Truncated, check_count
+from bench_action.importers.builder import Builder, Truncated, check_count
 from bench_action.results.quantities import NUMBER, number, quantity, rounding
 
 NAME = google.NAME
@@ -26,24 +26,26 @@ def recognises(text: str) -> bool:
     return "Iterations" in text and bool(_HEADER.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     parts = _HEADER.split(text)
     resolutions: dict[str, float] = {}
     tables = (
-        _rows(table, len(f"Benchmark{gap}") + 1, resolutions, sheet)
+        _rows(table, len(f"Benchmark{gap}") + 1, resolutions, builder)
         for gap, table in zip(parts[1::2], parts[2::2], strict=True)
     )
     for is_plain, same in itertools.groupby(tables, _is_plain):
         # Reading many runs at once takes half the time.
         for rows in [list(itertools.chain(*same))] if is_plain else map(_numbered, same):
-            google.read_rows(rows, sheet, resolutions, is_one_run=not is_plain)
+            google.read_rows(rows, builder, resolutions, is_one_run=not is_plain)
     last = text[text.rfind("\n") + 1 :]
     if re.match(r"\S++ {2}|BM_", last) and not _ROW.match(last):
         raise Truncated("its last row stops short")
     return max(text.rfind(f" {unit}  ") for unit in ("ns", "us", "ms", "s"))
 
 
-def _rows(table: str, column_end: int, resolutions: dict[str, float], sheet: Sheet) -> list[Any]:
+def _rows(
+    table: str, column_end: int, resolutions: dict[str, float], builder: Builder
+) -> list[Any]:
     """`column_end` is where a row's time ends."""
     rows: list[Any] = []
     shifted = []
@@ -51,7 +53,7 @@ def _rows(table: str, column_end: int, resolutions: dict[str, float], sheet: She
         if not (match := _ROW.match(line.lstrip())):
             if _FRAGMENT.search(line):
                 word = line.split()[0]
-                sheet.lose(word if word[0].isalpha() else "")
+                builder.unreadable(word if word[0].isalpha() else "")
             continue
         name, real, unit, cpu, counters, fault, message = match.groups()
         row: dict[str, Any]
@@ -94,5 +96,5 @@ def _numbered(rows: list[Any]) -> list[Any]:
     for family, (name, same) in enumerate(itertools.groupby(rows, lambda row: row["name"])):
         is_repeated = f"{name}_mean" in names or name.endswith(google.AGGREGATE_ENDINGS)
         for row in () if is_repeated else same:
-            row["family_index"] = family * ("real_time" in row)
+            row["family_index"] = family if "real_time" in row else 0
     return rows

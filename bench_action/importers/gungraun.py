@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bench_action.importers.shapes import Many, Sample, Shape, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Sample, Schema, has
 from bench_action.results.quantities import Better
 
 NAME = "Gungraun"
@@ -36,32 +36,32 @@ Values = dict[tuple[str, str], float | None]
 _Value = dict[str, Sample]
 
 
-class _Sides(Shape):
+class _Sides(Schema):
     """This run's value is the left one, and the right is from the run before."""
 
     Left: _Value | None = None
     Both: tuple[_Value, _Value] | None = None
 
 
-class _Metric(Shape):
+class _Metric(Schema):
     metrics: _Sides
 
 
-class _Total(Shape):
+class _Total(Schema):
     summary: dict[str, dict[str, _Metric]] | str
     """A tool with no metrics has `"None"`."""
 
 
-class _Summaries(Shape):
+class _Summaries(Schema):
     total: _Total
 
 
-class _Profile(Shape):
+class _Profile(Schema):
     tool: str
     summaries: _Summaries
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     module_path: str
     id: str | None = None
     profiles: Many[_Profile]
@@ -71,7 +71,7 @@ def recognises(document: Any) -> bool:
     return has(document, "module_path", "benchmark_exe")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     if "profiles" not in document:
         raise Malformed("its JSON is from before iai-callgrind 0.16; save the console output")
     benchmark = _Benchmark.model_validate(document)
@@ -82,12 +82,12 @@ def read(document: Any, sheet: Sheet) -> None:
             for key, metric in metrics.items():
                 if new := metric.metrics.Both[0] if metric.metrics.Both else metric.metrics.Left:
                     values[profile.tool.lower(), _LABELS.get(key, key)] = next(iter(new.values()))
-    add(f"{benchmark.module_path} {benchmark.id or ''}", values, sheet)
+    add(f"{benchmark.module_path} {benchmark.id or ''}", values, builder)
 
 
-def add(name: str, values: Values, sheet: Sheet, scope: str = "") -> None:
+def add(name: str, values: Values, builder: Builder, scope: str = "") -> None:
     if not values:
-        sheet.lose(name, scope=scope, unit="instructions")
+        builder.unreadable(name, scope=scope, unit="instructions")
     tools: dict[str, str] = {}
     for (tool, label), value in values.items():
         metric = "" if label == "Instructions" else label
@@ -95,5 +95,5 @@ def add(name: str, values: Values, sheet: Sheet, scope: str = "") -> None:
             metric = f"{tool} {label}"
         better: Better | None = "lower" if label in _GATED else None
         unit = _GATED.get(label, "")
-        series = sheet.add(name, [[value]], unit, metric=metric, scope=scope, better=better)
+        series = builder.add(name, [[value]], unit, metric=metric, scope=scope, better=better)
         series.counted(label in _GATED and label != "Estimated Cycles")

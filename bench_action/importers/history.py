@@ -41,7 +41,7 @@ def load_history(path: Path, suite: str | None = None) -> list[HistoryEntry]:
 
 def parse_history(text: str, name: str, suite: str | None = None) -> list[HistoryEntry]:
     """`name` is what an error calls the text."""
-    with reading.explained(name):
+    with reading.as_user_errors(name):
         is_candidate = '"entries"' in text
         for document, _ in scan.pieces(scan.clean(text)) if is_candidate else ():
             if data_js.recognises(document):

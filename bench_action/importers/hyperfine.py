@@ -3,8 +3,8 @@
 from typing import Any
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Sample, Shape, as_sample, first, has
-from bench_action.importers.sheet import Sheet
+from bench_action.importers.builder import Builder
+from bench_action.importers.schema import Many, Sample, Schema, as_sample, first, has
 from bench_action.results.quantities import quantity
 
 NAME = "hyperfine"
@@ -19,20 +19,20 @@ _METRICS = {
     "peak_memory_usage": "memory",
 }
 _UNITS = {"second": "s", "byte": "B"}
-_TICK = 10e6  # ns: how coarsely a system may count CPU time
-_SHELL = 1e6  # ns: where taking the shell's start-up off leaves 0, less than this means nothing
+_CPU_TIME_RESOLUTION = 10e6  # ns: how coarsely a system may count CPU time
+_SHELL_RESOLUTION = 1e6  # ns: for times that subtracting the shell's start-up has left at 0
 
 _Samples = dict[str, tuple[str, list[float | None]]]
 """Each metric's unit and values."""
 
 
-class _Summary(Shape):
+class _Summary(Schema):
     unit: str | None = None
     median: Sample = None
     mean: Sample = None
 
 
-class _Result(Shape):
+class _Result(Schema):
     command: str
     name: str | None = None
     parameters: dict[str, Any] = {}
@@ -49,7 +49,7 @@ class _Result(Shape):
     exit_codes: Many[int | None] = []
 
 
-class _File(Shape):
+class _File(Schema):
     primary_metric: str = _TIME
     results: Many[_Result]
 
@@ -58,7 +58,7 @@ def recognises(document: Any) -> bool:
     return has(first(document, "results"), "command")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     cases = [identity.Case(r.name or r.command, _parameters(r), r.command) for r in file.results]
     for result, scope in zip(file.results, identity.scopes(cases), strict=True):
@@ -66,18 +66,22 @@ def read(document: Any, sheet: Sheet) -> None:
         codes = result.exit_codes or [run.get("exit_code", 0) for run in result.measurements]
         if failures := [code for code in codes if code not in (0, "0")]:
             ending = "was killed" if failures[0] is None else f"exited with status {failures[0]}"
-            sheet.fail(name, f"it {ending} in {len(failures)} of {len(codes)} runs", scope)
+            builder.fail(name, f"it {ending} in {len(failures)} of {len(codes)} runs", scope)
             continue
         samples = _of_version_2(result) or _of_version_1(result)
         if not samples:
-            sheet.lose(name, "it has neither `times` nor `measurements`", scope)
+            builder.unreadable(name, "it has neither `times` nor `measurements`", scope)
         for key, (unit, values) in samples.items():
-            metric, finest = _METRICS.get(key, key), None
-            if unit == "s":  # converted here, which spares the sheet a copy of every run
+            metric, resolution = _METRICS.get(key, key), None
+            if unit == "s":  # converted here, which spares the builder a copy of every run
                 unit, values = "ns", [value and value * 1e9 for value in values]
-                finest = _TICK if metric else _SHELL if 0 in values else None
+                resolution = (
+                    _CPU_TIME_RESOLUTION if metric else _SHELL_RESOLUTION if 0 in values else None
+                )
             runs = [[value] for value in values]
-            series = sheet.add(name, runs, unit, metric=metric, scope=scope, resolution=finest)
+            series = builder.add(
+                name, runs, unit, metric=metric, scope=scope, resolution=resolution
+            )
             # CPU times are coarse, and version 1's peak is over all commands so far.
             if key not in (_TIME, file.primary_metric) and not quantity(unit).is_count:
                 series.report_only()

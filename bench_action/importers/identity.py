@@ -34,7 +34,7 @@ def scopes(cases: Iterable[Case]) -> list[str]:
     return found
 
 
-def scopes_in_turns(cases: Sequence[Case]) -> list[str]:
+def scopes_across_runs(cases: Sequence[Case]) -> list[str]:
     """For output that does not mark where a run ends, and may hold several.
 
     A name that comes twice as often as the rarest is two cases.

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Shape, first, has
-from bench_action.importers.sheet import Runs, Sheet
+from bench_action.importers.builder import Builder, Runs
+from bench_action.importers.schema import Many, Schema, first, has
 
 NAME = "JMH"
 
@@ -14,20 +14,20 @@ _GATED = ("gc.alloc.rate.norm",)
 """Profilers' other figures, such as MB/s allocated, have no better direction."""
 
 
-class _Metric(Shape):
+class _Metric(Schema):
     score: float | None
     scoreUnit: str
     rawData: Many[Many[float | None]] | None = None
     rawDataHistogram: Many[Many[Many[tuple[float, float]]]] | None = None
 
     def runs(self) -> Runs:
-        """In sample mode an iteration is a histogram of millions of calls; its mean stands in."""
+        """In sample mode an iteration is a histogram of millions of calls; its mean is used."""
         forks = self.rawDataHistogram or ()
         means = [[_mean(iteration) for iteration in fork if iteration] for fork in forks]
         return self.rawData or means or [[self.score]]
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     benchmark: str
     mode: str = ""
     threads: int = 1
@@ -55,7 +55,7 @@ def scope_of(mode: str, threads: int) -> str:
     return mode + (f", {threads} threads" if threads != 1 else "")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     entries = TypeAdapter(Many[_Benchmark]).validate_python(document)
     # Files that were merged may hold a benchmark again: further forks, or another JVM's.
     cases = [
@@ -66,16 +66,18 @@ def read(document: Any, sheet: Sheet) -> None:
     scopes = dict(zip(distinct, identity.scopes(distinct), strict=True))
     for entry, case in zip(entries, cases, strict=True):
         name, scope, runs = case.name, scopes[case], entry.primaryMetric.runs()
-        sheet.add(name, runs, entry.primaryMetric.scoreUnit, scope=scope)
+        builder.add(name, runs, entry.primaryMetric.scoreUnit, scope=scope)
         if entry.primaryMetric.rawData and len(runs) < entry.forks:  # it leaves out what threw
-            sheet.lose(name, scope=scope)
+            builder.unreadable(name, scope=scope)
         for label, figure in entry.secondaryMetrics.items():
-            add_secondary(name, scope, label, figure.runs(), figure.scoreUnit, sheet)
+            add_secondary(name, scope, label, figure.runs(), figure.scoreUnit, builder)
 
 
-def add_secondary(name: str, scope: str, label: str, runs: Runs, unit: str, sheet: Sheet) -> None:
+def add_secondary(
+    name: str, scope: str, label: str, runs: Runs, unit: str, builder: Builder
+) -> None:
     metric = label.replace("·", "") or "secondary"
-    series = sheet.add(name, runs, unit, metric=metric, scope=scope)
+    series = builder.add(name, runs, unit, metric=metric, scope=scope)
     if metric not in _GATED:
         series.report_only()
 

@@ -3,7 +3,7 @@
 import re
 
 from bench_action.importers import identity
-from bench_action.importers.sheet import Sheet, Truncated
+from bench_action.importers.builder import Builder, Truncated
 from bench_action.results.quantities import NUMBER, number, rounding
 
 NAME = "Luau"
@@ -17,7 +17,7 @@ def recognises(text: str) -> bool:
     return "SUCCESS: " in text and bool(_RESULT.search(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     lines = text.split("\n")
     cases, figures = [], []
     for line in lines:
@@ -25,12 +25,12 @@ def read(text: str, sheet: Sheet) -> int:
             cases.append(identity.Case(match[1].strip(), match[4].strip()))
             figures.append(match.group(2, 3))
         elif _FRAGMENT.search(line):
-            sheet.lose(line.partition("SUCCESS: ")[2].rpartition(":")[0])
-    scopes = identity.scopes_in_turns(cases)
+            builder.unreadable(line.partition("SUCCESS: ")[2].rpartition(":")[0])
+    scopes = identity.scopes_across_runs(cases)
     for case, scope, (value, unit) in zip(cases, scopes, figures, strict=True):
-        sheet.add(case.name, [[number(value)]], unit, scope=scope, resolution=rounding(value))
+        builder.add(case.name, [[number(value)]], unit, scope=scope, resolution=rounding(value))
     for match in _FAILURE.finditer(text):
-        sheet.fail(match[1].strip(), "it failed", match[2].strip())
+        builder.fail(match[1].strip(), "it failed", match[2].strip())
     if lines[-1].startswith("SUCCESS") and not _RESULT.match(lines[-1]):
         raise Truncated("its last line stops short")
     return text.rfind("SUCCESS: ")

@@ -7,8 +7,8 @@ from typing import Any
 
 from bench_action import limits
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Shape, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Schema, has
 
 NAME = "nvbench"
 
@@ -23,12 +23,12 @@ _METRICS = {
 }
 
 
-class _Datum(Shape):
+class _Datum(Schema):
     name: str
     value: str | None = None
 
 
-class _Summary(Shape):
+class _Summary(Schema):
     tag: str
     hint: str | None = None
     data: Many[_Datum] | None = None
@@ -37,7 +37,7 @@ class _Summary(Shape):
         return next((datum.value for datum in self.data or () if datum.name == name), None)
 
 
-class _State(Shape):
+class _State(Schema):
     name: str
     device: int | None = None
     axis_values: Many[_Datum] | None = None
@@ -46,17 +46,17 @@ class _State(Shape):
     skip_reason: str = "it was skipped"
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     name: str
     states: Many[_State] | None = None
 
 
-class _Device(Shape):
+class _Device(Schema):
     id: int
     name: str
 
 
-class _File(Shape):
+class _File(Schema):
     devices: Many[_Device] | None
     benchmarks: Many[_Benchmark] | None
 
@@ -65,7 +65,7 @@ def recognises(document: Any) -> bool:
     return has(document, "devices", "benchmarks")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     # By name, since indices change from run to run.
     devices: dict[int | None, str] = {device.id: device.name for device in file.devices or ()}
@@ -73,13 +73,13 @@ def read(document: Any, sheet: Sheet) -> None:
     cases = [_case(name, state, devices.get(state.device, "")) for name, state in states]
     for (_, state), case, scope in zip(states, cases, identity.scopes(cases), strict=True):
         name = case.name
-        sheet.ran_on(case.scope, is_gpu=True)
+        builder.add_device(case.scope, is_gpu=True)
         if not state.is_skipped:
-            _read_state(name, scope, state.summaries or [], sheet)
+            _read_state(name, scope, state.summaries or [], builder)
         elif state.skip_reason.startswith("Unexpected error"):  # how it reports an exception
-            sheet.fail(name, state.skip_reason, scope)
+            builder.fail(name, state.skip_reason, scope)
         else:
-            sheet.skip(name, state.skip_reason, scope)
+            builder.skip(name, state.skip_reason, scope)
 
 
 def _case(benchmark: str, state: _State, device: str) -> identity.Case:
@@ -89,15 +89,15 @@ def _case(benchmark: str, state: _State, device: str) -> identity.Case:
     return identity.Case(f"{benchmark}/{axes}" if axes else benchmark, device, values)
 
 
-def _read_state(name: str, scope: str, summaries: list[_Summary], sheet: Sheet) -> None:
+def _read_state(name: str, scope: str, summaries: list[_Summary], builder: Builder) -> None:
     by_tag = {summary.tag: summary for summary in summaries}
     mean = by_tag.get(_GPU_TIME) or by_tag.get(_CPU_ONLY_TIME)
     raw = next((s for s in summaries if s.hint == "file/sample_times"), None)
-    samples = (raw and _samples(raw, sheet)) or ([_value(mean)] if mean else [])
-    sheet.add(name, [samples], "s", scope=scope)
+    samples = (raw and _samples(raw, builder)) or ([_value(mean)] if mean else [])
+    builder.add(name, [samples], "s", scope=scope)
     for tag, (metric, unit) in _METRICS.items():
         if tag in by_tag:
-            series = sheet.add(name, [[_value(by_tag[tag])]], unit, metric=metric, scope=scope)
+            series = builder.add(name, [[_value(by_tag[tag])]], unit, metric=metric, scope=scope)
             if metric == "cpu_time":  # mostly the launch's overhead
                 series.report_only()
 
@@ -109,15 +109,15 @@ def _value(summary: _Summary) -> float:
         raise Malformed(f"the value of {summary.tag} is not a number") from None
 
 
-def _samples(summary: _Summary, sheet: Sheet) -> list[float]:
+def _samples(summary: _Summary, builder: Builder) -> list[float]:
     """From `FILE-bin/N.bin`. Only that folder beside the file is read, whatever the file says."""
     parts = PurePosixPath((summary.get("filename") or "").replace("\\", "/")).parts[-2:]
-    if sheet.path is None or not re.fullmatch(r"[^/\0]+-bin/\d+\.bin", "/".join(parts)):
+    if builder.path is None or not re.fullmatch(r"[^/\0]+-bin/\d+\.bin", "/".join(parts)):
         return []
     try:
-        with sheet.path.parent.joinpath(*parts).open("rb") as file:
+        with builder.path.parent.joinpath(*parts).open("rb") as file:
             data = file.read(4 * limits.SAMPLES + 4)
         return array.array("f", data).tolist()
     except (OSError, ValueError):
-        sheet.warnings.append(f"Raw samples in {parts[0]} cannot be read, so means were used.")
+        builder.warnings.append(f"Raw samples in {parts[0]} cannot be read, so means were used.")
         return []

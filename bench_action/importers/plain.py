@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from bench_action import limits
 from bench_action.errors import did_you_mean
-from bench_action.importers.shapes import Many, Sample, Shape, first, has
-from bench_action.importers.sheet import Malformed, Sheet
+from bench_action.importers.builder import Builder, Malformed
+from bench_action.importers.schema import Many, Sample, Schema, first, has
 from bench_action.results.quantities import Better, quantity
 
 NAME = "plain"
@@ -15,11 +15,11 @@ NAME = "plain"
 _KEYS = frozenset(("name", "unit", "better", "runs"))
 
 
-class _Quoted(Shape):
+class _Quoted(Schema):
     runs: Many[Many[float]]
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     name: str
     unit: str = "ns"
     better: Better | None = None
@@ -43,7 +43,7 @@ class _Benchmark(Shape):
         return given | {"better": better.strip().lower()} if isinstance(better, str) else given
 
 
-class _File(Shape):
+class _File(Schema):
     benchmarks: Annotated[Many[_Benchmark], Field(max_length=limits.BENCHMARKS)]
 
 
@@ -51,18 +51,18 @@ def recognises(document: Any) -> bool:
     return has(document, "benchmarks") and isinstance(document["benchmarks"], list)
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     seen = set()
     for benchmark in _File.model_validate(document).benchmarks:
         name, unit = benchmark.name, benchmark.unit
         if (key := (name, quantity(unit).dimension)) in seen:
             raise Malformed(f"'{name}' is listed twice; put all its processes in one `runs`")
         seen.add(key)
-        better = benchmark.better or sheet.better
+        better = benchmark.better or builder.better
         if better is None and quantity(unit).better == "higher":
-            sheet.warnings.append(
+            builder.warnings.append(
                 f'Values in {unit} are judged as lower is better: add "better": "higher" if not.'
             )
         # With no unit given, 0.05 may well be seconds, and no clock's resolution applies.
-        finest = None if "unit" in benchmark.model_fields_set else 0.0
-        sheet.add(name, benchmark.runs, unit, better=better or "lower", resolution=finest)
+        resolution = None if "unit" in benchmark.model_fields_set else 0.0
+        builder.add(name, benchmark.runs, unit, better=better or "lower", resolution=resolution)

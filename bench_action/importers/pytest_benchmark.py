@@ -7,13 +7,13 @@ from typing import Any
 from pydantic import field_validator
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Sample, Shape, as_sample, first, has
-from bench_action.importers.sheet import Sheet
+from bench_action.importers.builder import Builder
+from bench_action.importers.schema import Many, Sample, Schema, as_sample, first, has
 
 NAME = "pytest-benchmark"
 
 
-class _Stats(Shape):
+class _Stats(Schema):
     data: Many[Sample] = []
     median: Sample = None
     mean: Sample = None
@@ -25,7 +25,7 @@ class _Stats(Shape):
         return [] if isinstance(data, list) and any(isinstance(v, str) for v in data[-9:]) else data
 
 
-class _Benchmark(Shape):
+class _Benchmark(Schema):
     name: str
     fullname: str | None = None
     group: str | None = None
@@ -33,20 +33,20 @@ class _Benchmark(Shape):
     extra_info: dict[str, Any] | None = None
 
 
-class _Cpu(Shape):
+class _Cpu(Schema):
     brand: str | None = None
     brand_raw: str | None = None
 
 
-class _Machine(Shape):
+class _Machine(Schema):
     cpu: _Cpu = _Cpu.model_construct()
 
 
-class _Commit(Shape):
+class _Commit(Schema):
     id: str | None = None
 
 
-class _File(Shape):
+class _File(Schema):
     benchmarks: Many[_Benchmark]
     machine_info: _Machine | None = None
     commit_info: _Commit | None = None
@@ -59,22 +59,22 @@ def recognises(document: Any) -> bool:
     )
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     if file.machine_info:
-        sheet.ran_on(file.machine_info.cpu.brand_raw or file.machine_info.cpu.brand)
+        builder.add_device(file.machine_info.cpu.brand_raw or file.machine_info.cpu.brand)
     if file.commit_info and file.commit_info.id not in (None, "unversioned", "unknown"):
-        sheet.commits.add(str(file.commit_info.id))
+        builder.commits.add(str(file.commit_info.id))
     if file.datetime and 1970 < file.datetime.year < 9999:
-        sheet.created = file.datetime.replace(tzinfo=file.datetime.tzinfo or UTC)
+        builder.created = file.datetime.replace(tzinfo=file.datetime.tzinfo or UTC)
     cases = (identity.Case(b.fullname or b.name, detail=b.group or "") for b in file.benchmarks)
     for benchmark, scope in zip(file.benchmarks, identity.scopes(cases), strict=True):
         name, stats = benchmark.fullname or benchmark.name, benchmark.stats
         samples = stats.data or [stats.mean if stats.median is None else stats.median]
         if samples == [None]:
-            sheet.lose(name, "its `stats` have no data, median or mean", scope)
+            builder.unreadable(name, "its `stats` have no data, median or mean", scope)
             continue
-        sheet.add(name, [samples], "s", scope=scope).fields["group"] = scope or benchmark.group
+        builder.add(name, [samples], "s", scope=scope).fields["group"] = scope or benchmark.group
         for key, value in (benchmark.extra_info or {}).items():
             if key and type(value) in (int, float):
-                sheet.add(name, [[as_sample(value)]], "", metric=key, scope=scope).report_only()
+                builder.add(name, [[as_sample(value)]], "", metric=key, scope=scope).report_only()

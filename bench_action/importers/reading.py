@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from bench_action import files, limits
 from bench_action.errors import UserError
 from bench_action.importers import content, criterion, data_js, scan
-from bench_action.importers.sheet import Malformed, Sheet, Truncated, Unusable, check_samples
+from bench_action.importers.builder import Builder, Malformed, Truncated, Unusable, check_samples
 from bench_action.results import storage
 from bench_action.results.model import Results
 from bench_action.results.quantities import Better
@@ -69,7 +69,7 @@ def detect(data: str | bytes) -> str | None:
 
 
 @contextlib.contextmanager
-def explained(name: str) -> Iterator[None]:
+def as_user_errors(name: str) -> Iterator[None]:
     """Turns what importers raise into errors for users."""
     was_collecting = gc.isenabled()
     gc.disable()  # millions of new lists and no cycles: collecting would double the time
@@ -98,7 +98,7 @@ def _as_text(data: str | bytes, name: str) -> str:
 
 def _parse(text: str, name: str, better: Better | None, path: Path | None) -> Results:
     text = scan.clean(text)
-    with explained(name):
+    with as_user_errors(name):
         if mark := _OUR_MARK.search(text):
             if mark[1] != "results":
                 raise UserError(
@@ -106,15 +106,15 @@ def _parse(text: str, name: str, better: Better | None, path: Path | None) -> Re
                     "Write them with `bench-action run --save-baseline FILE`."
                 )
             return _ours(text, name)
-        sheet = Sheet(better)
-        sheet.path = path
+        builder = Builder(better)
+        builder.path = path
         found = content.Content(text)
         if history := found.history:
             return data_js.latest(history)
-        found.read(sheet)
-        if not sheet.tools:
+        found.read(builder)
+        if not builder.tools:
             raise UnknownFormat(f"{name}: {_why_unknown(text)}")
-        return content.concluded(sheet)
+        return content.finish(builder)
 
 
 def _ours(text: str, name: str) -> Results:
@@ -140,7 +140,7 @@ def _why_unknown(text: str) -> str:
 
 def _load_folder(folder: Path, better: Better | None) -> Results:
     """Criterion's folder; else each file in it, in the order of their numbers, is further runs."""
-    sheet = Sheet(better)
+    builder = Builder(better)
     paths = list(itertools.islice(folder.rglob("sample.json"), limits.FOLDER_FILES + 1))
     paths = criterion.latest_of(paths) or [
         path
@@ -155,19 +155,20 @@ def _load_folder(folder: Path, better: Better | None) -> Results:
         text = scan.clean(files.read_text(path))
         if _OUR_MARK.search(text):
             raise UserError(f"{folder}: holds bench-action's own files. Name one, such as {path}.")
-        sheet.path, sheet.member = path, path.stem
-        with explained(str(path)):
+        builder.path, builder.file_stem = path, path.stem
+        with as_user_errors(str(path)):
             found = content.Content(text)
-            found.read(sheet)
-        unknown += [] if found.tool or path.suffix in _PLOTS else [path.name]
-    if not sheet.tools:
+            found.read(builder)
+        if not found.tool and path.suffix not in _PLOTS:
+            unknown.append(path.name)
+    if not builder.tools:
         raise UnknownFormat(f"{folder}: holds no result file in a known format. Name the file.")
-    if len(sheet.commits) > 1:
+    if len(builder.commits) > 1:
         raise UserError(f"{folder}: holds the results of several commits. Name one file in it.")
     if unknown:
-        sheet.warnings.append(f"In {folder}, not read as results: {some_of(unknown)}.")
-    with explained(str(folder)):
-        return content.concluded(sheet)
+        builder.warnings.append(f"In {folder}, not read as results: {some_of(unknown)}.")
+    with as_user_errors(str(folder)):
+        return content.finish(builder)
 
 
 def _in_natural_order(path: Path) -> str:

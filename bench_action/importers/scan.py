@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from bench_action import files, limits
-from bench_action.importers.sheet import Malformed, Truncated
+from bench_action.importers.builder import Malformed, Truncated
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,40}+[ -/]?[@-~]|\(B)")
 _STAMP = re.compile(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ", re.MULTILINE)  # GitHub's logs
@@ -23,7 +23,7 @@ _OPENING = r'\{\s{0,400}+"|\[\s{0,400}+\{\s{0,400}+"|\[\[\['
 _START = re.compile(_OPENING)
 _INDENT = re.compile(r"[ \t]*+(?:window\.BENCHMARK_DATA *+= *+)?")
 # After log text that lacks its newline. Other JSON in the middle of a line is part of the log.
-_UNMISTAKABLE = re.compile(
+_KNOWN_START = re.compile(
     r'(?:\[\s*+)?\{ *+\n|\{"(?:Time|Action|context|baselines|machine_info|numTotalTestSuites)"'
     r'|\{"(?:benchmarks|results)": ?\[ ?\{'
 )
@@ -75,7 +75,7 @@ def _next_start(text: str, end: int) -> int | None:
     for match in _START.finditer(text, end):
         at = match.start()
         before = text[max(end, at - 500) : at].rpartition("\n")[2]
-        if _INDENT.fullmatch(before) or _UNMISTAKABLE.match(text, at):
+        if _INDENT.fullmatch(before) or _KNOWN_START.match(text, at):
             return at
     return None
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from bench_action.importers import identity
-from bench_action.importers.sheet import Sheet, Truncated, check_count
+from bench_action.importers.builder import Builder, Truncated, check_count
 from bench_action.results.quantities import NUMBER, number, rounding
 
 NAME = "torch.utils.benchmark"
@@ -33,25 +33,25 @@ def recognises(text: str) -> bool:
     return "Measurement object at" in text or (" threads: -" in text and bool(_TITLE.search(text)))
 
 
-def read(text: str, sheet: Sheet) -> int:
-    _read_measurements(_OBJECT.split(text)[1:], sheet)
+def read(text: str, builder: Builder) -> int:
+    _read_measurements(_OBJECT.split(text)[1:], builder)
     parts = _TITLE.split(text)
     # Further runs have the same rows and columns, so they are named once and read by the cell.
     alike: dict[tuple[str, str, _Layout], list[list[str]]] = defaultdict(list)
     for label, table in zip(parts[1::2], parts[2::2], strict=True):
         if unit := _UNIT.search(table):
-            layout, cells = _table(label, table[: unit.start()], sheet)
+            layout, cells = _table(label, table[: unit.start()], builder)
             alike[label, unit[1], layout].append(cells)
         else:
-            sheet.lose(label, "its table does not say what its times are in")
+            builder.unreadable(label, "its table does not say what its times are in")
     for (label, unit_name, layout), tables in alike.items():
-        _add_tables(label, unit_name, layout, tables, sheet)
+        _add_tables(label, unit_name, layout, tables, builder)
     if len(parts) > 1 and not _UNIT.search(parts[-1]):
         raise Truncated("its last table has no `Times are in` line")
     return max(text.rfind("Times are in "), text.rfind(" thread"))
 
 
-def _table(label: str, text: str, sheet: Sheet) -> tuple[_Layout, list[str]]:
+def _table(label: str, text: str, builder: Builder) -> tuple[_Layout, list[str]]:
     """Its layout, and its cells row by row."""
     columns: list[str] = []
     threads = environment = ""
@@ -63,7 +63,7 @@ def _table(label: str, text: str, sheet: Sheet) -> tuple[_Layout, list[str]]:
         elif not threads:
             columns = [column.strip() for column in line.split("|")[1:]]
         elif not columns or line.count("|") < len(columns):
-            sheet.lose(label)
+            builder.unreadable(label)
         else:
             title, *row = line.rsplit("|", len(columns))
             # It names an environment only on the first of its rows.
@@ -76,7 +76,7 @@ def _table(label: str, text: str, sheet: Sheet) -> tuple[_Layout, list[str]]:
 
 
 def _add_tables(
-    label: str, unit: str, layout: _Layout, tables: list[list[str]], sheet: Sheet
+    label: str, unit: str, layout: _Layout, tables: list[list[str]], builder: Builder
 ) -> None:
     cases = [
         identity.Case("/".join(filter(None, (label, environment, title, column))), threads)
@@ -87,11 +87,11 @@ def _add_tables(
     for case, scope, cells in zip(cases, scopes, zip(*tables, strict=True), strict=True):
         found = [_CELL.fullmatch(cell) for cell in cells if cell.strip()]
         if not all(found):
-            sheet.lose(case.name, scope=scope)
-        _add(case.name, scope, [match[1] for match in found if match], unit, sheet)
+            builder.unreadable(case.name, scope=scope)
+        _add(case.name, scope, [match[1] for match in found if match], unit, builder)
 
 
-def _read_measurements(printed: list[str], sheet: Sheet) -> None:
+def _read_measurements(printed: list[str], builder: Builder) -> None:
     cases, medians = [], []
     for text in printed:
         counts = _COUNTS.search(text)
@@ -101,18 +101,18 @@ def _read_measurements(printed: list[str], sheet: Sheet) -> None:
         name = "/".join(filter(None, map(str.strip, lines)))
         cases.append(identity.Case(name[:500], _threads(counts[1]) if counts else ""))
         medians.append(median and (median[1], median[2]))
-    for case, scope, time in zip(cases, identity.scopes_in_turns(cases), medians, strict=True):
+    for case, scope, time in zip(cases, identity.scopes_across_runs(cases), medians, strict=True):
         if case.name and time:
-            _add(case.name, scope, [time[0]], time[1], sheet)
+            _add(case.name, scope, [time[0]], time[1], builder)
         else:
-            sheet.lose(case.name, scope=scope)
+            builder.unreadable(case.name, scope=scope)
 
 
-def _add(name: str, scope: str, values: list[str], unit: str, sheet: Sheet) -> None:
+def _add(name: str, scope: str, values: list[str], unit: str, builder: Builder) -> None:
     if name and values:
         # Whole numbers were trimmed to their significant figures, which says nothing of a clock.
-        finest = rounding(values[0]) if "." in values[0] else None
-        sheet.add(name, [[number(v)] for v in values], unit, scope=scope, resolution=finest)
+        resolution = rounding(values[0]) if "." in values[0] else None
+        builder.add(name, [[number(v)] for v in values], unit, scope=scope, resolution=resolution)
 
 
 def _threads(count: str) -> str:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bench_action.importers import identity
-from bench_action.importers.sheet import Sheet, check_count
+from bench_action.importers.builder import Builder, check_count
 from bench_action.results.quantities import quantity
 
 NAME = "Triton"
@@ -26,20 +26,20 @@ def recognises(text: str) -> bool:
     return "\n0 " in text and any(_title(text, match.start()) for match in _TABLE.finditer(text))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     starts = list(_TABLE.finditer(text))
     plots: dict[tuple[str, tuple[str, ...]], list[Rows]] = defaultdict(list)
     for start, end in zip(starts, [*(start.start() for start in starts[1:]), None], strict=True):
         if title := _title(text, start.start()):
-            header, *rows = _cells(start[1].rstrip(), text[start.end() : end], title[:-1], sheet)
+            header, *rows = _cells(start[1].rstrip(), text[start.end() : end], title[:-1], builder)
             if rows and len(header) > 1:
                 plots[title[:-1], tuple(header)].append(rows)
     for (plot, columns), tables in plots.items():
-        add(columns, tables, plot, sheet)
+        add(columns, tables, plot, builder)
     return starts[-1].end()
 
 
-def add(header: Sequence[str], tables: Sequence[Rows], plot: str, sheet: Sheet) -> None:
+def add(header: Sequence[str], tables: Sequence[Rows], plot: str, builder: Builder) -> None:
     """A benchmark for each line of the plot at each of its sizes. Each table is a process."""
     lines = _lines(header, tables[0])
     sizes = len(header) - len(lines)
@@ -53,23 +53,23 @@ def add(header: Sequence[str], tables: Sequence[Rows], plot: str, sheet: Sheet) 
         scopes = identity.scopes(identity.Case(name, plot) for name in names)
         for name, scope, repeats in zip(names, scopes, zip(*same, strict=True), strict=True):
             for at, (line, unit) in enumerate(lines, sizes):
-                _add_cells(f"{line}/{name}", scope, [row[at] for row in repeats], unit, sheet)
+                _add_cells(f"{line}/{name}", scope, [row[at] for row in repeats], unit, builder)
 
 
 def has_label(name: str) -> bool:
     return bool(_LABEL.search(name))
 
 
-def _add_cells(name: str, scope: str, cells: list[str], unit: str, sheet: Sheet) -> None:
+def _add_cells(name: str, scope: str, cells: list[str], unit: str, builder: Builder) -> None:
     present = [cell for cell in cells if cell.lower() not in _ABSENT]
     runs = [[float(cell)] for cell in filter(_NUMBER.fullmatch, present)]
     if not present:
-        sheet.skip(name, "it has no value at this size", scope)
+        builder.skip(name, "it has no value at this size", scope)
     elif len(runs) < len(cells):
-        sheet.lose(name, scope=scope, unit=unit)
+        builder.unreadable(name, scope=scope, unit=unit)
     if runs:
-        better = quantity(unit).better or ("higher" if _GAINS.search(unit) else sheet.better)
-        sheet.add(name, runs, unit, scope=scope, better=better)
+        better = quantity(unit).better or ("higher" if _GAINS.search(unit) else builder.better)
+        builder.add(name, runs, unit, scope=scope, better=better)
 
 
 def _lines(header: Sequence[str], rows: Rows) -> list[tuple[str, str]]:
@@ -97,7 +97,7 @@ def _title(text: str, table: int) -> str | None:
     return next((line.strip() for line in above[::-1] if line.rstrip().endswith(":")), None)
 
 
-def _cells(header: str, body: str, plot: str, sheet: Sheet) -> list[list[str]]:
+def _cells(header: str, body: str, plot: str, builder: Builder) -> list[list[str]]:
     """The header's, and then each row's. pandas numbers the rows, which tells them from a log."""
     lines: list[str] = []
     place = -1
@@ -105,7 +105,7 @@ def _cells(header: str, body: str, plot: str, sheet: Sheet) -> list[list[str]]:
         index = _INDEX.match(line)
         if index and place < int(index[0]) <= place + 2:
             if int(index[0]) > place + 1:
-                sheet.lose("", scope=plot)
+                builder.unreadable("", scope=plot)
             place = int(index[0])
             lines.append(line.rstrip())
     # pandas aligns to the right, and may leave a single space between columns of text.
@@ -122,7 +122,7 @@ def _cells(header: str, body: str, plot: str, sheet: Sheet) -> list[list[str]]:
         split = (re.split(r" {2,}", line.split(maxsplit=1)[-1]) for line in lines)
         rows = [row for row in split if len(row) == len(names)]
     if len(rows) < len(lines) or len(names) < 2 or "..." in names:
-        sheet.lose("", scope=plot)
+        builder.unreadable("", scope=plot)
     return [names, *rows]
 
 
@@ -131,7 +131,7 @@ def _unit(label: str) -> str:
     words: list[str] = re.findall(r"[^\s()\[\],]++", label)
     known = [word for word in words if quantity(word).better]
     sized = [word for word in known if not re.search("time|latency|throughput", word, re.I)]
-    return (sized or known or [label * bool(_GAINS.search(label))])[-1]
+    return (sized or known or [label if _GAINS.search(label) else ""])[-1]
 
 
 def _is_measured(name: str, rows: Rows, column: int) -> bool:

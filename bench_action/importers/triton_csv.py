@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from bench_action.importers import triton
+from bench_action.importers.builder import Builder, Malformed, check_samples
 from bench_action.importers.numerals import Numerals
-from bench_action.importers.sheet import Malformed, Sheet, check_samples
 
 NAME = triton.NAME
 
@@ -20,7 +20,7 @@ def recognises(text: str) -> bool:
     return _header(text) is not None
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     found = _header(text)
     assert found is not None
     skipped, delimiter = found
@@ -39,8 +39,8 @@ def read(text: str, sheet: Sheet) -> int:
     if delimiter != "," or '"' in text:
         tables = _with_points(tables, delimiter)
     # The file's name is the plot's. In a folder of rounds, it is the round's.
-    plot = "" if _ROUND.fullmatch(sheet.member) else sheet.member
-    triton.add([whole[at].strip() for at in kept], tables, plot, sheet)
+    plot = "" if _ROUND.fullmatch(builder.file_stem) else builder.file_stem
+    triton.add([whole[at].strip() for at in kept], tables, plot, builder)
     return len(text)
 
 

@@ -4,15 +4,15 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from bench_action.importers import identity
-from bench_action.importers.shapes import Many, Sample, Shape, first, has
-from bench_action.importers.sheet import Sheet
+from bench_action.importers.builder import Builder
+from bench_action.importers.schema import Many, Sample, Schema, first, has
 
 NAME = "vitest"
 
 THREW = "vitest has no result for it, as when it throws"
 
 
-class _Times(Shape):
+class _Times(Schema):
     """In ms. It times each call, so the median of a short one is only a tick of the clock."""
 
     mean: Sample = None
@@ -27,16 +27,16 @@ class _Task(_Times):
     fromStore: bool = False
 
 
-class _Group(Shape):
+class _Group(Schema):
     fullName: str
     benchmarks: Many[_Task]
 
 
-class _Comparison(Shape):
+class _Comparison(Schema):
     tasks: Many[_Task]
 
 
-class _Test(Shape):
+class _Test(Schema):
     ancestorTitles: Many[str] = []
     title: str
     status: str = ""
@@ -44,7 +44,7 @@ class _Test(Shape):
     benchmarks: Many[_Comparison] = []
 
 
-class _Module(Shape):
+class _Module(Schema):
     groups: Many[_Group] = []
     name: str = ""
     status: str = ""
@@ -52,7 +52,7 @@ class _Module(Shape):
     assertionResults: Many[_Test] = []
 
 
-class _File(Shape):
+class _File(Schema):
     files: Many[_Module] = []
     testResults: Many[_Module] = []
 
@@ -69,7 +69,7 @@ def recognises(document: Any) -> bool:
     return has(first(document, "files"), "filepath", "groups")
 
 
-def read(document: Any, sheet: Sheet) -> None:
+def read(document: Any, builder: Builder) -> None:
     file = _File.model_validate(document)
     found = [
         (identity.Case(f"{group.fullName} > {task.name}"), task)
@@ -78,27 +78,27 @@ def read(document: Any, sheet: Sheet) -> None:
         for task in group.benchmarks
     ]
     for module in file.testResults:
-        found += _of_tests(module, sheet)
+        found += _of_tests(module, builder)
     scopes = identity.scopes(case for case, _ in found)
     for (case, task), scope in zip(found, scopes, strict=True):
         times = task.latency or task
         if times.mean is None:
-            sheet.fail(case.name, THREW, scope)
+            builder.fail(case.name, THREW, scope)
             continue
         margin = None if times.samples else times.moe
         bounds = None if margin is None else (times.mean - margin, times.mean + margin)
-        sheet.add(case.name, [times.samples or [times.mean]], "ms", scope=scope, bounds=bounds)
+        builder.add(case.name, [times.samples or [times.mean]], "ms", scope=scope, bounds=bounds)
 
 
-def _of_tests(module: _Module, sheet: Sheet) -> list[tuple[identity.Case, _Task]]:
+def _of_tests(module: _Module, builder: Builder) -> list[tuple[identity.Case, _Task]]:
     path = PureWindowsPath(module.name)  # which takes either slash; the checkout's is in front
     if module.status == "failed" and module.message:
-        sheet.fail(path.name, module.message)
+        builder.fail(path.name, module.message)
     found = []
     for test in module.assertionResults:
         title = " > ".join([path.name, *test.ancestorTitles, test.title])
         if test.status == "failed":
-            sheet.fail(title, (test.failureMessages or ["it failed"])[0].partition("\n")[0])
+            builder.fail(title, (test.failureMessages or ["it failed"])[0].partition("\n")[0])
         tasks = (task for each in test.benchmarks for task in each.tasks if not task.fromStore)
         found += [(identity.Case(f"{title} > {t.name}", "", path.parent.name), t) for t in tasks]
     return found

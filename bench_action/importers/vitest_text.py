@@ -4,7 +4,7 @@ import math
 import re
 
 from bench_action.importers import identity, vitest
-from bench_action.importers.sheet import Sheet, check_count
+from bench_action.importers.builder import Builder, check_count
 from bench_action.results.quantities import NUMBER, number
 
 NAME = vitest.NAME
@@ -27,13 +27,13 @@ def recognises(text: str) -> bool:
     return "NaNx faster than " in text or (" hz " in text and bool(_HEADER.search(text)))
 
 
-def read(text: str, sheet: Sheet) -> int:
+def read(text: str, builder: Builder) -> int:
     for run in _RUN.split(text):
-        _read_run(run, sheet)
+        _read_run(run, builder)
     return text.rfind("±")
 
 
-def _read_run(text: str, sheet: Sheet) -> None:
+def _read_run(text: str, builder: Builder) -> None:
     titles: dict[int, str] = {}
     rows: dict[tuple[str, ...], None] = {}  # it prints some tables twice
     summarised: list[str] = []
@@ -43,16 +43,16 @@ def _read_run(text: str, sheet: Sheet) -> None:
             depth = len(title[1])
             titles = {at: name for at, name in titles.items() if at < depth} | {depth: title[3]}
             if title[2] == "×":
-                sheet.fail(" > ".join(titles.values()), "it failed")
+                builder.fail(" > ".join(titles.values()), "it failed")
         elif "±" in line and (row := _ROW.match(line.rpartition(" · ")[2].lstrip())):
             rows[" > ".join([*titles.values(), row[1]]), row[2], row[3]] = None
             check_count(len(rows))
         elif _FRAGMENT.search(line):
-            sheet.lose("")
+            builder.unreadable("")
         elif slower := _SLOWER.fullmatch(line):
             summarised.append(f"{group} > {slower[2]}")
             if slower[1] == "NaN":
-                sheet.fail(summarised[-1], vitest.THREW)
+                builder.fail(summarised[-1], vitest.THREW)
         elif summary := _SUMMARY.fullmatch(line):
             group = summary[2]
             summarised.append(f"{group} > {summary[1]}")
@@ -60,10 +60,10 @@ def _read_run(text: str, sheet: Sheet) -> None:
     for (name, rate, margin), scope in zip(rows, scopes, strict=True):
         # The rate has more digits than the mean.
         time, share = 1e9 / (number(rate) or math.nan), number(margin) / 100
-        sheet.add(
+        builder.add(
             name, [[time]], "ns", scope=scope, bounds=(time - time * share, time + time * share)
         )
     names = {name for name, _, _ in rows}
     for name in summarised if "BENCH " in text else ():
         if name not in names:
-            sheet.lose(name)
+            builder.unreadable(name)

@@ -6,13 +6,13 @@ from pydantic import BaseModel, ConfigDict, Strict
 
 from bench_action.results.model import Many
 
-__all__ = ["Many", "Sample", "Shape", "as_sample", "first", "has"]
+__all__ = ["Many", "Sample", "Schema", "as_sample", "first", "has"]
 
 Sample = Annotated[float, Strict()] | None
 """`null` is how JavaScript and Rust write a number that is not finite."""
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
 
 

@@ -23,12 +23,15 @@ Runs = Sequence[Sequence[float | None]]
 UNREADABLE = "it started, and the output has no readable result for it"
 
 _NO_VALUE = "No usable value, so not compared: {}."
-_THINNED = "Some results are missing or unreadable, and the others were used: {}."
+_PARTLY_READ = "Some results are missing or unreadable, and the others were used: {}."
 _UNDIRECTED = (
     "Not gated, since nothing says which way is better: {}. Give a unit that does, or say so "
     "with --better or the plain file's `better`."
 )
-_NUMBERED = "Told from a namesake only by its place in the file: {}. Give each a name of its own."
+_NUMBERED = (
+    "Told from another of the same name only by its place in the file: {}. Give each a name of "
+    "its own."
+)
 _INVISIBLE = re.compile("\x1b\\[[0-9;]{0,40}m|[\0\u200b\ufeff]")
 
 
@@ -65,7 +68,7 @@ class Series:
         """For a figure that the code alone decides, though its unit does not show that."""
         self.fields["exact"] = is_exact
 
-    def versioned(self, version: str) -> None:
+    def set_version(self, version: str) -> None:
         """Results of different versions of a benchmark are never compared."""
         self.fields["workload"] = Workload(params={"its version": _text(version[:8])})
 
@@ -76,21 +79,21 @@ class _Fault(NamedTuple):
     unit: str = "ns"
 
 
-class Sheet:
+class Builder:
     def __init__(self, better: Better | None = None) -> None:
         self.better = better
         """What the user said of the formats that do not say."""
         self.path: Path | None = None
         """The file being read, for the formats that keep something beside it."""
-        self.member = ""
+        self.file_stem = ""
         """Its name without the ending, where it is one of a folder's files."""
         self.target = ""
         """The cargo target being read: the scope of what has none of its own."""
         self.tools: dict[str, None] = {}
         """The formats read so far."""
         self.from_json: set[str] = set()
-        self.is_echo = False
-        """The text in hand repeats JSON that was read, so only its failures are new."""
+        self.is_repeat_of_json = False
+        """The text being read repeats JSON that was read, so only its failures are new."""
         self.commits: set[str] = set()
         self.created: datetime | None = None
         self.warnings: list[str] = []
@@ -121,7 +124,7 @@ class Sheet:
         `scope` tells apart benchmarks of one name, such as a Go package. It joins the id only
         where it is needed. `resolution`, in `unit`, replaces the one that the unit implies.
         """
-        if self.is_echo:
+        if self.is_repeat_of_json:
             return Series(unit)
         key = name, scope or self.target, metric, unit
         if (known := self._known.get(key)) is None:
@@ -146,9 +149,9 @@ class Sheet:
     ) -> tuple[Series, float]:
         """The series for values in `unit`, and what turns them into its own."""
         meaning = quantity(unit)
-        kinds = self._series.setdefault((tidy(name), scope, metric), {})
+        kinds = self._series.setdefault((normalise(name), scope, metric), {})
         if (series := kinds.get(meaning.dimension)) is None:
-            self._admit(tidy(name))
+            self._check_new(normalise(name))
             series = Series("ns" if meaning.dimension == "ns" else unit.strip())
             kinds[meaning.dimension] = series
             better = better or meaning.better
@@ -166,13 +169,15 @@ class Sheet:
     def skip(self, name: str, message: str, scope: str = "") -> None:
         self._faults.setdefault(self._key(name, scope), _Fault("unavailable", message))
 
-    def lose(self, name: str, why: str = UNREADABLE, scope: str = "", unit: str = "ns") -> None:
-        """It started, and no result can be read. With no `name`, a result has lost its own."""
-        name = tidy(name)[-limits.NAME_LENGTH :] or "unnamed result"
-        if not self.is_echo:
+    def unreadable(
+        self, name: str, why: str = UNREADABLE, scope: str = "", unit: str = "ns"
+    ) -> None:
+        """It started, and no result can be read. `name` is empty where that is missing."""
+        name = normalise(name)[-limits.NAME_LENGTH :] or "unnamed result"
+        if not self.is_repeat_of_json:
             self._faults.setdefault(self._key(name, scope), _Fault("unchecked", why, unit))
 
-    def ran_on(self, name: str | None, is_gpu: bool = False) -> None:
+    def add_device(self, name: str | None, is_gpu: bool = False) -> None:
         if name and (name := _text(" ".join(name.split())[:200])):
             self._devices[name] = Device(name=name, kind="gpu" if is_gpu else "cpu")
 
@@ -188,10 +193,10 @@ class Sheet:
                 raise Malformed(f"two benchmarks would both be called '{id}'")
             series.fields.setdefault("group", _text(scope) or None)
             benchmarks[id] = found = _measurement(id, series, fault)
-            is_thinned = found.runs is not series.runs or (fault and fault.status == "unchecked")
+            is_partial = found.runs is not series.runs or (fault and fault.status == "unchecked")
             for note, holds in (
                 (_NO_VALUE, found.is_sound and not found.runs),
-                (_THINNED, found.runs and is_thinned),
+                (_PARTLY_READ, found.runs and is_partial),
                 (_UNDIRECTED, found.runs and series.fields.get("undirected")),
                 (_NUMBERED, identity.is_numbered(scope)),
             ):
@@ -222,21 +227,21 @@ class Sheet:
                 yield id, scope, series, self._faults.get((name, scope))
 
     def _key(self, name: str, scope: str) -> tuple[str, str]:
-        key = tidy(name), scope or self.target
+        key = normalise(name), scope or self.target
         if key not in self._faults:
-            self._admit(name)
+            self._check_new(name)
         return key
 
-    def _admit(self, name: str) -> None:
+    def _check_new(self, name: str) -> None:
         self._count += 1
         check_count(self._count)
-        if not tidy(name):
+        if not normalise(name):
             raise Malformed("a benchmark has no name")
         if len(name) > limits.NAME_LENGTH:
             raise Malformed(f"a name is over the limit of {limits.NAME_LENGTH:,} characters")
 
 
-def tidy(name: str) -> str:
+def normalise(name: str) -> str:
     """One spelling for names that differ only in ways that nobody can see."""
     if not (name.isascii() and name.isprintable()):
         name = unicodedata.normalize("NFC", _INVISIBLE.sub("", name).replace("\u00a0", " "))

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 def cache_home() -> Path:
@@ -31,6 +32,19 @@ def entries_under(top: Path | str) -> Iterator[os.DirEntry[str]]:
 
 def files_under(top: Path) -> Iterator[Path]:
     return map(Path, entries_under(top))
+
+
+@contextlib.contextmanager
+def written_whole(path: Path) -> Iterator[BinaryIO]:
+    """Another process that reads the file meanwhile finds the old contents or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def shown(path: Path, root: Path) -> str:

@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from bench_action.devices.machine import last_level_cache
 
 Work = Callable[[], object]
@@ -15,11 +13,22 @@ Work = Callable[[], object]
 _RESETS_S = 0.005  # a batch is sized by its runs alone, and their resets may take far longer
 
 
+class Repeatable:
+    """Work that costs less for each run if it is asked for several at once."""
+
+    def __call__(self) -> object:
+        return self.repeat(1)
+
+    def repeat(self, count: int) -> object:
+        """Returns the last result."""
+        raise NotImplementedError
+
+
 class Backend:
     """A way of running one benchmark's work. The defaults suit one that has no device."""
 
-    may_fork = False
-    """All that its clock times is mapped after a fork, so forked rounds are independent."""
+    has_clock = False
+    """All that a device's clock times is mapped after a fork, so its rounds may be forked."""
     holds_arrays = False
     """It sees every write to the benchmark's arrays, so none needs a `reset`."""
 
@@ -34,12 +43,9 @@ class Backend:
     def synchronize(self) -> None:
         """Wait until the device is idle."""
 
-    def device_time(self, run: Work, before: Work | None, batch: int) -> float | None:
-        """Nanoseconds per run by the device's clock, or `None` where it has no clock.
-
-        `before` precedes each of the `batch` runs and is not timed.
-        """
-        return None
+    def device_time(self, run: Work, before: Work | None, batch: int) -> float:
+        """Nanoseconds per run by its clock. `before` precedes each run, and is not timed."""
+        raise NotImplementedError
 
     def sees(self, work: Work) -> bool:
         """Whether it can time this work: a device's clock sees only what is launched there."""
@@ -144,9 +150,13 @@ def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Bac
         before()
     for backend in backends:
         backend.synchronize()
+    repeat = run.repeat if isinstance(run, Repeatable) else None
     start = time.perf_counter_ns()
-    for _ in range(batch):
-        run()
+    if repeat:
+        repeat(batch)
+    else:
+        for _ in range(batch):
+            run()
     for backend in backends:
         backend.synchronize()
     return (time.perf_counter_ns() - start) / batch
@@ -161,6 +171,8 @@ class Python(Backend):
 
     def flush_cache(self) -> None:
         if self._ballast is None:
+            import numpy as np
+
             self._ballast = np.zeros(2 * last_level_cache(), np.uint8)
         self._ballast += 1
 

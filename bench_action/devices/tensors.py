@@ -1,36 +1,42 @@
 """NumPy arrays, torch tensors and CuPy arrays behind one set of functions.
 
-Neither framework is imported until a benchmark asks for it: a value cannot be a tensor before then.
+None of the three is imported up front: a value cannot be one of their arrays before its owner has
+imported them, and a project's own Python may have none.
 """
+
+from __future__ import annotations
 
 import gc
 import math
 import sys
-import warnings
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from bench_action.devices.other_gpus import is_rocm
-from bench_action.suite import Array
-from bench_action.suite.dtypes import NARROW, DType
-from bench_action.suite.guards import BAND
 from bench_action.suite.runtime import BenchmarkError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_ours(value: object) -> bool:
+    return _is_instance(value, "bench_action.suite.arrays", "Array")
 
 
 def is_torch(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return _is_instance(value, "torch", "Tensor")
 
 
 def is_cupy(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+    return _is_instance(value, "cupy", "ndarray")
 
 
 def is_writable(value: Any) -> bool:
     """Whether it is an array of numbers that can be copied, restored and poisoned."""
-    if isinstance(value, np.ndarray):
+    if _is_instance(value, "numpy", "ndarray"):
         return bool(value.flags.writeable and value.dtype.kind in "biufc")
     return is_cupy(value) or (is_torch(value) and value.layout == sys.modules["torch"].strided)
 
@@ -48,12 +54,14 @@ def is_on_a_device(value: Any) -> bool:
 
 def in_place(value: Any) -> Any:
     """One of `b`'s arrays as its tensor, where it has one."""
-    return value._tensor if isinstance(value, Array) and value._tensor is not None else value
+    return value._tensor if _is_ours(value) and value._tensor is not None else value
 
 
 def size_and_dtype(value: Any) -> tuple[int, str]:
     """Of a result, fetching it only where nothing else tells."""
-    if isinstance(value, Array):
+    from bench_action.suite.dtypes import NARROW, DType
+
+    if _is_ours(value):
         return value.size, value.dtype
     if gpu_of(value) is not None and (
         value.dtype.itemsize > 1 or DType.name_of(value.dtype) in NARROW
@@ -91,7 +99,9 @@ def free_cached_memory() -> None:
 
 def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
     """A result as a NumPy array, with the name of the dtype that it was computed in."""
-    if isinstance(value, Array):
+    from bench_action.suite.dtypes import NARROW, DType
+
+    if _is_ours(value):
         return value.read(), value.dtype
     if is_torch(value):
         value = value.detach().to_dense().cpu()
@@ -101,50 +111,8 @@ def to_numpy(value: Any) -> tuple[NDArray[Any], str]:
         value = (value.float() if is_one_byte else value).numpy(force=True)
     values = value.get() if is_cupy(value) else _as_array(value)
     if (name := DType.name_of(values.dtype)) in NARROW:  # JAX's, from ml_dtypes
-        return values.astype(np.float32), name
+        return values.astype("float32"), name
     return values, name
-
-
-def upload(array: Array, framework: str, gpu: int) -> Any:
-    """A copy of `array` on the GPU, with its guard bands. `array.read()` fetches it from now on."""
-    guarded, element, storage = array._guarded, array._dtype, array._dtype.storage
-    contents = guarded.block if guarded else array._stored
-    inside = slice(BAND, -BAND) if guarded else slice(None)
-    poison = int(element.poison().view(np.uint8)[0])
-    send: Callable[[NDArray[Any]], Any]
-    fetch: Callable[[Any], NDArray[np.uint8]]
-    if framework == "torch":
-        import torch
-
-        torch.cuda.set_device(gpu)
-        library, kind = torch, getattr(torch, element.long_name)
-        send, fetch, where = _torch_view, lambda x: x.cpu().numpy(), {"device": "cuda"}
-    else:
-        import cupy
-
-        cupy.cuda.Device(gpu).use()
-        library, kind = cupy, storage
-        send, fetch, where = cupy.asarray, cupy.asnumpy, {}
-    if contents is None:
-        block = library.full((array.nbytes,), poison, dtype=library.uint8, **where)
-    else:
-        block = send(as_bytes(contents))
-        block = block.cuda() if is_torch(block) else block
-    tensor = block[inside].view(kind).reshape(array.shape)
-    # Detached, or a tensor that wants gradients would be a view of one that cannot have them.
-    array._tensor = tensor = tensor.detach() if is_torch(tensor) else tensor
-    array._download = lambda: fetch(block[inside]).view(storage).reshape(array.shape)
-    array._upload = lambda values: overwrite(
-        tensor, send(as_bytes(values)).view(kind).reshape(array.shape)
-    )
-    if guarded:
-        guarded.fetch = lambda start: fetch(block[start : start + BAND])
-    return tensor
-
-
-def _torch_view(values: NDArray[Any]) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # that it is read-only; it is only copied from
-        return sys.modules["torch"].from_numpy(values)
 
 
 def overwrite(target: Any, source: Any) -> None:
@@ -196,11 +164,13 @@ def as_bytes(value: Any) -> Any:
         dense = value.detach().to_dense().resolve_conj().resolve_neg().contiguous()
         # A single element counts as contiguous at any stride.
         return dense.as_strided((dense.numel(),), (1,)).view(sys.modules["torch"].uint8)
-    return value.ravel().view(np.uint8)
+    return value.ravel().view("uint8")
 
 
 def _as_array(value: Any) -> NDArray[Any]:
     """Text, ragged lists and the like become one object, to be compared with `==`."""
+    import numpy as np
+
     try:
         values = np.asarray(value)
     except ValueError:

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from bench_action.devices import tensors
-from bench_action.outputs.tolerance import Finding, Tolerance
+from bench_action.outputs.finding import Finding
+from bench_action.outputs.tolerance import Tolerance
 from bench_action.suite.dtypes import FP8
 
 _CHUNK = 1 << 24

@@ -12,8 +12,9 @@ from bench_action.devices import tensors
 from bench_action.devices.backend import Backend
 from bench_action.devices.tensors import is_writable, to_numpy
 from bench_action.outputs import on_device
+from bench_action.outputs.finding import Finding
 from bench_action.outputs.naming import about, matched, several
-from bench_action.outputs.tolerance import Finding, Tolerance, combine, compare
+from bench_action.outputs.tolerance import Tolerance, combine, compare
 from bench_action.suite import Array, Bench, Case
 from bench_action.suite.dtypes import NARROW, DType
 from bench_action.suite.runtime import BenchmarkError

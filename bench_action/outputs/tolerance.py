@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_action.outputs.finding import Finding
 from bench_action.suite.case import Case, by_output
 from bench_action.suite.dtypes import FP8
 
@@ -53,17 +54,6 @@ class Tolerance:
             return self.atol or 0.0, self.rtol or 0.0, cosine
         share, smallest = STEPS.get(dtype, (0.0, 0.0))
         return DEFAULT_LIMITS.get(dtype, 1e-9) * scale + smallest, share, cosine
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`digest` names an output that passed, so that the same bytes need no second comparison."""
-
-    status: Literal["passed", "failed", "unchecked"]
-    message: str | None = None
-    max_error: float | None = None
-    cosine: float | None = None
-    digest: str | None = None
 
 
 def compare(output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tolerance) -> Finding:

@@ -45,6 +45,10 @@ class Definition:
     is_alone: bool = False
     key: str = ""
 
+    @property
+    def first_line(self) -> int:
+        return self.line or getattr(getattr(self.function, "__code__", None), "co_firstlineno", 1)
+
 
 @overload
 def benchmark(function: Function, /) -> Function: ...

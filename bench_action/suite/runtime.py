@@ -1,13 +1,16 @@
 """What `Bench` asks of the process that it runs in."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
-from bench_action.suite.arrays import Array
+    from bench_action.suite.arrays import Array
 
 
 class Unavailable(Exception):
@@ -63,9 +66,6 @@ class Runtime(Protocol):
 
     def use_cuda(self) -> int:
         """Time this benchmark by CUDA events. Returns its GPU, or raises `Unavailable`."""
-
-    def follow_cuda(self) -> None:
-        """Time this benchmark by CUDA events, on the GPU that its own code has chosen."""
 
     def on_gpu(self, array: Array, framework: str) -> Any: ...
 

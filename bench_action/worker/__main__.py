@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 
+import bench_action.worker.messages  # noqa: F401 - once, and not in every fork
 from bench_action.worker.forking import die_with_parent
 from bench_action.worker.session import Session
 
@@ -30,7 +31,7 @@ def main(request_fd: int, reply_fd: int) -> None:
         session = Session(pickle.loads(base64.b64decode(requests.readline())))
         reply({"answer": None})
         for line in io.BufferedReader(requests):
-            reply(session.answer(pickle.loads(base64.b64decode(line))))
+            reply(session.attempt(pickle.loads(base64.b64decode(line)).answer))
     # A driver's own shutdown can take longer than the round did.
     os._exit(0)
 

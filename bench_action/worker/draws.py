@@ -1,15 +1,9 @@
 """Gives both sides the same values where a benchmark draws them with no seed of its own."""
 
-import contextlib
-import filecmp
 import random
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from bench_action.hooks.after_import import after_import
 
@@ -35,16 +29,16 @@ class Generators:
     def mark(self) -> Callable[[], None]:
         """Returns what brings them back to where they are now."""
         seed, states = self._seed, (random.getstate(), self._entropy.getstate())
-        numpy_state = np.random.get_state() if _NUMPY in sys.modules else None
-        torch = sys.modules.get(_TORCH)
+        numpy, torch = sys.modules.get(_NUMPY), sys.modules.get(_TORCH)
+        numpy_state = numpy and numpy.get_state()
         torch_state = torch and torch.get_rng_state()
 
         def rewind() -> None:
             self.seed(seed)
             random.setstate(states[0])
             self._entropy.setstate(states[1])
-            if numpy_state is not None:
-                np.random.set_state(numpy_state)
+            if numpy:
+                numpy.set_state(numpy_state)
             if torch:
                 torch.set_rng_state(torch_state)
 
@@ -56,21 +50,3 @@ class Generators:
 
     def _seed_torch(self, module: Any) -> None:
         module.manual_seed(self._seed)  # it opens no GPU for that
-
-
-def fairly(
-    kept: NDArray[Any], make: Callable[[], NDArray[Any]], own: Path, twin: Path
-) -> NDArray[Any]:
-    """A later round's values for an input that this side kept in `own`, and the other in `twin`.
-
-    Where the two differ by chance, each would favour its side in every round, so they are drawn
-    again. Where the change makes them differ, neither side could use the other's.
-    """
-    settled = own.with_suffix(".settled")
-    if settled.exists() or not twin.exists():
-        return kept
-    if not filecmp.cmp(own, twin, shallow=False) and (fresh := make()).tobytes() != kept.tobytes():
-        return fresh
-    with contextlib.suppress(OSError):
-        settled.touch()
-    return kept

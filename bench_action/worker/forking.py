@@ -31,6 +31,7 @@ _ROUND_IS_OVER, _CASE_IS_OVER = 93, 94  # exit statuses
 _UNFIT = 95
 FRAMEWORKS = ("torch", "triton", "cupy")
 _PRELOADED = (
+    "bench_action.worker.trial",
     *("bench_action.devices.opencl.gauges", "bench_action.devices.opencl.drivers"),
     *("pyopencl.invoker", "pyopencl.characterize", "encodings.utf_8_sig"),
 )

@@ -1,36 +1,37 @@
 """A worker's backends, opened when a benchmark first needs them."""
 
+from __future__ import annotations
+
 import contextlib
 import gc
 import hashlib
-import os
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from bench_action import suite
 from bench_action.devices import machine, other_gpus, tensors
 from bench_action.devices.backend import Backend, Python, split_selector
 from bench_action.devices.cuda import driver
 from bench_action.devices.cuda.tuners import Tuners
 from bench_action.devices.opencl.binaries import Store
+from bench_action.devices.opencl.other_queues import OtherQueues
 from bench_action.errors import UserError
 from bench_action.paths import cache_dir
-from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
-from bench_action.worker import draws, forking
+from bench_action.worker import forking
 from bench_action.worker.keeper import Keeper
+from bench_action.worker.stored_inputs import StoredInputs, was_marked
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from bench_action.devices.cuda.gpus import Gpus
     from bench_action.devices.opencl.backend import OpenCL
     from bench_action.devices.opencl.queue import Queue
+    from bench_action.suite import Array
 
-_SPARE = 64 << 20  # bytes of disk that arrays leave to compilers
 _WORTH_COLLECTING = 32 << 20  # bytes of arrays; a collection costs milliseconds
 
 
@@ -55,26 +56,28 @@ class Host:
         self._queue: Queue | None = None
         self._python = Python(machine.identity())
         self._held = 0
-        self._unstored: dict[Path, NDArray[Any]] = {}
+        self._inputs = StoredInputs(scratch, side)
         self._gpus: Gpus | None = None
         self._home = (str(root), 1)
         self._gpu: int | None = None
         self._uploads: dict[Array, tuple[str, Any]] = {}
         self._needs_gpu = False
         self.keeper = Keeper()
+        self.other_queues = OtherQueues()
         self.tuners = Tuners(scratch)
         self.traces = False
         """Whether CUDA work is to be traced from now on."""
 
     def begin_benchmark(self, id: str, home: tuple[str, int]) -> None:
         self._home = home
-        self._benchmark = f"{self._side}/{self._selector}/{id}"
+        self._benchmark = f"{self._selector}/{id}"
+        self.tuners.is_timed = True
 
     def end_benchmark(self) -> None:
         if self._opencl is not None:
             self._held += self._opencl.close()
             self._opencl = None
-        self._unstored = {}
+        self._inputs.forget()
         used_gpu = self._gpu is not None or self._uploads
         self._gpu, self._uploads, self._needs_gpu, self.keeper = None, {}, False, Keeper()
         if self._held > _WORTH_COLLECTING:
@@ -103,7 +106,7 @@ class Host:
         return [*([] if is_named else [self._python]), *others, *waited_for]
 
     @property
-    def gpus(self) -> "Gpus":
+    def gpus(self) -> Gpus:
         if self._gpus is None:
             from bench_action.devices.cuda.gpus import Gpus
 
@@ -136,16 +139,19 @@ class Host:
         return self._gpu
 
     def follow_cuda(self) -> None:
+        """Time this benchmark by CUDA events, on the GPU that its own code has chosen."""
         self._gpu = driver.in_use()
 
     def on_gpu(self, array: Array, framework: str) -> Any:
-        if not isinstance(array, Array):
+        if not isinstance(array, suite.Array):
             raise BenchmarkError(
                 f"b.{framework} takes an array from b.random, b.array, b.zeros, b.output or "
                 f"b.scratch, not {type(array).__name__}"
             )
         if array not in self._uploads:
-            self._uploads[array] = framework, tensors.upload(array, framework, self.use_cuda())
+            from bench_action.devices.upload import upload
+
+            self._uploads[array] = framework, upload(array, framework, self.use_cuda())
             self.keeper.add(self._uploads[array][1], array._role)
             self._held += array.nbytes
         first, value = self._uploads[array]
@@ -167,25 +173,13 @@ class Host:
                 raise Unavailable("needs a GPU with an OpenCL driver")
             from bench_action.devices.opencl.backend import OpenCL
 
-            self._opencl = OpenCL(queue, self.root, self._programs(self._benchmark))
+            self._opencl = OpenCL(
+                queue, self.root, self._programs(f"{self._side}/{self._benchmark}")
+            )
         return self._opencl.program(path, options)
 
     def remember(self, key: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-        # Random inputs follow from their key alone, so benchmarks and sides share them.
-        path = self._path(key if key.startswith("random") else f"{self._benchmark}/{key}")
-        try:
-            values: NDArray[Any] = np.asarray(np.load(path, mmap_mode="r"))
-        except (OSError, ValueError):
-            values = make()
-            # Storing costs as much as drawing, and a run of unchanged work has one round.
-            if not key.startswith("random") or _is_second(path.with_suffix(f".{self._side}")):
-                _store(path, values)
-            else:
-                self._unstored[path] = values
-        else:
-            other = "base" if self._side == "head" else "head"
-            twin = self._path(f"{self._benchmark}/{key}".replace(self._side, other, 1))
-            values = draws.fairly(values, make, path, twin)
+        values = self._inputs.get(self._benchmark, key, make)
         self._held += values.nbytes
         return values
 
@@ -233,7 +227,7 @@ class Host:
 
         return gauges.peak(self._queue)
 
-    def _open(self) -> "Queue":
+    def _open(self) -> Queue:
         if self._queue is None:
             from bench_action.devices.opencl import drivers
 
@@ -243,45 +237,20 @@ class Host:
             except ImportError as error:
                 raise UserError(f"OpenCL cannot be used ({error}). Install pyopencl.") from None
             self._queue = Queue(self._selector)
+            self.other_queues.ours = self._queue.handle
         return self._queue
 
     def keep_for_later_rounds(self) -> None:
         if self._opencl or self._uploads:  # work on the host may have written to its inputs
-            for path, values in self._unstored.items():
-                _store(path, values)
+            self._inputs.store_all()
         if self._opencl:
             self._opencl.keep_programs()
 
     def keep_for_later_runs(self) -> None:
         """A binary can cost a compilation, so only where the cache has outlasted a run."""
-        if self._opencl and _is_second(self._programs(self._benchmark).file):
+        if self._opencl and was_marked(self._programs(f"{self._side}/{self._benchmark}").file):
             self._opencl.keep_programs()
 
     def _programs(self, key: str) -> Store:
-        return Store(cache_dir() / "programs" / self._path(key).name, str(self._scratch))
-
-    def _path(self, key: str) -> Path:
-        return self._scratch / hashlib.sha256(key.encode()).hexdigest()[:32]
-
-
-def _is_second(mark: Path) -> bool:
-    """Whether this has been asked before."""
-    with contextlib.suppress(OSError):
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        mark.touch(exist_ok=False)
-        return False
-    return True
-
-
-def _store(path: Path, values: NDArray[Any]) -> None:
-    """Keep an array for later rounds, where the disk has room; they can make it again."""
-    draft = path.with_suffix(f".{os.getpid()}")
-    with contextlib.suppress(OSError, ValueError):
-        if shutil.disk_usage(path.parent).free < values.nbytes + _SPARE:
-            return
-        try:
-            with draft.open("wb") as file:
-                np.save(file, values, allow_pickle=False)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        name = hashlib.sha256(key.encode()).hexdigest()[:32]
+        return Store(cache_dir() / "programs" / name, str(self._scratch))

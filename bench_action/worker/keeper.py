@@ -1,11 +1,15 @@
 """Restores the inputs that a callable overwrites, and poisons its outputs."""
 
+from __future__ import annotations
+
 import contextlib
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bench_action.devices import tensors
-from bench_action.suite.arrays import Role
+
+if TYPE_CHECKING:
+    from bench_action.suite.arrays import Role
 
 _STALE_BLOCKS = 3
 

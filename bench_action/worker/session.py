@@ -21,10 +21,10 @@ from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
 from bench_action.worker import draws, existing, forking, warming
 from bench_action.worker.existing.harness import ExistingCase, Harness
+from bench_action.worker.existing.trial import ExistingTrial
 from bench_action.worker.host import Host
-from bench_action.worker.messages import Call, Declaration, Failure, Start, Target
-from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Trial
+from bench_action.worker.protocol import Declaration, Failure, Start, Target
+from bench_action.worker.runner import Runner
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -41,7 +41,7 @@ def _is_ours(file: Path) -> bool:
 class Session:
     """One benchmark is in hand at a time."""
 
-    trial: Trial
+    trial: Runner
 
     def __init__(self, start: Start) -> None:
         self._root = Path.cwd()
@@ -73,9 +73,10 @@ class Session:
             forking.become_template(start.preloaded, self._notes.warmings(self.discover) * may_warm)
         variables.note_start()
 
-    def answer(self, request: Call[Any]) -> dict[str, Any]:
+    def attempt(self, answer: Callable[["Session"], object]) -> dict[str, Any]:
+        """The reply to a request: its answer, or why there is none."""
         try:
-            return {"answer": request.answer(self)}
+            return {"answer": answer(self)}
         except UserError as error:
             return {"failure": Failure("fatal", str(error))}
         except Unavailable as reason:
@@ -94,6 +95,7 @@ class Session:
         self._generators.seed(self.seed)
         definitions = self._harness(kind).load(file, suite) if kind else discovery.load(file, suite)
         if forking.frameworks():
+            self.host.other_queues.before_freezing()
             gc.freeze()  # or each collection would take a tenth of a second
         if kind == "script" and driver.in_use() is not None:
             self._notes.write(None)
@@ -105,7 +107,7 @@ class Session:
                     **{name: getattr(d, name) for name in ("id", "group", "tags", "device")},
                     "declared": {"severity": d.severity, "threshold": d.threshold},
                 },
-                d.line or getattr(getattr(d.function, "__code__", None), "co_firstlineno", 1),
+                d.first_line,
                 d.samples,
                 list(d.params),
                 d.timeout,
@@ -130,7 +132,7 @@ class Session:
             raise BenchmarkError("its file does not define it every time. Give it a fixed id")
         return self._files[str(target.file)][target.id]
 
-    def prepare(self, target: Target, is_first: bool = False) -> Trial:
+    def prepare(self, target: Target, is_first: bool = False) -> Runner:
         self.release()
         self._is_used = True
         if target.kind:
@@ -139,14 +141,17 @@ class Session:
         if is_first and (definition.timer == "device" or not target.kind):
             self._notes.before_benchmarks()
             self.host.start_tracing()
-        setup = set_up(self.host, definition, target.file, target.overrides)
-        if isinstance(setup.case, ExistingCase):
-            from bench_action.worker.existing.trial import ExistingTrial
-
-            self._close_case = setup.case.close
-            self.trial = ExistingTrial(setup)
+        if target.kind:
+            self.host.begin_benchmark(definition.id, (str(target.file), definition.first_line))
+            case = definition.function(self.host)
+            assert isinstance(case, ExistingCase)
+            self._close_case = case.close
+            self.trial = ExistingTrial(self.host, definition, case)
         else:
-            self.trial = Trial(setup)
+            from bench_action.worker.setup import set_up  # these need NumPy
+            from bench_action.worker.trial import Trial
+
+            self.trial = Trial(set_up(self.host, definition, target.file, target.overrides))
         imports.refuse_foreign_modules()
         if is_first and not target.kind and self.host.has_used_cuda:
             # What another file sets as it is imported would follow a benchmark that is set apart.

@@ -34,10 +34,7 @@ def set_up(
     settings = settings | (variation.params if variation else {})
     params = overrides.apply(definition.params, settings)
     # At other parameters it must not find these arrays and binaries.
-    line = definition.line or getattr(
-        getattr(definition.function, "__code__", None), "co_firstlineno", 1
-    )
-    host.begin_benchmark(f"{definition.id} {settings}", (str(file), line))
+    host.begin_benchmark(f"{definition.id} {settings}", (str(file), definition.first_line))
     host.tuners.is_timed = variation is None
     bench = Bench(host, file.parent, variation)
     bench.require(*definition.needs)

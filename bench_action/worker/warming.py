@@ -15,10 +15,10 @@ from bench_action.devices import variables
 from bench_action.devices.cuda import driver
 from bench_action.hooks import imports
 from bench_action.worker import forking
-from bench_action.worker.messages import Target
+from bench_action.worker.protocol import Target
 
 _ASKS_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"  # or torch.cuda.is_available() starts the driver
-_OURS = ("bench_action.devices.cuda.gpus",)
+_OURS = ("bench_action.devices.cuda.gpus", "bench_action.devices.upload")
 
 
 def notes(scratch: Path, side: str, root: Path) -> Path:

@@ -88,7 +88,7 @@ def accumulates(b):
 
 @benchmark
 def generator(b):
-    return Case(run=lambda: (i * i for i in range(1000)), check=False)
+    return Case(run=lambda: (i * i for i in range(100)), reference=lambda: np.arange(100) ** 2)
 
 
 @benchmark
@@ -96,7 +96,7 @@ def coroutine(b):
     async def work():
         return 1
 
-    return Case(run=work, check=False)
+    return Case(run=work, reference=lambda: 1)
 
 
 @benchmark
@@ -136,9 +136,9 @@ def rows(tmp_path_factory, no_opencl):
 
 
 def test_right_results_pass_by_the_wall_clock_with_no_opencl_platform(rows):
-    names = ["returns_its_result", "fills_an_output", "sorts_in_place"]
+    names = ["returns_its_result", "fills_an_output", "sorts_in_place", "generator", "coroutine"]
     names += ["reads_a_table_from_the_set_up", *(id for id in rows if id.startswith("right_"))]
-    assert len(names) == 12
+    assert len(names) == 14
     for id in names:
         assert (rows[id]["status"], rows[id]["clock"]) == ("passed", "wall"), rows[id]
         assert rows[id]["head"]["median"] > 0
@@ -154,8 +154,6 @@ def test_right_results_pass_by_the_wall_clock_with_no_opencl_platform(rows):
         ("works_once_zeros", "failed", "after the timed loop"),
         ("works_once_right", "failed", "never written"),
         ("accumulates", "failed", "give the Case a reset"),
-        ("generator", "error", "list(...)"),
-        ("coroutine", "error", "asyncio.run(...)"),
         ("no_reference", "unchecked", "check=False"),
         ("needs_cuda", "unavailable", "needs a CUDA GPU"),
     ],

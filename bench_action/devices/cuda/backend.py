@@ -39,7 +39,7 @@ class _Habits:
 class Cuda(Backend):
     """A run's time spans its first launch to its last."""
 
-    may_fork = True
+    has_clock = True
 
     def __init__(
         self, timer: Timer, tracer: Tracer | None, root: Path, home: tuple[str, int]

@@ -31,7 +31,7 @@ _HOST_RUNS, _FEWEST_HOST_RUNS, _HOST_NS = 12, 3, 2_000_000
 class OpenCL(Backend):
     """A run's time is the sum of its kernels' durations."""
 
-    may_fork = holds_arrays = True
+    has_clock = holds_arrays = True
 
     def __init__(self, queue: Queue, root: Path, store: Store | None) -> None:
         self._queue = queue

@@ -20,8 +20,8 @@ from typing import Any
 
 from bench_action.devices import machine
 from bench_action.worker.messages import Call
+from bench_action.worker.runner import Runner
 from bench_action.worker.session import Session
-from bench_action.worker.trial import Trial
 
 Frame = tuple[str, str, int]
 """A name, a file and the first line. A function in C has only the name."""
@@ -59,7 +59,7 @@ class _Sampler:
         """Have `_note` called once. 0 calls that off."""
         raise NotImplementedError
 
-    def over(self, trial: Trial, runs: int) -> dict[Stack, float]:
+    def over(self, trial: Runner, runs: int) -> dict[Stack, float]:
         collecting = gc.isenabled()
         gc.disable()  # as when it is timed
         try:
@@ -142,7 +142,7 @@ class _Timer(_Sampler):
         self._note(frame.f_back if frame and is_entering else frame)
 
 
-def _repeat(trial: Trial, runs: int) -> int:
+def _repeat(trial: Runner, runs: int) -> int:
     """Returns how many there was time for: a reset may take far longer than its run."""
     run, is_plain = trial._run, not trial._reset and len(trial._backends) == 1
     deadline = time.perf_counter() + _LONGEST_TURN_S
@@ -153,7 +153,7 @@ def _repeat(trial: Trial, runs: int) -> int:
     return runs
 
 
-def _untimed(trial: Trial) -> float:
+def _untimed(trial: Runner) -> float:
     if trial._reset:
         trial._reset()
     trial._synchronize()

@@ -22,7 +22,6 @@ from asv_runner.discovery import disc_benchmarks
 
 from bench_action import limits
 from bench_action.errors import UserError
-from bench_action.suite import Bench
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker.existing.harness import ExistingCase, Harness, define
@@ -59,7 +58,7 @@ class Asv(Harness):
                 is_alone=benchmark.type == "peakmemory",
             )
 
-    def _set_up(self, benchmark: Any, index: int, _: Bench) -> ExistingCase:
+    def _set_up(self, benchmark: Any, index: int, _: object) -> ExistingCase:
         with contextlib.ExitStack() as stack:
             benchmark.set_param_idx(index)
             stack.enter_context(contextlib.chdir(self._folder(benchmark)))

@@ -17,7 +17,6 @@ from typing import Any
 from greenlet import getcurrent
 
 from bench_action.paths import shown
-from bench_action.suite import Bench
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
 from bench_action.worker.existing.fixture import Fixture, Job
@@ -63,7 +62,7 @@ class Pytest(Harness):
             self._run = _Run(file, self.scratch)
         return self._run
 
-    def _set_up(self, file: Path, test: str, _: Bench) -> ExistingCase:
+    def _set_up(self, file: Path, test: str, _: object) -> ExistingCase:
         run = self._open(file)
         if self.is_first_round:
             # As its own tool would run it, before the timing runs it any number of times.

@@ -18,12 +18,13 @@ from greenlet import GreenletExit, getcurrent
 
 from bench_action.devices.cuda import driver
 from bench_action.paths import shown
-from bench_action.suite import Bench, discovery
+from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker.existing import naming, timers
 from bench_action.worker.existing.harness import ExistingCase, Harness, coroutine, define
 from bench_action.worker.existing.timers import Timing
+from bench_action.worker.host import Host
 
 _TUNERS = ("triton.runtime.", "torch._")
 """They time their own candidates with the same helpers."""
@@ -77,7 +78,7 @@ class Script(Harness):
             self._program.throw(GreenletExit)
 
     def _set_up(
-        self, file: Path, place: int, name: naming.Name, is_on_gpu: bool, bench: Bench
+        self, file: Path, place: int, name: naming.Name, is_on_gpu: bool, host: Host
     ) -> ExistingCase:
         if self._file != file or not self._program or self._count > place:
             self._start(file)
@@ -89,7 +90,7 @@ class Script(Harness):
                 "the same order, in every run"
             )
         if is_on_gpu:
-            bench._runtime.follow_cuda()
+            host.follow_cuda()
         return ExistingCase(run=self._waiting.run, reset=self._waiting.reset)
 
     def _start(self, file: Path) -> None:

@@ -4,27 +4,25 @@ import math
 import numbers
 import time
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
-from bench_action.outputs.tolerance import Finding
+from bench_action.outputs.finding import Finding
+from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable
-from bench_action.worker.existing import returned
 from bench_action.worker.existing.harness import ExistingCase
-from bench_action.worker.messages import Description
-from bench_action.worker.setup import SetUp
-from bench_action.worker.trial import Trial
+from bench_action.worker.host import Host
+from bench_action.worker.protocol import Description
+from bench_action.worker.runner import Runner
 
 _UNCHECKED = "it has no reference, and is checked by its own assertions"
 
 
-class ExistingTrial(Trial):
-    refuses_lazy_work = False  # its own tool times the making of a generator too
-
-    def __init__(self, setup: SetUp) -> None:
-        assert isinstance(setup.case, ExistingCase)
-        self._existing = setup.case
+class ExistingTrial(Runner):
+    def __init__(self, host: Host, definition: Definition, case: ExistingCase) -> None:
+        self._existing = case
         try:
-            super().__init__(setup)
+            super().__init__(host, definition, case)
         except NotImplementedError as reason:
             if type(reason).__name__ == "SkipNotImplemented":
                 raise Unavailable(f"it asks asv to skip it: {reason}") from None
@@ -36,7 +34,7 @@ class ExistingTrial(Trial):
         self._value = 0.0 if self._existing.unit is None else _number(self._first)
 
     def describe(self) -> Description:
-        setup: dict[str, Any] = {"clock": self._clock, "cache": self._setup.definition.cache}
+        setup: dict[str, Any] = {"clock": self._clock, "cache": self._definition.cache}
         found = Description(self.backend.identity(), setup, {}, {}, False)
         if self._clock == "device":
             found = self._traced()
@@ -47,13 +45,19 @@ class ExistingTrial(Trial):
 
     def returned(self) -> dict[str, Any] | None:
         self._synchronize()
-        has_value = self._existing.unit is None and self._first is not None
-        return returned.summary(self._first) if has_value else None
+        if self._existing.unit is not None or self._first is None or not find_spec("numpy"):
+            return None
+        from bench_action.worker.existing import returned
+
+        return returned.summary(self._first)
 
     def recheck(self) -> Finding:
         if self._existing.unit is None:
-            self.run_again()
-            self._existing.accept(self._returned)
+            assert self._existing.run
+            self._before()
+            unread = self._existing.run()  # the test awaits or reads a lazy result itself
+            self._synchronize()
+            self._existing.accept(unread)
         return self._check()
 
     def warm_up(self) -> float:

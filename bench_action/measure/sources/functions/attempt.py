@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from bench_action import files
 from bench_action.measure.observation import TIME, Observation
 from bench_action.measure.sources.functions.catalog import Entry
-from bench_action.outputs.tolerance import Finding
+from bench_action.outputs.finding import Finding
 from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import (
     RETURNED,

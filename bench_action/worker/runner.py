@@ -1,0 +1,192 @@
+"""Runs and times one benchmark's callable, in one process."""
+
+import statistics
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+from bench_action.devices import tensors
+from bench_action.devices.backend import Backend, Work, wall_time, without_collection
+from bench_action.outputs.finding import Finding
+from bench_action.outputs.naming import several
+from bench_action.suite.case import Case
+from bench_action.suite.decorator import Definition
+from bench_action.worker import lazy
+from bench_action.worker.host import Host
+from bench_action.worker.keeper import poison_free_memory
+from bench_action.worker.protocol import Description
+
+if TYPE_CHECKING:
+    from bench_action.outputs.tolerance import Tolerance
+
+_WARM_UP_S = 0.003
+_REFERENCE_S = 0.1
+_HOST_SAMPLES = 12
+
+
+class Runner:
+    """Making one makes the first run, which compiles, uploads, and shows what a run does.
+
+    A subclass says how the results are checked.
+    """
+
+    def __init__(self, host: Host, definition: Definition, case: Case) -> None:
+        assert case.run
+        self._host, self._definition, self._case = host, definition, case
+        self._backends = host.backends()
+        if case.reset:
+            case.reset()
+        self._keep_outputs()
+        host.keeper.before_first_run()
+        started = time.perf_counter_ns()
+        work = lazy.FirstRun(case.run, keeps_items=case.check)
+        self._returned = self.backend.first_run(work)
+        self._run = work.later_runs
+        if "torch._inductor.cudagraph_trees" in sys.modules:  # its next run takes this memory back
+            pytree = sys.modules["torch"].utils._pytree
+            self._returned = pytree.tree_map_only(tensors.is_torch, tensors.copy, self._returned)
+        self._backends = host.backends([*several(case.output), *several(self._returned)])
+        if queues := host.other_queues.find():
+            self._backends.append(queues)
+            if self.backend.has_clock:  # which misses their work, so it counts as the host's
+                self._run = lazy.followed_by(self._run, queues.synchronize)
+        self._synchronize()
+        self.first_run_ns = time.perf_counter_ns() - started
+        host.keeper.after_first_run()
+        self._keep_outputs()
+        self._cold = definition.cache == "cold"
+        restores = host.keeper.restores or self.backend.restores
+        self._reset = self._before if case.reset or self._cold or restores else None
+        self._clock = definition.timer if self.backend.has_clock else "wall"
+
+    @property
+    def backend(self) -> Backend:
+        """The one whose clock times it."""
+        return self._backends[0]
+
+    def describe(self) -> Description:
+        raise NotImplementedError
+
+    def check(self, also: "Tolerance | None", known_good: str | None) -> Finding:
+        """Check the first run's result, by the case's own tolerance and by `also`."""
+        return self._check()
+
+    def recheck(self) -> Finding:
+        """Check the results again, after the timed runs."""
+        return self._check()
+
+    def returned(self) -> dict[str, Any] | None:
+        """What the first run returned, where no reference says what is right."""
+        return None
+
+    def repeats_itself(self, runs: int) -> bool:
+        return self.backend.repeats(self._run, self._between_rehearsals, runs)
+
+    @property
+    def _between_rehearsals(self) -> Work | None:
+        """A backend that holds the arrays launches nothing in them, so they need no restoring."""
+        return self._case.reset if self.backend.holds_arrays else self._reset
+
+    def host_times(self) -> list[float]:
+        """Once its results are checked. There are none where the samples include them."""
+        is_apart = self._clock == "device" and not self.backend.waits(self._run)
+        times = self.backend.host_times(self._run, self._between_rehearsals) if is_apart else []
+        return [round(value) for value in times[:: len(times) // _HOST_SAMPLES + 1]]
+
+    def warm_up(self) -> float:
+        """Run for a moment; returns the duration of one run, roughly."""
+        self.backend.time_launches(self._run, self._reset)
+        deadline = time.perf_counter() + _WARM_UP_S
+        times = [self._time(self._run, 1)]
+        while time.perf_counter() < deadline:
+            times.append(self._time(self._run, 1))
+        self.backend.forget_times()
+        return statistics.median(times)
+
+    def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
+        """`count` samples, each the mean of `batch` runs.
+
+        `lead_in` spends one sample on refilling the caches that the other side has just used.
+        """
+        with without_collection():
+            times = [self._time(self._run, batch) for _ in range(count + lead_in)]
+        return times[lead_in:]
+
+    def time_reference(self) -> float | None:
+        """The timed reference's median: by the device's clock if it launches kernels."""
+        if self._case.timed_reference is None:
+            return None
+        first = lazy.FirstRun(self._case.timed_reference)
+        first()
+        on_host = not self.backend.sees(work := first.later_runs)
+        deadline = time.perf_counter() + _REFERENCE_S
+        times: list[float] = []
+        while len(times) < 30 and (not times or time.perf_counter() < deadline):
+            times.append(wall_time(work, None, 1, []) if on_host else self._time(work, 1))
+        self._before()
+        self._run()
+        return statistics.median(times)
+
+    def run_again(self, poisons: bool = False, waits: bool = True) -> None:
+        """One more run from the same inputs, untimed."""
+        if poisons:
+            self.poison()
+        self._host.keeper.restore()
+        if self._case.reset:
+            self._case.reset()
+        self.backend.restore()
+        self._returned = self._run()
+        if waits:
+            self._synchronize()
+
+    def _traced(self) -> Description:
+        """What a run does on its device, and by which clock it is timed."""
+
+        def afresh() -> None:
+            self._host.keeper.poison_outputs()  # or they would differ as a sum's order does
+            self._before()
+
+        with self._host.tuners.choices() as tuning:
+            self.backend.watch(self._run, afresh)
+            self._time(self._run, 1)
+        trace, programs = self.backend.trace(self._cold)
+        waits = self._clock == "device" and self.backend.waits(self._run)
+        if is_on_host := self._clock == "wall" or waits:
+            trace |= {"fingerprint": None, "doubt": None}  # the host's work is timed too
+        setup = {"clock": self._clock, "cache": self._definition.cache, "waits": waits}
+        return Description(
+            self.backend.identity(),
+            setup,
+            trace | {"tuning": tuning},
+            programs,
+            may_fork=not is_on_host,
+            memory=self.backend.memory(),
+        )
+
+    def _time(self, work: Work, batch: int) -> float:
+        if self._clock == "device":
+            return self.backend.device_time(work, self._reset, batch)
+        return wall_time(work, self._reset, batch, self._backends)
+
+    def _before(self) -> None:
+        self.backend.restore()
+        self._host.keeper.restore()
+        if self._case.reset:
+            self._case.reset()
+        if self._cold:
+            self.backend.flush_cache()
+
+    def poison(self) -> None:
+        self._host.keeper.poison()
+        self.backend.poison()
+        poison_free_memory(several(self._returned))
+
+    def _synchronize(self) -> None:
+        for backend in self._backends:
+            backend.synchronize()
+
+    def _keep_outputs(self) -> None:
+        """Tell the keeper which arrays a run writes."""
+
+    def _check(self) -> Finding:
+        raise NotImplementedError

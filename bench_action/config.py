@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections import Counter
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from pydantic import (
 from bench_action import files, limits
 from bench_action.errors import UserError, did_you_mean
 from bench_action.patterns import Patterns, ignore_patterns
+from bench_action.recipes.recipe import WAIVABLE
 from bench_action.results.model import Severity
 from bench_action.units import parse_percent
 
@@ -79,6 +81,17 @@ class Overrides(Table):
     """Its id before a rename. It is compared with that benchmark, and continues its history."""
     quarantine: Text | None = None
     """Why it is parked. It runs and is reported, and cannot fail the gate."""
+    skip_checks: Words | None = None
+    """Checks on other inputs that it is spared, as a failure names them."""
+
+    @model_validator(mode="after")
+    def _refuse_misspelled_checks(self) -> "Overrides":
+        for name in self.skip_checks or ():  # any other name may be a parameter's
+            if name == "timed":
+                raise ValueError("skip_checks: the timed inputs are always checked. Drop 'timed'")
+            if name not in WAIVABLE and (near := get_close_matches(name, WAIVABLE, 1, 0.85)):
+                raise ValueError(f"skip_checks: no check is '{name}'. Did you mean '{near[0]}'?")
+        return self
 
 
 class Command(Table):

@@ -87,6 +87,12 @@ class Policy(Fact):
             rule = rule._replace(quarantine=quarantine)
         return rule if self.threshold is None else rule._replace(threshold=self.threshold)
 
+    def skips(self, base: Measurement | None, head: Measurement) -> list[str]:
+        """The checks that are waived. The head's own list holds once it is accepted."""
+        if base is None or base.lent or self.trusts(head.id):
+            return self.head.skips(head)
+        return (self.base or _AS_STORED).skips(base)
+
     def overhead_rule(self, base: Measurement, head: Measurement) -> Applied:
         """`threshold` is meant for times on the device."""
         return (self if self.threshold is None else self.but(threshold=None)).rule(base, head)

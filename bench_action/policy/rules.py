@@ -52,6 +52,8 @@ class Rules(Fact):
     derived: dict[str, str] = {}
     quarantined: dict[str, str] = {}
     """The reasons, by id or pattern."""
+    skipped: dict[str, list[str]] = {}
+    """The checks that are waived, by id or pattern."""
     was: dict[str, str] = {}
     """Each renamed benchmark's old id."""
     as_stored: bool = False
@@ -69,6 +71,7 @@ class Rules(Fact):
             verify=[Verify(expr=rule.expr, severity=rule.severity) for rule in config.verify],
             derived=config.derived,
             quarantined={key: t.quarantine for key, t in tables if t.quarantine},
+            skipped={key: t.skip_checks for key, t in tables if t.skip_checks},
             was=config.renames,
         )
 
@@ -114,6 +117,13 @@ class Rules(Fact):
         keys = (key for id in ids for key in reversed(self._patterns.naming(id)))
         return next(filter(None, map(self.quarantined.get, keys)), stored)
 
+    def skips(self, record: Measurement) -> list[str]:
+        """The checks that any of its tables waives."""
+        ids = self._names(record) if self.skipped else ()
+        keys = (key for id in ids for key in self._patterns.naming(id))
+        stored = record.skip_checks if self.as_stored else ()
+        return sorted({*stored, *(name for key in keys for name in self.skipped.get(key, ()))})
+
     def written_into(self, results: Results) -> Results:
         """For storing: a baseline stands in for its commit's config too."""
         rules = ((record, self.rule(record)) for record in results.benchmarks)
@@ -123,6 +133,7 @@ class Rules(Fact):
                 threshold=rule.threshold,
                 severity=rule.severity,
                 quarantine=rule.quarantine,
+                skip_checks=self.skips(record),
                 overheads=self._overheads(record),
             )
             for record, rule in rules

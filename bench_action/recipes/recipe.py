@@ -1,7 +1,7 @@
 """`Recipe`: independent choices that turn a call's inputs into others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -29,6 +29,7 @@ CHOICES = {
 """`value` and `length` take a number, as in `value@0.5`. Other sizes may: `ragged@64` has about
 that many elements."""
 NAMES = {name: field for field, names in CHOICES.items() for name in names}
+WAIVABLE = (*NAMES, *CHOICES, "scalars")
 
 _SPELLINGS = {"stretched": "ragged", "oclgrind-aligned": "halved,oclgrind"}
 _WORD = re.compile(r"([a-z2-]+)(?:@(-?\d{1,30}(?:\.\d+)?(?:e[+-]?\d{1,3})?))?")
@@ -119,6 +120,15 @@ class Recipe:
     def _words(self) -> list[str]:
         words = [getattr(self, field) for field in CHOICES]
         return [*filter(None, words), *(f"{name}={value}" for name, value in self.scalars)]
+
+
+def is_waived(name: str, skipped: Collection[str]) -> bool:
+    """Whether `skip_checks` names one of a check's choices, or their whole kind."""
+    for word in name.partition(":")[0].split(","):
+        choice = re.split("[@=]", word)[0]
+        if choice in skipped or ("scalars" if "=" in word else NAMES.get(choice)) in skipped:
+            return True
+    return False
 
 
 def split(choice: str) -> tuple[str, float]:

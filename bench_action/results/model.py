@@ -427,6 +427,7 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     threshold: Percent = DEFAULT_THRESHOLD
     """With `severity` and `quarantine`, the rule that it was stored under."""
     quarantine: str | None = None
+    skip_checks: list[str] = Field(default_factory=list)
 
     @property
     def own_rule(self) -> Rule:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from bench_action.patterns import without_metric
 from bench_action.policy import Rules, gravest
-from bench_action.results.model import Measurement, Tolerance
+from bench_action.results.model import Measurement, Severity, Tolerance
 from bench_action.verdict.checks import Weighed, replay_command
 from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
 from bench_action.verdict.model import Objection, PolicyChange
@@ -34,10 +34,11 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             escapes.append((check.beside(gains.get(id)) + how, True))
         for text, is_its_doing in escapes:
             severity = gravest(old.rule(base).severity, named.get(id, "info"))
-            severity = "info" if pair.rule.quarantine else severity
-            allowed = not policy.accept and comparison.accepts(id)
-            objection = Objection(severity=severity, allowed=allowed) if is_its_doing else None
+            objection = _objection(comparison, id, severity) if is_its_doing else None
             yield PolicyChange(subject=id, text=text, objection=objection)
+        if added := _newly_skipped(old, policy.head, base, head):
+            objection = _objection(comparison, id, "critical")
+            yield PolicyChange(subject=id, text=f"skips the checks {added}", objection=objection)
         if base.was and (without_metric(id) == id or without_metric(id) not in comparison.pairs):
             yield PolicyChange(subject=id, text=f"was renamed from `{base.was}`")
         if head is None or (base.source is None and old.tables == policy.head.tables and base.was):
@@ -52,6 +53,17 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
     heads = released(comparison)
     for subject, text in _expressions(old, policy.head):
         yield PolicyChange(subject=subject, text=text + until * (subject not in heads))
+
+
+def _objection(comparison: Comparison, id: str, severity: Severity) -> Objection:
+    allowed = not comparison.policy.accept and comparison.accepts(id)
+    is_parked = comparison.pairs[id].rule.quarantine
+    return Objection(severity="info" if is_parked else severity, allowed=allowed)
+
+
+def _newly_skipped(old: Rules, new: Rules, base: Measurement, head: Measurement | None) -> str:
+    added = set(new.skips(head)) - set(old.skips(base)) if head and not base.lent else ()
+    return ", ".join(sorted(added))
 
 
 def _one_of_each(pair: Pair) -> list[Weighed]:

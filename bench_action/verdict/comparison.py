@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bench_action.policy import Applied, Policy, Rules, acceptance
+from bench_action.recipes.recipe import is_waived
 from bench_action.results import overheads
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement
@@ -167,7 +168,9 @@ class Comparison:
     def _pair(self, base: Measurement | None, head: Measurement | None) -> Pair:
         obstacle = self._obstacle(base, head) if base and head else None
         control = None if obstacle else base
+        skipped = self.policy.skips(base, head) if head else []
         weighed = checks.weigh_all(control, head, self.evidence.is_replay) if head else []
+        weighed = [check for check in weighed if not is_waived(check.name, skipped)]
         if head and (wrong := next((w for w in weighed if w.ruling == "failed"), None)):
             replay = checks.replay_command(self.evidence.command, head.id, wrong)
             head = head.but(status="failed", message=wrong.message, log=replay, runs=[])

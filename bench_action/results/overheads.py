@@ -1,8 +1,10 @@
 """A benchmark's host time and device memory, as records of their own."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from bench_action.results.model import Measurement, Overhead, OverheadRecord, Rule, Series
+from bench_action.results.summary import typical
 
 Name = Literal["host", "memory"]
 
@@ -12,6 +14,9 @@ DEFAULTS: dict[Name, tuple[Series, float]] = {
     "memory": (Series(unit="MiB", exact=True, resolution=1), 5.0),
 }
 """What each is measured in, and its threshold."""
+_GROSS_RATIO = 2
+_GROSS_RISE: dict[Name, float] = {"host": 50_000, "memory": 64}
+_SUSPECT_RATIO, _SUSPECT_RISE = 1.25, 25_000
 
 
 def ids_of(id: str) -> list[str]:
@@ -37,3 +42,38 @@ def has_moved(name: Name, old: float, new: float, threshold: float) -> bool:
     """By enough to be worth a test. `threshold` is in percent."""
     least, most = sorted((old, new))
     return most - least > max(DEFAULTS[name][0].resolution, least * threshold / 100)
+
+
+def is_gross(name: Name, base: Measurement, head: Measurement, threshold: float) -> bool:
+    """Whether it has grown so much that the benchmark itself counts as regressed.
+
+    `threshold` is the benchmark's, in percent. Memory has no test, so every round must show it.
+    """
+    if name == "memory":
+        old = max(map(max, base.overheads[name].runs))
+        new = min(map(min, head.overheads[name].runs))
+    elif is_suspect(base, head):
+        old, new = whole_times(base, head)
+    else:
+        return False
+    return new >= old * max(_GROSS_RATIO, 1 + threshold / 100) and new - old >= _GROSS_RISE[name]
+
+
+def is_suspect(base: Measurement, head: Measurement) -> bool:
+    """Whether the host's time is to be tested for gross growth, with a part of the error budget.
+
+    The first round decides, and alike for either side: so it says nothing of which is the slower,
+    and the test stays exact.
+    """
+    least, most = sorted(whole_times(base, head, rounds=1))
+    return most >= least * _SUSPECT_RATIO and most - least >= _SUSPECT_RISE
+
+
+def whole_times(base: Measurement, head: Measurement, rounds: int | None = None) -> Sequence[float]:
+    """Each side's time for a run, on the device and on the host together."""
+
+    def whole(side: Measurement) -> float:
+        device = side.runs or base.runs or head.runs or [[0.0]]  # the same work is timed once
+        return typical(device[:rounds]) + typical(side.overheads["host"].runs[:rounds])
+
+    return whole(base), whole(head)

@@ -150,15 +150,21 @@ class Comparison:
     def _overhead(self, name: overheads.Name, pair: Pair) -> Pair:
         assert pair.base and pair.head
         base, head = overheads.record(pair.base, name), overheads.record(pair.head, name)
-        rule = self.policy.overhead_rule(base, head)
-        return Pair(base, head, None, False, rule._replace(quarantine=pair.rule.quarantine))
+        rule = self.policy.overhead_rule(base, head)._replace(quarantine=pair.rule.quarantine)
+        may_rise = (rule.severity, pair.rule.severity) == ("warning", "critical")
+        if may_rise and overheads.is_gross(name, pair.base, pair.head, pair.rule.threshold):
+            rule = rule._replace(severity="critical")
+        return Pair(base, head, None, False, rule)
 
     def _gated_host_times(self) -> int:
         """Each is one more test that could fail the run."""
-        hosts = (
-            self._overhead(name, pair) for name, pair in self._with_overheads() if name == "host"
+        gates = self.policy.gates
+        return sum(
+            gates(self._overhead(name, pair).rule.severity)
+            or (gates(pair.rule.severity) and overheads.is_suspect(pair.base, pair.head))
+            for name, pair in self._with_overheads()
+            if name == "host" and pair.base and pair.head
         )
-        return sum(self.policy.gates(pair.rule.severity) for pair in hosts)
 
     def _is_unfit(self, base: Measurement) -> bool:
         if base.lent and base.id not in self.head:

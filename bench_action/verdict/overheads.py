@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from bench_action.patterns import without_metric
+from bench_action.results import overheads
 from bench_action.stats import unpaired
 from bench_action.units import format_value
 from bench_action.verdict import rows, timing
-from bench_action.verdict.comparison import Comparison
+from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import COMPARED, Row
 
 _MEANINGS = {
@@ -24,12 +25,22 @@ def moved(comparison: Comparison, owner: Row) -> Iterator[Row]:
             is_owed = row.is_doubtful and comparison.policy.gates(row.severity)
             if row.base and row.head and (is_owed or row.objection or row.outcome == "improved"):
                 old, new = (format_value(side.median, row.unit) for side in (row.base, row.head))
-                same = ", for identical device work" * owner.identical
+                same = ", for identical device work" if owner.identical else ""
                 row.overhead_of = id
                 row.causes = [f"{meaning} went from {old} to {new}{same}."]
+                if name == "host" and row.objection:
+                    row.causes += _with_the_device(comparison.pairs[id])
                 if pair.head and pair.head.exact:  # counted, so there is nothing to test
                     row.note = None
                 yield row
+
+
+def _with_the_device(pair: Pair) -> list[str]:
+    assert pair.base and pair.head
+    if not overheads.is_gross("host", pair.base, pair.head, pair.rule.threshold):
+        return []
+    old, new = (format_value(time, "ns") for time in overheads.whole_times(pair.base, pair.head))
+    return [f"With the device's time, a run went from {old} to {new}."]
 
 
 def undecided(comparison: Comparison) -> set[str]:

@@ -1,5 +1,6 @@
 """Host time and device memory have rows of their own, where they move."""
 
+import numpy as np
 import pytest
 
 from bench_action.config import Config
@@ -54,8 +55,56 @@ def test_they_move_where_the_device_work_is_the_same():
         "rms:host": "regressed",
         "rms:memory": "regressed",
     }
-    assert (report.verdict, report.warnings) == ("pass", [])
+    assert (report.verdict, report.warnings) == ("fail", [])
+    assert "a run went from 29." in report.benchmarks[1].causes[1]
     assert "from 32.0 MiB to 8,224 MiB, for identical" in report.benchmarks[2].causes[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "tables", "verdict"),
+    [
+        ({"host": (20e3, 90e3)}, {}, "fail"),
+        ({"host": (20e3, 60e3)}, {}, "pass"),  # twice as long, by less than 50 µs
+        ({"host": (200e3, 380e3)}, {}, "pass"),
+        ({"memory": (64, 128)}, {}, "fail"),
+        ({"memory": (8, 64)}, {}, "pass"),
+        ({"memory": (100, 190)}, {}, "pass"),
+        ({"host": (20e3, 90e3), "memory": (64, 200)}, {"rms": {"threshold": 300}}, "pass"),
+        ({"host": (20e3, 90e3), "memory": (64, 200)}, {"rms": {"severity": "warning"}}, "pass"),
+        ({"host": (20e3, 90e3)}, {"rms:host": {"severity": "info"}}, "pass"),
+    ],
+)
+def test_gross_growth_is_judged_by_the_benchmarks_own_rule(change, tables, verdict):
+    report = judge(evidence(**change), under(**tables))
+    assert report.verdict == verdict
+    assert set(outcomes(report).values()) == {"unchanged", "regressed"}
+    accepted = under(**tables).but(accept_only=[Allowance.parse("rms")])
+    assert judge(evidence(**change), accepted).verdict == "pass"
+
+
+def test_a_host_time_that_is_small_beside_the_kernels_only_warns():
+    found = evidence(host=(20e3, 320e3), fingerprint="f")
+    base, head = (
+        [side.benchmarks[0].but(runs=noisy_runs(1e6))] for side in (found.base, found.head)
+    )
+    report = judge(evidence_of(base, head))
+    assert (report.verdict, outcomes(report)["rms:host"]) == ("pass", "regressed")
+
+
+def test_the_test_for_gross_growth_spends_from_the_budget_whichever_side_is_slower():
+    hosts = (20e3, 320e3), (320e3, 20e3)
+    assert [Comparison(evidence(host), under()).family for host in hosts] == [2, 2]
+
+
+def test_wild_host_times_of_unchanged_code_stay_within_the_budget():
+    rng, device = np.random.default_rng(0), noisy_runs(9e3)[:5]
+
+    def side():
+        runs = (200e3 * np.exp(0.2 * rng.standard_t(3, (5, 1)))).tolist()
+        return [measured("rms", device, fingerprint="f", overheads={"host": Overhead(runs=runs)})]
+
+    verdicts = [judge(evidence_of(side(), side()), under()).verdict for _ in range(300)]
+    assert verdicts.count("fail") <= 3
 
 
 def test_less_of_either_is_an_improvement():
@@ -94,13 +143,13 @@ def test_a_host_time_that_gates_spends_from_the_error_budget():
 
 
 def test_python_around_an_unchanged_kernel_shows(saxpy):
-    pause = f"[__import__('time').sleep(0.002), {LAUNCH}]"
+    pause = f"[__import__('time').sleep(0.005), {LAUNCH}]"
     saxpy.edit("kernels/bench_saxpy.py", LAUNCH, pause)
     status, _, rows = saxpy.run("--against", "main")
-    assert (status, rows["saxpy"]["identical"]) == (0, True)
+    assert (status, rows["saxpy"]["identical"]) == (1, True)
     assert (rows["saxpy:host"]["outcome"], rows["saxpy:host"]["severity"]) == (
         "regressed",
-        "warning",
+        "critical",
     )
     assert rows["saxpy:host"]["head"]["median"] > 2e6
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from bench_action.pipeline.reach.tripwire import Tripwire
 from bench_action.pipeline.run import gather
 from bench_action.run.request import Request
+from bench_action.variants.file_watch import FileWatch
 from bench_action.verdict.judge import judge
 from tests.pipeline.test_lending import HEADER
 from tests.pipeline.test_lending_existing import cases, library  # noqa: F401
@@ -155,7 +155,7 @@ def test_a_file_that_is_replaced_trips_the_wire_and_is_watched_anew(tmp_path):
     file, other = tmp_path / "file", tmp_path / "other"
     file.touch()
     other.touch()
-    wire = Tripwire(file)
+    wire = FileWatch(file)
     wire.set([file])
     assert not wire.is_tripped()
     other.replace(file)

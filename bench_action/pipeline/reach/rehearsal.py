@@ -17,11 +17,11 @@ from bench_action.measure.side import Side
 from bench_action.measure.sources.functions import lodging
 from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.pipeline.reach.differences import Differences, Doubt
-from bench_action.pipeline.reach.tripwire import Tripwire
 from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import Measurement
 from bench_action.sources.turns import MOST_S, MOST_SAMPLES
 from bench_action.variants.environment import cpu_allowance
+from bench_action.variants.file_watch import FileWatch
 from bench_action.worker import messages
 
 _PATIENCE_S = 5.0  # that one file's benchmarks may take in vain, beyond the cost of a round
@@ -34,7 +34,7 @@ def unreached(
     side = replace(head, scratch=head.scratch / "reach")
     side.scratch.mkdir()
     with (
-        contextlib.closing(Tripwire(head.project.root / ".git/HEAD")) as wire,
+        contextlib.closing(FileWatch(head.project.root / ".git/HEAD")) as wire,
         contextlib.closing(side),
     ):
         rehearsal = _Rehearsal(side, wire, differences, entries)
@@ -44,7 +44,7 @@ def unreached(
 
 class _Rehearsal:
     def __init__(
-        self, side: Side, wire: Tripwire, differences: Differences, entries: Mapping[str, Entry]
+        self, side: Side, wire: FileWatch, differences: Differences, entries: Mapping[str, Entry]
     ) -> None:
         self._side = side
         self._wire = wire

@@ -10,7 +10,7 @@ from pathlib import Path
 _IN_ALL_EVENTS = 0xFFF  # a file that is replaced, linked or moved has been reached too
 
 
-class Tripwire:
+class FileWatch:
     """Raises OSError wherever it could miss something."""
 
     def __init__(self, sample: Path) -> None:

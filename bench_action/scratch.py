@@ -17,6 +17,9 @@ _HELD = ".held-while-in-use"
 _ROOM = 16 << 20
 """Bytes: enough for a compiler's files."""
 _CACHES = ("bench-action", "pocl")
+_LONGEST = 40
+"""Bytes of a scratch folder's path. That of a socket, far below it, may have 107 at most."""
+_LINKS = Path("/tmp")
 
 
 @contextlib.contextmanager
@@ -40,9 +43,22 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         with contextlib.suppress(OSError):  # where nothing can be locked, nothing is ever cleared
             stack.enter_context(_held(own))
             (own / _HELD).touch()
+        if len(bytes(own)) > _LONGEST:
+            with contextlib.suppress(OSError):
+                stack.enter_context(_short_link(own))
         if not _can_cache():
             stack.enter_context(_variable("XDG_CACHE_HOME", str(own / "cache")))
         yield own
+
+
+def shortest(path: Path) -> Path:
+    """Another path to a place in a scratch folder, where its own leaves sockets too little room."""
+    for folder in (folder for folder in path.parents if folder.name.startswith(_PREFIX)):
+        with contextlib.suppress(OSError):
+            link = _LINKS / folder.name
+            if link.readlink() == folder and link.lstat().st_uid == os.geteuid():
+                return link / path.relative_to(folder)
+    return path
 
 
 def require_room() -> None:
@@ -87,6 +103,19 @@ def _held(place: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
+
+
+@contextlib.contextmanager
+def _short_link(folder: Path) -> Iterator[None]:
+    for left in _LINKS.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            if left.is_symlink() and left.lstat().st_uid == os.geteuid() and not left.exists():
+                left.unlink()
+    (link := _LINKS / folder.name).symlink_to(folder)
+    try:
+        yield
+    finally:
+        link.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

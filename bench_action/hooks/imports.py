@@ -100,7 +100,7 @@ class Redirect:
             if self._is_building:  # a build may look for what it is about to make
                 raise ModuleNotFoundError(str(error), name=name) from None
             raise
-        if spec is not None and path is None and not self._is_building:
+        if spec is not None and not (self._is_building or _has_parent(name)):
             self._refuse_installed_copy(name, spec.origin or "")
         return spec
 
@@ -161,15 +161,15 @@ class Redirect:
 
     def _refuse_installed_copy(self, name: str, file: str) -> None:
         """A copy from an index, or from a folder elsewhere, does not say that it is the project."""
-        is_elsewhere = os.path.isabs(file) and self._checkout_of(file) not in (
-            self._root,
-            self._site,
-        )
+        own = (self._root, os.path.dirname(self._site))
+        is_elsewhere = os.path.isabs(file) and not any(_is_within(file, top) for top in own)
         if not (self._edited and is_elsewhere) or name in getattr(sys, "stdlib_module_names", ()):
             return
         for folder in _SOURCE_FOLDERS:
-            package = os.path.join(folder, name, "")
-            marks = [package + "__init__.py", *[package[:-1] + ".py"] * (folder in ("", "src"))]
+            package = os.path.join(folder, *name.split("."), "")
+            marks = [package + "__init__.py"]
+            if folder in ("", "src") or "." in name:
+                marks.append(package[:-1] + ".py")
             is_ours = any(os.path.exists(os.path.join(self._root, mark)) for mark in marks)
             if is_ours and any(edit.startswith((package, *marks)) for edit in self._edits()):
                 raise WrongCheckout(
@@ -190,7 +190,8 @@ class Redirect:
 
     def _installed_copies(self) -> Iterator[tuple[str, str | None]]:
         """The files that were installed from a checkout, each with its project's folder here."""
-        for folder in filter(is_installed, sys.path):
+        own = os.path.dirname(self._site)
+        for folder in (f for f in sys.path if is_installed(f) and not _is_within(f, own)):
             for entry in os.listdir(folder) if os.path.isdir(folder) else ():
                 record = os.path.join(folder, entry, "RECORD")
                 source, is_editable = _source_of(os.path.join(folder, entry))
@@ -228,9 +229,9 @@ def use_checkout(root: str, site: str, python_path: Sequence[str], **terms: Any)
     `terms` are `Redirect`'s. It is returned where there are other checkouts.
     """
     redirect = Redirect(root, site, **terms)
-    if terms["others"] or os.path.isdir(site):
+    if terms["others"] or terms.get("is_built"):
         redirect.install()
-    sys.path[:] = [redirect.moved(entry) for entry in sys.path]
+    sys.path[:] = [redirect.moved(entry) for entry in sys.path if entry != site]
     sys.path[:0] = [site, *(os.path.normpath(os.path.join(root, entry)) for entry in python_path)]
     if not terms.get("is_building"):  # pip would take what it finds there for installed
         # Last, so that unbuilt sources at the top of a repository do not hide an installed build.

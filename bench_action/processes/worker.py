@@ -81,7 +81,7 @@ class Worker:
         self._process = shell.Group(
             [
                 *under,
-                sys.executable,
+                str(isolation.python),
                 "-P",
                 "-c",
                 _BOOT,

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import itertools
 import os
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,22 +16,19 @@ from bench_action.variants.isolation import SITE_VARIABLE, Isolation
 
 _MOST_FILES = 20_000  # looked at in a folder that a command names
 _CLOCK_TICK_NS = 10_000_000  # a file's times lag the clock by up to this
-_POINTERS = ("*.pth", "*.egg-link", "*.dist-info/direct_url.json")
 
 
 class Builder:
     """One serves both sides."""
 
     def __init__(self, working_tree: Isolation | None = None) -> None:
-        """`working_tree` is given where the sides are checkouts."""
-        self._working_tree = working_tree
         self._started: set[Path] = set()
         self._written: dict[Path, tuple[Path, bytes]] = {}
         """What builds wrote where both sides find it: which checkout's did, and a digest."""
 
-    def run(self, side: Isolation, command: str, is_last: bool) -> tuple[str, str] | None:
+    def run(self, side: Isolation, command: str, is_last: bool = False) -> tuple[str, str] | None:
         """If it fails: what happened, and the end of its output."""
-        if self._working_tree is None:
+        if not side.others:
             return _build(side, command)
         if side.project.root not in self._started:
             self._started.add(side.project.root)
@@ -40,9 +36,6 @@ class Builder:
         began = time.time_ns() - _CLOCK_TICK_NS
         failure = _build(side, command)
         self._refuse_overwriting(side, command, began)
-        if is_last and _is_installed_from(side.folder.parent, side):
-            # Or the user's environment would be left pointing at a folder that is gone.
-            _build(self._working_tree, command)
         return failure
 
     def _refuse_overwriting(self, side: Isolation, command: str, began: int) -> None:
@@ -98,15 +91,3 @@ def _common_files(side: Isolation, command: str, since: int) -> set[Path]:
 
 def _at(place: Path) -> Iterator[Path]:
     return files_under(place) if os.path.isdir(place) else iter([place])  # noqa: PTH112 - no error
-
-
-def _is_installed_from(scratch: Path, side: Isolation) -> bool:
-    """Whether a Python environment that outlasts the run has a package from one of its folders."""
-    on_path = (Path(entry).parent for entry in side.variables()["PATH"].split(os.pathsep))
-    for prefix in {Path(sys.prefix), *on_path, *side.shared}:
-        sites = [] if prefix.is_relative_to(scratch) else prefix.glob("lib/python*/*-packages")
-        for file in (file for site in sites for name in _POINTERS for file in site.glob(name)):
-            with contextlib.suppress(OSError):
-                if scratch.name.encode() in file.read_bytes():
-                    return True
-    return False

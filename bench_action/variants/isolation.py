@@ -1,57 +1,41 @@
-"""Keeps each side to its own checkout, where the two share a machine's paths and caches."""
+"""Keeps each side to its own files, where the sides share a machine's paths and caches.
+
+A side's own folder is a virtual environment over the project's, and holds its temporary folder.
+"""
 
 import contextlib
 import os
-import py_compile
 import random
 import re
 import shlex
 import shutil
-import tomllib
-from collections.abc import Iterator, Mapping
+import sys
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.util import cache_from_source
+from functools import cached_property, partial
 from pathlib import Path
 from string import Template
-from types import ModuleType
 from typing import Any
 
-from bench_action.hooks import imports, watch
+from bench_action import scratch
+from bench_action.hooks import imports, start
+from bench_action.hooks.imports import Redirect
 from bench_action.paths import builtin_suite
+from bench_action.variants import build_folders, hook, interpreter, overlay
 from bench_action.variants.environment import child_environment
+from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.project import Project
 
 SITE_VARIABLE = "BENCH_SITE"
-BOOKKEEPING = ("edited", "hook", "build-hook")
-"""What a side's own folder holds beside what was built for it."""
+BOOKKEEPING = ("edited", "hook")
+"""What a side's own folder holds that names the side, and that nothing is built into."""
+TEMPORARY = "tmp"
 
-_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-_OF_THE_MACHINE = re.compile("(.*_)?HOME|TMPDIR|XDG_.*|VIRTUAL_ENV|CONDA_.*|.*CACHE.*")
-_CARGO_FOLDERS = {
-    "target-dir": ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"),
-    "build-dir": ("CARGO_BUILD_BUILD_DIR",),
-}
-_HOOK = """\
-import os, sys
-
-if sys.version_info >= (3, 8):
-    import _bench_action_imports
-
-    redirect = _bench_action_imports.use_checkout(**{arguments!a})
-    if redirect and {watched!a} in os.environ:
-        import _bench_action_watch
-
-        _bench_action_watch.Watch(redirect).until_exit()
-
-# Let the module that this one hides run too.
-sys.path.remove(os.path.dirname(__file__))
-this = sys.modules.pop(__name__)
-try:
-    import sitecustomize
-except ImportError:
-    sys.modules[__name__] = this
-"""
+_OF_THE_MACHINE = re.compile("(?!.*CACHE)((.*_)?HOME|TMPDIR|XDG_.*|VIRTUAL_ENV|CONDA_.*)")
+_INSTALLS_ELSEWHERE = ("PIP_USER", "PIP_PREFIX", "PIP_TARGET", "PIP_PYTHON", "UV_SYSTEM_PYTHON")
+_REST_OF_A_PATH = r"""(/[^:\s'";&|)]*)?(?![^:\s'";&|)])"""
+_CREATING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -60,7 +44,7 @@ class Isolation:
     folder: Path
     """This side's own, for the length of the run."""
     others: tuple[Path, ...] = ()
-    """The other side's checkout and the working tree, where this side is a checkout."""
+    """The working tree and then the other sides' checkouts, where this side is a checkout."""
     is_working_tree: bool = True
     """Or a copy of it."""
     is_built: bool = False
@@ -72,47 +56,39 @@ class Isolation:
 
     @property
     def site(self) -> Path:
-        """Where a set-up command may install Python packages for this side alone."""
+        """Where this side's Python packages are installed."""
         return self.folder / "site"
 
+    @property
+    def python(self) -> Path:
+        """The interpreter of this side's workers."""
+        return next(iter(self._overlays)) / "bin/python"
+
     def imports(self) -> dict[str, Any]:
-        """The arguments of `worker.imports.use_checkout`."""
+        """The arguments of `hooks.imports.use_checkout`."""
         return self._terms | {"python_path": self.project.python_path}
 
     def variables(self) -> dict[str, str]:
         """What any of this side's processes may see."""
-        variables = dict(self._inherited)
-        for name, value in variables.items():
-            if name.endswith("PATH"):
-                entries = value.split(os.pathsep)
-                is_searched = name in _SEARCH_PATHS
-                variables[name] = os.pathsep.join(self._own(e, is_searched) for e in entries)
-            elif not _OF_THE_MACHINE.fullmatch(name):
-                variables[name] = self.moved(value)
-        variables["PATH"] = f"{self.site / 'bin'}{os.pathsep}{variables.get('PATH', os.defpath)}"
-        variables[SITE_VARIABLE] = str(self.site)
         # The environment's size shifts the stack, so no one size may serve every round.
-        variables["BENCH_PADDING"] = "x" * random.randrange(4096)
-        return variables
+        return self._variables | {"BENCH_PADDING": "x" * random.randrange(4096)}
 
     def command_variables(self, is_building: bool = False) -> dict[str, str]:
-        """The environment of a command: any Python that it starts imports as a worker does."""
-        return self._importing_from(self._hook(is_building))
+        return self.variables() | ({start.BUILDING: "1"} if is_building else {})
 
     def worker_variables(self) -> dict[str, str]:
-        """A worker imports NumPy and pyopencl as it starts, and the side may have its own."""
-        return self._importing_from(self.site)
-
-    def _importing_from(self, folder: Path) -> dict[str, str]:
-        variables = self.variables()
-        entries = (str(folder), variables.get("PYTHONPATH"))
-        return variables | {"PYTHONPATH": os.pathsep.join(filter(None, entries))}
+        return self.variables() | {start.WORKER: "1"}
 
     def moved(self, text: str) -> str:
-        """With each path into another checkout made this one's, where this one has it."""
-        for other in (str(other) for other in self.others if str(other) in text):
-            path = rf"{re.escape(other)}(/[^:\s'\";&|)]*)?(?![^:\s'\";&|)])"
-            text = re.sub(path, lambda found: self._own(found[0]), text)
+        """With each path into another checkout, or to a parent's script, made this side's own."""
+        for spelling, folder in self._script_folders.items():
+            if spelling in text:
+                script = rf"(?<![\w./~}}-])(?:\./)?{re.escape(spelling)}/([\w.-]+)"
+                text = re.sub(script, partial(_in_folder, folder), text)
+        for other in self.others:
+            for spelling in (spelling for spelling in _spellings(other) if spelling in text):
+                path = re.escape(spelling) + _REST_OF_A_PATH
+                text = re.sub(path, partial(self._own_word, other), text)
         return text
 
     def places_in(self, command: str) -> Iterator[Path]:
@@ -129,9 +105,8 @@ class Isolation:
 
     def foreign_program(self, command: str) -> Path | None:
         """One that a command names, and that is another checkout's."""
-        redirect = imports.Redirect(**self._terms)
-        foreign = (p for p in self.places_in(command) if redirect.is_foreign(str(p)))
-        return next((p for p in foreign if p.is_file() and redirect.may_differ(str(p))), None)
+        foreign = (p for p in self.places_in(command) if self._redirect.is_foreign(str(p)))
+        return next((p for p in foreign if p.is_file() and self._redirect.may_differ(str(p))), None)
 
     @cached_property
     def _terms(self) -> dict[str, Any]:
@@ -141,7 +116,7 @@ class Isolation:
             edited.write_bytes(os.fsencode("\0".join(self.edited)))
         ours = [Path(imports.__file__).resolve().parent.parent]
         ours += [suite.path for suite in self.project.suites if suite.path == builtin_suite()]
-        # Caches and tools' homes may be kept in the working tree.
+        # Tools' homes may be kept in the working tree.
         places = [v for name, v in os.environ.items() if _OF_THE_MACHINE.fullmatch(name)]
         places += [os.path.expanduser("~/.cache"), str(self.folder.parent)]  # noqa: PTH111 - no error
         ours += [p for p in (Path(os.path.realpath(x)) for x in places) if p not in self.others]
@@ -155,60 +130,116 @@ class Isolation:
         }
 
     @cached_property
-    def _inherited(self) -> dict[str, str]:
-        variables = child_environment(self.project.config.env)
+    def _redirect(self) -> Redirect:
+        return Redirect(**self._terms)
+
+    @cached_property
+    def _overlays(self) -> dict[Path, list[Interpreter]]:
+        """Each one's parents, by its prefix. The first runs workers, and the last commands.
+
+        Commands mean the PATH's Python, and that need not be the one that we are installed in.
+        """
+        own, found = interpreter.ours(), self._python_on_path
+        overlays = {self.folder: [own]}
+        if found and own.sees(found):
+            overlays[self.folder].append(found)
+        elif found:
+            overlays[self.folder / "commands"] = [found]
+        with _CREATING:
+            if not (start_folder := self.folder / "hook").exists():
+                hook.write(start_folder, {k: v[0] for k, v in overlays.items()}, self.imports())
+                for prefix, parents in overlays.items():
+                    site = self.site if prefix == self.folder else prefix / "site-packages"
+                    overlay.create(prefix, parents, site, start_folder)
+                (self.folder / TEMPORARY).mkdir()
+        return overlays
+
+    @cached_property
+    def _python_on_path(self) -> Interpreter | None:
+        """`None` where it is left alone: asking it takes a while, and only commands install."""
+        found = Path(shutil.which("python") or shutil.which("python3") or sys.executable)
+        has_commands = self.is_built or self.project.config.command
+        is_ours = found.parent == Path(sys.executable).parent
+        return interpreter.at(found) if has_commands or is_ours else None
+
+    @cached_property
+    def _script_folders(self) -> dict[str, Path]:
+        """Each overlay's, by the ways to write its parents'."""
+        found: dict[str, Path] = {}
+        for prefix, parents in self._overlays.items():
+            for folder in (Path(parent.executable).parent for parent in parents):
+                spellings = _spellings(folder)
+                if self.others and folder.is_relative_to(self.others[0]):
+                    there = self.project.root / folder.relative_to(self.others[0])
+                    spellings.append(os.path.relpath(there, self.project.folder))
+                found |= dict.fromkeys(spellings, prefix / "bin")
+        return found
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        variables = build_folders.shared_caches() | child_environment(self.project.config.env)
         if self.others:
-            # These name a build by its project alone, so one side would use the other's.
-            variables["TORCH_EXTENSIONS_DIR"] = str(self.folder / "torch")
-            for key, names in _CARGO_FOLDERS.items():
-                place = self._cargo_folder(key, names, variables)
-                if place and not place.is_relative_to(self.project.root):
-                    variables[names[0]] = str(self.folder / f"cargo-{key}")
-        return variables
+            variables |= build_folders.own(self.project, self.folder, variables)
+        variables = {
+            name: self._own_value(name, value)
+            for name, value in variables.items()
+            if name not in _INSTALLS_ELSEWHERE
+        }
+        prefix, path = [*self._overlays][-1], variables.get("PATH", os.defpath)
+        if self._python_on_path:
+            path, variables["VIRTUAL_ENV"] = _search_path(prefix / "bin", path), str(prefix)
+        if Path(variables.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():
+            variables["UV_PROJECT_ENVIRONMENT"] = str(prefix)
+        if self.others:
+            variables["TMPDIR"] = str(scratch.shortest(self.folder / TEMPORARY))
+        return variables | {
+            "PATH": _search_path(self.site / "bin", path),
+            "PYTHONPATH": _search_path(self.folder / "hook", variables.get("PYTHONPATH")),
+            SITE_VARIABLE: str(self.site),
+        }
 
-    def _cargo_folder(
-        self, key: str, names: tuple[str, ...], variables: Mapping[str, str]
-    ) -> Path | None:
-        """Where cargo has been told to build."""
-        folder = self.project.folder
-        if value := next(filter(None, map(variables.get, names)), None):
-            return folder / value
-        home = variables.get("CARGO_HOME") or f"{variables.get('HOME')}/.cargo"
-        for place in (*(above / ".cargo" for above in (folder, *folder.parents)), Path(home)):
-            for file in (place / "config", place / "config.toml"):
-                with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-                    return place.parent / str(tomllib.loads(file.read_text())["build"][key])
-        return None
+    def _own_value(self, name: str, value: str) -> str:
+        if _OF_THE_MACHINE.fullmatch(name):
+            return value
+        if name.endswith("PATH"):
+            # npm puts its tools there, and they are no more a side's than an environment is.
+            entries = value.split(os.pathsep)
+            return os.pathsep.join(e if "/node_modules/" in e else self._own(e) for e in entries)
+        return self._own(self.moved(value))
 
-    def _hook(self, is_building: bool) -> Path:
-        folder = self.folder / ("build-hook" if is_building else "hook")
-        if not folder.exists():
-            folder.mkdir(parents=True)
-            _lend(imports, folder / "_bench_action_imports.py")
-            _lend(watch, folder / "_bench_action_watch.py")
-            arguments = self.imports() | {"is_building": is_building}
-            text = _HOOK.format(arguments=arguments, watched=watch.VARIABLE)
-            (folder / "sitecustomize.py").write_text(text)
-            py_compile.compile(str(folder / "sitecustomize.py"))
-        return folder
+    def _own_word(self, other: Path, found: re.Match[str]) -> str:
+        path = f"{other}{found[1] or ''}"
+        return found[0] if (own := self._own(path)) == path else own
 
-    def _own(self, entry: str, even_if_absent: bool = False) -> str:
-        """Where programs are looked for, another checkout's must not stand in for a missing one."""
-        place = os.path.normpath(entry)
-        if not imports.Redirect(**self._terms).is_foreign(place):
-            return entry
-        other = next(other for other in self.others if Path(place).is_relative_to(other))
+    def _own(self, path: str) -> str:
+        """Even where this side lacks it: nothing may be written to another checkout."""
+        places = (os.path.normpath(path), os.path.realpath(path)) if path[:1] == "/" else ()
+        place = next(filter(self._redirect.is_foreign, places), None)
+        if place is None or self._is_a_link_out(place):
+            return path
+        other = max(filter(Path(place).is_relative_to, self.others))  # the innermost
         own = self.project.root / Path(place).relative_to(other)
-        is_dropped = even_if_absent and "node_modules" not in own.parts
-        return f"{own}{'/' * entry.endswith('/')}" if is_dropped or own.exists() else entry
+        if os.path.isdir(Path(place).parent):  # noqa: PTH112 - no error
+            with contextlib.suppress(OSError):
+                own.parent.mkdir(parents=True, exist_ok=True)
+        return f"{own}/" if path.endswith("/") else str(own)
+
+    def _is_a_link_out(self, place: str) -> bool:
+        return not self._redirect.is_foreign(os.path.realpath(place))
 
 
-def _lend(module: ModuleType, copy: Path) -> None:
-    """With its bytecode: a Python under -B would compile it every time."""
-    shutil.copy2(str(module.__file__), copy)
-    compiled = Path(cache_from_source(str(copy)))
-    try:
-        compiled.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(cache_from_source(str(module.__file__)), compiled)
-    except OSError:
-        py_compile.compile(str(copy))
+def _search_path(first: Path, rest: str | None) -> str:
+    return f"{first}{os.pathsep}{rest}" if rest else str(first)
+
+
+def _spellings(folder: Path) -> list[str]:
+    """As a command may write it."""
+    home = Path(os.environ.get("HOME") or "/")
+    if home == Path("/") or not folder.is_relative_to(home) or folder == home:
+        return [str(folder)]
+    return [str(folder), *(f"{x}/{folder.relative_to(home)}" for x in ("~", "$HOME", "${HOME}"))]
+
+
+def _in_folder(folder: Path, found: re.Match[str]) -> str:
+    own = folder / found[1]
+    return str(own) if own.is_file() else found[0]

@@ -196,7 +196,7 @@ def test_builds_that_overwrite_each_other_are_refused(repo, tmp_path, monkeypatc
     folder = repo.path / "out" if place == "shared" else tmp_path / "bin"
     folder.mkdir()
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:" * (place != "named") + os.environ["PATH"])
-    aim = {"on the path": "${PATH#*:}", "named": folder, "shared": "out"}[place]
+    aim = {"on the path": "${PATH#*:*:}", "named": folder, "shared": "out"}[place]
     build = f'to="{aim}"; install cost "${{to%%:*}}/tool"'
     configure(repo, "cost=1", 'shared = "out"', f"build = {json.dumps(build)}")
     quadruple(repo)

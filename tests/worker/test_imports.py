@@ -172,12 +172,14 @@ def test_a_package_that_the_head_moved_is_found_where_the_base_has_it(repo):
     project.assert_sides_differ()
 
 
-def test_a_set_up_that_installs_the_project_leaves_the_head_installed(repo):
+@pytest.mark.parametrize("install", ["-e .", "."])
+def test_a_set_up_installs_for_its_side_alone(repo, install):
     project = Project(repo, FLIT)
-    project.configure(f"{PIP} -e .")
+    project.configure(f"{PIP} {install}")
     project.change("true")
+    before = sorted((repo.path / ".venv").rglob("*"))
     project.assert_sides_differ()
-    assert project.shell("python -c 'import pkg; print(pkg.value())'") == "300\n"
+    assert sorted((repo.path / ".venv").rglob("*")) == before
 
 
 def test_a_module_loaded_by_its_absolute_path_is_refused(repo):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench_action.measure.side import Side
 from bench_action.variants.environment import child_environment
-from bench_action.variants.isolation import BOOKKEEPING
+from bench_action.variants.isolation import BOOKKEEPING, TEMPORARY
 
 _CACHE = "__pycache__"
 
@@ -50,7 +50,8 @@ def between(base: Side, head: Side, may_be_absent: Callable[[str], bool]) -> Dif
         raise Doubt
     found, edited = Differences(), set(head.isolation.edited)
     _compare(base.project.root, head.project.root, found, edited, may_be_absent)
-    _compare(base.isolation.folder, head.isolation.folder, found, (), lambda _: False, BOOKKEEPING)
+    own = base.isolation.folder, head.isolation.folder
+    _compare(*own, found, (), lambda name: name.startswith(f"{TEMPORARY}/"), BOOKKEEPING)
     return found
 
 

@@ -1,0 +1,53 @@
+"""What each Python that a side starts does first, as its `sitecustomize`.
+
+Like `imports`, it is copied, so it stands alone. It suits any Python 3 that has a `venv`.
+"""
+
+import os
+import site
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+BUILDING = "BENCH_BUILDING"
+"""Set for a set-up or build command."""
+WORKER = "BENCH_WORKER"
+"""Set for a worker, which redirects its own imports. What it starts does not inherit this."""
+
+
+def start(hook: str, overlays: "dict[str, Any]", checkout: "dict[str, Any]", watched: str) -> None:
+    """`overlays` has the prefix and sites of each one's parent, by its own prefix."""
+    is_worker = os.environ.pop(WORKER, None)
+    if sys.prefix in overlays:
+        prefix, sites = overlays[sys.prefix]
+        _see_parent(prefix, sites)
+        if is_worker:  # libraries look there for drivers and data, and a worker installs nothing
+            sys.prefix = sys.exec_prefix = prefix
+    if not is_worker and sys.version_info >= (3, 8):
+        redirect = __import__("_bench_action_imports").use_checkout(
+            is_building=BUILDING in os.environ, **checkout
+        )
+        if redirect and watched in os.environ:
+            __import__("_bench_action_watch").Watch(redirect).until_exit()
+    sys.path[:] = [entry for entry in sys.path if entry != hook]
+    _run_hidden_sitecustomize()
+
+
+def _see_parent(prefix: str, sites: "list[str]") -> None:
+    """The overlay's site-packages is a link. Modules are named by where they really are."""
+    links = site.getsitepackages()
+    paths = (os.path.realpath(entry) if entry in links else entry for entry in sys.path)
+    sys.path[:] = dict.fromkeys(paths)
+    for folder in filter(os.path.isdir, sites):
+        site.addsitedir(folder)
+    site.PREFIXES.append(prefix)
+
+
+def _run_hidden_sitecustomize() -> None:
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError:
+        sys.modules["sitecustomize"] = ours

@@ -39,7 +39,7 @@ def _see_parent(prefix: str, sites: "list[str]") -> None:
     """The overlay's site-packages is a link. Modules are named by where they really are."""
     links = site.getsitepackages()
     paths = (os.path.realpath(entry) if entry in links else entry for entry in sys.path)
-    sys.path[:] = dict.fromkeys(paths)
+    sys.path[:] = [entry for entry in dict.fromkeys(paths) if entry not in sites]
     for folder in filter(os.path.isdir, sites):
         site.addsitedir(folder)
     site.PREFIXES.append(prefix)

@@ -33,7 +33,9 @@ def create(prefix: Path, parents: Sequence[Interpreter], site: Path, hook: Path)
         f"version = {parents[0].version}\n"
     )
     place = f"os.path.normpath(os.path.join(sys.prefix, {os.path.relpath(hook, prefix)!a}))"
-    (site / "_bench_action.pth").write_text(f"import os, sys; sys.path.insert(0, {place})\n")
+    # It is read first, and the .pth files of editable installs may import the parent's packages.
+    lines = f"sys.path.insert(0, {place}); sys.path += {parents[0].sites!a}"
+    (site / "0-bench-action.pth").write_text(f"import os, sys; {lines}\n")
 
     for name in ("python", "python3", f"python{parents[0].version.rpartition('.')[0]}"):
         (scripts / name).symlink_to(base)

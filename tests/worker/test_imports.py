@@ -76,7 +76,7 @@ class Project:
         home = repo.path / ".venv"
         venv.create(home, symlinks=True)
         site = Path(sysconfig.get_path("purelib", vars={"base": str(home)}))
-        (site / "outer.pth").write_text(f"{sysconfig.get_path('purelib')}\n{ROOT}\n")
+        (site / "0-outer.pth").write_text(f"{sysconfig.get_path('purelib')}\n{ROOT}\n")
         path = os.pathsep.join(
             [str(home / "bin"), sysconfig.get_path("scripts"), os.environ["PATH"]]
         )

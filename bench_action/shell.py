@@ -9,12 +9,14 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any
 
-from bench_action import scratch
+from bench_action import logs, redaction, scratch
 
 BUILD_TIMEOUT_S = 3600
 
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
-_LOG_TAIL = 4_000
+_LOG_BYTES = 4 << 20
+_LOG_LINES = 60
+_LINE_LENGTH = 500
 # Its input ends when this process does, even by SIGKILL.
 _GUARD = 'read -r group || exit; read -r _; kill -s KILL -- "-$group"'
 
@@ -91,6 +93,10 @@ def describe_exit(status: int) -> str:
 
 
 def tail(log: IO[bytes], start: int = 0) -> str:
+    """Its errors and its ends, from the last few MiB."""
     size = os.fstat(log.fileno()).st_size
-    data = os.pread(log.fileno(), _LOG_TAIL, max(start, size - _LOG_TAIL))
-    return data.decode(errors="replace").strip()
+    data = os.pread(log.fileno(), _LOG_BYTES, max(start, size - _LOG_BYTES))
+    # A secret must be blanked before a cut can split it.
+    text = redaction.message(data.decode(errors="replace")).strip()
+    lines = [line[:_LINE_LENGTH] for line in text.splitlines()]
+    return "\n".join(logs.shorten(lines, _LOG_LINES))

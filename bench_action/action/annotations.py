@@ -27,7 +27,7 @@ def _of_line(line: Line, job: str) -> Iterator[Annotation]:
     figures = f"{line.change}: from {line.base} to {line.head}, threshold {line.threshold}."
     message = (line.note or line.state) if line.is_broken else " ".join([figures, *line.causes])
     # A compiler's error can lie in a header outside the repository.
-    for place in filter(None, (row.error_at, row.source)):
+    for place in filter(None, (row.error_at, *row.changed_sources[:1], row.source)):
         if place.line >= 1 and place.is_in_repository:
             yield Annotation(
                 path=safe.line(place.file, 500),

@@ -66,6 +66,7 @@ class _Fetch:
             key=job.names.key,
             label=job.names.label,
             commit=job.context.sha,
+            source_url=f"{job.context.url}/blob/{duty.head}",
             pull=duty.pull,
             base_name=duty.target,
             stores=duty.kind == "baseline",

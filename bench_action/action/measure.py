@@ -12,6 +12,7 @@ from bench_action.github import runner
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
 from bench_action.report import allowing, html, render
+from bench_action.report.markdown import Framing
 from bench_action.results import baseline, redacted, storage
 from bench_action.results.model import Evidence, Results, Shard
 from bench_action.run import ignoring
@@ -51,7 +52,10 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
             verdict.hold_to(inputs.fail_on)
         if verdict.reports or verdict.failures:  # neither, when it was cancelled
             verdict.save(folder.verdict)
-            _write_reports(verdict, folder, inputs.accept_label)
+            framing = Framing(
+                source_url=plan.source_url, label=inputs.accept_label, failures=verdict.failures
+            )
+            _write_reports(verdict, folder, framing)
 
 
 def _judge(
@@ -180,17 +184,23 @@ def _command(inputs: Inputs, plan: Plan) -> str:
     words = ["bench-action", "run", *inputs.suite]
     for flag, values in flags.items():
         words += [word for value in values if value is not None for word in (flag, str(value))]
-    words += ["--measure-all"] * inputs.measure_all + ["--accept"] * plan.accept
-    is_elsewhere = inputs.working_directory != Path()
-    return is_elsewhere * f"cd {shlex.quote(str(inputs.working_directory))} && " + shlex.join(words)
+    if inputs.measure_all:
+        words.append("--measure-all")
+    if plan.accept:
+        words.append("--accept")
+    if inputs.working_directory == Path():
+        return shlex.join(words)
+    return f"cd {shlex.quote(str(inputs.working_directory))} && {shlex.join(words)}"
 
 
-def _write_reports(verdict: Verdict, folder: Folder, label: str) -> None:
+def _write_reports(verdict: Verdict, folder: Folder, framing: Framing) -> None:
     for job, report in verdict.reports.items():
-        runner.say(f"{job}\n" * (len(verdict.reports) > 1) + render(report, "terminal"))
+        if len(verdict.reports) > 1:
+            runner.say(job)
+        runner.say(render(report, "terminal"))
     try:
         files.write_text(folder.json, render(merge.as_one(verdict), "json"))
         if verdict.reports:
-            files.write_text(folder.html, html.render(verdict.reports, label, verdict.failures))
+            files.write_text(folder.html, html.render(verdict.reports, framing))
     except UserError as error:
         runner.warn(f"The report was not stored: {error}")

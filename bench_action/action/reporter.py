@@ -48,7 +48,7 @@ def render(verdict: Verdict, format: reports.Format, screen: grid.Screen) -> str
     if format == "github-summary":
         return markdown.render(verdict.reports, markdown.Framing(failures=verdict.failures))
     if format == "html":
-        return html.render(verdict.reports, failures=verdict.failures)
+        return html.render(verdict.reports, markdown.Framing(failures=verdict.failures))
     if format != "terminal":
         return reports.render(merge.as_one(verdict), format)
     parts = [

@@ -30,6 +30,8 @@ class Plan(Model):
     label: str
     commit: str
     """What the workflow runs on."""
+    source_url: str | None = None
+    """The head's files are linked below it."""
     pull: int | None = None
     base: str | None = None
     base_name: str | None = None

@@ -6,18 +6,29 @@ from collections.abc import Sequence
 from bench_action.report.lines import Line
 from bench_action.verdict.model import Check, Report
 
-FAULTS = {
-    "wrong result": (
-        "Fix the result. If the error is expected, set `atol` or `rtol` on its `Case`; if it "
-        "cannot take such values, give `b.random` a `low` and a `high`."
-    ),
-    "error": "Fix the error, then run it again.",
-    "unchecked": "Give its `Case` a `reference`, or opt out with `check=False`.",
-}
+_NEARLY_PARALLEL = 0.99
+
 BROKEN_BASE = (
-    "If this change repairs the base, merge it. If the base works elsewhere, mend what its log "
+    "If this change repairs the base, merge it. If the base works elsewhere, fix what its log "
     "shows: until then these benchmarks cannot fail for being slower."
 )
+NO_BASELINE = (
+    "A run on the main branch stores a baseline. Locally, use `--save-baseline`, or pair with a "
+    "commit by `--against REF`."
+)
+
+
+def fault(line: Line) -> str:
+    row = line.row
+    if row.status == "unchecked":
+        return "Give its `Case` a `reference`, or opt out with `check=False`."
+    if row.status == "error":
+        return "Fix the error, then run it again."
+    # Only a Case has a tolerance, and it is no remedy for a result that is far off.
+    is_near = row.max_error is not None and (row.cosine is None or row.cosine > _NEARLY_PARALLEL)
+    if row.is_wrong_on_timed_inputs and is_near:
+        return "Fix the result. If such an error is expected, set `atol` or `rtol` on its `Case`."
+    return "Fix the result."
 
 
 def accepting(label: str | None) -> str:
@@ -27,8 +38,7 @@ def accepting(label: str | None) -> str:
 def timing(report: Report, lines: Sequence[Line], label: str | None) -> list[str]:
     found = []
     is_run = "bench-action run" in (report.command or "")
-    slower = [line for line in lines if line.row.fails and not line.is_broken]
-    if slower:
+    if any(line.row.fails and line.state != "changed" for line in lines):
         alone = "; add `--filter ID` to time one alone" if is_run else ""
         look = f"Reproduce with the command below{alone}." if report.command else "Fix it."
         found.append(f"{look} If the slowdown is intended, {accepting(label)}.")
@@ -54,11 +64,11 @@ def verify(checks: Sequence[Check], label: str | None) -> str:
 
 def policy(report: Report, label: str | None) -> str:
     rows = report.benchmarks
-    is_swap = any(r.outcome == "removed" for r in rows) and any(
-        r.outcome == "new" or r.provenance for r in rows
-    )
-    rename = " For a rename, give the old id as `was` in `bench.toml`." * is_swap
-    return f"Undo the change or, if it is intended, {accepting(label)}.{rename}"
+    text = f"Undo the change or, if it is intended, {accepting(label)}."
+    has_new = any(row.outcome == "new" or row.provenance for row in rows)
+    if has_new and any(row.outcome == "removed" for row in rows):
+        text += " For a rename, give the old id as `was` in `bench.toml`."
+    return text
 
 
 def drift(ref: str) -> str:
@@ -66,9 +76,3 @@ def drift(ref: str) -> str:
         f"Small steps add up. Find them with `bench-action bisect --good {shlex.quote(ref)} "
         "--bad HEAD --filter ID`, or move the pinned ref in `bench.toml` if this is the new normal."
     )
-
-
-NO_BASELINE = (
-    "A run on the main branch stores a baseline. Locally, use `--save-baseline`, or pair with a "
-    "commit by `--against REF`."
-)

@@ -1,14 +1,15 @@
 """The lines of a pull request's description that narrow the label: writing and reading them."""
 
 import math
+import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from bench_action.patterns import without_metric
 from bench_action.policy import Allowance
-from bench_action.report import safe
+from bench_action.report import grouping, safe
 from bench_action.stats.estimate import slowdown
 from bench_action.verdict.model import Report, Row
 
@@ -20,6 +21,9 @@ _MOST_LINES = 200
 _ODD = re.compile(r"`|(?<=#)#|(?<=<)!|(?<=\s)\s|^\s|\s$|[^\S ]|(?<=up) (?=to)", re.IGNORECASE)
 _NEAR_KEY = r"bench[-_ ]?accept[\w-]*"
 _LEAD = re.compile(r"(?:[\s>#*_`+-]|\d+[.)]|\[[xX]\])*")
+
+Sizes = dict[str, float | None]
+"""The slowdown to accept of each id, in percent. `None` is any."""
 
 
 class Reading(NamedTuple):
@@ -43,11 +47,43 @@ def wanted(report: Report) -> list[Allowance]:
         slower += regressed or moved or check.benchmarks
     sizes = {id: _size(rows[id]) if id in rows else None for id in slower}
     sizes |= {change.subject: None for change in report.policy if change.fails}
-    return [
-        Allowance(pattern=_spelt(id), up_to=size)
-        for id, size in sizes.items()
-        if id == without_metric(id) or sizes.get(without_metric(id), 0) is not None
-    ]
+    sizes = _by_benchmark(sizes, rows)
+    found = []
+    for ids in grouping.by(sizes, lambda id: (id in rows and rows[id].source) or id):
+        pattern = _glob_for(ids, rows)
+        # A size accepts no policy change, so the two kinds do not share a line.
+        if pattern and len({sizes[id] is None for id in ids}) == 1:
+            found.append(Allowance(pattern=pattern, up_to=_largest(sizes[id] for id in ids)))
+        else:
+            found += (Allowance(pattern=_spelt(id), up_to=sizes[id]) for id in ids)
+    return found
+
+
+def _by_benchmark(sizes: Sizes, rows: Collection[str]) -> Sizes:
+    """A benchmark's line covers its further metrics. A metric that fails alone keeps its own."""
+    found: Sizes = {}
+    for ids in grouping.by(sizes, without_metric):
+        if len(ids) > 1 and (owner := without_metric(ids[0])) in rows:
+            found[owner] = _largest(sizes[id] for id in ids)
+        else:
+            found |= {id: sizes[id] for id in ids}
+    return found
+
+
+def _largest(sizes: Iterable[float | None]) -> float | None:
+    largest = max(math.inf if size is None else size for size in sizes)
+    return largest if largest < math.inf else None
+
+
+def _glob_for(ids: Sequence[str], rows: Collection[str]) -> str | None:
+    """One that names these sizes of a function, and no other benchmark."""
+    shared = os.path.commonprefix(list(ids))  # noqa: RUF071 (they are no paths)
+    start = re.match(r".*[\[(/_=, -]", shared)
+    if len(ids) < 2 or not start or _spelt(start[0]) != start[0]:
+        return None
+    pattern = f"{start[0]}*"
+    named = Allowance(pattern=pattern).named(rows)
+    return pattern if {without_metric(id) for id in named} == set(ids) else None
 
 
 def line(allowance: Allowance) -> str:
@@ -111,4 +147,4 @@ def _size(row: Row) -> float | None:
 def _spelt(id: str) -> str:
     """With a `?` for each character that would not survive being shown and pasted."""
     text = "".join(c if c.isprintable() else "?" for c in _ODD.sub("?", id[:_LONGEST_ID]))
-    return text + "*" * (len(id) > _LONGEST_ID)
+    return f"{text}*" if len(id) > _LONGEST_ID else text

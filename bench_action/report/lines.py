@@ -23,12 +23,13 @@ SENTENCE_LENGTH = 600
 
 _FAULTS = {"failed": "wrong result", "error": "error", "unchecked": "unchecked"}
 _ORDER = (
-    *("wrong result", "error", "unchecked", "regressed", "accepted", "inconclusive", "improved"),
-    *("incomparable", "removed", "new", "unchanged", "measured", "unavailable"),
+    *("wrong result", "error", "unchecked", "changed", "regressed", "accepted", "inconclusive"),
+    *("within threshold", "improved", "incomparable", "removed", "new", "below resolution"),
+    *("not timed", "unchanged", "measured", "unavailable"),
 )
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(("regressed", "accepted", "inconclusive"), "warn"),
-    **dict.fromkeys(("unavailable", "unchanged"), "quiet"),
+    **dict.fromkeys(("changed", "regressed", "accepted", "inconclusive"), "warn"),
+    **dict.fromkeys(("unavailable", "below resolution", "not timed", "unchanged"), "quiet"),
     "improved": "good",
 }
 _BARS = "▁▂▃▄▅▆▇█"
@@ -41,7 +42,7 @@ class Line:
 
     row: Row
     state: str
-    """The outcome, or what overrides it: a fault, `accepted`, `unavailable`, `measured`."""
+    """The outcome, or what overrides it: a fault, `changed`, `accepted` and the like."""
 
     @classmethod
     def of(cls, row: Row, has_base: bool = True) -> "Line":
@@ -54,6 +55,11 @@ class Line:
             state = "unavailable"
         elif row.accepted:
             state = "accepted"
+        elif row.is_changed:
+            state = "changed"
+        elif row.is_far_but_unchanged:
+            untimed = "not timed" if row.identical else "below resolution"
+            state = untimed if row.change is None else "within threshold"
         elif row.outcome == "new" and not has_base:
             state = "measured"
         return cls(row, state)
@@ -99,6 +105,17 @@ class Line:
             return f"regressed ({'not gating' if severity == 'critical' else severity})"
         if self.state == "inconclusive" and not self.row.is_doubtful:
             return "inconclusive (not slower)"
+        return self.state
+
+    @property
+    def counted_as(self) -> str:
+        """In the headline's words."""
+        if self.state == "inconclusive" and not self.row.is_doubtful:
+            return "may be better"
+        if self.state in ("incomparable", "removed") and self.row.is_lost:
+            return "not compared"
+        if self.state == "regressed" and not self.row.fails:
+            return "regressed without failing"
         return self.state
 
     @cached_property
@@ -194,6 +211,11 @@ class Line:
     @property
     def causes(self) -> list[str]:
         return [safe.line(cause, SENTENCE_LENGTH) for cause in self.row.causes]
+
+    @property
+    def places(self) -> list[Location]:
+        """Where to look first: at the error, or else at the benchmark."""
+        return list(filter(None, [self.row.error_at or self.row.source]))
 
     @property
     def profiled_places(self) -> set[Location]:

@@ -5,6 +5,8 @@
 
 import re
 
+from bench_action import logs
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, lone surrogates, non-characters, and the marks that reorder or hide text.
 _UNPRINTABLE = re.compile(
@@ -39,11 +41,10 @@ def line(text: str, most: int | None = None) -> str:
 
 
 def block(text: str, most_lines: int | None = None, most: int | None = None) -> str:
-    """Printable lines. A long log keeps its start and its end, where the errors are."""
+    """Printable lines. A long log keeps its errors, its start and its end."""
     lines = [shorten(part.expandtabs(4).rstrip(), most) for part in _printable(text).splitlines()]
-    if most_lines and len(lines) > most_lines:
-        half = most_lines // 2
-        lines[half:-half] = [f"… {len(lines) - 2 * half:,} lines left out …"]
+    if most_lines:
+        lines = logs.shorten(lines, most_lines)
     return defuse("\n".join(lines).strip("\n"))
 
 

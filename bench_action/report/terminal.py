@@ -1,15 +1,16 @@
-"""The report for a terminal. It ends with the problems and the verdict, next to the prompt."""
+"""The report for a terminal. It ends with the problems, worst first, and the verdict."""
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bench_action.report import advice, safe
+from bench_action.report import advice, grouping, safe
 from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.lines import MARKS, Line, place
 from bench_action.report.variants import Contest
 from bench_action.report.view import Statement, View
+from bench_action.results.model import Location
 from bench_action.units import some_of
 from bench_action.verdict.model import Report
 
@@ -30,7 +31,8 @@ def one_line(line: Line) -> str:
     times = " → ".join(
         filter(None, (line.base if line.change and not line.row.identical else "", line.head))
     )
-    parts = (line.name, times, line.change, line.rate, line.verdict * (line.state != "measured"))
+    verdict = "" if line.state == "measured" else line.verdict
+    parts = (line.name, times, line.change, line.rate, verdict)
     return f"{MARKS[line.tone]} {'  '.join(filter(None, parts))}"
 
 
@@ -47,15 +49,20 @@ class _Page:
         yield self._groups()
         yield from self._comparisons()
         yield self._statements("Derived", view.derived)
-        yield self._statements("Verify", view.checks, view.advice["verify"])
-        yield self._drift()
         yield (text for w in view.warnings for text in wrap(f"warning: {w}", "warn", hang=2))
-        yield self._statements("Policy changes", view.policy, view.advice["policy"])
-        yield from map(self._base_fault, view.base_faults[:_MOST_DETAILS])
-        yield from self._details()
+        yield from self._most_of(view.faults, self._fault)
+        policy = self._statements("Policy changes", view.policy, view.advice["policy"])
+        if view.having("changed"):  # another result matters more than another time
+            yield policy
+        yield from self._most_of(self._timing_groups(), self._timing)
         yield self._next(view.advice["timing"] or view.advice["baseline"])
         if view.command and (view.advice["timing"] or self.verbosity):
             yield view.command.splitlines()  # not wrapped, so that it can be copied
+        yield self._statements("Verify", view.checks, view.advice["verify"])
+        if not view.having("changed"):
+            yield policy
+        yield self._drift()
+        yield from self._most_of(view.base_faults, self._base_fault)
         how, flags = view.to_accept
         yield (*wrap(how), *(f"  {flag}" for flag in flags.splitlines()))
         yield self._verdict()
@@ -77,13 +84,19 @@ class _Page:
         # Those without a heading come first, where they cannot seem to be under another's.
         titles = sorted(families, key=bool)
         header, *rows = self._table([line for title in titles for line in families[title]])
-        yield from header * bool(rows)
+        if rows:
+            yield from header
         remaining = iter(rows)
+        noted = shown if self.view.note_of_all else list(filter(self._shows_note, shown))
+        common = grouping.common_notes(noted)
         for title in titles:
             yield from self.screen.wrap(title, "bold")
             for line in families[title]:
                 yield from next(remaining)
-                yield from self._below(line)
+                yield from self._below(line, common)
+        for note, some in common.items():
+            names = "Every row" if len(some) == len(shown) else some_of([x.name for x in some], 3)
+            yield from self.screen.wrap(f"{names}: {note}", "quiet", indent=2, hang=2)
         if hidden := len(lines) - len(shown):
             yield from self.screen.wrap(f"{hidden:,} unchanged: -v lists them.", "quiet", indent=2)
 
@@ -93,13 +106,13 @@ class _Page:
         def column(
             title: str, spare: int, cell: Callable[[Line], str], is_text: bool = False
         ) -> Column:
-            is_toned = title in ("change", "")
-            return Column(title, [cell(x) for x in lines], not is_text, spare, tones * is_toned)
+            own_tones = tones if title in ("change", "") else ()
+            return Column(title, [cell(x) for x in lines], not is_text, spare, own_tones)
 
         names = [f"{MARKS[line.tone]} {line.name}" for line in lines]
         columns = [
             Column("", names, False, 0, ["plain" if t == "quiet" else t for t in tones]),
-            column("shape", 6, lambda x: x.problem * bool(x.operation or self.verbosity), True),
+            column("shape", 6, lambda x: x.problem if x.operation or self.verbosity else "", True),
             column(base, 2, lambda x: x.base),
             column("head" if any(x.base for x in lines) else "median", 0, lambda x: x.head),
             column("change", 0, lambda x: x.change),
@@ -109,14 +122,18 @@ class _Page:
             column("of ref", 7, lambda x: x.of_reference),
             column("of limit", 8, lambda x: x.of_peak),
             column("history", 9, lambda x: x.spark, True),
-            column("", 0, lambda x: x.state * (x.state != "measured"), True),
+            column("", 0, lambda x: "" if x.state == "measured" else x.state, True),
         ]
         return layout(columns, self.screen)
 
-    def _below(self, line: Line) -> Iterator[str]:
+    def _shows_note(self, line: Line) -> bool:
+        """A problem's note is told with the problem."""
+        is_uncompared = line.state in ("unavailable", "incomparable", "new", "below resolution")
+        return not line.is_broken and bool(self.verbosity or is_uncompared)
+
+    def _below(self, line: Line, common: Container[str]) -> Iterator[str]:
         texts = []
-        is_uncompared = line.state in ("unavailable", "incomparable", "new")
-        if not line.is_broken and (self.verbosity or is_uncompared):
+        if self._shows_note(line) and line.note not in common:
             texts.append(line.note)
         if self.verbosity:
             texts.append(", ".join(line.particulars))
@@ -183,6 +200,7 @@ class _Page:
             tone = "plain" if item.tone == "good" else item.tone
             margin = 0 if mark else 2
             yield from self.screen.wrap(f"{mark} {text}", tone, indent=margin, hang=4 - margin)
+            yield from self._particulars(item.others, item.places, indent=4)
         yield from self._next(next_step, indent=2)
 
     def _drift(self) -> Iterator[str]:
@@ -198,25 +216,45 @@ class _Page:
                     yield from self.screen.wrap(line.note, "quiet", indent=4)
             yield from self._next(view.advice["drift"], indent=2)
 
-    def _details(self) -> Iterator[Iterable[str]]:
-        """The worst comes last, where the reader's eyes are."""
-        lines = [x for x in self.view.lines if x.tone in ("bad", "warn") or x.is_explained]
-        shown = lines if self.verbosity else lines[:_MOST_DETAILS]
-        if len(shown) < len(lines):
-            yield self.screen.wrap(f"-v explains {len(lines) - len(shown):,} more.", "quiet")
-        yield from map(self._detail, reversed(shown))
+    def _most_of(
+        self, groups: Sequence[list[Line]], show: Callable[[list[Line]], Iterable[str]]
+    ) -> Iterator[Iterable[str]]:
+        shown = groups if self.verbosity else groups[:_MOST_DETAILS]
+        yield from map(show, shown)
+        if rest := sum(map(len, groups[len(shown) :])):
+            yield self.screen.wrap(f"-v explains {rest:,} more.", "quiet")
 
-    def _detail(self, line: Line) -> Iterator[str]:
-        row, wrap = line.row, self.screen.wrap
-        yield from wrap(f"{MARKS[line.tone]} {line.name}: {line.finding}", line.tone, hang=2)
-        places = [row.error_at or row.source] if line.is_broken else []
-        texts = [line.note, *line.causes, *(f"at {place(p)}" for p in places if p)]
-        texts += [f"changed: {place(source)}" for source in row.changed_sources]
-        for text in texts:
+    def _timing_groups(self) -> list[list[Line]]:
+        timed = (x for x in self.view.lines if not x.is_broken and x.state != "changed")
+        told = (x for x in timed if x.tone in ("bad", "warn") or x.is_explained)
+        return grouping.by(told, grouping.slowdown_key)
+
+    def _timing(self, lines: Sequence[Line]) -> Iterator[str]:
+        first, wrap = lines[0], self.screen.wrap
+        yield from wrap(f"{MARKS[first.tone]} {first.name}: {first.finding}", first.tone, hang=2)
+        for text in ("" if first.note == self.view.note_of_all else first.note, *first.causes):
             yield from wrap(text, indent=2, hang=2)
-        if line.is_broken:
-            yield from self._log(line)
-            yield from self._next(advice.FAULTS[line.state], indent=2)
+        others = [f"{x.name} ({x.change})" if x.change else x.name for x in lines[1:]]
+        yield from self._particulars(others, first.row.changed_sources)
+
+    def _fault(self, lines: Sequence[Line]) -> Iterator[str]:
+        first, wrap = lines[0], self.screen.wrap
+        yield from wrap(f"{MARKS[first.tone]} {first.name}: {first.finding}", first.tone, hang=2)
+        for text in (first.note, *first.causes, *(f"at {place(p)}" for p in first.places)):
+            yield from wrap(text, indent=2, hang=2)
+        yield from self._particulars([line.name for line in lines[1:]], first.row.changed_sources)
+        yield from self._log(first)
+        yield from self._next(advice.fault(first), indent=2)
+
+    def _particulars(
+        self, others: Sequence[str], places: Sequence[Location], indent: int = 2
+    ) -> Iterator[str]:
+        """Where the change is, and what else it touches."""
+        texts = [f"changed: {place(source)}" for source in places]
+        if others:
+            texts.append(f"likewise: {some_of(list(others), len(others) if self.verbosity else 5)}")
+        for text in texts:
+            yield from self.screen.wrap(text, indent=indent, hang=2)
 
     def _base_fault(self, lines: Sequence[Line]) -> Iterator[str]:
         names = some_of([line.name for line in lines])

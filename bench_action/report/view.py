@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from bench_action.report import advice, allowing, safe, variants
+from bench_action.patterns import without_metric
+from bench_action.report import advice, allowing, grouping, safe, variants
 from bench_action.report.lines import NAME_LENGTH, SENTENCE_LENGTH, Line, Tone, percent, quantity
+from bench_action.results.model import Location
+from bench_action.results.quantities import quantity as meaning_of
 from bench_action.units import FACTOR_BELOW, format_change, format_number, plural, some_of
 from bench_action.verdict.model import Check, Derived, Report
 
@@ -22,7 +25,7 @@ HEADINGS: dict[Status, str] = {
     "passed": "Benchmarks passed",
 }
 _MOST_TO_ACCEPT = 20
-_NOTABLE = ("regressed", "accepted", "inconclusive", "improved")
+_NOTABLE = ("regressed", "accepted", "inconclusive", "within threshold", "improved")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Statement:
     state: str
     tone: Tone
     detail: str
+    others: Sequence[str] = ()
+    """Further subjects of which the same is said."""
+    places: Sequence[Location] = ()
+    """The lines that changed."""
 
 
 @dataclass(frozen=True)
@@ -111,30 +118,35 @@ class View:
     def notable(self) -> list[Line]:
         return self.having(*_NOTABLE)
 
+    @cached_property
+    def faults(self) -> list[list[Line]]:
+        """The benchmarks that are wrong or did not run, a list for each cause. Worst first."""
+        return grouping.by(self.broken, grouping.fault_key)
+
     @property
     def explained(self) -> list[list[Line]]:
-        """The benchmarks that have causes. Those with the same ones are told together."""
-        alike: dict[str, list[Line]] = defaultdict(list)
-        for line in self.lines:
-            if line.is_explained:
-                alike[repr((line.causes, line.row.changed_sources))].append(line)
-        return list(alike.values())
+        """The timed benchmarks that have causes, a list for each."""
+        timed = (line for line in self.lines if not line.is_broken and line.state != "changed")
+        return grouping.by((line for line in timed if line.is_explained), grouping.slowdown_key)
 
     @property
     def base_faults(self) -> list[list[Line]]:
-        """The benchmarks whose base left a log of its failure, those with the same one together."""
-        alike: dict[str, list[Line]] = defaultdict(list)
-        for line in self.having("incomparable"):
-            if line.row.log:
-                alike[line.row.log].append(line)
-        return list(alike.values())
+        """The benchmarks whose base left a log of its failure, a list for each log."""
+        failed = (line for line in self.lines if line.row.log and not line.is_broken)
+        return grouping.by(failed, lambda line: line.row.log)
+
+    @cached_property
+    def note_of_all(self) -> str:
+        """The note that every row has, if there are several and none is broken."""
+        notes = {line.note for line in self.lines}
+        return notes.pop() if len(notes) == 1 < len(self.lines) and not self.broken else ""
 
     def having(self, *states: str) -> list[Line]:
         return [line for line in self.lines if line.state in states]
 
     @cached_property
     def tally(self) -> dict[str, int]:
-        return Counter(line.state for line in self.lines)
+        return Counter(line.counted_as for line in self.lines)
 
     @property
     def overview(self) -> list[str]:
@@ -146,7 +158,7 @@ class View:
             for state, count in self.tally.items()
             if len(self.tally) > 1
         ]
-        if sum(x.row.change is not None and not x.row.overhead_of for x in self.lines) > 1:
+        if sum(line.row.change is not None for line in _times(self.lines)) > 1:
             parts.append(f"geometric mean {_group('', self.lines).change}")
         return [parts[0].capitalize(), *parts[1:]] if parts else []
 
@@ -181,14 +193,22 @@ class View:
 
     @cached_property
     def policy(self) -> list[Statement]:
+        rows = {row.id: row for row in self.report.benchmarks}
+        changes = sorted(self.report.policy, key=lambda c: (not c.fails, not c.needs_acceptance))
         found = []
-        for change in sorted(
-            self.report.policy, key=lambda c: (not c.fails, not c.needs_acceptance)
+        for change, *rest in grouping.by(
+            changes, lambda c: grouping.policy_key(c, rows.get(c.subject))
         ):
-            state = "needs accepting" if change.fails else "accepted" * change.needs_acceptance
-            tone: Tone = "bad" if change.fails else "warn" if state else "plain"
-            subject = safe.line(change.subject, NAME_LENGTH)
-            found.append(Statement(subject, state, tone, safe.line(change.text, SENTENCE_LENGTH)))
+            tone: Tone
+            if change.fails:
+                state, tone = "needs accepting", "bad"
+            else:
+                state, tone = ("accepted", "warn") if change.needs_acceptance else ("", "plain")
+            subject, *others = (safe.line(one.subject, NAME_LENGTH) for one in (change, *rest))
+            row = rows.get(change.subject)
+            places = row.changed_sources if row and row.is_changed else ()
+            text = safe.line(change.text, 2 * SENTENCE_LENGTH)
+            found.append(Statement(subject, state, tone, text, others, places))
         return found
 
     @cached_property
@@ -229,6 +249,16 @@ class View:
         }
 
     @property
+    def first_advice(self) -> str:
+        """For the worst finding."""
+        if self.broken and self.broken[0].row.fails:
+            return advice.fault(self.broken[0])
+        order = ["policy", "verify", "drift", "timing", "baseline"]
+        if any(line.row.fails for line in self.notable) and not self.having("changed"):
+            order.insert(0, "timing")
+        return next(filter(None, map(self.advice.get, order)), "")
+
+    @property
     def acceptance(self) -> str:
         """The record that something passed only because it was accepted."""
         report = self.report
@@ -255,7 +285,7 @@ class View:
         else:
             how, lines = "add its flag", [allowing.flag(one.but(up_to=None)) for one in wanted]
         text = safe.block("\n".join(lines))
-        return f"To accept one benchmark and still gate the rest, {how}:", text
+        return f"To accept one of these and still gate the rest, {how}:", text
 
     @property
     def facts(self) -> list[str]:
@@ -265,6 +295,12 @@ class View:
         name, commit = report.base_name or "", report.base_commit or ""
         names = [name] if name and not (commit and commit.startswith(name)) else []
         base = " at ".join(f"`{part}`" for part in (*names, commit[:7]) if part)
+        if report.dirty:
+            head = (
+                "uncommitted changes"
+                if report.commit == commit
+                else f"{head} with uncommitted changes"
+            )
         rounds = max((row.rounds for row in report.benchmarks if row.change is not None), default=0)
         how = f"up to {rounds} paired rounds" if report.mode == "paired" else "stored results"
         facts = [
@@ -280,8 +316,24 @@ class View:
         return safe.block(self.report.command or "", 10, 4_000)
 
 
+def _times(lines: Sequence[Line]) -> list[Line]:
+    """One for each benchmark: its time, or else its speed, which is a time turned over."""
+    timed = [
+        line
+        for line in lines
+        if line.row.unit == "ns" or meaning_of(line.row.unit).better == "higher"
+    ]
+    ids = {line.row.id for line in timed}
+    own = (
+        x
+        for x in timed
+        if x.row.id == without_metric(x.row.id) or without_metric(x.row.id) not in ids
+    )
+    return [line for line in own if not line.row.overhead_of]
+
+
 def _group(name: str, lines: Sequence[Line]) -> Group:
-    lines = [line for line in lines if not line.row.overhead_of]
+    lines = _times(lines)
     ratios = [1 + s for line in lines if (s := line.slowdown) is not None]
     shares = [
         line.row.head.rates.get("of_reference", 0)

@@ -71,6 +71,19 @@ def explain(
     return sentences, places[:_MOST_PLACES]
 
 
+def changed_places(
+    base: Measurement, head: Measurement, base_side: Results, head_side: Results
+) -> list[Location]:
+    """The head's lines that differ, in the kernels that it launches."""
+    places = []
+    for old, new in _matched(base.launches, head.launches):
+        if old and new:
+            places += changed_source(old, new, base_side, head_side)[1]
+        elif new and base.launches and new.kind in ("opencl", "cuda"):
+            places.append(new.source)
+    return list(dict.fromkeys(places))[:_MOST_PLACES]
+
+
 def tuning(base: Measurement | None, head: Measurement) -> list[str]:
     """What each side's autotuners chose."""
     olds = base.tuning if base else {}

@@ -58,6 +58,7 @@ def judge(
         base_device=base and base.device,
         peak=head.peak,
         commit=head.commit,
+        dirty=head.dirty,
         base_commit=base and base.commit,
         base_name=evidence.base_name,
         command=evidence.command,

@@ -26,6 +26,7 @@ Outcome = Literal[
     "regressed", "improved", "unchanged", "inconclusive", "new", "removed", "incomparable"
 ]
 COMPARED: tuple[Outcome, ...] = ("regressed", "improved", "unchanged", "inconclusive")
+_FAR = 1.5
 
 
 class Summary(Model):
@@ -147,6 +148,26 @@ class Row(Model):
     def is_blamed(self) -> bool:
         """It regressed, whatever its severity, or it fails the gate."""
         return self.outcome == "regressed" or self.fails
+
+    @property
+    def is_wrong_on_timed_inputs(self) -> bool:
+        own = next((check.status for check in self.checks if check.name == "result"), self.status)
+        return own == "failed"
+
+    @property
+    def is_changed(self) -> bool:
+        """It computes something else than the base, which was not accepted."""
+        return self.outcome == "incomparable" and bool(self.objection and self.objection.acceptable)
+
+    @property
+    def is_far_but_unchanged(self) -> bool:
+        """It passes as unchanged, with figures that no reader would call so."""
+        if self.outcome != "unchanged" or not (self.base and self.head):
+            return False
+        if self.change is not None:
+            return not 1 / _FAR < 1 + self.change < _FAR
+        low, high = sorted((self.base.median, self.head.median))
+        return 0 < _FAR * low <= high
 
     @property
     def is_doubtful(self) -> bool:
@@ -274,6 +295,8 @@ class Report(Model):
     base_device: Device | None = None
     peak: Peak | None = None
     commit: str | None = None
+    dirty: bool = False
+    """The head has uncommitted changes on top of `commit`."""
     base_commit: str | None = None
     base_name: str | None = None
     command: str | None = None

@@ -1,5 +1,6 @@
 """The verdict's reason, in one sentence."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -21,8 +22,8 @@ def reason(report: Report) -> str:
         paths = some_of([_cut(path, 60) for path in report.ignored], 2)
         return f"only ignored files changed ({paths}), so nothing was run"
     found = _failures(report) if report.verdict == "fail" else _summary(report)
-    parked = [row for row in report.benchmarks if row.quarantine and row.outcome != "removed"]
-    aside = [f"{len(parked):,} quarantined ({_names(parked)})"] if parked else []
+    quarantined = [row for row in report.benchmarks if row.quarantine and row.outcome != "removed"]
+    aside = [f"{len(quarantined):,} quarantined ({_names(quarantined)})"] if quarantined else []
     return "; ".join([*found, *_left_out(report), *aside])
 
 
@@ -32,17 +33,31 @@ def _failures(report: Report) -> Iterator[str]:
     faulty = [row for row in failing if row.change is None and not row.is_from_zero]
     for status, (one, many) in _FAULTS.items():
         if rows := [row for row in faulty if row.status == status]:
-            yield f"{_names(rows)} {one if len(rows) == 1 else many}"
+            yield f"{_names(rows)} {one if len(rows) == 1 else many}{_shared_error(rows)}"
     if slower:
         yield _slower(slower)
     # An expression about a benchmark that did not run has no margin, and tells nothing new.
     is_explained = len(failing) > len(slower)
     if count := sum(c.fails and not (is_explained and c.margin is None) for c in report.verify):
         yield f"{plural(count, 'verify expression')} failed"
-    if count := sum(change.fails for change in report.policy):
-        yield f"{plural(count, 'policy change')} not accepted"
+    if changes := [change for change in report.policy if change.fails]:
+        text = re.split(r": |\. ", changes[0].text)[0]
+        first = f"{_cut(changes[0].subject, 60)}: {_cut(text, 100)}"
+        more = f"; and {len(changes) - 1:,} more" if len(changes) > 1 else ""
+        yield f"{plural(len(changes), 'policy change')} not accepted ({first}{more})"
+    rest = [row for row in report.benchmarks if row.outcome == "regressed" and not row.fails]
+    if accepted := sum(row.accepted for row in rest):
+        yield f"{accepted:,} accepted"
+    if len(rest) > accepted:
+        yield f"{len(rest) - accepted:,} regressed without failing the gate"
     if report.drift and (drifted := [row for row in report.drift.benchmarks if row.fails]):
         yield f"{_slower(drifted)} since {report.drift.ref}"
+
+
+def _shared_error(rows: Sequence[Row]) -> str:
+    messages = {row.message for row in rows if row.status == "error"}
+    message = messages.pop() if len(messages) == 1 else None
+    return f" ({_cut(message, 100)})" if message else ""
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -51,7 +66,7 @@ def _summary(report: Report) -> Iterator[str]:
     if not report.compared:
         if report.mode != "none":
             yield f"not compared: {_why_not(report)}"
-        ran = [row for row in rows if row.outcome != "removed" and row.status != "unavailable"]
+        ran = [row for row in rows if row.head]
         checked = sum(row.status == "passed" for row in ran)
         yield f"{plural(len(ran), 'benchmark')} measured, {plural(checked, 'result')} checked"
     else:
@@ -59,8 +74,8 @@ def _summary(report: Report) -> Iterator[str]:
         if accepted := [row for row in rows if row.accepted]:
             yield f"{_slower(accepted)}, accepted"
         if minor := [row for row in rows if row.outcome == "regressed" and not row.accepted]:
-            is_parked = any(row.quarantine for row in minor)
-            yield f"{_slower(minor)}, not {'gating' if is_parked else 'critical'}"
+            is_quarantined = any(row.quarantine for row in minor)
+            yield f"{_slower(minor)}, not {'gating' if is_quarantined else 'critical'}"
         if doubtful := [row for row in rows if row.is_doubtful]:
             yield f"{len(doubtful):,} of {plural(total, 'benchmark')} inconclusive"
             if gross := [row for row in doubtful if _slowdown(row) >= DOUBLING]:
@@ -71,8 +86,12 @@ def _summary(report: Report) -> Iterator[str]:
             yield f"no regressions in {plural(total, 'benchmark')}"
         if counts["improved"]:
             yield f"{counts['improved']:,} improved"
-        if hopeful := counts["inconclusive"] - len(doubtful):
-            yield f"{hopeful:,} may be better"
+        if maybe_better := counts["inconclusive"] - len(doubtful):
+            yield f"{maybe_better:,} may be better"
+        if far := [row for row in rows if _slowdown(row) > 0 and row.is_far_but_unchanged]:
+            worst = max(far, key=_slowdown)
+            size = worst.in_words(worst.change or 0)
+            yield f"{_names(far)} within a wide threshold ({size})"
     if false := sum(check.passed is False for check in report.verify):
         yield f"{plural(false, 'verify expression')} false, not gating"
     if report.drift and (
@@ -105,7 +124,9 @@ def _causes(lost: Sequence[Row]) -> str:
         alike[_cut(why or "it has no samples", 100)].append(row)
     told = [f"{_names(rows)}: {why}" for why, rows in alike.items()][:_MOST_CAUSES]
     untold = sum(map(len, list(alike.values())[_MOST_CAUSES:]))
-    return "; ".join([*told, *[f"{untold:,} for other reasons"] * bool(untold)])
+    if untold:
+        told.append(f"{untold:,} for other reasons")
+    return "; ".join(told)
 
 
 def _why_not(report: Report) -> str:
@@ -121,7 +142,8 @@ def _slower(rows: Sequence[Row]) -> str:
     worst = sorted(rows, key=lambda row: (not row.is_from_zero, -_slowdown(row)))
     first = worst[0]
     change = "from 0" if first.is_from_zero else first.in_words(first.change or 0)
-    change += " in the mean" * (first.statistic == "mean")
+    if first.statistic == "mean":
+        change += " in the mean"
     if len(rows) > 1:
         change = "the worst from 0" if first.is_from_zero else f"worst {change}"
     return f"{_names(worst)} regressed ({change})"

@@ -6,7 +6,7 @@ import numpy as np
 
 from bench_action.policy import mildest
 from bench_action.results import summary
-from bench_action.results.model import Measurement, Peak
+from bench_action.results.model import Location, Measurement, Peak
 from bench_action.stats.estimate import exceeds, slowdown
 from bench_action.stats.steps import change_points
 from bench_action.verdict import causes, nature, provenance
@@ -49,9 +49,21 @@ def row(comparison: Comparison, pair: Pair) -> Row:
         fields["objection"] = Objection(severity="critical", acceptable=False)
     elif pair.base and pair.base.is_broken:
         fields["log"] = pair.base.log
+    if places := _changed_places(comparison, pair):
+        fields["changed_sources"] = places
     of_peak = _of_peak(shown, new, comparison.evidence.head.peak)
     fields |= {"quarantine": pair.rule.quarantine, "was": pair.base and pair.base.was}
     return _excused(Row(base=old, head=new, of_peak=of_peak, **fields), comparison)
+
+
+def _changed_places(comparison: Comparison, pair: Pair) -> list[Location]:
+    """Where to look for the cause of a result that is wrong, or other than the base's."""
+    base, head, evidence = pair.base, pair.head, comparison.evidence
+    if not (base and head and evidence.base):
+        return []
+    if head.status != "failed" and all(check.ruling != "changed" for check in pair.checks):
+        return []
+    return causes.changed_places(base, head, evidence.base, evidence.head)
 
 
 def _excused(row: Row, comparison: Comparison) -> Row:

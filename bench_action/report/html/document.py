@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from bench_action.report import advice, markdown, safe
+from bench_action.report import advice, grouping, markdown, safe
 from bench_action.report.html import charts, flames
 from bench_action.report.html.shell import page, templates
-from bench_action.report.lines import MARKS, place
+from bench_action.report.lines import MARKS, Line, place
 from bench_action.report.view import View
+from bench_action.units import some_of
 from bench_action.verdict.model import Report
 
 _CHARTED = 200
@@ -16,27 +17,36 @@ _CHARTED = 200
 _OPENED = 3
 
 
-def render(
-    reports: markdown.Reports, label: str | None = None, failures: Sequence[str] = ()
-) -> str:
-    """`label` and `failures` are as in `markdown.Framing`."""
+def render(reports: markdown.Reports, framing: markdown.Framing | None = None) -> str:
+    framing = framing or markdown.Framing()
     named = {"": reports} if isinstance(reports, Report) else reports
     body = (
         templates()
         .get_template("report.html.jinja")
         .render(
-            jobs=[(safe.line(name, 100), View(report, label)) for name, report in named.items()],
+            jobs=[
+                (safe.line(name, 100), View(report, framing.label))
+                for name, report in named.items()
+            ],
             charted=max(_CHARTED // max(1, len(named)), _OPENED),
-            failures=[safe.line(failure) for failure in failures],
-            opened=_OPENED,
+            failures=[safe.line(failure) for failure in framing.failures],
+            unfolded=_unfolded,
+            framing=framing,
             charts=charts,
             flames=flames,
-            faults=advice.FAULTS,
+            advice=advice,
+            some_of=some_of,
             marks=MARKS,
             place=place,
             safe=safe,
         )
     )
-    title = markdown.title(reports, markdown.Framing(failures=failures))
+    title = markdown.title(reports, framing)
     # A log's line can start with `::` here too, and this may be printed in a workflow.
     return page(title, Markup(safe.defuse(body)))
+
+
+def _unfolded(lines: Sequence[Line]) -> set[str]:
+    """The ids of the worst slowdowns, one for each cause. Faults are told above the table."""
+    slower = (x for x in lines if x.tone in ("bad", "warn") and x.row.change is not None)
+    return {group[0].row.id for group in grouping.by(slower, grouping.slowdown_key)[:_OPENED]}

@@ -1,10 +1,10 @@
 """The sections of one report, each with its claim to room."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from urllib.parse import quote
 
-from bench_action.report import advice, markup, safe
+from bench_action.report import advice, grouping, markup, safe
 from bench_action.report.budget import Section
 from bench_action.report.lines import Line, Tone, place
 from bench_action.report.markdown.framing import Framing
@@ -13,7 +13,12 @@ from bench_action.results.model import Location
 from bench_action.units import plural, some_of
 
 _MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "", "quiet": ""}
-_UNCOMPARED = ("incomparable", "removed", "new", "unavailable")
+_UNCOMPARED = ("incomparable", "removed", "new", "below resolution", "not timed", "unavailable")
+_FAULT_HEADINGS = {
+    "wrong result": "Wrong result",
+    "error": "Did not run",
+    "unchecked": "No reference",
+}
 _UNFOLDED_ROWS = 15
 _LOG_LINES = 24
 
@@ -33,10 +38,14 @@ class Body:
         for sentence in filter(None, (view.acceptance, view.advice["baseline"])):
             yield Section(safe.prose(sentence), priority=PROBLEM)
         yield from self._faults()
+        policy = self._listed("Policy changes", view.policy, view.advice["policy"])
+        if view.having("changed"):  # another result matters more than another time
+            yield from policy
         yield from self._changes()
         false = [check for check in view.checks if check.tone in ("bad", "warn")]
         yield from self._listed("Verify", false, view.advice["verify"])
-        yield from self._listed("Policy changes", view.policy, view.advice["policy"])
+        if not view.having("changed"):
+            yield from policy
         yield from self._drift()
         how, lines = view.to_accept
         if lines:
@@ -51,12 +60,13 @@ class Body:
             yield Section(facts and f"<sub>{facts}</sub>", end=command, priority=FOOTER)
 
     def _faults(self) -> Iterator[Section]:
-        for state, next_step in advice.FAULTS.items():
-            items = [self._fault(line) for line in self.view.having(state)]
-            if items:
-                heading = {"error": "Did not run", "unchecked": "No reference"}.get(state)
-                start = f"#### {heading or state.capitalize()}"
-                yield Section(start, items, _next(next_step), PROBLEM, most=50)
+        for groups in grouping.by(self.view.faults, lambda lines: lines[0].state):
+            steps = [_next(advice.fault(lines[0])) for lines in groups]
+            items, end = [self._fault(lines) for lines in groups], steps[0]
+            if len(set(steps)) > 1:
+                items, end = [f"{a}\n\n{b}" for a, b in zip(items, steps, strict=True)], ""
+            heading = _FAULT_HEADINGS[groups[0][0].state]
+            yield Section(f"#### {heading}", items, end, PROBLEM, most=50)
         if items := [self._base_fault(lines) for lines in self.view.base_faults]:
             yield Section("#### The base is broken", items, _next(advice.BROKEN_BASE), PROBLEM, 5)
 
@@ -65,21 +75,34 @@ class Body:
         log = safe.fenced(safe.block(lines[0].row.log or "", _LOG_LINES, 200))
         return f"\n⚠️ {names}: {safe.prose(lines[0].note)}\n\n{log}"
 
-    def _fault(self, line: Line) -> str:
-        row = line.row
+    def _fault(self, lines: Sequence[Line]) -> str:
+        line, row = lines[0], lines[0].row
         text = f"\n{_MARKS[line.tone] or '❌'} {self._name(line, in_table=False)}"
-        text += " (quarantined)" * bool(row.quarantine)
-        text += f": {safe.prose(line.note)}" if line.note else ""
-        text += f" ({self._source(row.error_at)})" if row.error_at else ""
+        if row.quarantine:
+            text += " (quarantined)"
+        if line.note:
+            text += f": {safe.prose(line.note)}"
+        if row.error_at:
+            text += f" ({self._source(row.error_at)})"
+        text += self._particulars([other.name for other in lines[1:]], row.changed_sources, "")
         log = safe.block(row.log or "", _LOG_LINES, 200)
         return f"{text}\n\n{safe.fenced(log)}" if log else text
+
+    def _particulars(self, others: Sequence[str], places: Sequence[Location], indent: str) -> str:
+        """The items below an entry: where the change is, and what else it touches."""
+        items = []
+        if places:
+            items.append(f"Changed source: {', '.join(map(self._source, places[:5]))}")
+        if others:
+            items.append(f"Likewise: {some_of([safe.code(name) for name in others])}")
+        return "".join(f"\n{indent}- {item}" for item in items)
 
     def _changes(self) -> Iterator[Section]:
         lines = self.view.notable
         shown = lines if len(lines) <= _UNFOLDED_ROWS + 3 else lines[:_UNFOLDED_ROWS]
         if shown:
             header, rows = self._table(shown, is_roomy=True)
-            heading = "#### Timings\n" if self.view.broken else ""
+            heading = "#### Timings\n" if self.view.broken or self.view.having("changed") else ""
             yield Section(heading + header, rows, priority=PROBLEM)
         if rest := lines[len(shown) :]:
             summary = f"{len(rest):,} more that changed or are undecided"
@@ -97,6 +120,8 @@ class Body:
         if sources := lines[0].row.changed_sources[:5]:
             facts.append(f"Changed source: {', '.join(map(self._source, sources))}")
         names = some_of([safe.code(line.name) for line in lines])
+        if any(line.causes != lines[0].causes for line in lines):
+            names += " (the figures are the first one's)"
         return (
             f"- {names}: {facts[0]}" if len(facts) == 1 else "\n  - ".join([f"- {names}", *facts])
         )
@@ -105,7 +130,9 @@ class Body:
         self, heading: str, found: Sequence[Statement], next_step: str
     ) -> Iterator[Section]:
         if found:
-            items = [_statement(statement) for statement in found]
+            items = [
+                _statement(one) + self._particulars(one.others, one.places, "  ") for one in found
+            ]
             yield Section(f"#### {heading}", items, _next(next_step), PROBLEM, most=50)
 
     def _drift(self) -> Iterator[Section]:
@@ -127,7 +154,7 @@ class Body:
             is_open = self.is_alone and len(lines) <= _UNFOLDED_ROWS
             yield _folded(f"{len(lines):,} measured", *self._table(lines), _BULK, is_open)
         if lines := view.having(*_UNCOMPARED):
-            counts = (f"{n:,} {state}" for state, n in view.tally.items() if state in _UNCOMPARED)
+            counts = (f"{n:,} {word}" for word, n in Counter(x.counted_as for x in lines).items())
             yield _folded(", ".join(counts), *self._table(lines))
         if lines := view.having("unchanged"):
             summary = f"{len(lines):,} unchanged"
@@ -179,12 +206,14 @@ class Body:
         self, lines: Sequence[Line], is_roomy: bool = False, base: str = "Base"
     ) -> tuple[str, list[str]]:
         """The name and the change come first: on a phone, the rest is a swipe away."""
+        common = grouping.common_notes(lines)
 
         def name(line: Line) -> str:
             about = f"{line.operation} {line.problem}".strip() if line.operation else ""
             state = "" if line.state in ("unchanged", "measured") else line.verdict
             sense = "higher is better" if line.row.better == "higher" else ""
-            below = " · ".join(map(markup.cell, filter(None, (state, sense, about, line.note))))
+            note = "" if line.note in common else line.note
+            below = " · ".join(map(markup.cell, filter(None, (state, sense, about, note))))
             return markup.stacked(markup.marked(_MARKS[line.tone], self._name(line)), below)
 
         def change(line: Line) -> str:
@@ -210,7 +239,7 @@ class Body:
             )
             return markup.stacked(markup.figure(line.head), below)
 
-        return markup.table(
+        header, rows = markup.table(
             {
                 "Benchmark": list(map(name, lines)),
                 "Change": list(map(change, lines)),
@@ -220,23 +249,22 @@ class Body:
                 "History": [line.spark and f"`{line.spark}`" for line in lines],
             }
         )
+        notes = []
+        for note, some in common.items():
+            names = some_of([safe.code(line.name) for line in some], 3)
+            notes.append(
+                f"{'Every row' if len(some) == len(lines) else names}: {safe.prose(note)}."
+            )
+        return "\n\n".join([*notes, header]), rows
 
     def _name(self, line: Line, in_table: bool = True) -> str:
         name = safe.code(line.name, in_table)
         # A link costs as much room as a row, so only the rows that someone will open get one.
         is_linked = line.tone in ("bad", "warn", "good") and line.row.source
-        return markup.link(name, self._url(line.row.source)) if is_linked else name
+        return markup.link(name, self.framing.url_of(line.row.source)) if is_linked else name
 
     def _source(self, location: Location) -> str:
-        return markup.link(safe.code(place(location)), self._url(location))
-
-    def _url(self, location: Location | None) -> str | None:
-        if location is None or not self.framing.source_url:
-            return None
-        if len(location.file) > 500 or not location.is_in_repository:
-            return None
-        path = quote(location.file, errors="replace")
-        return f"{self.framing.source_url.rstrip('/')}/{path}#L{location.line}"
+        return markup.link(safe.code(place(location)), self.framing.url_of(location))
 
 
 def _statement(statement: Statement) -> str:
@@ -250,7 +278,7 @@ def _folded(
     summary: str, start: str, items: Sequence[str], priority: int = _FOLDED, is_open: bool = False
 ) -> Section:
     """`summary` is HTML, and must hold no user's text."""
-    opening = f"<details{' open' * is_open}><summary>{summary}</summary>\n\n"
+    opening = f"<details{' open' if is_open else ''}><summary>{summary}</summary>\n\n"
     return Section(opening + start if start else opening[:-1], items, "</details>", priority)
 
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
+
+from bench_action.results.model import Location
 
 
 @dataclass(frozen=True)
@@ -23,3 +26,11 @@ class Framing:
     """Sentences shown under the verdict."""
     mentions: Sequence[str] = ()
     """Users or teams to notify. This is the only text that can."""
+
+    def url_of(self, location: Location | None) -> str | None:
+        if location is None or not self.source_url:
+            return None
+        if len(location.file) > 500 or not location.is_in_repository:
+            return None
+        path = quote(location.file, errors="replace")
+        return f"{self.source_url.rstrip('/')}/{path}#L{location.line}"

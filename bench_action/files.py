@@ -44,14 +44,11 @@ def unpack(data: bytes, name: str, limit: int = limits.FILE_BYTES) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Unicode in any of its encodings, or else Windows' code page, with any line ends.
+    """Unicode in any of its encodings, with any line ends. A stray byte spoils only itself.
 
-    Detectors that go by statistics take some short UTF-8 files for a code page.
+    Detectors that go by statistics take a UTF-8 log with one such byte for a code page.
     """
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
-    except UnicodeError:
-        return io.TextIOWrapper(io.BytesIO(data), "cp1252", errors="replace").read()
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,22 +1,33 @@
 """Patterns that name ids, or paths."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+import string
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
-_SET = re.compile(r"\[!?+\]?+[^\]]*\]")
+_BRACKETS = r"\[!?+\]?+[^\]]*\]"
+_WILDCARD = re.compile(rf"([*?]|{_BRACKETS})")
+_SET = re.compile(r"\[!?+[-\]]?+(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[^-\]])*+-?\]")
+_RANGE = re.compile(r"\w-\w")
 _METRIC = re.compile(r"(?<=[^:]):[^:\[\]()]+$")
+_EDGE = "\0"
 
 
 def matches(id: str, pattern: str) -> bool:
-    """Brackets may be a set of characters, or the id's own, as in pytest's `test[10]`."""
-    return id == pattern or any(fnmatchcase(id, glob) for glob in readings(pattern))
+    """For filters, tables, expressions and acceptance alike.
+
+    Brackets are the id's own, as in pytest's `test[10-*]`, or else a set of characters.
+    """
+    return any(fnmatchcase(id, glob) for glob in _globs(pattern))
 
 
-def readings(pattern: str) -> tuple[str, ...]:
-    """As globs, the narrowest first."""
-    return (pattern.replace("[", "[[]"), pattern) if "[" in pattern else (pattern,)
+def narrowest(pattern: str, ids: Collection[str]) -> set[str]:
+    """Of the ids that it matches: itself, or else those whose brackets it spells out, or all."""
+    if pattern in ids:
+        return {pattern}
+    found = ({id for id in ids if fnmatchcase(id, glob)} for glob in _globs(pattern))
+    return next(filter(None, found), set())
 
 
 def without_metric(id: str) -> str:
@@ -25,34 +36,70 @@ def without_metric(id: str) -> str:
 
 
 class Patterns:
-    """Finds those that name an id without trying each: a config can have thousands.
+    """Finds those that match an id without trying each: a config can have thousands.
 
-    A pattern is filed under its plain start and end and, if it has no `*`, the length that it
-    takes. That keeps apart even pytest's `test[1]`, `test[2]`, which read as patterns too.
+    Each is filed under text that an id must hold to match it, and that the fewest others need.
     """
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._places = {pattern: place for place, pattern in enumerate(patterns)}
-        self._filed: dict[tuple[str, str, int | None], list[tuple[str, str]]] = defaultdict(list)
-        """Each with its longest later piece, which is far quicker to look for than a match."""
+        needs = [
+            (pattern, list(_needed_texts(glob)))
+            for pattern in self._places
+            for glob in _globs(pattern)
+            if "*" in pattern or "?" in pattern or "[" in pattern
+        ]
+        uses = Counter(text for _, choices in needs for texts in choices for text in texts)
+        self._filed: dict[str, list[str]] = defaultdict(list)
+        for pattern, choices in needs:
+            for text in min(choices, key=lambda texts: _rank(texts, uses)):
+                self._filed[text].append(pattern)
+        self._windows = {(len(t), t[:1] == _EDGE, t[-1:] == _EDGE) for t in self._filed}
         self._known: dict[str, list[str]] = {}
-        for pattern in self._places:
-            shape = _SET.sub("?", pattern)
-            start, *rest = re.split(r"[*?]", shape)
-            if rest:
-                length = None if "*" in shape else len(shape)
-                self._filed[start, rest[-1], length].append((max(rest, key=len), pattern))
-        self._ends = {(len(start), len(end)) for start, end, _ in self._filed}
 
     def naming(self, id: str) -> list[str]:
         """In their own order, and the id itself last."""
         if id not in self._known:
-            size = len(id)
-            keys = {(id[:a], id[size - b :], n) for a, b in self._ends for n in (None, size)}
-            near = (p for key in keys for piece, p in self._filed.get(key, ()) if piece in id)
-            found = (pattern for pattern in near if fnmatchcase(id, pattern))
+            near = {pattern for text in self._texts(id) for pattern in self._filed.get(text, ())}
+            found = (pattern for pattern in near - {id} if matches(id, pattern))
             self._known[id] = sorted(found, key=self._places.__getitem__)
-        return self._known[id] + [id] * (id in self._places)
+            if id in self._places:
+                self._known[id].append(id)
+        return self._known[id]
+
+    def _texts(self, id: str) -> Iterator[str]:
+        whole = _EDGE + id + _EDGE
+        for size, is_start, is_end in self._windows:
+            if is_start:
+                yield whole[:size]
+            elif is_end:
+                yield whole[-size:]
+            else:
+                yield from (whole[at : at + size] for at in range(len(whole) - size))
+
+
+def _globs(pattern: str) -> list[str]:
+    """The narrower first. `[64-float]` is no set, or its range would take in every `]`."""
+    literal, brackets = pattern.replace("[", "[[]"), re.findall(_BRACKETS, pattern)
+    return [literal, pattern] if brackets and all(map(_SET.fullmatch, brackets)) else [literal]
+
+
+def _needed_texts(glob: str) -> Iterator[set[str]]:
+    """A matching id, between two `_EDGE`s, holds one text of each of these sets."""
+    parts = _WILDCARD.split(_EDGE + glob + _EDGE)
+    yield from ({text} for text in parts[::2])
+    for before, wildcard, after in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        if wildcard[0] == "[" and wildcard[1] != "!":
+            members = set(wildcard[1:-1])
+            for first, _, last in _RANGE.findall(wildcard):
+                members.update(c for c in string.printable if first <= c <= last)
+            yield {before + member + after for member in members}
+
+
+def _rank(texts: set[str], uses: Counter[str]) -> tuple[bool, int, int]:
+    """Every id holds a bare edge. Of texts that are as rare, fewer ids hold the longer."""
+    size = len(min(texts, key=len).strip(_EDGE))
+    return not size, sum(uses[text] for text in texts), -size
 
 
 def literally(name: str) -> str:
@@ -74,5 +121,7 @@ def ignore_patterns(patterns: Iterable[str], folder: str = "") -> Callable[[str]
         text = text.removeprefix("./").removeprefix("/")
         while text.startswith("../") and start:
             start, text = start[:-1], text[3:]
-        lines.append(sign + "/".join(["", *start, *["**"] * (not is_anchored), text or "**"]))
+        if not is_anchored:
+            start.append("**")
+        lines.append(sign + "/".join(["", *start, text or "**"]))
     return GitIgnoreSpec.from_lines(lines).match_file

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench_action.policy import Policy
-from bench_action.results.model import Device, Evidence, Location, Measurement, Results
+from bench_action.policy import Policy, Rules
+from bench_action.results.model import Device, Evidence, Location, Measurement, Results, Rule
 from bench_action.verdict.comparison import Comparison
+from bench_action.verdict.judge import judge
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
@@ -139,6 +140,9 @@ def noisy_runs(level, rounds=13, samples=10, spread=0.01, seed=0):
 def measured(id, runs, **fields):
     """A benchmark of a suite that passed its check."""
     defaults = {"status": "passed", "source": Location(file="kernels/bench_test.py")}
+    is_function = fields.get("source", True) and not fields.get("command")
+    threshold = fields.get("threshold") if is_function else None
+    defaults["declared"] = Rule(threshold=threshold, severity=fields.get("severity"))
     return Measurement(id=id, runs=runs, **defaults | fields)
 
 
@@ -152,8 +156,17 @@ def evidence_of(base, head, mode="paired", device=CPU, **fields):
     )
 
 
+def policy_of(evidence, **fields):
+    """Each benchmark is judged by the rule in its record."""
+    return Policy(head=Rules.stored_in(evidence.head), **fields)
+
+
+def judge_with(evidence, **policy):
+    return judge(evidence, policy_of(evidence, **policy))
+
+
 def comparison_of(evidence):
-    return Comparison(evidence, Policy.recorded(evidence))
+    return Comparison(evidence, policy_of(evidence))
 
 
 def with_head(evidence, **fields):

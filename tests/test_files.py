@@ -11,7 +11,6 @@ TEXT = "name,value,unit\ncafé ±,1,µs\n"
     [
         *((mark, name) for mark in ("", "\ufeff") for name in ("utf-8", "utf-16-le", "utf-16-be")),
         ("\ufeff", "utf-32-le"),
-        ("", "cp1252"),
     ],
 )
 def test_text_opens_however_it_was_saved(mark, encoding, ending):
@@ -19,7 +18,8 @@ def test_text_opens_however_it_was_saved(mark, encoding, ending):
 
 
 @pytest.mark.parametrize(
-    ("data", "text"), [(b"", ""), (b"caf\xe9 \x81", "café \ufffd"), (b"\xef\xbb", "ï»")]
+    ("data", "text"),
+    [(b"", ""), (b"caf\xc3\xa9 \xff", "café \ufffd"), (b"a\xef\xbb", "a\ufffd")],
 )
 def test_any_bytes_give_text(data, text):
     assert files.decode(data) == text

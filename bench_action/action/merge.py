@@ -9,7 +9,6 @@ from bench_action import files
 from bench_action.action.baselines import store
 from bench_action.action.stored import Verdict
 from bench_action.errors import UserError
-from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.units import some_of
 from bench_action.verdict import shards
@@ -120,7 +119,7 @@ def _suite(group: Sequence[Verdict], verdict: Verdict, baselines: Path | None) -
         raise UserError(f"shard {some_of(missing)} left no results. See its log, and re-run it.")
     evidence = [piece.evidence for piece in pieces.values()]
     whole, first = shards.joined(evidence), pieces[1]
-    policy = first.policy or Policy.recorded(whole).but(fail_on=first.fail_on)
+    policy = first.policy
     if baselines and shards.is_uniform(evidence):
         whole = store(whole, policy, first.previous, group[0].name, verdict, baselines)
     return {group[0].label: judge(whole, policy, evidence)}

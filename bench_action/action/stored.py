@@ -62,9 +62,7 @@ class Piece(Model):
     """What the final job needs of a shard."""
 
     evidence: Evidence
-    policy: Policy | None = None
-    fail_on: FailOn = "critical"
-    """For a piece with no `policy`, whose evidence carries the rest of one."""
+    policy: Policy
     previous: list[Results] = []
     """The baselines that the merged results would follow. Only the first shard carries them."""
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from bench_action import limits
 from bench_action.importers import identity
-from bench_action.results.model import Device, Measurement, Results, Status, Workload
+from bench_action.results.model import Device, Measurement, Results, Rule, Status, Workload
 from bench_action.results.quantities import Better, quantity
 from bench_action.units import some_of
 
@@ -57,7 +57,7 @@ class Series:
 
     def report_only(self) -> None:
         """For figures that are too rough to gate, or whose direction nobody stated."""
-        self.fields["severity"] = "info"
+        self.fields |= {"severity": "info", "declared": Rule(severity="info")}
 
     def undirected(self) -> None:
         """Nobody stated its direction, so a change is called neither a gain nor a loss."""

@@ -51,7 +51,7 @@ class Observation:
         for name, series in self.metrics.items():
             record = Measurement.model_construct(**shared, **vars(series))
             if name != TIME:
-                rule = Rule(threshold=record.own_rule.threshold, severity="warning")
+                rule = Rule(threshold=record.declared.threshold, severity="warning")
                 was = record.was and f"{record.was}:{name}"
                 record = record.but(id=f"{record.id}:{name}", was=was, declared=rule)
             records.append(record if record.is_sound else record.but(runs=[]))

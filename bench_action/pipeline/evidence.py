@@ -8,7 +8,7 @@ from bench_action.measure.probe import Profile
 from bench_action.measure.side import Side
 from bench_action.pipeline.lineup import Lineup
 from bench_action.pipeline.sides import Sides
-from bench_action.results import alignment, baseline, renames
+from bench_action.results import baseline, renames
 from bench_action.results.model import Device, Evidence, Results
 from bench_action.run.request import Request
 from bench_action.selection import Selection
@@ -52,7 +52,6 @@ class Account:
         elif found:
             everything = [results for _, results in self.baselines]
             stored = renames.followed(self.sides.policy.renames, found[1], head)
-            stored = alignment.with_thresholds_of(stored, head)
             base, name = without_retired(stored, head, everything), found[0].name
         return Evidence(
             head=head,

@@ -3,10 +3,9 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 
 from bench_action.errors import did_you_mean
-from bench_action.patterns import readings, without_metric
+from bench_action.patterns import narrowest, without_metric
 from bench_action.results.model import Fact, Percent
 
 _SIZED = re.compile(r"(?:(.*) )?up to ([^ ]* ?[%x×])", re.IGNORECASE)
@@ -46,11 +45,8 @@ class Allowance(Fact):
         return math.inf if self.up_to is None else self.up_to / 100
 
     def named(self, ids: Collection[str]) -> set[str]:
-        """By the narrowest reading that names any: `test[1-x]` is an id before it is a glob."""
-        if self.pattern in ids:
-            return {self.pattern}
-        globs = readings(self.pattern)
-        return next(filter(None, ({id for id in ids if fnmatchcase(id, g)} for g in globs)), set())
+        """A pattern that can be read in two ways accepts the fewer."""
+        return narrowest(self.pattern, ids)
 
 
 def limits(allowances: Sequence[Allowance], ids: Collection[str]) -> dict[str, float]:

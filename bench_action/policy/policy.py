@@ -7,7 +7,7 @@ from typing import Any, Literal
 from bench_action.config import Config
 from bench_action.policy.acceptance import Allowance, limits
 from bench_action.policy.rules import Applied, Rules
-from bench_action.results.model import Evidence, Fact, Measurement, Rule, Severity
+from bench_action.results.model import Fact, Measurement, Rule, Severity
 
 FailOn = Literal["critical", "warning", "never"]
 
@@ -60,14 +60,6 @@ class Policy(Fact):
             device=ruling.device,
             renames=(base.renames if base else {}) | head.renames,
         )
-
-    @classmethod
-    def recorded(cls, evidence: Evidence) -> "Policy":
-        """For evidence that carries its own."""
-        pinned = evidence.pinned
-        pin = pinned and Pin(ref="", threshold=pinned.evidence.threshold, severity=pinned.severity)
-        head = Rules.recorded(evidence.head)
-        return cls(head=head, pin=pin, threshold=evidence.threshold, accept=evidence.accept)
 
     @property
     def trusts_head(self) -> bool:

@@ -76,7 +76,7 @@ class Rules(Fact):
         )
 
     @classmethod
-    def recorded(cls, results: Results, config: Config | None = None) -> "Rules":
+    def stored_in(cls, results: Results, config: Config | None = None) -> "Rules":
         """Those that a file was stored under, with a config's laid over them."""
         over = cls.of(config) if config else cls()
         return over.but(
@@ -91,7 +91,7 @@ class Rules(Fact):
         # A pattern that was written for benchmarks must not make their overheads gate.
         ending = record.id.rpartition(":")[2] if isinstance(record, OverheadRecord) else None
         tables = [table for id in self._names(record) for table in self._tables(id, ending)]
-        own, origin, command = record.own_rule, [], self._origin(record)
+        own, origin, command = record.declared, [], self._origin(record)
         if self.as_stored:
             own = Rule(threshold=record.threshold, severity=record.severity)
         elif command in self.origins:
@@ -129,7 +129,6 @@ class Rules(Fact):
         rules = ((record, self.rule(record)) for record in results.benchmarks)
         records = [
             record.but(
-                declared=record.own_rule,
                 threshold=rule.threshold,
                 severity=rule.severity,
                 quarantine=rule.quarantine,

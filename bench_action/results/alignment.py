@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bench_action.results.model import Measurement, Results, Rule
+from bench_action.results.model import Measurement
 from bench_action.results.quantities import unit_factor
 
 
@@ -17,18 +17,6 @@ def in_units_of(records: Sequence[Measurement], like: Iterable[Measurement]) -> 
     """Tools choose a unit by the size of the number: 990 MB/s may become 1.01 GB/s."""
     units = {record.id: record.unit for record in like}
     return [_in_unit(record, units.get(record.id, record.unit)) for record in records]
-
-
-def with_thresholds_of(stored: Results, head: Results) -> Results:
-    """Version 1.0.0 stored `threshold=5` as it did the default. The head still spells it out."""
-    spelt = {b.id: b.declared.threshold for b in head.benchmarks if b.declared}
-    records = [
-        b.but(declared=Rule(threshold=b.threshold, severity=b.severity))
-        if b.declared is None and spelt.get(b.id) == b.threshold
-        else b
-        for b in stored.benchmarks
-    ]
-    return stored.but(benchmarks=records)
 
 
 def _in_unit(record: Measurement, unit: str) -> Measurement:

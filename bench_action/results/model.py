@@ -233,8 +233,7 @@ class Workload(Fact):
     def resized_from(self, old: "Workload") -> str | None:
         """What changed in size, in words, or `None`."""
         for name, value in self.params.items():
-            # Version 1.0.0 stored a path with the checkout's own in front.
-            if (was := old.params.get(name, value)) != value and not was.endswith(f"/{value}"):
+            if (was := old.params.get(name, value)) != value:
                 return f"{name} went from {was} to {value}"
         if self.outputs and old.outputs and sum(self.outputs) != sum(old.outputs):
             return f"the output went from {sum(old.outputs):,} to {sum(self.outputs):,} elements"
@@ -267,7 +266,7 @@ class Spec(Fact):
     """What a side says of a benchmark before it runs."""
 
     id: Annotated[str, Field(min_length=1)]
-    declared: Rule | None = None
+    declared: Rule = Rule()
     """What it says of itself, apart from bench.toml."""
     group: str | None = None
     tags: list[str] = Field(default_factory=list)
@@ -430,13 +429,6 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     skip_checks: list[str] = Field(default_factory=list)
 
     @property
-    def own_rule(self) -> Rule:
-        """`declared`, or the nearest to it that a file without that field holds."""
-        is_function = self.source and not self.command  # nothing else declares a threshold
-        threshold = self.threshold if is_function and self.threshold != DEFAULT_THRESHOLD else None
-        return self.declared or Rule(threshold=threshold, severity=self.severity)
-
-    @property
     def name_and_scope(self) -> tuple[str, str | None]:
         """The same in every file: a Go package joins an id only while another has that name."""
         return self.id.replace(f" ({self.group})", "", 1), self.group
@@ -550,10 +542,6 @@ class Evidence(Fact):
     is_redacted: bool = False
     """Its secrets are blanked already, by the job that knew them."""
 
-    # Only `Policy.recorded` reads these, for evidence that was stored with no policy beside it.
-    accept: bool = False
-    threshold: Percent | None = None
-
     def known_ids(self) -> dict[str, None]:
         """Of both sides, selected or not."""
         return {id: None for side in (self.head, self.base) if side for id in side.known_ids()}
@@ -568,5 +556,3 @@ class Pinned(Fact):
     """The comparison with a pinned ref, which catches a slide of many small steps."""
 
     evidence: Evidence
-    severity: Severity = "warning"
-    """Only `Policy.recorded` reads it."""

@@ -14,7 +14,8 @@ _TIMES = {
     for spellings, factor in {
         "ps picosecond picoseconds": 1e-3,
         "ns nsec nanos nanosecond nanoseconds": 1.0,
-        "us µs μs usec micros microsecond microseconds": 1e3,
+        # U+FFFD is what is left of a µ that was saved in a code page.
+        "us µs μs \ufffds usec micros microsecond microseconds": 1e3,
         "ms msec millis millisecond milliseconds": 1e6,
         "s sec secs second seconds": 1e9,
         "min minute minutes": 60e9,

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from bench_action import files
 from bench_action.errors import UserError
+from bench_action.results import migration
 from bench_action.results.model import FORMAT_VERSION
 
 Stored = TypeVar("Stored", bound=BaseModel)
@@ -34,10 +36,14 @@ def parse(model: type[Stored], text: str, name: str) -> Stored:
     if excess := files.json_excess(text):
         raise UserError(f"{name}: {excess}. Split the suite, or take fewer samples.")
     try:
-        stored = model.model_validate_json(text)
+        document = from_json(text)
+        migration.upgrade(document, model.model_fields["format"].default)
+        stored = model.model_validate(document)
         cause = None if version else "it has no format_version"
     except ValidationError as error:
         cause = files.explain(error)
+    except ValueError as error:
+        cause = f"Invalid JSON: {error}"
     if cause:
         raise UserError(
             f"{name}: is not a whole bench-action {model.__name__.lower()} file ({cause}). "

@@ -38,7 +38,7 @@ def gather(
         base = base.but(benchmarks=alignment.in_units_of(records, head.benchmarks))
         warnings += [w for w in base.warnings if base.tool and w not in head.warnings]
     history = baseline.timeline(base) if base and base.history else []
-    rules = [Rules.recorded(side, config) for side in (head, base) if side]
+    rules = [Rules.stored_in(side, config) for side in (head, base) if side]
     if config is not None:
         verify.validate(rules[0], config_name, None if is_shared else ids)
         if is_shared:

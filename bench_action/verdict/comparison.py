@@ -56,7 +56,7 @@ class Comparison:
     def __init__(self, evidence: Evidence, policy: Policy) -> None:
         self.evidence = evidence
         self.policy = policy
-        self.base_rules = policy.base or (Rules.recorded(evidence.base) if evidence.base else None)
+        self.base_rules = policy.base or (Rules.stored_in(evidence.base) if evidence.base else None)
         self.head = evidence.head.by_id()
         self.base = evidence.base.by_id() if evidence.base else {}
         self.unfit = {id: record for id, record in self.base.items() if self._is_unfit(record)}

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from bench_action.policy import Policy
-from bench_action.verdict.model import COMPARED, Check, Objection, PolicyChange, Report, Row
+from bench_action.verdict.model import COMPARED, Check, PolicyChange, Report, Row
 from bench_action.verdict.reason import reason
 
 Item = TypeVar("Item", Row, Check, PolicyChange)
@@ -12,8 +12,8 @@ Item = TypeVar("Item", Row, Check, PolicyChange)
 def decide(report: Report, policy: Policy) -> Report:
     """The report with its verdict. Deciding again, by a stricter `fail_on`, only adds failures."""
     policy, drift = policy.but(accept=report.accept), report.drift
-    rows = [ruled(_with_objection(row), policy) for row in report.benchmarks]
-    checks = [ruled(_with_objection(check), policy) for check in report.verify]
+    rows = [ruled(row, policy) for row in report.benchmarks]
+    checks = [ruled(check, policy) for check in report.verify]
     changes = [ruled(change, policy) for change in report.policy]
     drifted = [ruled(row, policy) for row in drift.benchmarks] if drift else []
     fails = any(item.fails for part in (rows, checks, changes, drifted) for item in part)
@@ -36,14 +36,3 @@ def ruled(item: Item, policy: Policy) -> Item:
     accepted = (policy.accept or objection.allowed) and objection.acceptable
     marks = {"needs_acceptance": True} if isinstance(item, PolicyChange) else {"accepted": accepted}
     return item.model_copy(update={"fails": not accepted, **marks})
-
-
-def _with_objection(item: Item) -> Item:
-    """Reports that version 1.0.0 stored have none, and their warnings may gate now."""
-    is_slower = isinstance(item, Row) and item.outcome == "regressed"
-    is_false = isinstance(item, Check) and item.passed is False
-    if item.objection or item.fails or not (is_slower or is_false):
-        return item
-    assert isinstance(item, Row | Check)
-    objection = Objection(severity=item.severity, acceptable=is_slower or item.accepted)
-    return item.model_copy(update={"objection": objection})

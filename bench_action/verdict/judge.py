@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bench_action.errors import UserError
-from bench_action.policy import Policy, acceptance
+from bench_action.policy import Policy, Rules, acceptance
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
 from bench_action.verdict import gate, overheads, rows, shards
@@ -22,10 +22,11 @@ def judge(
     """Raises UserError where a pass would mean nothing.
 
     `parts` are the shards that `evidence` was joined from. Expressions see the whole suite, and a
-    benchmark is judged where it ran, with that hardware's base and history.
+    benchmark is judged where it ran, with that hardware's base and history. With no `policy`,
+    each benchmark is judged by the rule that it was stored under.
     """
     evidence, parts = redacted.evidence(evidence), [redacted.evidence(part) for part in parts]
-    policy = policy or Policy.recorded(evidence)
+    policy = policy or Policy(head=Rules.stored_in(evidence.head))
     whole = Comparison(evidence, policy)
     views = [Comparison(part, policy) for part in parts]
     homes = {id: views[index] for id, index in shards.owners(parts).items()}

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from bench_action import limits
 from bench_action.errors import did_you_mean
+from bench_action.patterns import matches
 from bench_action.results import summary
 from bench_action.results.model import Measurement
 from bench_action.verdict.expressions import ExpressionError, Lookup, Name, parse
@@ -80,7 +80,7 @@ class Names:
                 f"'{statistic}' is not a statistic.{did_you_mean(statistic, _SUFFIXES)}"
             )
         if name.form == "each":
-            ids = [id for id in self._ids if fnmatchcase(id, target)]
+            ids = [id for id in self._ids if matches(id, target)]
         else:
             ids = [target] if target in self._ids else []
         if not ids:

@@ -19,6 +19,7 @@ from tests.support import (
     evidence_of,
     measured,
     noisy_runs,
+    policy_of,
     refused,
     with_base,
     with_head,
@@ -43,7 +44,7 @@ def shard(index, times, count=2, device=CPU, verify=(), mode="paired", **head):
         key="k",
         label="suite",
         shard=(index, count),
-        piece=Piece(evidence=evidence),
+        piece=Piece(evidence=evidence, policy=policy_of(evidence)),
         reports=reports,
     )
 

@@ -1,11 +1,11 @@
 import pytest
 
 from bench_action.pipeline.run import gather
+from bench_action.policy import Pin
 from bench_action.results.model import Pinned
 from bench_action.run.request import Request
-from bench_action.verdict.judge import judge
 from tests.history.scripted import CONFIG, commit_time
-from tests.support import evidence_of, measured, noisy_runs, refused
+from tests.support import evidence_of, judge_with, measured, noisy_runs, refused
 
 
 def pin(repo, ref="v*", severity="critical"):
@@ -21,10 +21,10 @@ def sides(base, head, work=(None, None)):
 
 def ruling(base, head, severity="critical", work=(None, None), accept=False):
     """The pin is at 100."""
-    evidence = evidence_of(*sides(base, head, work), accept=accept)
-    pinned = evidence_of(*sides(100, head), base_name="v1", accept=accept)
-    evidence = evidence.but(pinned=Pinned(evidence=pinned, severity=severity))
-    return judge(evidence)
+    evidence = evidence_of(*sides(base, head, work))
+    pinned = evidence_of(*sides(100, head), base_name="v1")
+    evidence = evidence.but(pinned=Pinned(evidence=pinned))
+    return judge_with(evidence, accept=accept, pin=Pin(ref="v1", severity=severity))
 
 
 @pytest.mark.thorough

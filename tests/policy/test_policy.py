@@ -1,14 +1,12 @@
 """Policy is resolved once, and applied by the judge alone."""
 
 import json
-from fnmatch import fnmatchcase
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench_action.config import Config
-from bench_action.patterns import Patterns
 from bench_action.policy import Policy, Rules
 from bench_action.results import storage
 from bench_action.results.model import Pinned, Results, Rule
@@ -70,7 +68,8 @@ def test_with_fail_on_warning_a_warning_is_judged_as_a_critical_one(
 def test_a_warning_in_a_report_from_version_one_can_still_be_made_to_gate():
     base, head = ([measured("k", noisy_runs(t), severity="warning")] for t in (100, 150))
     report = judge(evidence_of(base, head))
-    report.benchmarks[0].objection = None
+    old = {"accept_only": True, "benchmarks": {0: {"objection"}}}
+    report = storage.parse(Report, report.model_dump_json(exclude=old), "old.json")
     assert (report.verdict, decide(report, Policy(fail_on="warning")).verdict) == ("pass", "fail")
 
 
@@ -91,28 +90,6 @@ def test_a_new_name_does_not_change_what_the_bases_expression_means(shadow):
     added = [measured("kept_max", noisy_runs(1))] if shadow == "benchmark" else []
     report = judge(evidence_of([KEPT], [KEPT, *added]), Policy.resolve(base, head, Policy()))
     assert report.verify[0].fails
-
-
-names = st.text("ab*?[]!", max_size=4)
-
-
-@given(st.lists(names, unique=True), names)
-def test_the_index_finds_the_patterns_that_trying_each_would(patterns, id):
-    found = Patterns(patterns).naming(id)
-    assert set(found) == {p for p in patterns if p == id or fnmatchcase(id, p)}
-    assert id not in patterns or found[-1] == id
-
-
-@pytest.mark.parametrize(
-    ("id", "table"),
-    [("b_{}", "b_{}"), ("test[{}]", "test[{}]"), ("b_{}_f32", "*_{}_f32"), ("b_{}_f32", "*_{}_*")],
-)
-def test_thousands_of_tables_are_not_each_tried_on_each_id(monkeypatch, id, table):
-    tried = []
-    monkeypatch.setattr("bench_action.patterns.fnmatchcase", lambda *pair: not tried.append(pair))
-    patterns = Patterns(map(table.format, range(2000)))
-    assert all(patterns.naming(id.format(n)) == [table.format(n)] for n in range(2000))
-    assert len(tried) <= 2000
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Files that a release wrote open, whole, in every later one. Never edit those in format-N/."""
+"""Files that a release wrote open, whole, in every later one. Never edit those in format-*/."""
 
 import json
 import signal
@@ -19,21 +19,49 @@ from tests.support import ROOT, cli, refused
 
 HERE = Path(__file__).parent
 MODELS = {"results": Results, "report": Report, "verdict": Verdict, "history-entry": Record}
-VERSIONS = range(1, FORMAT_VERSION + 1)
+RELEASES = ("format-1", "format-1-34663e2")
+# A shard's policy holds these now.
+MOVED = {
+    ".piece.fail_on",
+    ".piece.evidence.pinned.severity",
+    *(
+        f".piece.evidence{where}.{name}"
+        for where in ("", ".pinned.evidence")
+        for name in ("accept", "threshold")
+    ),
+}
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+def values(data, path=""):
+    if not (data and isinstance(data, dict | list)):
+        return {path: data}
+    parts = data.items() if isinstance(data, dict) else enumerate(data)
+    return {k: v for key, part in parts for k, v in values(part, f"{path}.{key}").items()}
+
+
+def test_every_version_of_the_format_has_files_here():
+    assert f"format-{FORMAT_VERSION}" in RELEASES
+
+
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize("name", MODELS)
-def test_every_format_opens_whole(version, name):
-    file = HERE / f"format-{version}/{name}.json"
-    opened = storage.load(MODELS[name], file)
-    assert opened.model_dump(mode="json", exclude_unset=True) == json.loads(file.read_text())
+def test_every_format_opens_whole(release, name):
+    file = HERE / f"{release}/{name}.json"
+    opened = values(storage.load(MODELS[name], file).model_dump(mode="json", exclude_unset=True))
+    stored = values(json.loads(file.read_text()))
+    lost = {path for path, value in stored.items() if opened.get(path) != value}
+    assert lost <= MOVED
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_stored_evidence_still_convicts(version):
-    verdict = storage.load(Verdict, HERE / f"format-{version}/verdict.json")
-    assert [row.outcome for row in judge(verdict.piece.evidence).benchmarks] == ["regressed"]
+@pytest.mark.parametrize("release", RELEASES)
+def test_stored_evidence_still_convicts(release):
+    verdict = storage.load(Verdict, HERE / f"{release}/verdict.json")
+    [then], now = verdict.reports.values(), judge(verdict.piece.evidence, verdict.piece.policy)
+    assert [row.outcome for row in now.benchmarks if row.id == "saxpy"] == ["regressed"]
+    assert [(r.id, r.threshold, r.severity, r.fails) for r in now.benchmarks] == [
+        (r.id, r.threshold, r.severity, r.fails) for r in then.benchmarks
+    ]
+    assert (now.drift is None) == (then.drift is None)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,5 +1,6 @@
 """Reports judged from seeded samples."""
 
+from bench_action.policy import Pin
 from bench_action.results.model import (
     Label,
     Location,
@@ -9,7 +10,7 @@ from bench_action.results.model import (
     Workload,
 )
 from bench_action.verdict.judge import judge
-from tests.support import GPU, evidence_of, measured, noisy_runs, with_base, with_head
+from tests.support import GPU, evidence_of, judge_with, measured, noisy_runs, with_base, with_head
 
 COMMAND = "bench-action run --against main"
 
@@ -26,7 +27,7 @@ def sides(changes, level=1e6, **fields):
 
 
 def compared(changes, accept=False, **fields):
-    return judge(evidence_of(*sides(changes, **fields), command=COMMAND, accept=accept))
+    return judge_with(evidence_of(*sides(changes, **fields), command=COMMAND), accept=accept)
 
 
 def variant(op, name, level, shape="64x64", **fields):
@@ -75,8 +76,8 @@ def everything():
     evidence = with_head(evidence, derived={"scaling": "matmul_1024 / matmul_512"})
     evidence = evidence.but(warnings=["The GPU was throttled in 2 rounds."])
     pinned = evidence_of(*sides({"matmul_1024": 0.22, "fft": 0.0}), base_name="v1.0")
-    evidence = evidence.but(pinned=Pinned(evidence=pinned, severity="warning"))
-    report = judge(evidence)
+    evidence = evidence.but(pinned=Pinned(evidence=pinned))
+    report = judge_with(evidence, pin=Pin(ref="v1.0"))
     slower = report.benchmarks[0]
     slower.causes = ["Registers went from 64 to 128 in `matmul`."]
     slower.changed_sources = [Location(file="kernels/matmul/matmul.cl", line=31)]

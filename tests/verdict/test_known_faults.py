@@ -5,7 +5,16 @@ import pytest
 from bench_action.errors import UserError
 from bench_action.results.model import HistoryEntry, Results, Verify, Workload
 from bench_action.verdict.judge import judge
-from tests.support import CPU, GPU, evidence_of, measured, noisy_runs, with_base, with_head
+from tests.support import (
+    CPU,
+    GPU,
+    evidence_of,
+    judge_with,
+    measured,
+    noisy_runs,
+    with_base,
+    with_head,
+)
 
 
 def pair(base_runs, head_runs, **fields):
@@ -104,7 +113,7 @@ def test_a_base_of_zero_gives_no_percentage():
 )
 def test_only_a_skipped_benchmark_may_pass_without_a_right_result(status, verdict):
     head = [measured("k", noisy_runs(1)), measured("other", [], status=status, severity="info")]
-    assert judge(evidence_of(None, head, mode="none", accept=True)).verdict == verdict
+    assert judge_with(evidence_of(None, head, mode="none"), accept=True).verdict == verdict
 
 
 def test_a_wrong_result_that_is_faster_fails():

@@ -4,7 +4,7 @@ import pytest
 
 from bench_action.results.model import Verify, Workload
 from bench_action.verdict.judge import judge
-from tests.support import GPU, evidence_of, measured, noisy_runs, with_base, with_head
+from tests.support import GPU, evidence_of, judge_with, measured, noisy_runs, with_base, with_head
 
 KEPT = measured("kept", noisy_runs(100))
 BASE = measured("k", noisy_runs(100), workload=Workload(params={"n": "64"}), cache="cold")
@@ -24,7 +24,7 @@ def test_escaping_the_gate_fails_until_it_is_accepted(words):
     report = judge(evidence_of([KEPT, BASE], head))
     assert report.verdict == "fail"
     assert words in report.policy[0].text
-    assert judge(evidence_of([KEPT, BASE], head, accept=True)).verdict == "pass"
+    assert judge_with(evidence_of([KEPT, BASE], head), accept=True).verdict == "pass"
 
 
 def test_deleting_a_minor_benchmark_is_only_listed():
@@ -42,7 +42,7 @@ def test_loosening_its_own_setting_does_not_excuse_a_slowdown(loosened):
 
 
 def test_an_accepted_slowdown_passes_and_is_recorded():
-    report = judge(evidence_of([KEPT], [measured("kept", noisy_runs(150))], accept=True))
+    report = judge_with(evidence_of([KEPT], [measured("kept", noisy_runs(150))]), accept=True)
     assert (report.verdict, report.benchmarks[0].accepted) == ("pass", True)
     assert "accepted" in report.reason
 

@@ -6,20 +6,20 @@ from bench_action.report import render
 from bench_action.report.view import View
 from bench_action.results.model import Workload
 from bench_action.verdict.judge import judge
-from tests.support import evidence_of, measured, noisy_runs
+from tests.support import evidence_of, judge_with, measured, noisy_runs
 
 RUNS = noisy_runs(100)
 MISSING = None
 
 
-def report_of(base, head, level=100, **fields):
+def report_of(base, head, level=100, accept=False, **fields):
     """One benchmark that compares, and `other` as each side has it."""
     sides = []
     for time, other in ((100, base), (level, head)):
         sides.append([measured("fine", noisy_runs(time))])
         if other is not MISSING:
             sides[-1].append(measured("other", **{"runs": RUNS, "source": None} | other))
-    return judge(evidence_of(*sides, **fields))
+    return judge_with(evidence_of(*sides, **fields), accept=accept)
 
 
 BROKEN = {"runs": [], "status": "error", "message": "it crashed", "log": "no such file: data.bin"}

@@ -14,7 +14,6 @@ from bench_action.results.model import (
     Location,
     Measurement,
     Placeholder,
-    Rule,
     Series,
     Setup,
     Spec,
@@ -34,7 +33,6 @@ class Runner:
         spec = Placeholder(
             id=command.id,
             command=command.id,
-            declared=Rule(),
             group=command.group,
             tags=command.tags,
             opt_in=tag is not None and tag not in command.tags,
@@ -88,7 +86,7 @@ class Runner:
 
     def blank(self, like: Measurement) -> Observation:
         """One of the benchmarks that it reports, with no samples."""
-        own = {"id": like.id, "was": like.was, "declared": like.own_rule}
+        own = {"id": like.id, "was": like.was, "declared": like.declared}
         spec = Spec(**vars(self.offer.spec) | own)
         nature = {name: getattr(like, name) for name in Series.model_fields.keys() - _OF_ONE_RUN}
         setup = Setup(check_waived=True, clock=like.clock, workload=like.workload)

@@ -6,7 +6,7 @@ TYPE_CHECKING = False  # not `typing`'s: this runs before the command line can h
 if TYPE_CHECKING:
     from bench_action.suite import Array, Bench, Case, benchmark
 
-__version__ = "1.0.0"
+__version__ = "1.2.0"
 __all__ = ["Array", "Bench", "Case", "benchmark"]
 
 

@@ -7,8 +7,8 @@ from bench_action.github import edits, pulls
 from bench_action.github.api import GitHubError
 from bench_action.github.model import Pull
 from bench_action.policy import Allowance
-from bench_action.report import allowing
-from bench_action.report.allowing import Reading
+from bench_action.report import accept_lines
+from bench_action.report.accept_lines import AcceptLines
 
 _LOST = "The description that was labelled is gone from its history, so nothing is accepted."
 _UNREAD = "Nothing is accepted, since the description's edits could not be read"
@@ -24,10 +24,10 @@ class Acceptance:
 
 def of_event(job: Job) -> Acceptance:
     """Of the event's pull request, or of those that a push merged."""
-    if job.duty.pull:
-        return of_pull(job, job.duty.pull)
+    if job.trigger.pull:
+        return of_pull(job, job.trigger.pull)
     try:
-        merged = pulls.merged_as(job.api, job.context.sha) if job.duty.kind == "baseline" else []
+        merged = pulls.merged_as(job.api, job.context.sha) if job.trigger.kind == "baseline" else []
     except GitHubError:
         merged = []
     parts = [_read(job, pull) for pull in merged]
@@ -49,7 +49,7 @@ def of_pull(job: Job, number: int) -> Acceptance:
 
 def _read(job: Job, pull: Pull) -> Acceptance:
     label = job.inputs.accept_label
-    reading = allowing.read(pull.body or "", label)
+    reading = accept_lines.read(pull.body or "", label)
     if pull.has_label(label):
         reading = _as_labelled(job, pull, reading)
         return Acceptance(not reading.narrows, reading.allowances, reading.faults)
@@ -59,7 +59,7 @@ def _read(job: Job, pull: Pull) -> Acceptance:
     return Acceptance()
 
 
-def _as_labelled(job: Job, pull: Pull, now: Reading) -> Reading:
+def _as_labelled(job: Job, pull: Pull, now: AcceptLines) -> AcceptLines:
     """An author can edit the description and cannot add a label, so a later edit only narrows."""
     label, event = job.inputs.accept_label, job.context.payload
     if not pull.node_id:
@@ -70,15 +70,15 @@ def _as_labelled(job: Job, pull: Pull, now: Reading) -> Reading:
     except GitHubError as error:
         if not (event.pull_request and event.adds_label(label)):
             cause = error.advice("pull-requests: read")
-            return Reading([], [f"{_UNREAD}: {cause} Re-run this job."])
+            return AcceptLines([], [f"{_UNREAD}: {cause} Re-run this job."])
         text = event.pull_request.body or ""  # as it was when the label started this run
     if text is None:
-        return Reading([], [f"{_LOST} {remedy}"])
-    then = allowing.read(text, label)
+        return AcceptLines([], [f"{_LOST} {remedy}"])
+    then = accept_lines.read(text, label)
     kept = _common(then.allowances, now.allowances) if now.narrows else then.allowances
     if not then.narrows or (now.narrows and kept == now.allowances):
         return now
-    return Reading(kept, [f"{_WIDENED} {remedy}", *now.faults])
+    return AcceptLines(kept, [f"{_WIDENED} {remedy}", *now.faults])
 
 
 def _common(then: list[Allowance], now: list[Allowance]) -> list[Allowance]:

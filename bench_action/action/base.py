@@ -12,10 +12,10 @@ class WrongWorkspace(UserError):
 
 def find(job: Job, checkout: Checkout | None) -> str | None:
     """The base, or `None` for a first commit."""
-    payload, duty = job.context.payload, job.duty
+    payload, trigger = job.context.payload, job.trigger
     head, parents = checkout.head() if checkout else (job.context.sha, [])
     parent = parents[0] if parents else None
-    if duty.kind == "pull_request" and (pull := payload.pull_request):
+    if trigger.kind == "pull_request" and (pull := payload.pull_request):
         if checkout is None:
             return pull.base.sha
         if head != pull.head.sha and pull.head.sha in parents[1:]:
@@ -26,9 +26,9 @@ def find(job: Job, checkout: Checkout | None) -> str | None:
             raise _wrong(head, pull.number)
         if head != pull.head.sha and len(parents) == 2:
             return parent
-    if duty.kind == "baseline":
+    if trigger.kind == "baseline":
         return payload.before if payload.before and payload.before.strip("0") else parent
-    fork_point = commits.merge_base(job.api, duty.target or "", head)
+    fork_point = commits.merge_base(job.api, trigger.target or "", head)
     return parent if fork_point == head else fork_point
 
 

@@ -35,7 +35,7 @@ def reusable(job: Job, plan: Plan) -> tuple[int, Verdict] | None:
     if not is_unrelated or job.context.attempt > 1:
         return None
     with contextlib.suppress(UserError):  # measuring again is always right
-        for run_id, uploads in _uploads(job, job.duty.head):
+        for run_id, uploads in _uploads(job, job.trigger.head):
             for upload in uploads:
                 if upload.name == job.names.verdict:
                     verdict = _read(job, upload)

@@ -30,7 +30,7 @@ _NO_ARTIFACTS = (
 )
 
 
-class _Obstacle(NamedTuple):
+class _MissingBase(NamedTuple):
     """What keeps the base from being run."""
 
     why: str
@@ -60,19 +60,19 @@ class _Fetch:
         self._job = job
         self._folder = folder
         self._queue_accepts: acceptance.Acceptance | None = None
-        inputs, duty = job.inputs, job.duty
+        inputs, trigger = job.inputs, job.trigger
         self._plan = Plan(
             task="suite",
             key=job.names.key,
             label=job.names.label,
             commit=job.context.sha,
-            source_url=f"{job.context.url}/blob/{duty.head}",
-            pull=duty.pull,
-            base_name=duty.target,
-            stores=duty.kind == "baseline",
+            source_url=f"{job.context.url}/blob/{trigger.head}",
+            pull=trigger.pull,
+            base_name=trigger.target,
+            stores=trigger.kind == "baseline",
         )
-        if duty.kind == "relay" or inputs.report:
-            self._plan.task = "relay" if duty.kind == "relay" else "merge"
+        if trigger.kind == "fork_report" or inputs.report:
+            self._plan.task = "fork_report" if trigger.kind == "fork_report" else "merge"
         elif inputs.output_file_path:
             self._plan.task = "file"
 
@@ -86,7 +86,7 @@ class _Fetch:
         if plan.task == "merge":
             plan.failures = download_parts(job, self._folder.parts)
             plan.cancelled = cancelled_jobs(job)
-        if plan.task in ("merge", "relay"):
+        if plan.task in ("merge", "fork_report"):
             return plan
 
         root = git.root_of(job.inputs.cwd)
@@ -101,7 +101,7 @@ class _Fetch:
             plan.stores &= checkout.head()[0] == job.context.sha
         obstacle = self._base(checkout)
         # A baseline branch measures every commit, or its baseline would fall behind and expire.
-        may_skip = not (obstacle or job.duty.kind == "baseline" or job.inputs.measure_all)
+        may_skip = not (obstacle or job.trigger.kind == "baseline" or job.inputs.measure_all)
         if checkout and plan.base and may_skip:
             plan.ignored = self._ignored(checkout, plan.base)
         if plan.ignored:
@@ -132,29 +132,31 @@ class _Fetch:
                 )
         return plan
 
-    def _base(self, checkout: Checkout | None) -> _Obstacle | None:
+    def _base(self, checkout: Checkout | None) -> _MissingBase | None:
         """Finds and fetches the base. Returns why it cannot be paired with, if so."""
         plan = self._plan
         try:
-            if self._job.duty.kind == "queue" and (group := self._job.context.payload.merge_group):
+            if self._job.trigger.kind == "queue" and (
+                group := self._job.context.payload.merge_group
+            ):
                 queued = merge_queue.resolve(self._job, group, checkout)
                 plan.base, self._queue_accepts = queued.base, queued.accepted
             else:
                 plan.base = base.find(self._job, checkout)
             if checkout is None:
-                return _Obstacle(_NO_REPOSITORY, "repository")
+                return _MissingBase(_NO_REPOSITORY, "repository")
             if plan.base is None:
-                return _Obstacle("this is the first commit", "parent")
+                return _MissingBase("this is the first commit", "parent")
             checkout.obtain(plan.base)
         except UserError as error:
             if isinstance(error, base.WrongWorkspace) and plan.task == "suite":
                 raise
-            return _Obstacle(str(error).rstrip("."), "access")
+            return _MissingBase(str(error).rstrip("."), "access")
         return None
 
-    def _choose_mode(self, found: baselines.Found, obstacle: _Obstacle | None) -> None:
+    def _choose_mode(self, found: baselines.Found, obstacle: _MissingBase | None) -> None:
         plan, mode = self._plan, self._job.inputs.mode
-        is_change = self._job.duty.kind != "baseline"
+        is_change = self._job.trigger.kind != "baseline"
         if plan.task != "suite":
             return
         if obstacle is None:
@@ -179,7 +181,7 @@ class _Fetch:
                 project = Address.of(inputs.cwd, inputs.suite, inputs.config).open()
                 file = project.root / project.config_name
             if file and (patterns := config.load(file).ignore):
-                return ignoring.between(checkout.signed_in, commit, file, patterns)
+                return ignoring.between(checkout.authenticated, commit, file, patterns)
         return []
 
     def _baselines(self) -> baselines.Found:
@@ -203,10 +205,10 @@ class _Fetch:
             run = job.api.get(Run, f"actions/runs/{job.context.run_id}")
             workflow = workflow or run.path.partition("@")[0]
             before = run.created_at if job.inputs.shard else None
-        is_own_line = job.duty.kind == "baseline"
+        is_own_line = job.trigger.kind == "baseline"
         return baselines.Query(
             commit=job.context.sha if is_own_line else plan.base or job.context.sha,
-            branches=event.baseline_sources(job.duty.target, job.baseline_branches),
+            branches=event.baseline_sources(job.trigger.target, job.baseline_branches),
             workflow=Path(workflow).name,
             artifact=job.names.baseline,
             relatives=job.names.baseline_relatives,

@@ -29,8 +29,8 @@ class Job:
         return JobNames(self.inputs, self.context)
 
     @cached_property
-    def duty(self) -> event.Duty:
-        return event.duty(self.context, self.baseline_branches, self._default_branch)
+    def trigger(self) -> event.Trigger:
+        return event.trigger(self.context, self.baseline_branches, self._default_branch)
 
     @property
     def baseline_branches(self) -> list[str]:

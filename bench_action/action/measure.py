@@ -11,8 +11,8 @@ from bench_action.errors import UserError
 from bench_action.github import runner
 from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
-from bench_action.report import allowing, html, render
-from bench_action.report.markdown import Framing
+from bench_action.report import accept_lines, html, render
+from bench_action.report.markdown import WorkflowInfo
 from bench_action.results import baseline, redacted, storage
 from bench_action.results.model import Evidence, Results, Shard
 from bench_action.run import ignoring
@@ -25,7 +25,7 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
     if not folder.plan.exists():
         raise UserError(f"{folder.plan}: is missing. Run `bench-action ci fetch` first.")
     plan = storage.load(Plan, folder.plan)
-    if plan.task == "relay":
+    if plan.task == "fork_report":
         return
     verdict = Verdict.of(
         inputs, key=plan.key, label=plan.label, pull=plan.pull, failures=plan.failures
@@ -49,13 +49,13 @@ def measure(inputs: Inputs, folder: Folder, observer: Observer) -> None:
         raise
     finally:
         if plan.task == "merge" or inputs.fail_on == "never":
-            verdict.hold_to(inputs.fail_on)
+            verdict.apply_fail_on(inputs.fail_on)
         if verdict.reports or verdict.failures:  # neither, when it was cancelled
             verdict.save(folder.verdict)
-            framing = Framing(
+            workflow = WorkflowInfo(
                 source_url=plan.source_url, label=inputs.accept_label, failures=verdict.failures
             )
-            _write_reports(verdict, folder, framing)
+            _write_reports(verdict, folder, workflow)
 
 
 def _judge(
@@ -130,7 +130,7 @@ def _suite(
     evidence, policy = gather(request, observer)
     # The command refuses a name that is about another job.
     ids = evidence.acceptable_ids()
-    own = [allowing.flag(one) for one in plan.accept_only if one.named(ids)]
+    own = [accept_lines.flag(one) for one in plan.accept_only if one.named(ids)]
     evidence = evidence.but(command=" ".join([evidence.command or "", *own]))
     if inputs.shard and not shard:
         evidence = evidence.but(shard=Shard(index=inputs.shard[0], count=inputs.shard[1]))
@@ -193,7 +193,7 @@ def _command(inputs: Inputs, plan: Plan) -> str:
     return f"cd {shlex.quote(str(inputs.working_directory))} && {shlex.join(words)}"
 
 
-def _write_reports(verdict: Verdict, folder: Folder, framing: Framing) -> None:
+def _write_reports(verdict: Verdict, folder: Folder, workflow: WorkflowInfo) -> None:
     for job, report in verdict.reports.items():
         if len(verdict.reports) > 1:
             runner.say(job)
@@ -201,6 +201,6 @@ def _write_reports(verdict: Verdict, folder: Folder, framing: Framing) -> None:
     try:
         files.write_text(folder.json, render(merge.as_one(verdict), "json"))
         if verdict.reports:
-            files.write_text(folder.html, html.render(verdict.reports, framing))
+            files.write_text(folder.html, html.render(verdict.reports, workflow))
     except UserError as error:
         runner.warn(f"The report was not stored: {error}")

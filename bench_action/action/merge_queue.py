@@ -31,8 +31,8 @@ class Queued:
 
 
 def resolve(job: Job, group: MergeGroup, checkout: Checkout | None) -> Queued:
-    own = acceptance.of_pull(job, job.duty.pull) if job.duty.pull else Acceptance()
-    target = job.duty.target or ""
+    own = acceptance.of_pull(job, job.trigger.pull) if job.trigger.pull else Acceptance()
+    target = job.trigger.target or ""
     try:
         base = commits.merge_base(job.api, target, group.head_sha)
         entries = merge_queue.ahead(job.api, group, base)
@@ -49,7 +49,7 @@ def resolve(job: Job, group: MergeGroup, checkout: Checkout | None) -> Queued:
     ahead = [(entry, acceptance.of_pull(job, entry.pull)) for entry in entries]
     if not all(one.everything for one in (own, *dict(ahead).values())) and ahead:
         ahead = [(entry, _narrowed(job, entry.pull, one)) for entry, one in ahead]
-        own = _narrowed(job, job.duty.pull or 0, own)
+        own = _narrowed(job, job.trigger.pull or 0, own)
         # What is accepted whole at the queue's front can be left out of the comparison exactly.
         while ahead and ahead[0][1].everything:
             base = ahead.pop(0)[0].commit

@@ -10,9 +10,9 @@ from bench_action.action.inputs import Comments
 from bench_action.action.job import Job
 from bench_action.action.stored import Verdict
 from bench_action.github import check, pulls, runner
-from bench_action.github.api import GitHubError, Transient
-from bench_action.github.comment import Sticky, Thread
-from bench_action.github.context import Stamp
+from bench_action.github.api import GitHubError, TransientError
+from bench_action.github.comment import JobComment, Thread
+from bench_action.github.context import RunAttempt
 from bench_action.report import markdown, safe
 from bench_action.report.view import View
 from bench_action.units import some_of
@@ -25,7 +25,7 @@ _LOGGED_ANNOTATIONS = 10  # all that GitHub shows of a step
 class Posting:
     job: Job
     verdict: Verdict
-    stamp: Stamp
+    attempt: RunAttempt
     """Of the run that reached the verdict."""
     commit: str
     report_url: str | None = None
@@ -39,7 +39,7 @@ class Posting:
     def comment_on_pull(self, number: int) -> None:
         if self._comments == "never":
             return
-        with contextlib.suppress(GitHubError):  # the comment's own stamp still guards it
+        with contextlib.suppress(GitHubError):  # the comment's own attempt still guards it
             if pulls.current(self.job.api, number).head.sha != self.commit:
                 runner.say("The pull request has a newer commit, whose run writes the comment.")
                 return
@@ -54,26 +54,26 @@ class Posting:
         result = check.NewCheckRun(
             name=names.check_name(safe.line(verdict.name)),
             conclusion=self._conclusion,
-            title=markdown.title(verdict.reports, self._framing()),
+            title=markdown.title(verdict.reports, self._workflow_info()),
             summary=self._text(),
             url=self._run_url,
             annotations=found,
         )
-        with self._forgiving("check", "checks: write"):
-            check.post(self.job.api, result, self.commit, verdict.key, self.stamp)
+        with self._warning_on_failure("check", "checks: write"):
+            check.post(self.job.api, result, self.commit, verdict.key, self.attempt)
             return
-        if self.job.duty.kind != "relay":  # whose own log belongs to another commit
+        if self.job.trigger.kind != "fork_report":  # whose own log belongs to another commit
             for annotation in found[:_LOGGED_ANNOTATIONS]:
                 runner.annotate(annotation)
 
     def _comment(self, thread: Thread, permission: str) -> None:
         wanted = {"always": True, "on-change": self._has_news, "on-alert": self._has_alert}
         text = self._text(mentions=self.job.inputs.mentions if self._has_regression else [])
-        with self._forgiving("comment", permission):
-            # One that exists is always brought up to date, or it would go on accusing.
+        with self._warning_on_failure("comment", permission):
+            # One that exists is always brought up to date, or an old failure would stay.
             may_create = wanted.get(self._comments, False)
-            comment = Sticky(self.job.api, thread, self.verdict.key)
-            author = comment.post(text, self.stamp, may_create)
+            comment = JobComment(self.job.api, thread, self.verdict.key)
+            author = comment.post(text, self.attempt, may_create)
             teams = [f"@{login}" for login in self.job.inputs.mentions if "/" in login]
             if teams and author and author.login == _WORKFLOW_ACCOUNT:
                 runner.warn(
@@ -83,12 +83,12 @@ class Posting:
                 )
 
     @contextlib.contextmanager
-    def _forgiving(self, what: str, permission: str) -> Iterator[None]:
+    def _warning_on_failure(self, what: str, permission: str) -> Iterator[None]:
         try:
             yield
         except GitHubError as error:
             pull = self.job.context.payload.pull_request
-            is_refusal = error.status == 403 and not isinstance(error, Transient)
+            is_refusal = error.status == 403 and not isinstance(error, TransientError)
             if is_refusal and pull and pull.is_fork:
                 runner.say(f"A fork's token cannot post the {what}; a workflow_run reporter can.")
             elif is_refusal and what == "check" and self.job.inputs.tool:
@@ -99,7 +99,7 @@ class Posting:
     @property
     def _comments(self) -> Comments:
         inputs = self.job.inputs
-        defers = self.job.duty.kind == "relay" and inputs.comment is None
+        defers = self.job.trigger.kind == "fork_report" and inputs.comment is None
         return self.verdict.comments if defers else inputs.comments
 
     @property
@@ -137,21 +137,23 @@ class Posting:
 
     @property
     def _run_url(self) -> str:
-        return f"{self.job.context.url}/actions/runs/{self.stamp[0]}"
+        return f"{self.job.context.url}/actions/runs/{self.attempt[0]}"
 
     def _text(self, limit: int = markdown.COMMENT_LIMIT, mentions: list[str] | None = None) -> str:
-        return markdown.render(self.verdict.reports, self._framing(mentions), limit)
+        return markdown.render(self.verdict.reports, self._workflow_info(mentions), limit)
 
-    def _framing(self, mentions: list[str] | None = None) -> markdown.Framing:
+    def _workflow_info(self, mentions: list[str] | None = None) -> markdown.WorkflowInfo:
         verdict = self.verdict
-        is_excused = not verdict.passed and not verdict.exit_status
-        return markdown.Framing(
+        notes = []
+        if not verdict.passed and not verdict.exit_status:
+            notes.append("With `fail-on: never`, this does not fail the job.")
+        return markdown.WorkflowInfo(
             name=verdict.name or None,
             source_url=f"{self.job.context.url}/blob/{self.commit}",
             report_url=self.report_url,
             run_url=self._run_url,
             label=self.job.inputs.accept_label,
             failures=verdict.failures,
-            notes=["With `fail-on: never`, this does not fail the job."] * is_excused,
+            notes=notes,
             mentions=mentions or (),
         )

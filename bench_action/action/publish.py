@@ -1,6 +1,6 @@
 """The last stage: posts the verdict, and gives the exit status that is the gate."""
 
-from bench_action.action import relay
+from bench_action.action import fork_reporter
 from bench_action.action.job import Job
 from bench_action.action.posting import Posting
 from bench_action.action.stored import Folder, Verdict
@@ -11,14 +11,14 @@ from bench_action.results import storage
 
 
 def publish(job: Job, folder: Folder) -> int:
-    if job.duty.kind == "relay":
-        verdicts = relay.publish(job)
+    if job.trigger.kind == "fork_report":
+        verdicts = fork_reporter.publish(job)
         _set_outputs(all(verdict.passed for verdict in verdicts), None)
         return 0
     verdict = _verdict(job, folder)
     _set_outputs(verdict.passed, folder)
     post(job, verdict)
-    if job.duty.kind == "baseline" and job.data_branch:
+    if job.trigger.kind == "baseline" and job.data_branch:
         for name, entry in verdict.entries.items():
             try:
                 job.data_branch.append(name, entry)
@@ -29,18 +29,18 @@ def publish(job: Job, folder: Folder) -> int:
 
 def post(job: Job, verdict: Verdict) -> None:
     """Where it goes follows from the event alone: benchmarks could have rewritten any file."""
-    inputs, context, duty = job.inputs, job.context, job.duty
-    stamp = (context.run_id, context.attempt)
-    posting = Posting(job, verdict, stamp, duty.head, inputs.report_url)
+    inputs, context, trigger = job.inputs, job.context, job.trigger
+    attempt = (context.run_id, context.attempt)
+    posting = Posting(job, verdict, attempt, trigger.head, inputs.report_url)
     if inputs.summary_always:
         posting.summary()
     if not (inputs.is_part or verdict.is_cancelled):
         posting.check_run()
-        if duty.kind == "pull_request" and duty.pull:
-            posting.comment_on_pull(duty.pull)
-        elif duty.kind != "queue" and (inputs.comment_always or inputs.comment_on_alert):
+        if trigger.kind == "pull_request" and trigger.pull:
+            posting.comment_on_pull(trigger.pull)
+        elif trigger.kind != "queue" and (inputs.comment_always or inputs.comment_on_alert):
             posting.comment_on_commit()
-    about = markdown.Framing(failures=verdict.failures)
+    about = markdown.WorkflowInfo(failures=verdict.failures)
     (runner.error if verdict.exit_status else runner.say)(
         markdown.title(verdict.reports, about, 600)
     )

@@ -25,7 +25,7 @@ class Plan(Model):
 
     format: Literal["bench-action/plan"] = "bench-action/plan"
     format_version: int = FORMAT_VERSION
-    task: Literal["suite", "file", "merge", "relay"]
+    task: Literal["suite", "file", "merge", "fork_report"]
     key: Key
     label: str
     commit: str
@@ -101,7 +101,7 @@ class Verdict(Model):
         """Unlike `storage.save`, this keeps infinite figures, so that it always reads back."""
         files.write_text(path, json.dumps(self.model_dump(mode="json"), separators=(",", ":")))
 
-    def hold_to(self, fail_on: FailOn) -> None:
+    def apply_fail_on(self, fail_on: FailOn) -> None:
         """Apply this job's `fail-on`, also to the reports that other jobs reached."""
         policy = Policy(fail_on=fail_on)
         self.reports = {job: decide(report, policy) for job, report in self.reports.items()}

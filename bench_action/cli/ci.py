@@ -51,11 +51,11 @@ def report(
     output: options.Output = None,
 ) -> None:
     """Merge stored verdicts (shards, devices, a fork's run) and publish them."""
-    from bench_action.action import reporter
+    from bench_action.action import report_command
     from bench_action.cli.output import emit, screen
 
     posts = "GITHUB_EVENT_NAME" in os.environ if publish is None else publish
-    verdict = reporter.report(paths or [], expect or [], posts)
+    verdict = report_command.report(paths or [], expect or [], posts)
     if verdict is not None:
-        emit(reporter.render(verdict, format.value, screen(output)), output)
+        emit(report_command.render(verdict, format.value, screen(output)), output)
         raise typer.Exit(verdict.exit_status)

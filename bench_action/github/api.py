@@ -29,11 +29,11 @@ class GitHubError(UserError):
 
     def advice(self, permission: str) -> str:
         """The message, with the remedy where it is a refusal."""
-        is_refusal = self.status in (401, 403, 404) and not isinstance(self, Transient)
+        is_refusal = self.status in (401, 403, 404) and not isinstance(self, TransientError)
         return f"{self}." + (f" Give the job `{permission}`." if is_refusal else "")
 
 
-class Transient(GitHubError):
+class TransientError(GitHubError):
     """Worth another try. The request may or may not have taken effect."""
 
     def __init__(self, text: str, status: int | None = None, wait: float = 0.0) -> None:
@@ -51,7 +51,7 @@ class _QueryErrors(BaseModel):
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     attempts: int = 5
     first_wait_s: float = 0.5
     timeout_s: int = 15
@@ -59,14 +59,14 @@ class Patience:
     """Lost to failures and waits in one stage, after which each request gets a single try."""
 
 
-PATIENCE = Patience()
+RETRIES = RetryPolicy()
 
 
 class Api:
     """One repository's REST API. Paths are relative to it, unless they begin with a slash."""
 
     def __init__(self, url: str, repository: str, token: Token) -> None:
-        self.patience = PATIENCE
+        self.retries = RETRIES
         self._repository = repository
         self._lost_s = 0.0
         # PyGithub's own retries repeat a POST, and sleep for as long as a rate limit lasts.
@@ -75,7 +75,7 @@ class Api:
                 base_url=url,
                 auth=Auth.Token(token.value) if token.value else None,
                 user_agent=f"bench-action/{__version__}",
-                timeout=self.patience.timeout_s,
+                timeout=self.retries.timeout_s,
                 retry=None,
                 seconds_between_requests=None,
                 seconds_between_writes=None,
@@ -84,7 +84,7 @@ class Api:
             raise UserError(f"GITHUB_API_URL is '{url}'. It must be an http(s) address.") from None
 
     def get(self, shape: type[Shape], path: str, **query: str | int) -> Shape:
-        return self.persist(lambda: _shaped(shape, self._json(path, query), path))
+        return self.retry(lambda: _validated(shape, self._json(path, query), path))
 
     def page(self, shape: type[Shape], path: str, key: str = "", **query: str | int) -> list[Shape]:
         """One page of a list, which some replies wrap in an object under `key`."""
@@ -99,10 +99,10 @@ class Api:
             reply = self._json(path, query)
             items = reply.get(key) if key and isinstance(reply, dict) else reply
             if not isinstance(items, list):
-                raise Transient(f"GitHub's answer to GET {path} is not a list")
-            return [_shaped(shape, item, path) for item in items]
+                raise TransientError(f"GitHub's answer to GET {path} is not a list")
+            return [_validated(shape, item, path) for item in items]
 
-        return self.persist(read)
+        return self.retry(read)
 
     def each(
         self, shape: type[Shape], path: str, key: str = "", *, pages: int, **query: str | int
@@ -125,35 +125,35 @@ class Api:
                     message = f"GitHub refused a query ({errors[0].message[:200]})"
                     if errors[0].type in ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND"):
                         raise GitHubError(message, 403)
-                    raise Transient(message, wait=_wait_asked(headers))
+                    raise TransientError(message, wait=_wait_asked(headers))
                 return shape.model_validate_json(reply)
             except ValidationError as error:
                 cause = files.explain(error)
-                raise Transient(f"GitHub's answer to a query is odd: {cause}") from None
+                raise TransientError(f"GitHub's answer to a query is odd: {cause}") from None
 
-        return self.persist(read)
+        return self.retry(read)
 
     def change(self, verb: str, path: str, body: Mapping[str, Any] | None = None) -> None:
         """A PATCH or DELETE, which does no harm when repeated."""
-        self.persist(lambda: self.send(verb, path, body=body))
+        self.retry(lambda: self.send(verb, path, body=body))
 
     def create(self, path: str, body: Mapping[str, Any], exists: Callable[[], bool]) -> None:
         """A POST. Its reply can be lost, so `exists` is asked before each further try."""
         tries = itertools.count()
-        self.persist(lambda: (next(tries) and exists()) or self.send("POST", path, body=body))
+        self.retry(lambda: (next(tries) and exists()) or self.send("POST", path, body=body))
 
-    def persist(self, attempt: Callable[[], Result]) -> Result:
+    def retry(self, attempt: Callable[[], Result]) -> Result:
         number = 0
         while True:
             started = time.monotonic()
             try:
                 return attempt()
-            except Transient as error:
-                backoff = self.patience.first_wait_s * 2**number * random.uniform(0.75, 1.25)
+            except TransientError as error:
+                backoff = self.retries.first_wait_s * 2**number * random.uniform(0.75, 1.25)
                 wait = max(error.wait, backoff)
                 number += 1
                 self._lost_s += time.monotonic() - started
-                if number >= self.patience.attempts or self._lost_s + wait > self.patience.total_s:
+                if number >= self.retries.attempts or self._lost_s + wait > self.retries.total_s:
                     raise
                 self._lost_s += wait
                 time.sleep(wait)
@@ -174,22 +174,24 @@ class Api:
                 verb, url, dict(query or {}), input=body
             )
         except (requests.RequestException, RuntimeError) as error:
-            raise Transient(f"GitHub did not answer {request} ({type(error).__name__})") from None
+            raise TransientError(
+                f"GitHub did not answer {request} ({type(error).__name__})"
+            ) from None
         if status < (400 if verb == "GET" else 300):  # a write that is redirected was not made
             return headers, text
         message = f"GitHub answered {request} with {status}{_explanation(text)}"
         if status >= 500 or status in (408, 429) or (status == 403 and "rate limit" in text):
-            raise Transient(message, status, _wait_asked(headers))
+            raise TransientError(message, status, _wait_asked(headers))
         raise GitHubError(message, status)
 
     def _json(self, path: str, query: Mapping[str, str | int]) -> Any:
         try:
             return json.loads(self.send("GET", path, query)[1])
         except ValueError:
-            raise Transient(f"GitHub's answer to GET {path} is not JSON") from None
+            raise TransientError(f"GitHub's answer to GET {path} is not JSON") from None
 
 
-def _shaped(shape: type[Shape], value: Any, path: str) -> Shape:
+def _validated(shape: type[Shape], value: Any, path: str) -> Shape:
     try:
         return shape.model_validate(value)
     except ValidationError as error:

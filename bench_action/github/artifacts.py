@@ -9,7 +9,7 @@ import zlib
 import requests
 
 from bench_action import files, limits
-from bench_action.github.api import Api, GitHubError, Transient
+from bench_action.github.api import Api, GitHubError, TransientError
 from bench_action.github.model import Artifact
 
 MOST_FILES = 64
@@ -28,7 +28,7 @@ def read(api: Api, artifact: Artifact, limit: int = limits.FILE_BYTES) -> dict[s
     """The text of its JSON files, by name. `limit` holds for the archive, and for its content."""
     if artifact.size_in_bytes > limit:
         raise _too_large(artifact, limit)
-    return api.persist(lambda: _unpack(artifact, _download(api, artifact, limit), limit))
+    return api.retry(lambda: _unpack(artifact, _download(api, artifact, limit), limit))
 
 
 def _download(api: Api, artifact: Artifact, limit: int) -> bytes:
@@ -37,7 +37,7 @@ def _download(api: Api, artifact: Artifact, limit: int) -> bytes:
     try:
         # The address is signed, lasts a minute, and is not GitHub's: it gets no token.
         address = headers.get("location", "")
-        with requests.get(address, stream=True, timeout=api.patience.timeout_s) as reply:
+        with requests.get(address, stream=True, timeout=api.retries.timeout_s) as reply:
             reply.raise_for_status()
             for chunk in reply.iter_content(_CHUNK):
                 data += chunk
@@ -46,10 +46,10 @@ def _download(api: Api, artifact: Artifact, limit: int) -> bytes:
                 if time.monotonic() > deadline:
                     raise requests.Timeout
     except requests.RequestException as error:  # whose text would show the signed address
-        raise Transient(f"{artifact.name} did not download ({type(error).__name__})") from None
+        raise TransientError(f"{artifact.name} did not download ({type(error).__name__})") from None
     digest = artifact.digest or ""
     if digest.startswith("sha256:") and digest != f"sha256:{hashlib.sha256(data).hexdigest()}":
-        raise Transient(f"{artifact.name} arrived damaged")
+        raise TransientError(f"{artifact.name} arrived damaged")
     return bytes(data)
 
 
@@ -69,7 +69,7 @@ def _unpack(artifact: Artifact, data: bytes, limit: int) -> dict[str, str]:
             return texts
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
         # With a digest the download was whole, so another would be no better.
-        kind = GitHubError if artifact.digest else Transient
+        kind = GitHubError if artifact.digest else TransientError
         raise kind(f"{artifact.name} is not a whole zip archive") from None
 
 

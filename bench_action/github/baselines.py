@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from bench_action.errors import UserError
 from bench_action.github import artifacts, commits
-from bench_action.github.api import PAGE, Api, GitHubError, Transient
+from bench_action.github.api import PAGE, Api, GitHubError, TransientError
 from bench_action.github.event import BRANCH_EVENTS
 from bench_action.github.model import Artifact, Run
 from bench_action.history.timeline import merged, moment
@@ -167,5 +167,5 @@ class _Search:
                     if name.startswith(self._query.prefix):
                         self.found.add(storage.parse(Results, text, f"{artifact.name}/{name}"))
             except UserError as error:
-                self.found.is_complete &= not isinstance(error, Transient)
+                self.found.is_complete &= not isinstance(error, TransientError)
                 self.found.warnings.append(f"A baseline was passed over: {error}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench_action.github.api import Api
-from bench_action.github.context import Stamp
+from bench_action.github.context import RunAttempt
 from bench_action.github.model import CheckRun
 from bench_action.github.runner import Annotation
 
@@ -30,21 +30,21 @@ class NewCheckRun:
     annotations: Sequence[Annotation] = ()
 
 
-def post(api: Api, check: NewCheckRun, commit: str, key: str, stamp: Stamp) -> None:
+def post(api: Api, check: NewCheckRun, commit: str, key: str, attempt: RunAttempt) -> None:
     """Adds the check, unless this run or a later one already has: GitHub shows the last."""
     name = check.name
     posted = _posted(api, commit, name)
-    if any(other != key and run == stamp[0] for other, (run, _), _ in posted):
+    if any(other != key and run == attempt[0] for other, (run, _), _ in posted):
         # Another job of this run has the name, and a pass here would hide its failure.
         name = f"{name} ({key})"
         posted = _posted(api, commit, name)
-    own = [(key, stamp, check.conclusion)]
-    if posted[-1:] == own or any(other == key and later > stamp for other, later, _ in posted):
+    own = [(key, attempt, check.conclusion)]
+    if posted[-1:] == own or any(other == key and later > attempt for other, later, _ in posted):
         return
     body = {
         "name": name,
         "head_sha": commit,
-        "external_id": f"bench-action {key} run {stamp[0]}.{stamp[1]}",
+        "external_id": f"bench-action {key} run {attempt[0]}.{attempt[1]}",
         "status": "completed",
         "conclusion": check.conclusion,
         "details_url": check.url,
@@ -57,8 +57,8 @@ def post(api: Api, check: NewCheckRun, commit: str, key: str, stamp: Stamp) -> N
     api.create("check-runs", body, lambda: own[0] in _posted(api, commit, name)[len(posted) :])
 
 
-def _posted(api: Api, commit: str, name: str) -> list[tuple[str, Stamp, str | None]]:
-    """The key, stamp and conclusion of each of ours, oldest first."""
+def _posted(api: Api, commit: str, name: str) -> list[tuple[str, RunAttempt, str | None]]:
+    """The key, attempt and conclusion of each of ours, oldest first."""
     path = f"commits/{commit}/check-runs"
     runs = api.each(CheckRun, path, "check_runs", pages=10, check_name=name, filter="all")
     return [

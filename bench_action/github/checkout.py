@@ -44,16 +44,16 @@ class Checkout:
         Partial clones and Git LFS download contents when they are first written out, so they are
         written out once here. Any other filter may be the repository's code, and is turned off.
         """
-        keys = self.signed_in.text("config", "--list", "--name-only").splitlines()
+        keys = self.authenticated.text("config", "--list", "--name-only").splitlines()
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
         off = [
             (f"{name}.{key}", "")
             for name in filters - {"filter.lfs"}
             for key in ("process", "smudge", "clean", "required")
         ]
-        variables = git.configured(off, self.signed_in.variables)
+        variables = git.configured(off, self.authenticated.variables)
         with tempfile.TemporaryDirectory(prefix="bench-action-") as target:
-            _persist(lambda: git.check_out(self.root, commit, Path(target), **variables))
+            _retry(lambda: git.check_out(self.root, commit, Path(target), **variables))
 
     def obtain_ref(self, ref: str) -> None:
         """Have what a commit, branch, tag or pattern of tags names, with its files."""
@@ -78,7 +78,7 @@ class Checkout:
 
     def json_files(self, commit: str, folder: str) -> dict[str, str]:
         """The text of the JSON files that a commit has in a folder, by name."""
-        listing = self.signed_in.text("ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
+        listing = self.authenticated.text("ls-tree", "-z", commit, "--", f"{folder}/").split("\0")
         entries = (line.partition("\t") for line in listing)
         return {
             Path(path).name: self.read(commit, path) or ""
@@ -88,15 +88,17 @@ class Checkout:
 
     def read(self, commit: str, path: str) -> str | None:
         """`None` if the commit has no such file. One that cannot be read is an error."""
-        entry = self.signed_in.text("--literal-pathspecs", "ls-tree", commit, "--", path).split()
+        entry = self.authenticated.text(
+            "--literal-pathspecs", "ls-tree", commit, "--", path
+        ).split()
         if entry[1:2] != ["blob"]:
             return None
-        return files.decode(self.signed_in.run("cat-file", "blob", entry[2]))
+        return files.decode(self.authenticated.run("cat-file", "blob", entry[2]))
 
     def branch(self, name: str) -> str | None:
         """Fetch a branch's tip; `None` if there is no such branch."""
         ref = f"refs/heads/{name}"
-        tip = self.signed_in.text("ls-remote", "--", "origin", ref).split()
+        tip = self.authenticated.text("ls-remote", "--", "origin", ref).split()
         if tip:
             self.obtain(tip[0])
         return tip[0] if tip else None
@@ -109,7 +111,7 @@ class Checkout:
         )
 
     @property
-    def signed_in(self) -> git.Git:
+    def authenticated(self) -> git.Git:
         """In a partial clone, reading anything may download it."""
         return git.Git(self.root, {**_STALL, **self.credential})
 
@@ -123,10 +125,10 @@ class Checkout:
 
     def _run(self, *arguments: str, tries: int = _TRIES) -> None:
         flags = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc")
-        _persist(lambda: self.signed_in.run("fetch", *flags, *arguments), tries)
+        _retry(lambda: self.authenticated.run("fetch", *flags, *arguments), tries)
 
 
-def _persist(download: Callable[[], object], tries: int = _TRIES) -> None:
+def _retry(download: Callable[[], object], tries: int = _TRIES) -> None:
     for _ in range(tries - 1):
         with contextlib.suppress(git.GitError):
             download()

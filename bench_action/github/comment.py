@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench_action.github.api import Api, GitHubError, Transient
-from bench_action.github.context import Stamp
+from bench_action.github.api import Api, GitHubError, TransientError
+from bench_action.github.context import RunAttempt
 from bench_action.github.model import Comment, User
 
 _MARKER = re.compile(r"<!-- bench-action (\S+) run (\d{1,19})\.(\d{1,9}) -->")
@@ -28,7 +28,7 @@ class Thread:
         return cls(f"commits/{sha}/comments", "comments")
 
 
-class Sticky:
+class JobComment:
     """The comment that begins with this job's marker, and that this token's account wrote."""
 
     def __init__(self, api: Api, thread: Thread, key: str) -> None:
@@ -36,9 +36,9 @@ class Sticky:
         self._thread = thread
         self._key = key
 
-    def post(self, text: str, stamp: Stamp, may_create: bool) -> User | None:
+    def post(self, text: str, attempt: RunAttempt, may_create: bool) -> User | None:
         """Returns the comment's author, if there is a comment."""
-        body = f"<!-- bench-action {self._key} run {stamp[0]}.{stamp[1]} -->\n{text}"
+        body = f"<!-- bench-action {self._key} run {attempt[0]}.{attempt[1]} -->\n{text}"
         ours = self._ours()
         if not ours and may_create:
             self._api.create(self._thread.comments, {"body": body}, lambda: bool(self._ours()))
@@ -47,8 +47,8 @@ class Sticky:
             return None
         # Every run picks the same comment to keep and the same text for it, so races settle.
         first, *surplus = ours
-        latest = max(ours, key=_stamp)
-        if _stamp(latest) > stamp:
+        latest = max(ours, key=_attempt_of)
+        if _attempt_of(latest) > attempt:
             body = latest.body
         if first.body != body:
             self._api.change("PATCH", f"{self._thread.comment}/{first.id}", {"body": body})
@@ -79,13 +79,13 @@ class Sticky:
     def _login(self) -> str | None:
         try:
             return self._api.get(User, "/user").login
-        except Transient:
+        except TransientError:
             raise
         except GitHubError:
             return None
 
 
-def _stamp(comment: Comment) -> Stamp:
+def _attempt_of(comment: Comment) -> RunAttempt:
     marker = _MARKER.match(comment.body)
     assert marker
     return int(marker[2]), int(marker[3])

@@ -11,8 +11,8 @@ from bench_action import files
 from bench_action.errors import UserError
 from bench_action.github.model import Payload
 
-Stamp = tuple[int, int]
-"""A run's id and attempt. A later run has a greater stamp."""
+RunAttempt = tuple[int, int]
+"""A run's id and attempt. That of a later run compares as greater."""
 
 _NEEDED_PART = {
     "pull_request": "pull_request",

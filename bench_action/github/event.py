@@ -12,11 +12,11 @@ from bench_action.github.context import Context
 BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch", "repository_dispatch")
 """Those that run a branch's own code as it was committed, and so may store a baseline."""
 
-Kind = Literal["pull_request", "queue", "baseline", "branch", "relay"]
+Kind = Literal["pull_request", "queue", "baseline", "branch", "fork_report"]
 
 
 @dataclass(frozen=True)
-class Duty:
+class Trigger:
     kind: Kind
     head: str
     """The commit that gets the check."""
@@ -26,14 +26,14 @@ class Duty:
     """The pull request whose label can accept the change."""
 
 
-def duty(context: Context, baseline_branches: Sequence[str], default_branch: str) -> Duty:
+def trigger(context: Context, baseline_branches: Sequence[str], default_branch: str) -> Trigger:
     payload = context.payload
     if context.event == "workflow_run" and payload.workflow_run:
-        return Duty("relay", payload.workflow_run.head_sha)
+        return Trigger("fork_report", payload.workflow_run.head_sha)
     if context.event == "merge_group" and (group := payload.merge_group):
         queued = merge_queue.parse_branch(group.head_ref)
         target = group.base_ref.removeprefix("refs/heads/")
-        return Duty("queue", group.head_sha, target, queued[0] if queued else None)
+        return Trigger("queue", group.head_sha, target, queued[0] if queued else None)
     if pull := payload.pull_request:
         if context.event == "pull_request_target" and pull.is_fork:
             raise UserError(
@@ -41,11 +41,11 @@ def duty(context: Context, baseline_branches: Sequence[str], default_branch: str
                 "token that can write. Use `on: pull_request`, and a workflow_run reporter to "
                 "post the comment."
             )
-        return Duty("pull_request", pull.head.sha, pull.base.ref, pull.number)
+        return Trigger("pull_request", pull.head.sha, pull.base.ref, pull.number)
     branch = context.branch
     if context.event in BRANCH_EVENTS and branch and _among(branch, baseline_branches):
-        return Duty("baseline", context.sha, branch)
-    return Duty("branch", context.sha, next(iter(_literal(baseline_branches)), default_branch))
+        return Trigger("baseline", context.sha, branch)
+    return Trigger("branch", context.sha, next(iter(_literal(baseline_branches)), default_branch))
 
 
 def baseline_sources(target: str | None, baseline_branches: Sequence[str]) -> list[str]:

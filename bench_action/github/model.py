@@ -25,7 +25,7 @@ class Label(Model):
     name: str
 
 
-class Tip(Model):
+class Branch(Model):
     ref: str
     sha: Sha
     repo: Repository | None = None
@@ -34,8 +34,8 @@ class Tip(Model):
 
 class Pull(Model):
     number: int
-    head: Tip
-    base: Tip
+    head: Branch
+    base: Branch
     labels: list[Label] = []
     body: str | None = None
     node_id: str = ""

@@ -11,10 +11,10 @@ def printout(calibration: Calibration) -> Printout:
     found = calibration.benchmarks
     columns = {
         "benchmark": [b.id for b in found],
-        "threshold": [f"{b.threshold:g}%{' (too low)' * b.is_below_noise}" for b in found],
+        "threshold": [f"{b.threshold:g}%{' (too low)' if b.is_below_noise else ''}" for b in found],
         "would hold": [_percent(b.threshold_that_holds) for b in found],
         "detects": [_percent(b.smallest_detectable, 100) for b in found],
-        "with extra work": [_planted(b) for b in found],
+        "with extra work": [_with_extra_work(b) for b in found],
     }
     notes = [
         f"False alarms: {_rate(calibration.false_alarms, 'run')}, and "
@@ -38,12 +38,12 @@ def _percent(value: float | None, scale: int = 1) -> str:
     return "over 100%" if value is None else f"{scale * value:g}%"
 
 
-def _planted(found: Sensitivity) -> str:
+def _with_extra_work(found: Sensitivity) -> str:
     if found.extra_work is None or found.measured is None:
         return ""
     is_under = 100 * found.extra_work <= found.threshold + 1e-9
-    fate = "caught" if found.caught else "within the threshold" if is_under else "missed"
-    return f"{format_change(found.extra_work)} read as {format_change(found.measured)}, {fate}"
+    result = "caught" if found.caught else "within the threshold" if is_under else "missed"
+    return f"{format_change(found.extra_work)} read as {format_change(found.measured)}, {result}"
 
 
 def _rate(rate: Rate, noun: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from bench_action.report import advice, grouping, safe
 from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.lines import MARKS, Line, place
-from bench_action.report.variants import Contest
+from bench_action.report.variants import Ranking
 from bench_action.report.view import Statement, View
 from bench_action.results.model import Location
 from bench_action.units import some_of
@@ -163,23 +163,23 @@ class _Page:
 
     def _comparisons(self) -> Iterator[Iterable[str]]:
         for table in self.view.comparisons:
-            contests = table.contests
+            rankings = table.rankings
             columns = [
-                Column("Variants", [f"  {contest.problem}" for contest in contests], False),
-                Column("winner", [contest.winner for contest in contests], False),
+                Column("Variants", [f"  {ranking.problem}" for ranking in rankings], False),
+                Column("winner", [ranking.winner for ranking in rankings], False),
             ]
             for variant in table.variants:
-                entries = [contest.entry(variant) for contest in contests]
+                entries = [ranking.entry(variant) for ranking in rankings]
                 tones = ["good" if entry.wins else "plain" for entry in entries]
                 columns.append(Column(variant, list(map(str, entries)), tones=tones))
             is_wide = sum(column.width + 2 for column in columns) > self.screen.width
-            yield self._rankings(contests) if is_wide else _flat(layout(columns, self.screen))
+            yield self._rankings(rankings) if is_wide else _flat(layout(columns, self.screen))
 
-    def _rankings(self, contests: Sequence[Contest]) -> Iterator[str]:
+    def _rankings(self, rankings: Sequence[Ranking]) -> Iterator[str]:
         """A comparison table that is too wide, as a list for each problem."""
-        for contest in contests:
-            yield from self.screen.wrap(f"{contest.problem}: winner {contest.winner}", hang=2)
-            ranked = sorted(contest.entries.items(), key=lambda pair: pair[1].ratio or math.inf)
+        for ranking in rankings:
+            yield from self.screen.wrap(f"{ranking.problem}: winner {ranking.winner}", hang=2)
+            ranked = sorted(ranking.entries.items(), key=lambda pair: pair[1].ratio or math.inf)
             tones = ["good" if entry.wins else "plain" for _, entry in ranked]
             columns = [
                 Column("", [variant for variant, _ in ranked], False, tones=tones),

@@ -13,7 +13,7 @@ _TIE = 1.02
 
 
 @dataclass(frozen=True)
-class Placing:
+class Entry:
     value: str
     """Its figure, or why it has none."""
     ratio: float | None = None
@@ -27,12 +27,12 @@ class Placing:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     problem: str
-    entries: dict[str, Placing]
+    entries: dict[str, Entry]
 
-    def entry(self, variant: str) -> Placing:
-        return self.entries.get(variant, Placing(""))
+    def entry(self, variant: str) -> Entry:
+        return self.entries.get(variant, Entry(""))
 
     @property
     def winner(self) -> str:
@@ -43,19 +43,19 @@ class Contest:
 @dataclass(frozen=True)
 class Table:
     variants: list[str]
-    contests: list[Contest]
+    rankings: list[Ranking]
 
 
 def tables(lines: Sequence[Line]) -> list[Table]:
     """A problem joins a table that has all its variants: some pairings are refused."""
-    contests = [c for problem, rivals in _problems(lines) if (c := _contest(problem, rivals))]
+    rankings = [c for problem, members in _problems(lines) if (c := _ranking(problem, members))]
     found: list[Table] = []
-    for names in sorted(dict.fromkeys(tuple(c.entries) for c in contests), key=len, reverse=True):
+    for names in sorted(dict.fromkeys(tuple(c.entries) for c in rankings), key=len, reverse=True):
         if not any(set(names) <= set(table.variants) for table in found):
             found.append(Table(list(names), []))
-    for contest in contests:
-        table = next(table for table in found if contest.entries.keys() <= set(table.variants))
-        table.contests.append(contest)
+    for ranking in rankings:
+        table = next(table for table in found if ranking.entries.keys() <= set(table.variants))
+        table.rankings.append(ranking)
     return found
 
 
@@ -67,31 +67,31 @@ def _problems(lines: Sequence[Line]) -> list[tuple[str, dict[str, Line]]]:
             by_size[line.row.group, label.op, label.dtype, label.shape].append(line)
     # A simulator runs a smaller size, and competes by its time for each operation.
     joined: dict[tuple[str | None, ...], list[Line]] = defaultdict(list)
-    for key, rivals in by_size.items():
-        is_alone = len(rivals) == 1 and _unit_cost(rivals)
-        joined[(*key[:3], None) if is_alone else key] += rivals
+    for key, members in by_size.items():
+        is_alone = len(members) == 1 and _unit_cost(members)
+        joined[(*key[:3], None) if is_alone else key] += members
     problems = []
-    for (_, op, dtype, shape), rivals in joined.items():
-        named = {safe.line(r.row.label.variant or "", 60): r for r in rivals if r.row.label}
+    for (_, op, dtype, shape), members in joined.items():
+        named = {safe.line(r.row.label.variant or "", 60): r for r in members if r.row.label}
         # A variant that appears twice means that the labels do not tell the problems apart.
-        if len(named) == len(rivals):
+        if len(named) == len(members):
             name = " ".join(filter(None, (op, shape, dtype)))
             problems.append((safe.line(name, NAME_LENGTH), named))
     return problems
 
 
-def _unit_cost(rivals: Sequence[Line]) -> str | None:
+def _unit_cost(members: Sequence[Line]) -> str | None:
     """A rate such as `ns_per_op` that all of them have."""
-    rates = [line.row.head.rates if line.row.head else {} for line in rivals]
+    rates = [line.row.head.rates if line.row.head else {} for line in members]
     return next(
         (k for k in rates[0] if k.startswith("ns_per_") and all(k in r for r in rates)), None
     )
 
 
-def _contest(problem: str, rivals: dict[str, Line]) -> Contest | None:
+def _ranking(problem: str, members: dict[str, Line]) -> Ranking | None:
     timed = {
         variant: (line, head)
-        for variant, line in rivals.items()
+        for variant, line in members.items()
         if (head := line.row.head) and head.median > 0 and not line.is_broken
     }
     lines = [line for line, _ in timed.values()]
@@ -112,11 +112,11 @@ def _contest(problem: str, rivals: dict[str, Line]) -> Contest | None:
         texts[variant] = f"{format_value(figure)}/{per}" if rate else line.head
     best = min(costs, key=lambda variant: costs[variant])
     entries = {}
-    for variant, line in rivals.items():
+    for variant, line in members.items():
         if variant not in timed:
-            entries[variant] = Placing("not timed" if line.row.identical else line.state)
+            entries[variant] = Entry("not timed" if line.row.identical else line.state)
             continue
         ratio = costs[variant] / costs[best]
         wins = ratio <= _TIE or spreads[variant][0] <= spreads[best][1]
-        entries[variant] = Placing(texts[variant], ratio, wins)
-    return Contest(problem, entries)
+        entries[variant] = Entry(texts[variant], ratio, wins)
+    return Ranking(problem, entries)

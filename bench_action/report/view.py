@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 from bench_action.patterns import without_metric
-from bench_action.report import advice, allowing, grouping, safe, variants
+from bench_action.report import accept_lines, advice, grouping, safe, variants
 from bench_action.report.lines import NAME_LENGTH, SENTENCE_LENGTH, Line, Tone, percent, quantity
 from bench_action.results.model import Location
 from bench_action.results.quantities import quantity as meaning_of
@@ -69,10 +69,12 @@ class View:
         ]
         lost = [row for row in report.benchmarks if row.is_lost and report.compared]
         named = {c.subject for c in report.policy if c.objection and c.objection.allowed}
-        is_excused = all(r.outcome == "removed" and (report.accept or r.id in named) for r in lost)
+        are_accepted = all(
+            r.outcome == "removed" and (report.accept or r.id in named) for r in lost
+        )
         false = [check for check in report.verify if check.passed is False and not check.accepted]
         return (
-            "warned" if doubts or false or self.drifted or (lost and not is_excused) else "passed"
+            "warned" if doubts or false or self.drifted or (lost and not are_accepted) else "passed"
         )
 
     @property
@@ -276,14 +278,14 @@ class View:
     @cached_property
     def to_accept(self) -> tuple[str, str]:
         """How to accept what fails and nothing else: a sentence, and the text to paste."""
-        wanted = allowing.wanted(self.report)[:_MOST_TO_ACCEPT]
+        wanted = accept_lines.wanted(self.report)[:_MOST_TO_ACCEPT]
         if not wanted:
             return "", ""
         if self.label:
             how = f"put its line in the description, then add the label `{self.label}`"
-            lines = [allowing.line(one) for one in wanted]
+            lines = [accept_lines.line(one) for one in wanted]
         else:
-            how, lines = "add its flag", [allowing.flag(one.but(up_to=None)) for one in wanted]
+            how, lines = "add its flag", [accept_lines.flag(one.but(up_to=None)) for one in wanted]
         text = safe.block("\n".join(lines))
         return f"To accept one of these and still gate the rest, {how}:", text
 
@@ -363,8 +365,8 @@ def _check(check: Check) -> Statement:
     parts.append(safe.line(check.note or "", SENTENCE_LENGTH))
     tone: Tone
     if check.passed is False:
-        excuse = "accepted" if check.accepted else check.severity
-        state, tone = ("false", "bad") if check.fails else (f"false ({excuse})", "warn")
+        why = "accepted" if check.accepted else check.severity
+        state, tone = ("false", "bad") if check.fails else (f"false ({why})", "warn")
     else:
         state, tone = ("holds", "good") if check.passed else ("skipped", "quiet")
     return Statement(safe.line(check.expr, 400), state, tone, "; ".join(filter(None, parts)))

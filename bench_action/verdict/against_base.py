@@ -70,13 +70,13 @@ def _in_rounds(
     if p_value <= look.significance:
         return Answer(True)
     # Too few rounds for the exact test must not let a gross violation through.
-    shifts = -signs * [_leeway(clause, one, ids) for one in rounds]
+    shifts = -signs * [_margin(clause, one, ids) for one in rounds]
     is_gross = np.median(shifts) >= _GROSS or broken == look.rounds
     is_false = is_gross and comparison.scatter.paired_p(shifts) <= look.reserve * SCATTER_SHARE
     return Answer(bool(is_false), False, doubt)
 
 
-def _leeway(clause: Expression, scope: Scope, ids: set[str]) -> float:
+def _margin(clause: Expression, scope: Scope, ids: set[str]) -> float:
     """The logarithm of how far the base's samples must move to change the answer."""
     holds = clause.holds(scope.lookup())[0]
 

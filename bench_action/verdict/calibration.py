@@ -65,14 +65,14 @@ def calibration(
     # What a run affords is what the longest one took, and at least the look that can convict.
     longest = max(row.rounds for rows in compared for row in rows)
     most = max(longest, looks.first_to_convict(family).rounds)
-    planted = {row.id: row for row in judge(slowed, policy).benchmarks}
+    slowed_rows = {row.id: row for row in judge(slowed, policy).benchmarks}
     thresholds = {row.id: row.threshold for row in compared[0]}
     extra = {id: head.batch / base.batch - 1 for id, [(base, head)] in _pairs([slowed]).items()}
     pairs, benchmarks = _pairs(unchanged), []
     for id in ids:
         noise = Noise(*_pooled(pairs[id]), family, most)
         holds = noise.threshold_that_holds()
-        row = planted.get(id) if extra.get(id) else None
+        row = slowed_rows.get(id) if extra.get(id) else None
         found = Sensitivity(
             id=id,
             threshold=thresholds[id],

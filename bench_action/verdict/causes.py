@@ -44,7 +44,7 @@ def explain(
     waits = [match for match in matches if match not in work]
     matches, sentences = work, [*_waits(waits, head), *gains]
     if is_timed and len(matches) > 1 and not sentences:
-        sentences += _blame(matches)
+        sentences += _largest_share(matches)
     sentences += tuned
     places: list[Location] = []
     for old, new in matches:
@@ -90,7 +90,7 @@ def tuning(base: Measurement | None, head: Measurement) -> list[str]:
     return [
         f"{kernel} is tuned to {old} on the base, and to {new} on the head."
         if (old := olds.get(kernel, new)) != new
-        else f"{kernel} is tuned to {new}{' on both sides' * (kernel in olds)}."
+        else f"{kernel} is tuned to {new}{' on both sides' if kernel in olds else ''}."
         for kernel, new in head.tuning.items()
     ]
 
@@ -103,7 +103,7 @@ def _waits(matches: Sequence[Match], head: Measurement) -> Iterator[str]:
     for old, new in matches:
         if new and (not old or new.count > old.count):
             place = _quoted(f"{new.source.file}:{new.source.line}")
-            timed = ", so the host's time is now timed too" * (head.waits and not old)
+            timed = ", so the host's time is now timed too" if head.waits and not old else ""
             yield f"A new synchronisation: {new.kernel} at {place} waits for the GPU{timed}."
         elif old and (not new or new.count < old.count):
             yield f"A synchronisation is gone: {old.kernel}."
@@ -138,11 +138,11 @@ def _gained(gain: Gain) -> str:
     function = gain.function
     part = "nearly all" if gain.share >= 0.9 else f"about {round(gain.share * 20) * 5}%"
     callee = f", mostly in {_quoted(gain.callee)}" if gain.callee else ""
-    verbs = ["edits"] * (function.state == "changed") + ["adds"] * (function.state == "new")
+    verb = {"changed": "edits", "new": "adds"}.get(function.state or "")
     if function.was:
-        touch = f"{'edits it, and ' * bool(verbs)}renames it from {_quoted(function.was)}"
-    elif verbs:
-        touch = f"{verbs[0]} it"
+        touch = f"{'edits it, and ' if verb else ''}renames it from {_quoted(function.was)}"
+    elif verb:
+        touch = f"{verb} it"
     elif function.uses:
         touch = f"edits {_placed(function.uses)}, which it uses"
     elif caller := gain.caller:
@@ -172,7 +172,7 @@ def _in_count_order(name: str) -> tuple[bool, bool, str]:
 def _matched(base: Sequence[Launch], head: Sequence[Launch]) -> list[Match]:
     """Pair each kernel's launches: those of equal geometry first, the others in their order."""
     left: list[Launch] = list(base)
-    partners: dict[int, Launch] = {}
+    matched: dict[int, Launch] = {}
     for is_strict in (True, False):
         for index, new in enumerate(head):
             fits = (
@@ -180,9 +180,9 @@ def _matched(base: Sequence[Launch], head: Sequence[Launch]) -> list[Match]:
                 for at, old in enumerate(left)
                 if old.kernel == new.kernel and (not is_strict or _geometry(old) == _geometry(new))
             )
-            if index not in partners and (at := next(fits, None)) is not None:
-                partners[index] = left.pop(at)
-    kept: list[Match] = [(partners.get(index), new) for index, new in enumerate(head)]
+            if index not in matched and (at := next(fits, None)) is not None:
+                matched[index] = left.pop(at)
+    kept: list[Match] = [(matched.get(index), new) for index, new in enumerate(head)]
     return kept + [(old, None) for old in left]
 
 
@@ -194,14 +194,14 @@ def _extra(match: Match) -> float:
     return _time(match[1]) - _time(match[0])
 
 
-def _blame(matches: Sequence[Match]) -> Iterator[str]:
+def _largest_share(matches: Sequence[Match]) -> Iterator[str]:
     total = sum(map(_extra, matches))
     old, new = most = max(matches, key=lambda match: _extra(match) * total)
     launch = new or old
     if launch is None or not total:
         return
-    namesakes = sum((b or a or launch).kernel == launch.kernel for a, b in matches)
-    name = _name(launch) + (f" ({_geometry(launch)})" if namesakes > 1 else "")
+    same_name = sum((b or a or launch).kernel == launch.kernel for a, b in matches)
+    name = _name(launch) + (f" ({_geometry(launch)})" if same_name > 1 else "")
     times = " → ".join(format_value(_time(side)) if side else "not launched" for side in (old, new))
     share = _extra(most) / total
     part = "all" if share > 0.995 else f"{share:.0%}"

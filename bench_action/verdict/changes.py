@@ -8,7 +8,7 @@ from bench_action.results.model import Measurement, Severity, Tolerance
 from bench_action.verdict.checks import Weighed, replay_command
 from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
 from bench_action.verdict.model import Objection, PolicyChange
-from bench_action.verdict.verify import released, stakes
+from bench_action.verdict.verify import expression_severities, rewritable
 
 _UNTIL = "; the base's applies until this is merged"
 
@@ -22,7 +22,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
     if old is None:
         return
     until = "" if policy.accept else _UNTIL
-    named = stakes(old, results.known_ids() if results else [], comparison.renamed)
+    named = expression_severities(old, results.known_ids() if results else [], comparison.renamed)
     for id, pair in comparison.pairs.items():
         base, head = pair.base, pair.head
         if base is None:
@@ -50,9 +50,9 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             yield PolicyChange(subject=id, text=text)
         elif pair.rule.quarantine and not reason:
             yield PolicyChange(subject=id, text="leaves quarantine once this is merged")
-    heads = released(comparison)
+    heads = rewritable(comparison)
     for subject, text in _expressions(old, policy.head):
-        yield PolicyChange(subject=subject, text=text + until * (subject not in heads))
+        yield PolicyChange(subject=subject, text=text if subject in heads else text + until)
 
 
 def _objection(comparison: Comparison, id: str, severity: Severity) -> Objection:
@@ -106,11 +106,11 @@ def _settings(old: Rules, new: Rules, base: Measurement, head: Measurement) -> I
         yield f"threshold went from {before.threshold:g}% to {after.threshold:g}%"
     if before.severity != after.severity:
         yield f"severity went from {before.severity} to {after.severity}"
-    if base.tolerance and head.tolerance and _spelt(base.tolerance) != _spelt(head.tolerance):
-        yield f"tolerance went from {_spelt(base.tolerance)} to {_spelt(head.tolerance)}"
+    if base.tolerance and head.tolerance and _in_words(base.tolerance) != _in_words(head.tolerance):
+        yield f"tolerance went from {_in_words(base.tolerance)} to {_in_words(head.tolerance)}"
 
 
-def _spelt(tolerance: Tolerance) -> str:
+def _in_words(tolerance: Tolerance) -> str:
     settings = tolerance.model_dump(exclude_defaults=True, exclude={"outputs", "dtypes"})
     for output, pair in tolerance.outputs.items():
         own = zip(("atol", "rtol"), pair, strict=True)

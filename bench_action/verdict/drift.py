@@ -16,8 +16,8 @@ def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, li
         return None, []
     policy = today.policy.for_drift({id: pair.rule for id, pair in today.pairs.items()})
     ref = pinned.evidence.base_name or ""
-    # A slide that is already on the base must not block a bystander, or its repair.
-    excuses = {row.id: "improves it" for row in own if row.outcome == "improved"} | {
+    # Drift that is already on the base must not block an unrelated change, or its repair.
+    waivers = {row.id: "improves it" for row in own if row.outcome == "improved"} | {
         id: "leaves its work as it was"
         for id, pair in today.pairs.items()
         if pair.base and pair.head and same_work(pair.base, pair.head)
@@ -26,7 +26,7 @@ def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, li
     allowed = {row.id for row in own if row.is_within(today.limits.get(row.id))}
     comparison = Comparison(pinned.evidence, policy.but(accept_only=[]))
     found = [
-        _under(pin, rows.row(comparison, pair), excuses.get(id), id in allowed)
+        _with_pin_severity(pin, rows.row(comparison, pair), waivers.get(id), id in allowed)
         for id, pair in comparison.pairs.items()
         if pair.is_comparable
     ]
@@ -48,11 +48,11 @@ def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, li
     return drift, warnings
 
 
-def _under(pin: Pin, row: Row, excuse: str | None, allowed: bool) -> Row:
+def _with_pin_severity(pin: Pin, row: Row, waiver: str | None, allowed: bool) -> Row:
     if row.objection is None:
         return row
     severity = mildest(row.objection.severity, "info" if pin.is_on_trial else pin.severity)
-    if excuse and severity != "info":
-        note = f"not gating: this change {excuse}"
+    if waiver and severity != "info":
+        note = f"not gating: this change {waiver}"
         return row.model_copy(update={"objection": None, "note": note})
     return row.model_copy(update={"objection": Objection(severity=severity, allowed=allowed)})

@@ -32,16 +32,18 @@ def joined(shards: Sequence[Evidence]) -> Evidence:
     if len({shard.head.commit for shard in shards}) > 1:
         raise UserError("the shards measured different commits. Re-run all jobs.")
     first = min(shards, key=lambda s: (not s.head.benchmarks, baseline.precedence(s.head.device)))
-    homes = owners(shards)
+    shard_of = owners(shards)
     dormant = {id for shard in shards for id in shard.head.dormant}
-    known = {*homes, *dormant, *(b.origin for shard in shards for b in _records(shard))}
+    known = {*shard_of, *dormant, *(b.origin for shard in shards for b in _records(shard))}
     left = {id for shard in shards if shard.shard for id in shard.shard.elsewhere}
     left -= {id for shard in shards if shard.shard for id in shard.shard.own}
     if lost := sorted(left - known):
         raise UserError(f"no shard ran {some_of(lost)}. Give all the same inputs, and re-run them.")
 
     def own(parts: Sequence[Results | None]) -> list[Measurement]:
-        return [b for i, p in enumerate(parts) if p for b in p.benchmarks if homes.get(b.id) == i]
+        return [
+            b for i, p in enumerate(parts) if p for b in p.benchmarks if shard_of.get(b.id) == i
+        ]
 
     base = next((shard.base for shard in (first, *shards) if shard.base), None)
     return first.but(

@@ -19,7 +19,7 @@ _MOST_TERMS = 12
 
 
 @dataclass(frozen=True)
-class _Bound:
+class _Rule:
     """An expression, with what its names mean in the config that has it."""
 
     verify: Verify
@@ -45,7 +45,9 @@ def texts(rules: Rules) -> list[tuple[str, bool]]:
     return [(v.expr, True) for v in rules.verify] + [(e, False) for e in rules.derived.values()]
 
 
-def stakes(rules: Rules, ids: list[str], renamed: Mapping[str, str]) -> dict[str, Severity]:
+def expression_severities(
+    rules: Rules, ids: list[str], renamed: Mapping[str, str]
+) -> dict[str, Severity]:
     """For each benchmark, the gravest expression that could not be judged without it."""
     names = Names(ids, rules.derived, renamed=renamed)
     found: dict[str, Severity] = {}
@@ -55,7 +57,7 @@ def stakes(rules: Rules, ids: list[str], renamed: Mapping[str, str]) -> dict[str
     return found
 
 
-def released(comparison: Comparison) -> set[str]:
+def rewritable(comparison: Comparison) -> set[str]:
     """The base's expressions that the head may rewrite: all that they name is accepted."""
     old, limits = comparison.base_rules, comparison.limits
     if not (old and limits):
@@ -88,17 +90,17 @@ class Verifier:
             and (side := pair.head if pair.identical else pair.base)
             and side.runs
         }
-        rules = {v.expr: _Bound(v, self._names, True) for v in policy.head.verify}
+        rules = {v.expr: _Rule(v, self._names, True) for v in policy.head.verify}
         if (old := comparison.base_rules) and not policy.accept:
             # The head's new names, derived or of benchmarks, never change what the base's mean.
-            names, free = Names(ids, old.derived, comparison.base, renamed), released(comparison)
+            names, free = Names(ids, old.derived, comparison.base, renamed), rewritable(comparison)
             kept = (rule for rule in old.verify if rule.expr not in free)
-            rules |= {v.expr: _Bound(v, names, v.expr in rules) for v in kept}
+            rules |= {v.expr: _Rule(v, names, v.expr in rules) for v in kept}
         self._rules = list(rules.values())
 
     def checks(self, allowed: Collection[str] = ()) -> list[Check]:
         """`allowed` are the benchmarks whose slowdown is accepted by name."""
-        return [self._excused(self._check(rule)[0], rule, allowed) for rule in self._rules]
+        return [self._with_waivers(self._check(rule)[0], rule, allowed) for rule in self._rules]
 
     def derived(self) -> list[Derived]:
         lookup = self._scope(self._names).lookup()
@@ -137,18 +139,18 @@ class Verifier:
         is_partial = evidence.filtered or evidence.shard is not None
         return Scope(names, self._comparison.head, self._base, is_partial)
 
-    def _excused(self, check: Check, rule: _Bound, allowed: Collection[str]) -> Check:
-        """What is false only through quarantined or accepted benchmarks shares their excuse."""
+    def _with_waivers(self, check: Check, rule: _Rule, allowed: Collection[str]) -> Check:
+        """What is false only through quarantined or accepted benchmarks is waived with them."""
         if check.objection is None:
             return check
         scope, pairs = self._scope(rule.names), self._comparison.pairs
         named = _named(check.expr, rule.names) & scope.head.keys()
-        if parked := sorted(id for id in named if pairs[id].rule.quarantine):
-            absent = {id: scope.head[id].but(status="unavailable") for id in parked}
+        if quarantined := sorted(id for id in named if pairs[id].rule.quarantine):
+            absent = {id: scope.head[id].but(status="unavailable") for id in quarantined}
             scope = replace(scope, head={**scope.head, **absent})
             if not self._is_false(check.expr, scope):
                 check.objection.severity = check.severity = "info"
-                check.note = f"not gating: {some_of(parked)} in quarantine"
+                check.note = f"not gating: {some_of(quarantined)} in quarantine"
         if accepted := {id for id in check.benchmarks if id in allowed}:
             as_before = {id: scope.base[id] for id in accepted if id in scope.base}
             scope = replace(scope, head={**scope.head, **as_before})
@@ -169,7 +171,7 @@ class Verifier:
                 return True
         return False
 
-    def _check(self, rule: _Bound) -> tuple[Check, set[str]]:
+    def _check(self, rule: _Rule) -> tuple[Check, set[str]]:
         text, scope, comparison = rule.verify.expr, self._scope(rule.names), self._comparison
         undecided: set[str] = set()
         terms: list[Term] = []
@@ -213,12 +215,12 @@ def _terms(expression: Expression, scope: Scope) -> list[Term]:
             continue
         values = sorted(zip(lookup(name), scope.present(name), strict=True), key=lambda v: -v[0])
         terms += [
-            Term(name=_spelt(name, f), value=value, unit=scope.unit(f)) for value, f in values
+            Term(name=_term_name(name, f), value=value, unit=scope.unit(f)) for value, f in values
         ]
     return terms[:_MOST_TERMS]
 
 
-def _spelt(name: Name, figure: Figure) -> str:
+def _term_name(name: Name, figure: Figure) -> str:
     if name.form != "each":
         return name.text
     suffix = f"_{name.statistic}" if name.statistic else ""

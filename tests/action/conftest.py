@@ -12,7 +12,7 @@ def outside_a_workflow(monkeypatch):
     for name in [name for name in os.environ if name.startswith(("GITHUB_", "INPUT_", "GH_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(api, "PATIENCE", api.Patience(first_wait_s=0))
+    monkeypatch.setattr(api, "RETRIES", api.RetryPolicy(first_wait_s=0))
 
 
 @pytest.fixture

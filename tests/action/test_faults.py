@@ -98,7 +98,7 @@ def test_a_redirected_write_is_not_taken_for_a_posted_comment(flow, github):
 
 def test_a_request_that_gets_no_answer_is_given_up_and_made_again(flow, github, monkeypatch):
     job = flow.job(flow.propose({"parse": 300})).stage("fetch")
-    monkeypatch.setattr(api, "PATIENCE", api.Patience(first_wait_s=0, timeout_s=1, attempts=30))
+    monkeypatch.setattr(api, "RETRIES", api.RetryPolicy(first_wait_s=0, timeout_s=1, attempts=30))
     faults = [Fault.SILENCE]
     github.fault = lambda request: faults.pop() if faults else None
     assert job.finish().status == 1 and flow.check["conclusion"] == "failure"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bench_action.action import relay
+from bench_action.action import fork_reporter
 from tests.action.workflow import zipped
 from tests.github.standin.world import OWN
 
@@ -67,7 +67,7 @@ def test_the_artifact_chooses_neither_the_pull_request_nor_the_words(flow, forke
     ids=["prose", "marker", "version", "large", "zip"],
 )
 def test_a_bad_artifact_posts_nothing(flow, forked, github, monkeypatch, content, words):
-    monkeypatch.setattr(relay, "VERDICT_BYTES", 1 << 20)
+    monkeypatch.setattr(fork_reporter, "VERDICT_BYTES", 1 << 20)
     replace_verdict(forked, content)
     job = reporter(flow, forked)
     assert job.status == 2 and words in job.log

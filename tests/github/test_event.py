@@ -5,7 +5,7 @@ import pytest
 from bench_action.errors import UserError
 from bench_action.github import event
 from bench_action.github.context import Context
-from bench_action.github.event import Duty
+from bench_action.github.event import Trigger
 from bench_action.github.model import Payload
 from tests.github.standin import schema
 from tests.github.standin.world import FORK, OWN
@@ -22,9 +22,9 @@ def pull(repo=OWN):
     return {"pull_request": {"number": 7, "head": head, "base": base}}
 
 
-def duty(name, ref, payload):
+def trigger(name, ref, payload):
     context = Context(name, Payload.model_validate(payload), "octo/kernels", SHA, ref)
-    return event.duty(context, ["main", "release/*"], "main")
+    return event.trigger(context, ["main", "release/*"], "main")
 
 
 QUEUE = f"refs/heads/gh-readonly-queue/main/pr-12-{BASE}"
@@ -35,29 +35,34 @@ RUN = {"id": 1, "event": "push", "head_sha": HEAD, "created_at": 0, "repository"
 @pytest.mark.parametrize(
     ("name", "ref", "payload", "expected"),
     [
-        ("pull_request", "refs/pull/7/merge", pull(), Duty("pull_request", HEAD, "next", 7)),
-        ("pull_request", "refs/pull/7/merge", pull(FORK), Duty("pull_request", HEAD, "next", 7)),
-        ("pull_request_target", "refs/heads/main", pull(), Duty("pull_request", HEAD, "next", 7)),
-        ("merge_group", QUEUE, {"merge_group": GROUP}, Duty("queue", HEAD, "main", 12)),
-        ("push", "refs/heads/main", {}, Duty("baseline", SHA, "main")),
-        ("push", "refs/heads/release/2", {}, Duty("baseline", SHA, "release/2")),
-        ("schedule", "refs/heads/main", {}, Duty("baseline", SHA, "main")),
-        ("workflow_dispatch", "refs/heads/main", {}, Duty("baseline", SHA, "main")),
-        ("workflow_dispatch", "refs/heads/idea", {}, Duty("branch", SHA, "main")),
-        ("push", "refs/heads/idea", {}, Duty("branch", SHA, "main")),
-        ("push", "refs/tags/main", {}, Duty("branch", SHA, "main")),
-        ("issue_comment", "refs/heads/main", {}, Duty("branch", SHA, "main")),
-        ("workflow_run", "refs/heads/main", {"workflow_run": RUN}, Duty("relay", HEAD)),
+        ("pull_request", "refs/pull/7/merge", pull(), Trigger("pull_request", HEAD, "next", 7)),
+        ("pull_request", "refs/pull/7/merge", pull(FORK), Trigger("pull_request", HEAD, "next", 7)),
+        (
+            "pull_request_target",
+            "refs/heads/main",
+            pull(),
+            Trigger("pull_request", HEAD, "next", 7),
+        ),
+        ("merge_group", QUEUE, {"merge_group": GROUP}, Trigger("queue", HEAD, "main", 12)),
+        ("push", "refs/heads/main", {}, Trigger("baseline", SHA, "main")),
+        ("push", "refs/heads/release/2", {}, Trigger("baseline", SHA, "release/2")),
+        ("schedule", "refs/heads/main", {}, Trigger("baseline", SHA, "main")),
+        ("workflow_dispatch", "refs/heads/main", {}, Trigger("baseline", SHA, "main")),
+        ("workflow_dispatch", "refs/heads/idea", {}, Trigger("branch", SHA, "main")),
+        ("push", "refs/heads/idea", {}, Trigger("branch", SHA, "main")),
+        ("push", "refs/tags/main", {}, Trigger("branch", SHA, "main")),
+        ("issue_comment", "refs/heads/main", {}, Trigger("branch", SHA, "main")),
+        ("workflow_run", "refs/heads/main", {"workflow_run": RUN}, Trigger("fork_report", HEAD)),
     ],
 )
 def test_each_event_has_its_duty(name, ref, payload, expected):
-    assert duty(name, ref, payload) == expected
+    assert trigger(name, ref, payload) == expected
 
 
 @pytest.mark.parametrize("repo", [FORK, None])
 def test_a_fork_is_refused_under_pull_request_target(repo):
     with pytest.raises(UserError, match="never run under pull_request_target"):
-        duty("pull_request_target", "refs/heads/main", pull(repo))
+        trigger("pull_request_target", "refs/heads/main", pull(repo))
 
 
 def test_a_release_branch_has_its_own_baseline_and_a_stacked_branch_does_not():

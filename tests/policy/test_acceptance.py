@@ -3,7 +3,7 @@
 import pytest
 
 from bench_action.policy import Allowance, Policy
-from bench_action.report import allowing
+from bench_action.report import accept_lines
 from bench_action.report.view import View
 from bench_action.results.model import Pinned
 from bench_action.verdict.gate import decide
@@ -53,7 +53,7 @@ def test_an_id_is_read_as_itself_before_it_is_read_as_a_glob(pattern, named):
 @pytest.mark.parametrize("id", ODD)
 def test_the_line_that_is_printed_accepts_that_benchmark_alone(id):
     line = View(judged(ODD, dict.fromkeys(ODD, 100) | {id: 200}), "bench-accept").to_accept[1]
-    only = map(str, allowing.read(f"Slower.\r\n\r\n{line}\r\n").allowances)
+    only = map(str, accept_lines.read(f"Slower.\r\n\r\n{line}\r\n").allowances)
     report = judged(ODD, dict.fromkeys(ODD, 200), only=only)
     assert [row.id for row in report.benchmarks if row.accepted] == [id]
 
@@ -66,7 +66,7 @@ def test_a_benchmark_takes_its_metrics_along_and_a_metric_stands_alone():
 
 def test_a_wrong_result_is_neither_accepted_nor_offered():
     report = judged("ab", {"a": WRONG, "b": 100}, only=["*"])
-    assert failing(report) == ["a"] and not allowing.wanted(report)
+    assert failing(report) == ["a"] and not accept_lines.wanted(report)
 
 
 @pytest.mark.parametrize(("only", "fails"), [("b", ["c"]), ("b up to 900%", ["b", "c"])])
@@ -115,7 +115,7 @@ def test_a_size_is_of_this_change_and_not_of_the_drift():
     ],
 )
 def test_a_malformed_line_narrows_to_nothing(text):
-    reading = allowing.read(text)
+    reading = accept_lines.read(text)
     assert reading.narrows and not reading.allowances
 
 
@@ -131,7 +131,7 @@ def test_a_malformed_line_narrows_to_nothing(text):
     ],
 )
 def test_a_line_is_read_as_it_is_shown(text):
-    assert allowing.read(text, "Slower OK") == ([Allowance(pattern="a", up_to=5)], [])
+    assert accept_lines.read(text, "Slower OK") == ([Allowance(pattern="a", up_to=5)], [])
 
 
 def test_the_command_prints_the_flag_and_refuses_one_that_names_nothing(repo):

@@ -165,7 +165,9 @@ def test_recursion_is_one_box_and_a_reset_is_none(report):
 
 
 def test_the_comment_links_the_function_and_the_page_draws_it(report):
-    comment = markdown.render(report, markdown.Framing(source_url="https://example.com/blob/1"))
+    comment = markdown.render(
+        report, markdown.WorkflowInfo(source_url="https://example.com/blob/1")
+    )
     assert "`ordered` ([`library.py:10`](https://example.com/blob/1/library.py#L10))" in comment
     assert 'class="more most"><title>Tree.walk (changed), library.py:16: ' in html.render(report)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bench_action.report import html
-from bench_action.report.markdown import Framing
+from bench_action.report.markdown import WorkflowInfo
 from tests.report import examples
 from tests.report.parsers import Page
 
@@ -108,7 +108,7 @@ def test_the_page_refers_to_no_other_file():
 
 def test_a_missing_shard_heads_a_page_whose_reports_all_pass():
     text = html.render(
-        examples.compared({"a": 0.0}), Framing(failures=["Shard 2 of 3 is missing."])
+        examples.compared({"a": 0.0}), WorkflowInfo(failures=["Shard 2 of 3 is missing."])
     )
     assert "<title>Failed: Shard 2 of 3 is missing.</title>" in text
     assert text.index("Benchmarks failed") < text.index("Benchmarks passed")

@@ -3,14 +3,14 @@ import re
 import pytest
 
 from bench_action.report import markdown
-from bench_action.report.markdown import Framing
+from bench_action.report.markdown import WorkflowInfo
 from bench_action.results.model import Location, Verify
 from bench_action.verdict.judge import judge
 from tests.report import examples
 from tests.report.parsers import RENDERERS, Page
 from tests.support import CPU, GPU, evidence_of, with_base, with_head
 
-LINKS = Framing(
+LINKS = WorkflowInfo(
     source_url="https://github.test/o/r/blob/abc",
     report_url="https://github.test/artifact",
     label="accept-it",
@@ -139,16 +139,16 @@ def test_a_large_job_leaves_room_for_the_next():
 
 
 def test_a_missing_shard_fails_a_comment_whose_reports_all_pass():
-    framing = Framing(failures=["Shard 2 of 3 is missing.", "Shard 3 of 3 is missing."])
+    workflow = WorkflowInfo(failures=["Shard 2 of 3 is missing.", "Shard 3 of 3 is missing."])
     for reports in (examples.compared({"a": 0.0}), {}):
-        body = comment(reports, framing)
+        body = comment(reports, workflow)
         assert body.startswith("### ❌ Benchmarks failed\n**Shard 2 of 3 is missing.**")
         assert "Shard 3 of 3" in body
 
 
 def test_only_real_logins_are_mentioned():
-    framing = Framing(mentions=["@ann", "org/perf-team", "x <b>", ""])
-    assert comment(examples.compared({"a": 0.5}), framing).endswith("cc @ann @org/perf-team\n")
+    workflow = WorkflowInfo(mentions=["@ann", "org/perf-team", "x <b>", ""])
+    assert comment(examples.compared({"a": 0.5}), workflow).endswith("cc @ann @org/perf-team\n")
 
 
 def test_the_title_fits_a_commit_status():

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from bench_action import logs
 from bench_action.policy import Policy
-from bench_action.report import allowing, html, render
-from bench_action.report.markdown import Framing
+from bench_action.report import accept_lines, html, render
+from bench_action.report.markdown import WorkflowInfo
 from bench_action.report.view import View
 from bench_action.results.model import Launch, Location, Outline
 from bench_action.verdict.judge import judge
@@ -75,7 +75,7 @@ def test_one_line_accepts_a_functions_sizes_and_metrics_and_nothing_else():
         return [*sized("sort", 1, level), *metrics, *sized("scan", 9, level), *sized("scan_x", 20)]
 
     evidence = evidence_of(side(100), side(150))
-    wanted = allowing.wanted(judge(evidence))
+    wanted = accept_lines.wanted(judge(evidence))
     assert [one.pattern for one in wanted] == ["sort_*", "scan_16", "scan_256", "scan_4096"]
     assert judge(evidence, Policy(accept_only=wanted)).verdict == "pass"
 
@@ -99,7 +99,7 @@ def test_a_wrong_result_links_to_the_changed_lines():
     report = judge(evidence)
     assert all("k.cl:2" in shown(report, format) for format in FORMATS)
     assert 'href="https://x.test/k.cl#L2"' in html.render(
-        report, Framing(source_url="https://x.test")
+        report, WorkflowInfo(source_url="https://x.test")
     )
 
 

@@ -37,9 +37,9 @@ def written_by_a_user(text):
 
 
 def comment(text):
-    framing = markdown.Framing(name=text, label=text, notes=[text], source_url=SOURCE)
+    workflow = markdown.WorkflowInfo(name=text, label=text, notes=[text], source_url=SOURCE)
     report = written_by_a_user(text)
-    return markdown.render({f"a{text}": report, f"b{text}": report}, framing)
+    return markdown.render({f"a{text}": report, f"b{text}": report}, workflow)
 
 
 @pytest.mark.parametrize("parser", RENDERERS)

@@ -12,8 +12,8 @@ from tests.support import evidence_of, measured, with_head
 FORMATS = ["terminal", "github-summary", "json", "html", "csv"]
 
 
-def contests(*benchmarks):
-    return [c for table in View(alone(*benchmarks)).comparisons for c in table.contests]
+def rankings(*benchmarks):
+    return [c for table in View(alone(*benchmarks)).comparisons for c in table.rankings]
 
 
 def test_what_fails_the_gate_comes_before_a_larger_slowdown_that_does_not():
@@ -41,7 +41,7 @@ def test_each_group_has_its_own_mean():
 
 
 def test_the_fastest_variant_wins_each_problem():
-    small, large = contests(
+    small, large = rankings(
         *(variant("sum", "item", 1e3, "small"), variant("sum", "split", 3e3, "small")),
         *(variant("sum", "item", 9e6, "large"), variant("sum", "split", 1e6, "large")),
     )
@@ -50,27 +50,27 @@ def test_the_fastest_variant_wins_each_problem():
 
 
 def test_variants_within_noise_tie():
-    (contest,) = contests(variant("sum", "a", 1e3), variant("sum", "bb", 1.005e3))
-    assert contest.winner == "tie: a / bb"
+    (ranking,) = rankings(variant("sum", "a", 1e3), variant("sum", "bb", 1.005e3))
+    assert ranking.winner == "tie: a / bb"
 
 
 def test_a_wrong_variant_never_wins():
     wrong = variant("sum", "cheat", 1, status="failed")
-    (contest,) = contests(wrong, variant("sum", "a", 1e3), variant("sum", "b", 2e3))
-    assert (contest.winner, str(contest.entries["cheat"])) == ("a", "wrong result")
+    (ranking,) = rankings(wrong, variant("sum", "a", 1e3), variant("sum", "b", 2e3))
+    assert (ranking.winner, str(ranking.entries["cheat"])) == ("a", "wrong result")
 
 
 def test_variants_of_different_sizes_compete_by_time_for_each_operation():
-    (contest,) = contests(
+    (ranking,) = rankings(
         variant("sin", "compiled", 1e6, "large", workload=Workload(counts={"op": 1e6})),
         variant("sin", "interpreted", 1e5, "small", workload=Workload(counts={"op": 100})),
     )
-    assert contest.winner == "compiled"
-    assert contest.entries["interpreted"].ratio == pytest.approx(1000, rel=0.02)
+    assert ranking.winner == "compiled"
+    assert ranking.entries["interpreted"].ratio == pytest.approx(1000, rel=0.02)
 
 
 def test_different_sizes_with_no_common_unit_do_not_compete():
-    assert not contests(variant("sum", "a", 1e3, "small"), variant("sum", "b", 1e6, "large"))
+    assert not rankings(variant("sum", "a", 1e3, "small"), variant("sum", "b", 1e6, "large"))
 
 
 def test_noise_looks_flat_in_a_sparkline_and_a_step_does_not():
@@ -99,4 +99,4 @@ def test_a_problem_that_lacks_a_variant_shares_the_table():
     all_three = [variant("sum", name, 1e3, "all") for name in ("item", "group", "split")]
     (table,) = View(alone(*few, *all_three)).comparisons
     assert table.variants == ["item", "group", "split"]
-    assert [str(contest.entry("group")) != "" for contest in table.contests] == [False, True]
+    assert [str(ranking.entry("group")) != "" for ranking in table.rankings] == [False, True]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from bench_action.history.model import History
 from bench_action.history.timeline import utc
 from bench_action.report import markup, safe
-from bench_action.report.budget import Section, fit
 from bench_action.report.grid import Column, Screen, layout
 from bench_action.report.history.view import Event, Part, move
 from bench_action.report.lines import sparkline
 from bench_action.report.markdown import SUMMARY_LIMIT
+from bench_action.report.size_limit import Section, fit
 from bench_action.report.spreadsheet import table
 
 _SPARK = 24

@@ -161,7 +161,7 @@ class Part:
             map(TrendLine, self.timeline.benchmarks),
             key=lambda line: (
                 order.index(line.trend.direction),
-                -abs(line.slowdown) * (line.trend.direction in ("worse", "better")),
+                -abs(line.slowdown) if line.trend.direction in ("worse", "better") else 0,
                 not (line.trend.changes or line.trend.note),
             ),
         )

@@ -82,7 +82,7 @@ def rounds(line: Line) -> Markup:
     x = Axis(0.5, count + 0.5, range(1, count + 1, count // 7 + 1), lambda i: f"{i:.0f}")
     plot = Plot(x, Axis.linear((v for values in sides.values() for v in values), line.value))
     for name, values in sides.items():
-        plot.line(enumerate(values, 1), f"stroke {name}" + " dashed" * (name == "base"))
+        plot.line(enumerate(values, 1), "stroke base dashed" if name == "base" else "stroke head")
         for index, value in enumerate(values if count <= _MOST_DOTS else (), 1):
             plot.dot(index, value, f"dot {name}")
     return plot.svg(f"The median of each of {count} rounds")

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from bench_action.report import advice, grouping, markdown, safe
 from bench_action.report.html import charts, flames
-from bench_action.report.html.shell import page, templates
+from bench_action.report.html.standalone import page, templates
 from bench_action.report.lines import MARKS, Line, place
 from bench_action.report.view import View
 from bench_action.units import some_of
@@ -17,21 +17,21 @@ _CHARTED = 200
 _OPENED = 3
 
 
-def render(reports: markdown.Reports, framing: markdown.Framing | None = None) -> str:
-    framing = framing or markdown.Framing()
+def render(reports: markdown.Reports, workflow: markdown.WorkflowInfo | None = None) -> str:
+    workflow = workflow or markdown.WorkflowInfo()
     named = {"": reports} if isinstance(reports, Report) else reports
     body = (
         templates()
         .get_template("report.html.jinja")
         .render(
             jobs=[
-                (safe.line(name, 100), View(report, framing.label))
+                (safe.line(name, 100), View(report, workflow.label))
                 for name, report in named.items()
             ],
             charted=max(_CHARTED // max(1, len(named)), _OPENED),
-            failures=[safe.line(failure) for failure in framing.failures],
+            failures=[safe.line(failure) for failure in workflow.failures],
             unfolded=_unfolded,
-            framing=framing,
+            workflow=workflow,
             charts=charts,
             flames=flames,
             advice=advice,
@@ -41,7 +41,7 @@ def render(reports: markdown.Reports, framing: markdown.Framing | None = None) -
             safe=safe,
         )
     )
-    title = markdown.title(reports, framing)
+    title = markdown.title(reports, workflow)
     # A log's line can start with `::` here too, and this may be printed in a workflow.
     return page(title, Markup(safe.defuse(body)))
 

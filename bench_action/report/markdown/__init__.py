@@ -7,6 +7,6 @@ from bench_action.report.markdown.document import (
     render,
     title,
 )
-from bench_action.report.markdown.framing import Framing
+from bench_action.report.markdown.workflow_info import WorkflowInfo
 
-__all__ = ["COMMENT_LIMIT", "SUMMARY_LIMIT", "Framing", "Reports", "render", "title"]
+__all__ = ["COMMENT_LIMIT", "SUMMARY_LIMIT", "Reports", "WorkflowInfo", "render", "title"]

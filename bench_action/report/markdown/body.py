@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bench_action.report import advice, grouping, markup, safe
-from bench_action.report.budget import Section
 from bench_action.report.lines import Line, Tone, place
-from bench_action.report.markdown.framing import Framing
+from bench_action.report.markdown.workflow_info import WorkflowInfo
+from bench_action.report.size_limit import Section
 from bench_action.report.view import Statement, View
 from bench_action.results.model import Location
 from bench_action.units import plural, some_of
@@ -29,7 +29,7 @@ VERDICT, FOOTER, PROBLEM, _DETAIL, _FOLDED, _BULK = range(6)
 @dataclass(frozen=True)
 class Body:
     view: View
-    framing: Framing
+    workflow: WorkflowInfo
     is_alone: bool = True
 
     def sections(self) -> Iterator[Section]:
@@ -179,11 +179,11 @@ class Body:
                 "Problem", "Winner", *(markup.cell(v) for v in table.variants), figures=2
             )
             rows = []
-            for contest in table.contests:
-                entries = list(map(contest.entry, table.variants))
+            for ranking in table.rankings:
+                entries = list(map(ranking.entry, table.variants))
                 cells = [markup.bold(markup.figure(str(entry)), entry.wins) for entry in entries]
                 rows.append(
-                    markup.row(markup.cell(contest.problem), markup.cell(contest.winner), *cells)
+                    markup.row(markup.cell(ranking.problem), markup.cell(ranking.winner), *cells)
                 )
             summary = (
                 f"Winners among {len(table.variants)} variants, for {plural(len(rows), 'problem')}"
@@ -261,10 +261,10 @@ class Body:
         name = safe.code(line.name, in_table)
         # A link costs as much room as a row, so only the rows that someone will open get one.
         is_linked = line.tone in ("bad", "warn", "good") and line.row.source
-        return markup.link(name, self.framing.url_of(line.row.source)) if is_linked else name
+        return markup.link(name, self.workflow.url_of(line.row.source)) if is_linked else name
 
     def _source(self, location: Location) -> str:
-        return markup.link(safe.code(place(location)), self.framing.url_of(location))
+        return markup.link(safe.code(place(location)), self.workflow.url_of(location))
 
 
 def _statement(statement: Statement) -> str:

@@ -10,7 +10,7 @@ from bench_action.action.posting import Posting
 from bench_action.action.stored import Verdict
 from bench_action.errors import UserError
 from bench_action.github import artifacts, pulls, runner
-from bench_action.github.api import GitHubError, Transient
+from bench_action.github.api import GitHubError, TransientError
 from bench_action.github.model import Artifact, Run
 from bench_action.results import storage
 
@@ -50,7 +50,8 @@ def publish(job: Job) -> list[Verdict]:
             if not verdicts[-1].is_cancelled:
                 _post(job, run, verdicts[-1], uploads)
         except UserError as error:
-            refusals.append(f"{error}" + ". Re-run this job." * isinstance(error, Transient))
+            remedy = ". Re-run this job." if isinstance(error, TransientError) else ""
+            refusals.append(f"{error}{remedy}")
     if refusals:
         raise UserError(f"a verdict was not posted: {refusals[0]}")
     return verdicts
@@ -60,7 +61,7 @@ def _read(job: Job, upload: Artifact) -> Verdict:
     text = artifacts.read(job.api, upload, VERDICT_BYTES).get("verdict.json", "")
     verdict = storage.parse(Verdict, text, upload.name)
     try:
-        verdict.hold_to("critical")  # the headline follows from the rows, not the artifact's words
+        verdict.apply_fail_on("critical")  # the headline must follow from the rows
     except (ValueError, ArithmeticError):
         raise UserError(f"{upload.name}: holds figures that cannot be shown.") from None
     return verdict

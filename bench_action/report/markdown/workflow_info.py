@@ -1,4 +1,4 @@
-"""What a comment says beyond its reports."""
+"""What a comment or a page says beyond its reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from bench_action.results.model import Location
 
 
 @dataclass(frozen=True)
-class Framing:
+class WorkflowInfo:
     """What only the workflow knows."""
 
     name: str | None = None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench_action import report as reports
-from bench_action.action import merge, relay
+from bench_action.action import fork_reporter, merge
 from bench_action.action.fetch import cancelled_jobs, download_parts
 from bench_action.action.inputs import Inputs
 from bench_action.action.job import Job
@@ -27,10 +27,10 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
     job = Job(inputs, Context.from_environment(), Token.take()) if posts else None
     # Standard output is for the report. The runner reads its commands from both streams.
     with contextlib.redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
-        if job and job.duty.kind == "relay":
+        if job and job.trigger.kind == "fork_report":
             if paths:
                 raise UserError("on workflow_run the verdicts come from that run. Name no PATH.")
-            relay.publish(job)
+            fork_reporter.publish(job)
             return None
         if job:
             verdict = Verdict(key=job.names.key, name=inputs.name)
@@ -38,7 +38,7 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
         merge.into(verdict, merge.read(paths or [Path(scratch)]), expect, None)
         if job:
             merge.note_cancelled(verdict, cancelled_jobs(job), expect)
-        verdict.hold_to(inputs.fail_on)
+        verdict.apply_fail_on(inputs.fail_on)
         if job:
             post(job, verdict)
     return verdict
@@ -46,9 +46,9 @@ def report(paths: Sequence[Path], expect: Sequence[str], posts: bool) -> Verdict
 
 def render(verdict: Verdict, format: reports.Format, screen: grid.Screen) -> str:
     if format == "github-summary":
-        return markdown.render(verdict.reports, markdown.Framing(failures=verdict.failures))
+        return markdown.render(verdict.reports, markdown.WorkflowInfo(failures=verdict.failures))
     if format == "html":
-        return html.render(verdict.reports, markdown.Framing(failures=verdict.failures))
+        return html.render(verdict.reports, markdown.WorkflowInfo(failures=verdict.failures))
     if format != "terminal":
         return reports.render(merge.as_one(verdict), format)
     parts = [

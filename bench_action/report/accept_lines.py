@@ -26,7 +26,7 @@ Sizes = dict[str, float | None]
 """The slowdown to accept of each id, in percent. `None` is any."""
 
 
-class Reading(NamedTuple):
+class AcceptLines(NamedTuple):
     allowances: list[Allowance]
     faults: list[str]
     """A sentence for each line that was meant as one, and cannot be read."""
@@ -55,7 +55,7 @@ def wanted(report: Report) -> list[Allowance]:
         if pattern and len({sizes[id] is None for id in ids}) == 1:
             found.append(Allowance(pattern=pattern, up_to=_largest(sizes[id] for id in ids)))
         else:
-            found += (Allowance(pattern=_spelt(id), up_to=sizes[id]) for id in ids)
+            found += (Allowance(pattern=_pasteable(id), up_to=sizes[id]) for id in ids)
     return found
 
 
@@ -79,7 +79,7 @@ def _glob_for(ids: Sequence[str], rows: Collection[str]) -> str | None:
     """One that names these sizes of a function, and no other benchmark."""
     shared = os.path.commonprefix(list(ids))  # noqa: RUF071 (they are no paths)
     start = re.match(r".*[\[(/_=, -]", shared)
-    if len(ids) < 2 or not start or _spelt(start[0]) != start[0]:
+    if len(ids) < 2 or not start or _pasteable(start[0]) != start[0]:
         return None
     pattern = f"{start[0]}*"
     named = Allowance(pattern=pattern).named(rows)
@@ -94,9 +94,9 @@ def flag(allowance: Allowance) -> str:
     return f"--accept-only {shlex.quote(str(allowance))}"
 
 
-def read(description: str, label: str = KEY) -> Reading:
+def read(description: str, label: str = KEY) -> AcceptLines:
     """Whatever looks like an attempt counts as one, since no line at all accepts everything."""
-    found = Reading([], [])
+    found = AcceptLines([], [])
     start = re.compile(rf"(?:{re.escape(label)}|{_NEAR_KEY})[*_`]* ?:(?:[*_]{{2}}(?= \S))?", re.I)
     attempt = re.compile(rf"^{_NEAR_KEY}|{_NEAR_KEY}[*_`]*\s*[:=]", re.IGNORECASE)
     for shown in _visible(description):
@@ -112,7 +112,7 @@ def read(description: str, label: str = KEY) -> Reading:
         except ValueError as error:
             quoted = safe.line(shown.replace("`", ""), 120)
             found.faults.append(f"The description's line `{quoted}` accepts nothing: {error}.")
-    return Reading(found.allowances[:_MOST_LINES], found.faults[:_MOST_LINES])
+    return AcceptLines(found.allowances[:_MOST_LINES], found.faults[:_MOST_LINES])
 
 
 def _visible(description: str) -> Iterator[str]:
@@ -144,7 +144,7 @@ def _size(row: Row) -> float | None:
     return float(step * math.ceil(round(percent / step, 6)))
 
 
-def _spelt(id: str) -> str:
+def _pasteable(id: str) -> str:
     """With a `?` for each character that would not survive being shown and pasted."""
     text = "".join(c if c.isprintable() else "?" for c in _ODD.sub("?", id[:_LONGEST_ID]))
     return f"{text}*" if len(id) > _LONGEST_ID else text

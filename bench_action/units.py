@@ -1,6 +1,7 @@
 """Reading and printing quantities."""
 
 import math
+from collections.abc import Sequence
 
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 FACTOR_BELOW = 0.1
@@ -56,7 +57,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some_of(names: list[str], most: int = 5) -> str:
+def some_of(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

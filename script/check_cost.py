@@ -13,8 +13,8 @@ from pathlib import Path
 
 import scratch_project
 
-from bench_action.pipeline.run import gather
-from bench_action.run.request import Request
+from bench_action.run.loop import gather
+from bench_action.schedule.request import Request
 
 NUMPY_KERNELS = """\
 import numpy as np

@@ -29,12 +29,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import scratch_project
 
-from bench_action.measure.sources.functions.attempt import Attempt
-from bench_action.pipeline.run import gather, listing
 from bench_action.policy import Policy
 from bench_action.results import storage
 from bench_action.results.model import Evidence
-from bench_action.run.request import Request
+from bench_action.run.loop import gather, listing
+from bench_action.schedule.request import Request
+from bench_action.sources.functions.attempt import Attempt
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
 
@@ -127,15 +127,15 @@ def paired(request: Request) -> Iterator[Evidence]:
 
 def scaled(request: Request, percent: int) -> Iterator[Evidence]:
     """Of the benchmarks whose threshold is under the slowdown. The evidence holds that one."""
-    note_run, request = Attempt.note_run, replace(request, against="main", measure_all=True)
+    note_samples, request = Attempt.note_samples, replace(request, against="main", measure_all=True)
 
     def noted(attempt: Attempt, samples: list[float], *rest: Any) -> None:
-        is_slowed = (attempt.side, attempt.seen.spec.id) == ("head", id)
-        note_run(attempt, [x * (1 + is_slowed * percent / 100) for x in samples], *rest)
+        is_slowed = (attempt.side, attempt.record.id) == ("head", id)
+        note_samples(attempt, [x * (1 + is_slowed * percent / 100) for x in samples], *rest)
 
     ids = [b.id for b in listing(request) if (request.flags.threshold or b.threshold) < percent]
     for id in itertools.cycle(random.sample(ids, len(ids))):
-        with mock.patch.object(Attempt, "note_run", noted):
+        with mock.patch.object(Attempt, "note_samples", noted):
             found = recording(request)
         base, head = (side.but(benchmarks=[side.by_id()[id]]) for side in (found.base, found.head))
         yield found.but(base=base, head=head.but(deselected=[*found.head.known_ids()]))

@@ -9,14 +9,15 @@ from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
 from bench_action.errors import UserError
 from bench_action.github import runner
-from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
 from bench_action.report import accept_lines, html, render
 from bench_action.report.markdown import WorkflowInfo
 from bench_action.results import baseline, redacted, storage
 from bench_action.results.model import Evidence, Results, Shard
 from bench_action.run import ignoring
-from bench_action.run.request import Observer, Request
+from bench_action.run.loop import gather
+from bench_action.run.observer import Observer
+from bench_action.schedule.request import Request
 from bench_action.verdict.judge import judge
 from bench_action.verdict.model import Report
 

@@ -9,7 +9,7 @@ from bench_action.errors import UserError
 from bench_action.github import runner
 from bench_action.github.context import Context
 from bench_action.github.token import Token, hide_from_children
-from bench_action.run.request import Observer
+from bench_action.run.observer import Observer
 
 
 def run(stages: Collection[str], observer: Observer) -> int:

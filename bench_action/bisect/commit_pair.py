@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
-from bench_action.pipeline.run import gather
 from bench_action.results.model import Location
-from bench_action.run.request import Observer, Request
 from bench_action.stats import looks, paired
 from bench_action.stats.estimate import Estimate
 from bench_action.stats.exact import Floats
@@ -16,11 +13,6 @@ from bench_action.verdict import causes
 from bench_action.verdict.comparison import Comparison
 
 _MARGIN = 2.5  # standard errors
-
-
-def measure(request: Request, observer: Observer, base: str, head: str, rounds: int) -> Comparison:
-    paired = replace(request, against=base, head=head, rounds=rounds, drift=False)
-    return Comparison(*gather(paired, observer))
 
 
 class CommitPair:

@@ -10,14 +10,19 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from glob import escape
+from pathlib import Path
+from typing import Any
 
 from bench_action import git
-from bench_action.bisect import blame, commit_pair, search, yardstick
+from bench_action.bisect import blame, search, yardstick
 from bench_action.bisect.commit_pair import CommitPair
 from bench_action.errors import UserError
 from bench_action.history.model import Bisection, Commit, Step
-from bench_action.run.request import Observer, Request
+from bench_action.run.loop import gather, open_workspace
+from bench_action.run.observer import Observer
+from bench_action.schedule.request import Request
 from bench_action.selection import Selection
+from bench_action.variants.workspace import Workspace
 from bench_action.verdict.comparison import Comparison
 
 _END_LOOKS = (4, 8, 16, 32, 48)
@@ -35,19 +40,30 @@ def bisect(
     """Only commits are measured, each in a temporary checkout."""
     if git.root_of(request.cwd) is None:
         raise UserError(f"{request.cwd} is not in a git repository. Run bisect inside one.")
-    run = _Run(replace(request, counts=False, examines=False), observer or Observer(), on_step)
+    request, observer = replace(request, counts=False, examines=False), observer or Observer()
     first, last = git.resolve(request.cwd, good), git.resolve(request.cwd, bad)
     if first == last:
         raise UserError(f"--good {good} and --bad {bad} are the same commit. Name an older --good.")
-    if not run.line(first, last):
+    if not _line(request.cwd, first, last):
         hint = (
             "Swap them."
-            if run.line(last, first)
+            if _line(request.cwd, last, first)
             else f"Use `git merge-base {good} {bad}` as --good; in a shallow clone, first run "
             "`git fetch --unshallow`."
         )
         raise UserError(f"--good {good} is not an ancestor of --bad {bad}. {hint}")
-    return run.solve(first, last)
+    with open_workspace(request, observer) as workspace:
+        return _Run(request, workspace, observer, on_step).solve(first, last)
+
+
+def _line(folder: Path, good: str, bad: str) -> list[str]:
+    """The commits from `good` to `bad`, by first parents where that leads there."""
+    listing = git.git(folder, "rev-list", "--parents", "--ancestry-path", f"{good}..{bad}")
+    parents = {commit: rest for commit, *rest in map(str.split, listing.splitlines())}
+    line = [bad] if bad in parents else []
+    while line and line[-1] != good:
+        line.append(next(p for p in parents[line[-1]] if p in parents or p == good))
+    return line[::-1]
 
 
 @dataclass(frozen=True)
@@ -64,7 +80,14 @@ class _Finding:
 
 
 class _Run:
-    def __init__(self, request: Request, observer: Observer, on_step: Callable[[Step], None]):
+    def __init__(
+        self,
+        request: Request,
+        workspace: Workspace,
+        observer: Observer,
+        on_step: Callable[[Step], None],
+    ) -> None:
+        self._workspace = workspace
         self._request = request
         self._observer = observer
         self._on_step = on_step
@@ -73,15 +96,6 @@ class _Run:
         self._pairs: dict[tuple[str, str], CommitPair] = {}
         self._steps: list[Step] = []
         self._warnings: list[str] = []
-
-    def line(self, good: str, bad: str) -> list[str]:
-        """The commits from `good` to `bad`, by first parents where that leads there."""
-        listing = self._git("rev-list", "--parents", "--ancestry-path", f"{good}..{bad}")
-        parents = {commit: rest for commit, *rest in map(str.split, listing.splitlines())}
-        line = [bad] if bad in parents else []
-        while line and line[-1] != good:
-            line.append(next(p for p in parents[line[-1]] if p in parents or p == good))
-        return line[::-1]
 
     def solve(self, good: str, bad: str) -> Bisection:
         ends = self._pairs[good, bad] = self._choose(good, bad)
@@ -142,7 +156,7 @@ class _Run:
         return own
 
     def _search(self, good: str, bad: str, total: float) -> _Finding:
-        line = self.line(good, bad)
+        line = _line(self._request.cwd, good, bad)
         for attempt, rounds in enumerate(_STEP_LOOKS):
             if attempt:
                 self._observer.stage("Searching again, with more rounds")
@@ -176,8 +190,7 @@ class _Run:
 
     def _confirm(self, parent: str, commit: str, total: float) -> CommitPair:
         """In fresh rounds: those that led here would flatter the answer."""
-        request, rounds = replace(self._request, profiles_any=True), min(_CONFIRM_LOOKS)
-        first = commit_pair.measure(request, self._observer, parent, commit, rounds)
+        first = self._measure(parent, commit, min(_CONFIRM_LOOKS), profiles_any=True)
         found = CommitPair(self._id, first)
 
         def is_answered(d: CommitPair) -> bool:
@@ -205,9 +218,11 @@ class _Run:
                     return inner
         return None
 
-    def _measure(self, base: str, head: str, rounds: int, differs: bool = False) -> Comparison:
-        request = replace(self._request, measure_all=True) if differs else self._request
-        return commit_pair.measure(request, self._observer, base, head, rounds)
+    def _measure(self, base: str, head: str, rounds: int, **terms: Any) -> Comparison:
+        request = replace(
+            self._request, against=base, head=head, rounds=rounds, drift=False, **terms
+        )
+        return Comparison(*gather(request, self._observer, self._workspace))
 
     def _extend(
         self,
@@ -221,7 +236,7 @@ class _Run:
             if found.obstacle or found.is_identical:
                 return
             if found.rounds < rounds:
-                found.add(self._measure(base, head, rounds - found.rounds, differs=True))
+                found.add(self._measure(base, head, rounds - found.rounds, measure_all=True))
             if found.rounds and done(found):
                 return
 

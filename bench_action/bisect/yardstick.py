@@ -2,8 +2,8 @@
 
 from bench_action import git
 from bench_action.errors import UserError
-from bench_action.pipeline.lending import files
-from bench_action.run.request import Request
+from bench_action.schedule.request import Request
+from bench_action.variants import benchmark_files as files
 from bench_action.variants.project import Address
 
 

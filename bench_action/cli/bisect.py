@@ -37,7 +37,8 @@ def bisect(
     from bench_action.policy import Policy
     from bench_action.report import bisect as report
     from bench_action.results import redacted
-    from bench_action.run.request import Observer, Request
+    from bench_action.run.observer import Observer
+    from bench_action.schedule.request import Request
 
     request = Request(
         suites=suites or (),

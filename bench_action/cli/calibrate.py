@@ -31,7 +31,7 @@ def calibrate(
     from bench_action.policy import Policy
     from bench_action.report.calibration import printout
     from bench_action.run.calibrate import calibrate
-    from bench_action.run.request import Request
+    from bench_action.schedule.request import Request
 
     request = Request(
         suites=suites or (),

@@ -19,11 +19,11 @@ def list_benchmarks(
 ) -> None:
     """Show what would run."""
     from bench_action.cli.output import emit, screen
-    from bench_action.pipeline.run import listing
     from bench_action.report import safe
     from bench_action.report.printout import Printout
     from bench_action.results import redacted
-    from bench_action.run.request import Request
+    from bench_action.run.loop import listing
+    from bench_action.schedule.request import Request
 
     selection = options.selection(filters, groups, tags, skip_tags)
     found = listing(Request(suites=suites or (), config=config, selection=selection))

@@ -8,7 +8,7 @@ from bench_action.report import safe, terminal
 from bench_action.report.grid import Screen
 from bench_action.report.lines import Line
 from bench_action.results import redacted
-from bench_action.run.request import Observer
+from bench_action.run.observer import Observer
 from bench_action.verdict.model import Row
 
 

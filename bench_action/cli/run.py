@@ -83,7 +83,7 @@ def run(
     from bench_action.cli.output import conclude
     from bench_action.results import baseline as baselines
     from bench_action.run import ignoring
-    from bench_action.run.request import Request
+    from bench_action.schedule.request import Request
     from bench_action.variants.project import Address
 
     for target in filter(None, (output, save_baseline and baselines.path_for(save_baseline, None))):
@@ -116,7 +116,7 @@ def run(
             conclude(ignored, format, output, verbosity)
 
     from bench_action.cli.progress import Progress
-    from bench_action.pipeline.run import gather
+    from bench_action.run.loop import gather
     from bench_action.verdict.judge import judge
 
     with Progress() as progress:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -60,8 +60,14 @@ class Killed(Fault):
     """Something else ended its process, as the system does when it is short of memory."""
 
 
+class Crash(Fault):
+    """Its process ended by a signal of its own making."""
+
+
 def kind_of_exit(status: int) -> type[Fault]:
-    return Killed if shell.was_killed(status) else Fault
+    if shell.was_killed(status):
+        return Killed
+    return Crash if status < 0 else Fault
 
 
 class Worker:
@@ -75,6 +81,8 @@ class Worker:
         self._log = tempfile.TemporaryFile(dir=start.scratch)  # noqa: SIM115 - closed by `close`
         self._log_start = 0
         self._unread = b""
+        self.used_by: set[str] = set()
+        """The benchmarks and files that its present process has run."""
         child_in, self._requests = os.pipe()
         self._replies, child_out = os.pipe()
         package_home = str(Path(bench_action.__file__).resolve().parent.parent)
@@ -127,6 +135,7 @@ class Worker:
 
         One that forks stays alive, with a new process that has done nothing.
         """
+        self.used_by.clear()
         if not self._forks:
             self.interrupt()
             return self.close
@@ -204,12 +213,6 @@ class Worker:
         self.close()
         scratch.require_room()
         return fault
-
-
-def end_rounds(workers: Iterable[Worker]) -> None:
-    """All begin to end before any is waited for."""
-    for wait in [worker.ending() for worker in workers]:
-        wait()
 
 
 @cache

@@ -1,25 +1,7 @@
-"""Times a kernel that never changes: when it moves, the machine has moved."""
-
-from bench_action.measure.probe import Probe, Profile, Scene
-from bench_action.verdict.comparison import Comparison
-from bench_action.worker import messages
+"""The control kernel never changes: when its time moves, the machine has moved."""
 
 _SWING = 0.25
 _FEWEST_ROUNDS = 5
-
-
-class Control(Probe):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
-        self._times: list[float] = []
-
-    def after_round(self, is_first: bool) -> None:
-        has_own = any(not entry.target.kind for entry in self.scene.entries.values())
-        if has_own and not is_first and (time := self.scene.head.ask(messages.Control())):
-            self._times.append(time)
-
-    def collect(self, comparison: Comparison) -> Profile:
-        return Profile({"control": self._times}, warnings=warnings(self._times))
 
 
 def warnings(times: list[float]) -> list[str]:

@@ -4,28 +4,11 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from bench_action.measure.probe import Probe, Profile, Scene
 from bench_action.results.model import Device, GpuHealth
-from bench_action.verdict.comparison import Comparison
 
 # NVML's reasons for lowering the clock, without the harmless ones such as idling.
 _THROTTLING = {0x4: "power cap", 0x8: "hardware slowdown", 0x60: "heat", 0x80: "power brake"}
 _CLOCK_SWING = 0.05
-
-
-class Health(Probe):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
-        self._watch = GpuWatch(scene.device)
-
-    def after_round(self, is_first: bool) -> None:
-        self._watch.while_busy()
-
-    def between_rounds(self) -> None:
-        self._watch.while_idle()
-
-    def collect(self, comparison: Comparison) -> Profile:
-        return Profile({"gpu": self._watch.health}, warnings=list(warnings(self._watch.health)))
 
 
 class GpuWatch:

@@ -281,6 +281,8 @@ class Spec(Fact):
     """This side would not run it by itself: it has the benchmark, or its config, on loan."""
     files: Literal["lent", "edited"] | None = None
     """`lent`: this side ran the other's benchmark files. `edited`: its own, which differ."""
+    edits: list[str] = Field(default_factory=list)
+    """On a base: those of its own file, its conftests and its helpers that the head edits."""
     was: str | None = None
     """Its own side's id for it, where it is compared with a benchmark that was renamed."""
     was_in: str | None = None
@@ -428,6 +430,10 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
     quarantine: str | None = None
     skip_checks: list[str] = Field(default_factory=list)
 
+    @classmethod
+    def of(cls, *parts: Spec | Finding | Setup) -> "Measurement":
+        return cls.model_construct(**{name: v for part in parts for name, v in vars(part).items()})
+
     @property
     def name_and_scope(self) -> tuple[str, str | None]:
         """The same in every file: a Go package joins an id only while another has that name."""
@@ -535,6 +541,10 @@ class Evidence(Fact):
     history: list[HistoryEntry] = []
     """The main branch's runs up to the base, oldest first."""
     pinned: "Pinned | None" = None
+    earlier: "Evidence | None" = None
+    """The base's version of each benchmark that the change edits, on both sides' code."""
+    unfinished: list[str] | None = None
+    """Set where the run was stopped: the ids that it had not decided yet."""
     command: str | None = None
     """Reproduces the run."""
     seconds: FiniteFloat | None = None

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from bench_action.errors import UserError
-from bench_action.pipeline.run import gather
 from bench_action.policy import Policy
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
-from bench_action.run.request import Observer, Request
+from bench_action.run.loop import gather
+from bench_action.run.observer import Observer
+from bench_action.schedule.request import Request
 from bench_action.verdict.calibration import Calibration, calibration
 
 

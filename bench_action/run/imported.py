@@ -4,10 +4,10 @@ from pathlib import Path
 
 from bench_action.config import Config
 from bench_action.errors import UserError
-from bench_action.pipeline import lineup
 from bench_action.policy import Policy, Rules
 from bench_action.results import alignment, baseline, renames
 from bench_action.results.model import Evidence, Results
+from bench_action.schedule import lineup
 from bench_action.selection import Selection
 from bench_action.units import some_of
 from bench_action.verdict import verify

@@ -1,1 +1,1 @@
-"""Where benchmarks come from, and how one round of each kind is taken."""
+"""Where benchmarks come from. Each kind has a `discovery`, and takes a `round` of one benchmark."""

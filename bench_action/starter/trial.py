@@ -9,10 +9,11 @@ from pathlib import Path
 
 from bench_action import paths
 from bench_action.errors import UserError
-from bench_action.measure.ledger import Ledger
-from bench_action.pipeline.run import gather
-from bench_action.results.model import Measurement
-from bench_action.run.request import Observer, Request
+from bench_action.policy import Policy
+from bench_action.results.model import Evidence, Measurement
+from bench_action.run.loop import gather
+from bench_action.run.observer import Observer
+from bench_action.schedule.request import Request
 from bench_action.variants.project import Address
 
 LIMIT_S = 90
@@ -61,11 +62,7 @@ class _Watch(Observer):
         self._trial, self._shown, self._limit = trial, shown, limit
         self._began = self._last = time.monotonic()
         self._is_in_rounds = False
-        self.ledger = Ledger()
         self.doing = ""
-
-    def follow(self, ledger: Ledger) -> None:
-        self.ledger = ledger
 
     def stage(self, text: str, steps: int | None = None) -> None:
         now = time.monotonic()
@@ -87,17 +84,22 @@ class _Watch(Observer):
 def run(folder: Path, shown: Observer, limit: float = LIMIT_S) -> Trial:
     trial = Trial()
     watch = _Watch(trial, shown, limit)
+
+    def keep(evidence: Evidence, policy: Policy) -> None:
+        ran = evidence.head.by_id()
+        unrun = (Measurement(id=id) for id in evidence.unfinished or () if id not in ran)
+        trial.records = [*ran.values(), *unrun]
+
     try:
         request = Request(
             folder, _sampled(folder, trial), rounds=2, examines=False, drift=False, in_copy=True
         )
         with _at_most(limit):
-            gather(request, watch)
+            keep(*gather(request, watch, on_stop=keep))
     except _TimeIsUp:
         trial.stopped_at = watch.doing or None
     except UserError as error:
         trial.error = str(error)
-    trial.records = [seen.record for seen in watch.ledger.of("head")]
     return trial
 
 

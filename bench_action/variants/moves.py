@@ -1,6 +1,9 @@
 """Finds, on the base, the config and the benchmark files that a change has moved."""
 
 import contextlib
+import itertools
+import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +12,7 @@ from bench_action.errors import UserError
 from bench_action.variants.project import Address, Project, Suite
 
 _ALIKE = 0.5  # of their lines, as git has it for a rename
+_MOST_TRIED = 100
 
 
 def followed(address: Address, base: Project, head: Project, edited: Sequence[str]) -> Project:
@@ -22,13 +26,13 @@ def followed(address: Address, base: Project, head: Project, edited: Sequence[st
         if not (loose := [file for file in gone if suite.would_run(file)]):
             continue
         new = [file for file in suite.files() if _counterpart(file, head, base) not in known]
-        origins = {file: old for file in new if (old := origin(file, loose))}
-        folders = {old.parent for old in origins.values()}
+        sources = origins(new, loose)
+        folders = {old.parent for old in sources.values()}
         # Its neighbours count too, or a move would hide their deletion.
         found = [f for f in loose if f.parent in folders or not (known or folders or suite.kind)]
-        places = _asv_folders(suite, origins, base.root) if suite.kind == "asv" else found
+        places = _asv_folders(suite, sources, base.root) if suite.kind == "asv" else found
         suites += [Suite(place, _tag(base, suite), suite.kind) for place in places]
-        gone = [file for file in gone if file not in found]
+        gone = sorted(set(gone).difference(found))
     return replace(base, suites=suites)
 
 
@@ -44,7 +48,7 @@ def _asv_folders(suite: Suite, origins: Mapping[Path, Path], root: Path) -> list
 def _with_config(address: Address, base: Project, head: Project, gone: Sequence[Path]) -> Project:
     file = head.root / head.config_name
     is_new = file.is_file() and not _counterpart(file, head, base).exists()
-    if is_new and (old := origin(file, gone)) and old != base.root / base.config_name:
+    if is_new and (old := origins([file], gone).get(file)) and old != base.root / base.config_name:
         with contextlib.suppress(UserError):
             moved = replace(address, config=address.root / old.relative_to(base.root))
             return moved.open_in(base.root)
@@ -59,16 +63,28 @@ def _counterpart(file: Path, head: Project, base: Project) -> Path:
     return base.root / file.relative_to(head.root) if file.is_relative_to(head.root) else file
 
 
-def origin(file: Path, candidates: Sequence[Path]) -> Path | None:
-    """The one with its name, or else with most of its lines."""
-    lines = _lines(file)
-
-    def likeness(other: Path) -> float:
-        theirs = _lines(other)
-        return (other.name == file.name) + len(lines & theirs) / max(len(lines), len(theirs), 1)
-
-    best = max(candidates, key=likeness, default=None)
-    return best if best and likeness(best) >= _ALIKE else None
+def origins(files: Sequence[Path], candidates: Sequence[Path]) -> dict[Path, Path]:
+    """For each file, the candidate with its name, or else with most of its lines."""
+    if not files:
+        return {}
+    contents = {candidate: _lines(candidate) for candidate in candidates}
+    holders: dict[bytes, list[Path]] = defaultdict(list)
+    for candidate, lines in contents.items():
+        for key in (os.fsencode(candidate.name), *lines):
+            holders[key].append(candidate)
+    found = {}
+    for file in files:
+        lines = _lines(file)
+        # What few candidates share with it leads to the likeliest, without trying them all.
+        rarest = sorted((holders[key] for key in (os.fsencode(file.name), *lines)), key=len)
+        likeness = {
+            other: (other.name == file.name)
+            + len(lines & contents[other]) / max(len(lines), len(contents[other]), 1)
+            for other in itertools.islice(itertools.chain(*rarest), _MOST_TRIED)
+        }
+        if likeness and likeness[best := max(likeness, key=likeness.__getitem__)] >= _ALIKE:
+            found[file] = best
+    return found
 
 
 def _lines(file: Path) -> set[bytes]:

@@ -5,7 +5,6 @@ old builds and its own line endings. So the head is a copy of it, without what g
 """
 
 import contextlib
-import filecmp
 import os
 import re
 import shutil
@@ -192,26 +191,6 @@ class WorkingTree:
             or is_environment(str(self.root / place))
         }
         return [name for name in names if not _is_among(name, useless)]
-
-
-def compare(base: Path, head: Path) -> list[str]:
-    """The files that differ, or that only one has. Those that agree get the head's permissions."""
-    old, new = (
-        {entry.path[len(str(top)) + 1 :]: entry for entry in entries_under(top)}
-        for top in (base, head)
-    )
-    same = {name for name in old.keys() & new.keys() if _agree(old[name], new[name])}
-    for name in same:
-        if not old[name].is_symlink() and old[name].stat().st_mode != new[name].stat().st_mode:
-            shutil.copymode(new[name], old[name])
-    return sorted((old.keys() | new.keys()) - same)
-
-
-def _agree(one: os.DirEntry[str], other: os.DirEntry[str]) -> bool:
-    if one.is_symlink() or other.is_symlink():
-        is_both = one.is_symlink() and other.is_symlink()
-        return is_both and Path(one).readlink() == Path(other).readlink()
-    return filecmp.cmp(one.path, other.path, shallow=False)
 
 
 def _files_at(place: Path) -> Iterable[Path]:

@@ -1,5 +1,6 @@
 """Matches the two sides of the evidence, and says how each pair is to be compared."""
 
+import copy
 import math
 import statistics
 from collections.abc import Iterator, Sequence
@@ -75,6 +76,13 @@ class Comparison:
         self.family = evidence.family or budget.family(
             len(self._timed) + self._gated_host_times(), policy, self.base_rules
         )
+
+    def under(self, family: int, is_sequential: bool) -> "Comparison":
+        """The same pairs, with another share of the error rate."""
+        other = copy.copy(self)
+        other.evidence = self.evidence.but(family=family, sequential=is_sequential)
+        other.family = family
+        return other
 
     @cached_property
     def moved_overheads(self) -> dict[str, Pair]:

@@ -13,7 +13,7 @@ from unittest import mock
 
 from bench_action import git
 from bench_action.action import stages
-from bench_action.run.request import Observer
+from bench_action.run.observer import Observer
 from tests.github.standin import GitHub
 from tests.support import Repo
 

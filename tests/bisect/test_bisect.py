@@ -13,7 +13,7 @@ from bench_action.bisect.search import narrow
 from bench_action.errors import UserError
 from bench_action.report.bisect import render
 from bench_action.report.grid import Screen
-from bench_action.run.request import Request
+from bench_action.schedule.request import Request
 from tests.history.scripted import Machine, commit_time
 from tests.support import SHARED, Repo, comparison_of, evidence_of, measured, needs_shared, refused
 

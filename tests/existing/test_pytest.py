@@ -2,8 +2,8 @@
 
 import pytest
 
-from bench_action.pipeline.run import listing
-from bench_action.run.request import Request
+from bench_action.run.loop import listing
+from bench_action.schedule.request import Request
 from bench_action.selection import Selection
 from tests.support import Repo
 

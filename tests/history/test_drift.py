@@ -1,9 +1,9 @@
 import pytest
 
-from bench_action.pipeline.run import gather
 from bench_action.policy import Pin
 from bench_action.results.model import Pinned
-from bench_action.run.request import Request
+from bench_action.run.loop import gather
+from bench_action.schedule.request import Request
 from tests.history.scripted import CONFIG, commit_time
 from tests.support import evidence_of, judge_with, measured, noisy_runs, refused
 

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from bench_action.measure.side import Side
+from bench_action.processes.pool import Pool
 from bench_action.variants.isolation import Isolation
 from bench_action.variants.project import Address
+from bench_action.variants.variant import Variant
 from bench_action.worker import warming
 from bench_action.worker.messages import Enter, Target
 
@@ -30,12 +31,13 @@ def test_three_rounds_load_the_project_once_if_they_may(repo, tmp_path, starts_a
     file, project = repo.path / "kernels/bench_one.py", Address.of(repo.path, [], None).open()
     notes = {"files": {str(file): str(file.parent)}, "modules": ["json"], "variables": {}}
     warming.notes(tmp_path, "head", repo.path).write_text(json.dumps(notes))
-    side = Side("head", project, tmp_path, "auto", Isolation(project, tmp_path / "own"))
+    variant = Variant("head", project, Isolation(project, tmp_path / "own"))
+    pool = Pool(tmp_path, "auto")
     try:
         for _ in range(3):
-            worker = side.worker(forks=True)
+            worker = pool.lease(variant, forks=True)
             worker.call(Enter(Target(file, file.parent, "one"), is_watched=False))
             worker.end_round()
     finally:
-        side.close()
+        pool.close()
     assert len((repo.path / "log").read_text().split()) == loads

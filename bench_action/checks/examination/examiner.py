@@ -9,10 +9,10 @@ from bench_action.checks.examination.menu import Order
 from bench_action.checks.sanitizers import UnderComputeSanitizer, UnderOclgrind
 from bench_action.checks.survey import Anatomy
 from bench_action.errors import UserError
-from bench_action.measure.sources.functions.catalog import Entry
 from bench_action.outputs.tolerance import Tolerance
 from bench_action.processes.worker import Fault, Hang, Worker
 from bench_action.results.model import CheckResult
+from bench_action.sources.functions.discovery import Entry
 from bench_action.verdict import checks
 
 _GROSS = 100  # times the tolerance; a smaller error may be one seed's bad luck

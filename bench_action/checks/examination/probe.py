@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
@@ -11,66 +11,76 @@ from functools import cache, partial
 from bench_action.checks.examination import menu, sizes, tree
 from bench_action.checks.examination.examiner import Examiner, Subject
 from bench_action.checks.examination.menu import Order
-from bench_action.checks.examination.tools import Crew, home
+from bench_action.checks.examination.tools import Crew
+from bench_action.checks.findings import Checked
 from bench_action.checks.survey import Code, Dissect
 from bench_action.errors import UserError
-from bench_action.measure.probe import Probe, Profile, Scene
-from bench_action.measure.side import Side
 from bench_action.outputs.tolerance import Tolerance
+from bench_action.policy import Policy
+from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault, Worker
+from bench_action.progress import Progress
 from bench_action.results.model import CheckResult, Measurement
+from bench_action.sources.functions.discovery import Entry
+from bench_action.sources.functions.subject import Subject as Benchmark
 from bench_action.units import plural
-from bench_action.verdict.comparison import Comparison
 from bench_action.worker import messages
 
 _PATIENCE_S = 15
 
 
-class Examination(Probe):
-    def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
+def check_results(
+    benchmarks: Sequence[Benchmark],
+    pool: Pool,
+    progress: Progress,
+    policy: Policy,
+    commit: str | None,
+    replay: str | None,
+    is_stored: bool,
+) -> Checked:
+    return Examination(pool, progress, policy, commit).examine(benchmarks, replay, is_stored)
+
+
+class Examination:
+    def __init__(self, pool: Pool, progress: Progress, policy: Policy, commit: str | None) -> None:
+        self._pool, self._progress, self._policy, self._commit = pool, progress, policy, commit
         self._tree = cache(tree.digest)
 
-    def examine(self, comparison: Comparison) -> Profile:
-        scene, subjects = self.scene, []
-        facts: dict[tuple[str, str], dict[str, object]] = {}
-        replay = Order.parse(scene.replay) if scene.replay else None
-        for id, pair in comparison.pairs.items():
-            head, base = pair.head, pair.base if pair.is_comparable else None
-            if not (
-                head and head.status == "passed" and head.varies and ("head", id) in scene.entries
-            ):
+    def examine(
+        self, benchmarks: Sequence[Benchmark], text: str | None, is_stored: bool
+    ) -> Checked:
+        subjects, results, codes = [], {}, {}
+        replay = Order.parse(text) if text else None
+        for benchmark in benchmarks:
+            head, base, entries = benchmark.head, benchmark.base, benchmark.entries
+            if not (head.status == "passed" and head.varies) or benchmark.is_serial:
                 continue
-            code = self._code(scene.head, head)
-            old = base and (self._code(scene.base, base) if scene.base else base.code)
-            facts["head", id], facts["base", id] = {"code": code}, {"code": old}
-            if (
-                base
-                and code
-                and code == old
-                and not replay
-                and (base.checks or not scene.is_stored)
-            ):
-                facts["head", id]["checks"] = base.checks
-            elif subject := self._subject(comparison, head, base):
+            self._head = entries["head"].variant
+            code = self._code(entries["head"], head)
+            old = base.code if base else None
+            if base and "base" in entries:
+                old = self._code(entries["base"], base)
+            codes["head", head.id], codes["base", head.id] = code, old
+            if base and code and code == old and not replay and (base.checks or not is_stored):
+                results["head", head.id] = base.checks
+            elif subject := self._subject(entries, head, base):
                 subjects.append(subject)
         if subjects:
-            scene.stage(
+            self._progress.stage(
                 f"Trying other inputs on {plural(len(subjects), 'benchmark')}", len(subjects)
             )
             self._replay(subjects, replay) if replay else self._run(subjects)
         for subject in subjects:
             for side, found in (("head", subject.head), ("base", subject.base)):
-                in_order = sorted(found.values(), key=_place)
-                facts[side, subject.id]["checks"] = in_order
-        return Profile(of_benchmarks=facts)
+                results[side, subject.id] = sorted(found.values(), key=_place)
+        return Checked(results, codes)
 
-    def _code(self, side: Side, record: Measurement) -> str | None:
+    def _code(self, entry: Entry, record: Measurement) -> str | None:
         """Equal only where the checks would come out the same."""
-        side = side.home(record.id)
-        root, target = side.project.root, self.scene.entries[side.name, record.id].target
+        side = entry.variant
+        root, target = side.project.root, entry.target
         with contextlib.suppress(Fault):
-            worker = side.worker(record.device)
+            worker = self._pool.lease(side, record.device)
             # At other sizes, CUDA work may launch kernels that its fingerprint knows nothing of.
             # A build may run Python that no benchmark imports.
             is_narrow = record.is_cuda and record.fingerprint and not side.isolation.is_built
@@ -83,23 +93,20 @@ class Examination(Probe):
         return None
 
     def _subject(
-        self, comparison: Comparison, head: Measurement, base: Measurement | None
+        self, entries: Mapping[str, Entry], head: Measurement, base: Measurement | None
     ) -> Subject | None:
-        scene = self.scene
-        sides = ["head", *["base"] * bool(base and scene.base)]
-        entries = {side: scene.entries[side, head.id] for side in sides}
         try:
-            anatomy = scene.head.worker(head.device).call(
+            anatomy = self._pool.lease(self._head, head.device).call(
                 Dissect(entries["head"].target), entries["head"].timeout
             )
         except Fault:
             return None  # the next round meets the same fault, and reports it
-        seed = int(scene.head.commit[:8], 16) if scene.head.commit else random.getrandbits(32)
+        seed = int(self._commit[:8], 16) if self._commit else random.getrandbits(32)
         stored = {check.name: check for check in base.checks} if base else {}
         if earlier := next(filter(None, map(_order_of, stored.values())), None):
             mask = (1 << menu.SIZE_BITS) - 1  # at the sizes that the baseline was checked at
             seed = seed & ~mask | earlier.seed & mask
-        binds = base and base.tolerance and not comparison.policy.trusts(head.id)
+        binds = base and base.tolerance and not self._policy.trusts(head.id)
         tolerance = Tolerance(**vars(base.tolerance)) if binds and base else None
         patience = _PATIENCE_S + 10 * (head.cost or 0)
         return Subject(
@@ -122,13 +129,13 @@ class Examination(Probe):
                     _sizes(examiner, subject)
                 if subject.anatomy.backend != "Cuda":
                     _further(examiner, subject)
-                self.scene.advance(subject.id)
+                self._progress.advance(subject.id)
         for subject in cuda:  # processes take turns on a GPU, so the tools would starve these
             _further(examiner, subject)
 
     def _replay(self, subjects: Sequence[Subject], order: Order) -> None:
         tool = "oclgrind" if order.name in menu.OCLGRIND else order.name
-        with contextlib.closing(Crew(self.scene, tool, self._traits())) as crew:
+        with contextlib.closing(Crew(self._pool, tool, self._traits())) as crew:
             if not crew.is_installed:
                 raise UserError(f"--vary {order}: its tool is not installed. See docs/checks.md.")
             for subject in subjects:
@@ -150,7 +157,7 @@ class Examination(Probe):
                     put(Examiner(crew.worker), subject)
 
         crews = [
-            (Crew(self.scene, tool, self._traits() if tool == "oclgrind" else {}), put, own)
+            (Crew(self._pool, tool, self._traits() if tool == "oclgrind" else {}), put, own)
             for tool, put, own in lanes
             if own
         ]
@@ -167,11 +174,11 @@ class Examination(Probe):
                     crew.dismiss()
 
     def _own_worker(self, name: str, subject: Subject) -> Worker:
-        return home(self.scene, name, subject).worker(subject.device)
+        return self._pool.lease(subject.entries[name].variant, subject.device)
 
     def _traits(self) -> dict[str, object]:
-        with contextlib.suppress(UserError):
-            return self.scene.head.ask(messages.Traits()) or {}
+        with contextlib.suppress(UserError, Fault):
+            return self._pool.lease(self._head).call(messages.Traits())
         return {}
 
 

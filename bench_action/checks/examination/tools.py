@@ -10,9 +10,9 @@ from typing import Any
 from bench_action.checks.examination.examiner import Subject
 from bench_action.checks.examination.menu import COMPUTE_SANITIZER
 from bench_action.checks.sanitizers import LOG_VARIABLE
-from bench_action.measure.probe import Scene
-from bench_action.measure.side import Side
-from bench_action.processes.worker import Worker, end_rounds
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Worker
+from bench_action.variants.variant import Variant
 
 # NVIDIA's own libraries order their accesses in ways that racecheck does not follow.
 _LIBRARIES = "regex=cutlass|cublas|nvjet|xmma|cudnn|gemm|gemv|nccl|flash"
@@ -25,11 +25,11 @@ class Dismissed(Exception):
 class Crew:
     """One thread uses and closes it; another may dismiss it."""
 
-    def __init__(self, scene: Scene, tool: str, traits: Mapping[str, Any]) -> None:
-        self._scene = scene
+    def __init__(self, pool: Pool, tool: str, traits: Mapping[str, Any]) -> None:
+        self._pool, self._own = pool, pool.group()
         self._tool = tool
         self._traits = dict(traits)
-        self._workers: dict[tuple[str, Path, str], Worker] = {}
+        self._workers: dict[tuple[Variant, str | None], Worker] = {}
         self._is_dismissed = False
 
     @property
@@ -41,8 +41,8 @@ class Crew:
     def worker(self, name: str, subject: Subject) -> Worker:
         if self._is_dismissed:
             raise Dismissed
-        side = home(self._scene, name, subject)
-        key = _key(side, subject)
+        side = subject.entries[name].variant
+        key = side, subject.device
         if key not in self._workers or not self._workers[key].is_alive:
             self._workers[key] = self._started(side, subject.device)
         return self._workers[key]
@@ -55,8 +55,10 @@ class Crew:
         if self._tool in ("oclgrind", *COMPUTE_SANITIZER):  # whose processes start under the tool
             return
         for subject in subjects:
-            for side in (home(self._scene, name, subject) for name in subject.entries):
-                self._workers[_key(side, subject)] = side.worker(subject.device, forks=True)
+            for side in (subject.entries[name].variant for name in subject.entries):
+                self._workers[side, subject.device] = self._pool.lease(
+                    side, subject.device, forks=True
+                )
 
     def dismiss(self) -> None:
         self._is_dismissed = True
@@ -65,15 +67,16 @@ class Crew:
 
     def close(self) -> None:
         """A template lives on."""
-        end_rounds(self._workers.values())
+        for wait in [worker.ending() for worker in self._workers.values()]:
+            wait()
         self._workers.clear()
 
-    def _started(self, side: Side, device: str | None) -> Worker:
+    def _started(self, side: Variant, device: str | None) -> Worker:
         if self._tool == "oclgrind":
-            return side.new_worker("oclgrind", posing_as={} if device else self._traits)
+            return self._own.lease(side, "oclgrind", traits={} if device else self._traits)
         if self._tool not in COMPUTE_SANITIZER:
-            return side.new_worker(device or side.device)
-        log = side.scratch / f"{self._tool}-{secrets.token_hex(4)}.log"
+            return self._own.lease(side, device)
+        log = self._pool.scratch / f"{self._tool}-{secrets.token_hex(4)}.log"
         under = [
             # Or torch would cut every array from a few large blocks, with no ends to pass.
             *("env", f"{LOG_VARIABLE}={log}", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"),
@@ -93,15 +96,7 @@ class Crew:
                 else ()
             ),
         ]
-        return side.new_worker(device or side.device, under)
-
-
-def home(scene: Scene, name: str, subject: Subject) -> Side:
-    return (scene.head if name == "head" else scene.base or scene.head).home(subject.id)
-
-
-def _key(side: Side, subject: Subject) -> tuple[str, Path, str]:
-    return side.name, side.project.root, subject.device or side.device
+        return self._own.lease(side, device, under=under)
 
 
 def _compute_sanitizer() -> str | None:

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from bench_action.hooks.imports import is_installed
-from bench_action.measure.side import Side
 from bench_action.profiles.python import definitions
 from bench_action.profiles.python.definitions import Definition
 from bench_action.profiles.python.in_worker import Stack
 from bench_action.profiles.python.turns import Chain, Turn, Turns
 from bench_action.results.model import Function, Location
+from bench_action.variants.variant import Variant
 
 Sampled = tuple[list[dict[Stack, float]], list[dict[Stack, float]]]
 """The base's turns, and the head's."""
@@ -23,12 +23,12 @@ _SOURCE_FOLDERS = ("", "src", "python", "lib")
 
 
 class Names:
-    def __init__(self, base: Side, head: Side) -> None:
+    def __init__(self, base: Variant, head: Variant) -> None:
         self._sides = base, head
         self._source = cache(self._find_source)
         self._files: tuple[dict[str, list[Definition]], ...] = ({}, {})
         self._functions: dict[Definition, Function] = {}
-        edited = [name for name in head.isolation.edited if name.endswith(".py")]
+        edited = [name for name in head.diff if name.endswith(".py")]
         for name in edited[:_MOST_EDITED]:  # a function may have come from any of them
             self._read(name)
 

@@ -1,1 +1,0 @@
-"""The parent process: checkouts, workers, rounds and the device lock."""

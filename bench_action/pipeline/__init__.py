@@ -1,1 +1,0 @@
-"""The pipeline: from a request to the evidence that `verdict.judge` rules on."""

@@ -1,0 +1,130 @@
+"""Owns every worker process: those of the present round, and the templates that fork them."""
+
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bench_action.processes.worker import Worker
+from bench_action.variants.variant import Variant
+from bench_action.worker import warming
+from bench_action.worker.messages import Start
+
+_MUCH_MORE = 1.1
+
+
+class _Key(NamedTuple):
+    variant: Variant
+    device: str
+    forks: bool
+    preloaded: tuple[str, ...] | None
+    has_traits: bool
+
+
+class Pool:
+    """A worker dies with the thread that started it, so another thread takes a `group`."""
+
+    def __init__(self, scratch: Path, device: str, seed: int | None = None) -> None:
+        self.scratch = scratch
+        """The workers' own files."""
+        self.device = device
+        """The selector, for benchmarks that name none."""
+        self._seed = random.getrandbits(32) if seed is None else seed
+        """Of Python's hashes, and of draws that name no seed. All variants get the same."""
+        self._workers: dict[_Key, Worker] = {}
+        self._template_sizes: dict[tuple[Variant, str | None], int] = {}
+        self._groups: list[Pool] = []
+
+    def lease(
+        self,
+        variant: Variant,
+        device: str | None = None,
+        *,
+        forks: bool = False,
+        preloaded: tuple[str, ...] | None = None,
+        traits: Mapping[str, Any] | None = None,
+        under: Sequence[str] = (),
+    ) -> Worker:
+        """The same worker until its round ends or it dies.
+
+        One that `forks` is a template with a child, and gets a new child in each round.
+        `traits` are those of the device that a simulator stands in for.
+        `under` is a command to start it by, such as a sanitizer.
+        """
+        key = _Key(variant, device or self.device, forks, preloaded, bool(traits))
+        if key not in self._workers or not self._workers[key].is_alive:
+            start = Start(
+                key.device,
+                self.scratch,
+                variant.name,
+                forks=forks,
+                preloaded=preloaded,
+                seed=self._seed,
+                posing_as=dict(traits or {}),
+            )
+            self._workers[key] = Worker(variant.isolation, start, under)
+        return self._workers[key]
+
+    def lease_for_tool(self, variant: Variant, kind: str, frameworks: Sequence[str] = ()) -> Worker:
+        """For the suites of another tool."""
+        ours = (f"bench_action.worker.existing.{name}" for name in (kind, "trial"))
+        return self.lease(variant, forks=True, preloaded=(*ours, *frameworks))
+
+    def in_use(self, variant: Variant) -> Worker:
+        """The worker that this round has for a variant's own functions."""
+        is_forked = any(
+            key.variant is variant and key.forks and key.preloaded is None and worker.is_alive
+            for key, worker in self._workers.items()
+        )
+        return self.lease(variant, forks=is_forked)
+
+    def group(self, scratch: Path | None = None) -> "Pool":
+        """Workers apart from the round's, which end with this pool at the latest."""
+        self._groups.append(group := Pool(scratch or self.scratch, self.device, self._seed))
+        return group
+
+    def start_template(self, variant: Variant, device: str | None) -> None:
+        """For later rounds, while the first goes on: it may have seconds of imports to do."""
+        if (variant, device) not in self._template_sizes:
+            self._template_sizes[variant, device] = self._import_size(variant)
+            self.lease(variant, device, forks=True)
+
+    def update_templates(self) -> None:
+        """Starts those again that began before the first round had imported much more."""
+        for (variant, device), size in self._template_sizes.items():
+            if (now := self._import_size(variant)) > _MUCH_MORE * size:
+                self._template_sizes[variant, device] = now
+                self.lease(variant, device, forks=True).close()
+                self.lease(variant, device, forks=True)
+
+    def end_round(self, variants: Iterable[Variant] | None = None) -> None:
+        """Each worker's process ends. All begin to before any is waited for."""
+        chosen = None if variants is None else set(variants)
+        workers = (w for k, w in self._workers.items() if chosen is None or k.variant in chosen)
+        for wait in [worker.ending() for worker in workers]:
+            wait()
+
+    def interrupt(self) -> None:
+        """From another thread: each worker's user sees a crash."""
+        for worker in list(self._workers.values()):
+            worker.interrupt()
+
+    def begin_round(self, keeps_templates: bool) -> None:
+        """Without its templates, a round has a new Python and a new seed."""
+        self._close(lambda key: not (key.forks and keeps_templates))
+        if not keeps_templates:
+            self._seed = random.getrandbits(32)
+
+    def close(self) -> None:
+        """Ends every process. The pool can be used again."""
+        self._close(lambda key: True)
+        while self._groups:
+            self._groups.pop().close()
+
+    def _close(self, is_due: Callable[[_Key], bool]) -> None:
+        for key in list(filter(is_due, self._workers)):
+            self._workers.pop(key).close()
+
+    def _import_size(self, variant: Variant) -> int:
+        notes = warming.notes(self.scratch, variant.name, variant.project.root)
+        return notes.stat().st_size if notes.exists() else 0

@@ -1,0 +1,212 @@
+"""Does the planner's jobs, and yields each fact as it is found."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bench_action.checks.examination.probe import check_results
+from bench_action.devices import machine
+from bench_action.errors import UserError
+from bench_action.processes.lock import device_lock
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Fault
+from bench_action.profiles import peak
+from bench_action.profiles.counts.counter import count_instructions
+from bench_action.profiles.health import GpuWatch
+from bench_action.profiles.python.profiler import profile_calls
+from bench_action.progress import Progress
+from bench_action.results.model import Device
+from bench_action.schedule import facts, jobs
+from bench_action.schedule.facts import Fact
+from bench_action.schedule.goal import Goal
+from bench_action.schedule.stopping import QUICK_ROUND_S
+from bench_action.sources.commands import discovery as commands
+from bench_action.sources.commands import round as command_round
+from bench_action.sources.functions import discovery as functions
+from bench_action.sources.functions import reach
+from bench_action.sources.functions import round as function_round
+from bench_action.sources.model import Offer, RoundTerms
+from bench_action.variants.file_watch import FileWatch
+from bench_action.variants.workspace import Workspace
+from bench_action.worker import messages
+
+
+class Executor:
+    """What it opens is closed with `stack`. From the first round on, it holds the device's lock."""
+
+    def __init__(
+        self,
+        goal: Goal,
+        workspace: Workspace,
+        pool: Pool,
+        progress: Progress,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._goal, self._workspace, self._pool = goal, workspace, pool
+        self._progress, self._stack = progress, stack
+        self._device = Device(name="", kind="cpu")
+        self._gpu: GpuWatch | None = None
+        self._changed_files = self._watch_changed_files()
+
+    def run(self, batch: Sequence[jobs.Job]) -> Iterator[Fact]:
+        yield from self._discover([job for job in batch if isinstance(job, jobs.Discover)])
+        for job in batch:
+            match job:
+                case jobs.Identify():
+                    self._device = self._identify()
+                    yield facts.Identified(self._device)
+                case jobs.Round():
+                    yield from self._round(job)
+                case jobs.CheckResults():
+                    request, commit = self._goal.request, self._goal.head.commit
+                    yield check_results(
+                        job.subjects,
+                        self._pool,
+                        self._progress,
+                        self._goal.policy,
+                        commit,
+                        request.replay,
+                        request.for_baseline,
+                    )
+                case jobs.ProveUnreached():
+                    self._progress.stage("Finding what the change can reach")
+                    self._pool.end_round()
+                    ids = reach.unreached(job.base, job.candidates, self._pool)
+                    yield facts.Unreached(job.comparison, ids, secrets.token_hex(8))
+                case jobs.Explain():
+                    yield self._explain(job)
+
+    def _discover(self, batch: Sequence[jobs.Discover]) -> Iterator[facts.Found]:
+        faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}
+        if any(job.is_alone for job in batch):
+            self._pool.close()
+        began = self._begin_step()
+        begun = [
+            functions.Discovery(self._pool, job.variant, job.files, faults[job.variant])
+            for job in batch
+        ]
+        for job, discovery in zip(batch, begun, strict=True):
+            is_rest, homes = job.variant is self._goal.whole_suite, dict[str, str]()
+            # The rest of the suite is only listed, so its faults are no concern of this run's.
+            with contextlib.suppress(UserError) if is_rest else contextlib.nullcontext():
+                for offers in discovery.offers():
+                    homes |= {offer.spec.id: offer.file for offer in offers}
+                    yield self._found(job, offers, began)
+                    began = self._begin_step()
+            offers = (
+                commands.offers(job.variant) if is_rest or not self._goal.request.suites else []
+            )
+            for offer in offers if job.variant.isolation.is_working_tree else ():
+                if file := homes.get(offer.spec.id):
+                    raise UserError(
+                        f"{offer.file} and {file} both define '{offer.spec.id}'. Rename one."
+                    )
+            yield self._found(job, offers, began)
+
+    def _found(self, job: jobs.Discover, offers: list[Offer], began: float) -> facts.Found:
+        described = [replace(o, spec=job.side.described(o.spec, job.variant)) for o in offers]
+        return facts.Found(job, described, time.monotonic() - began, self._has_opened_change())
+
+    def _identify(self) -> Device:
+        """The device that the selector picks."""
+        head, base = self._goal.head, self._goal.base
+        uses_one = any(suite.kind in ("", "script") for suite in head.project.suites)
+        if not uses_one and self._pool.device in ("auto", "cpu"):
+            return Device(**machine.identity())
+        # Opening a device is slow, so the base does it meanwhile.
+        sides = [head, base] if base and base.project.suites else [head]
+        waits = [self._pool.lease(side.own[0]).send(messages.Identify()) for side in sides]
+        try:
+            device = Device(**waits[0]())
+        except Fault as fault:
+            raise UserError(
+                f"the device cannot be opened: {fault}. Check its driver with `clinfo`.\n"
+                + (fault.finding.log or "")
+            ) from None
+        for wait in waits[1:]:
+            with contextlib.suppress(Fault):
+                wait()
+        return device
+
+    def _round(self, job: jobs.Round) -> Iterator[Fact]:
+        is_the_very_first = self._gpu is None
+        if self._gpu is None:
+            self._stack.enter_context(device_lock(self._device, self._progress.stage))
+            self._gpu = GpuWatch(self._device)
+        for run in job.runs:
+            for offer in reversed(list(run.task.offers.values())):
+                if isinstance(offer.entry, commands.Entry):
+                    command_round.build(offer.entry, self._workspace)
+        if job.title:
+            steps = sum(run.stage.left if run.stage else 1 for run in job.runs)
+            self._progress.stage(job.title, steps)
+        started = began = self._begin_step()
+        if not is_the_very_first:  # which has the processes that found the benchmarks
+            self._pool.end_round()
+            self._gpu.while_idle()
+            self._pool.begin_round(job.keeps_templates or job.is_first)
+        fresh = sum(run.task.processes == "fresh" for run in job.runs)
+        forks, costs = not job.is_first and (job.keeps_templates or fresh > 1), 0.0
+        for run in job.runs:
+            if run.task.offers[next(iter(run.task.offers))].spec.command:
+                outcome = command_round.measure(run.task, self._workspace)
+            else:
+                terms = RoundTerms(len(job.runs), forks, self._rounds_follow(began - started))
+                outcome = function_round.measure(run.task, terms, self._pool)
+            costs += outcome.cost
+            yield facts.Measured(run, outcome, time.monotonic() - began, self._has_opened_change())
+            self._progress.advance(run.origin)
+            began = self._begin_step()
+        self._gpu.while_busy()
+        if job.is_first:
+            self._pool.update_templates()
+            yield facts.RoundEnded(gpu=self._gpu.health)
+        else:
+            control = self._control(job)
+            yield facts.RoundEnded(time.monotonic() - started - costs, control, self._gpu.health)
+
+    def _rounds_follow(self, elapsed_s: float) -> bool:
+        """While the first round is under way: whether its programs are worth keeping."""
+        request = self._goal.request
+        if request.rounds is not None:
+            return request.rounds > 1
+        is_compared = self._goal.base or request.baselines is not None or request.for_baseline
+        return bool(is_compared) or elapsed_s < QUICK_ROUND_S
+
+    def _control(self, job: jobs.Round) -> float | None:
+        """The time of a kernel that never changes: when it moves, the machine has moved."""
+        heads = (run.task.offers["head"].entry for run in job.runs)
+        for entry in (e for e in heads if isinstance(e, functions.Entry) and not e.target.kind):
+            with contextlib.suppress(Fault):
+                return self._pool.in_use(entry.variant).call(messages.Control())
+            break
+        return None
+
+    def _explain(self, job: jobs.Explain) -> facts.Explained:
+        pool, head = self._pool, self._goal.head.own[0]
+        pool.end_round()
+        limits = peak.of(self._device, pool, head, job.peak == "measure") if job.peak else None
+        counts, warnings = count_instructions(job.to_count, pool, self._device, self._progress)
+        return facts.Explained(
+            profile_calls(job.slower, pool, self._progress), counts, limits, warnings
+        )
+
+    def _watch_changed_files(self) -> FileWatch | None:
+        head = self._goal.head.own[0]
+        root = head.project.root
+        with contextlib.suppress(OSError):
+            if files := [root / name for name in head.diff if (root / name).is_file()]:
+                watch = self._stack.enter_context(contextlib.closing(FileWatch(root / ".git/HEAD")))
+                watch.set(files)
+                return watch
+        return None
+
+    def _begin_step(self) -> float:
+        if self._changed_files:
+            self._changed_files.set([])
+        return time.monotonic()
+
+    def _has_opened_change(self) -> bool:
+        return self._changed_files is not None and self._changed_files.is_tripped()

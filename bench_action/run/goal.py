@@ -1,0 +1,110 @@
+"""Turns a request into a goal: checks its sides out, and resolves the policy."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bench_action import git, selection
+from bench_action.errors import UserError
+from bench_action.policy import Policy, Rules
+from bench_action.results import baseline
+from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.request import Request
+from bench_action.variants import sides
+from bench_action.variants.sides import Side, Sides
+from bench_action.variants.variant import Variant
+from bench_action.variants.workspace import Workspace
+from bench_action.verdict import verify
+
+
+def of(request: Request, workspace: Workspace, stored: Sequence[baseline.Found] = ()) -> Goal:
+    verify.validate(Rules.of(workspace.own.config), workspace.own.config_name)
+    main = _main(request, workspace)
+    config = main.head.project.config
+    policy = Policy.resolve(main.base_config or request.base_config, config, request.flags)
+    compared: dict[Name, dict[str, Side]] = {"main": {"head": main.head}}
+    if main.base:
+        compared["main"]["base"] = main.base
+    elif request.mirror:
+        mirrored = replace(main.head.own[0], name="base")
+        compared["main"]["base"] = replace(main.head, own=[mirrored])
+        policy = policy.but(base=policy.head)
+    if main.base and main.earlier:
+        compared["earlier"] = {"head": main.earlier, "base": replace(main.base, for_commands={})}
+    warnings, pin_name = [*main.warnings, *_warnings(request, workspace, main, policy)], None
+    if (pin := policy.pin) and request.drift and (main.base or request.baselines is not None):
+        try:
+            ref = git.nearest_tag(request.cwd, pin.ref)
+            commit = git.resolve(request.cwd, ref)
+            is_the_base = main.base is not None and main.base.commit == commit
+            if not (is_the_base and pin.threshold in (None, policy.threshold)):
+                drift = sides.paired(workspace, commit, name="pin", trusts_head=policy.trusts_head)
+                assert drift.base
+                compared["drift"] = {
+                    "head": main.head if main.base else drift.head,
+                    "base": drift.base,
+                }
+            pin_name = ref
+        except UserError as error:
+            if policy.gates(pin.severity) and not pin.is_on_trial:
+                raise UserError(f"[drift] cannot gate: {error}") from None
+            warnings.append(f"Drift was not measured: {error}")
+    settings, whole = selection.settings(request.settings), _whole_suite(request, workspace, main)
+    return Goal(request, policy, compared, stored, settings, pin_name, whole, warnings)
+
+
+def _main(request: Request, workspace: Workspace) -> Sides:
+    address = workspace.address
+    if request.against is None:
+        return sides.alone(workspace, request.in_copy)
+    if not address.in_repository:
+        raise UserError(
+            f"{address.root} is not a git repository, so there is no ref to compare with."
+        )
+    return sides.paired(
+        workspace,
+        git.resolve(address.root, request.against),
+        request.head and git.resolve(address.root, request.head),
+        trusts_head=request.flags.trusts_head,
+        todays_benchmarks=request.todays_benchmarks,
+    )
+
+
+def _whole_suite(request: Request, workspace: Workspace, main: Sides) -> Variant | None:
+    head = main.head.own[0]
+    config = head.project.config
+    if request.head or not (request.suites and (config.suite is not None or config.command)):
+        return None
+    configs = [config, *([main.base.project.config] if main.base else ())]
+    is_needed = request.baselines or request.for_baseline
+    is_needed = is_needed or any(config.verify or config.derived for config in configs)
+    # A script shows its benchmarks only by running to its end, and is not run in place.
+    has_script = any(name.startswith("script:") for name in config.suite or ())
+    if has_script and not is_needed:
+        return None
+    with contextlib.suppress(UserError):
+        address = replace(workspace.address, suites=())
+        if has_script and head.project.root == address.root:
+            head = sides.alone(workspace, in_copy=True).head.own[0]
+        project = address.open_in(head.project.root)
+        return replace(head, name="rest", project=project)
+    return None
+
+
+def _warnings(request: Request, workspace: Workspace, main: Sides, policy: Policy) -> list[str]:
+    own, ref, found = workspace.own, request.against, []
+    if not request.device and policy.device != own.config.device:
+        found.append(
+            f"The config's device went from {policy.device or 'auto'} to "
+            f"{own.config.device or 'auto'}; the base's applies until this is merged or accepted."
+        )
+    if main.head.project.config.command and request.suites:
+        found.append("A suite was named, so no [[command]] was run.")
+    commit = main.base.commit if main.base and not request.head else None
+    is_behind = commit and not git.is_ancestor(own.root, commit)
+    if commit and is_behind and git.attempt(own.root, "merge-base", commit, "HEAD"):
+        found.append(
+            f"{ref} has commits that this branch lacks, and their effects count here too. "
+            f"Merge it, or compare with where the branch left it: --against {ref}..."
+        )
+    return found

@@ -1,0 +1,89 @@
+"""Benchmarks are screened in shared processes, and a change is confirmed in fresh ones.
+
+What a neighbour leaves behind, in the allocator for instance, is the same in every round, so no
+statistic removes it. A process for each benchmark would, at several times the cost of a verdict.
+So only a benchmark that is about to be called slower or faster gets one.
+"""
+
+import statistics
+from collections.abc import Collection, Sequence
+
+from bench_action.schedule.facts import Measured
+from bench_action.stats import looks
+from bench_action.verdict import timing
+from bench_action.verdict.comparison import Comparison, Pair
+from bench_action.verdict.verify import Verifier
+
+_BEYOND_NOISE = 0.5  # of one round; it only decides how early the fresh rounds begin
+_MOST_OF_IT = 0.75
+
+
+def suspects(comparison: Comparison, ids: Collection[str], verifier: Verifier | None) -> set[str]:
+    """Those among `ids` that seem to have changed, or that a false expression may rest on."""
+    if comparison.evidence.mode != "paired" or not ids:
+        return set()
+    pairs = comparison.pairs
+    found = {id for id in ids if id in pairs and _moved(comparison, pairs[id])}
+    if verifier and any(check.passed is False for check in verifier.checks()):
+        found |= verifier.needed().intersection(ids)
+    return found
+
+
+def counted(runs: Sequence[Measured]) -> Sequence[Measured]:
+    """Once a benchmark has been given fresh processes, its rounds in shared ones do not count."""
+    if (start := _first_apart(runs)) is None:
+        return runs
+    if is_confirmed(runs):
+        return [*runs[: start - 1], *runs[start:]]  # so that it is judged at a planned look
+    return [run for run in runs if not run.outcome.was_shared]
+
+
+def is_on_a_gpu(first: Measured) -> bool:
+    """There a process is slow to start, and one round is precise enough to confirm the others."""
+    device = first.outcome.descriptions["head"].device if first.run.is_first else None
+    return device is not None and device.kind == "gpu" and first.outcome.may_fork
+
+
+def is_confirmed(runs: Sequence[Measured]) -> bool:
+    """On a GPU: whether the first fresh round showed most of the shared ones' change."""
+    start = _first_apart(runs)
+    if not (start and is_on_a_gpu(runs[0]) and all(r.outcome.has_samples("base") for r in runs)):
+        return False
+    shared, fresh = statistics.median(map(_change, runs[:start])), _change(runs[start])
+    return fresh * shared >= _MOST_OF_IT * shared**2
+
+
+def _first_apart(runs: Sequence[Measured]) -> int | None:
+    return next((i for i, run in enumerate(runs) if run.run.task.processes != "shared"), None)
+
+
+def _change(run: Measured) -> float:
+    base, head = (run.outcome.readings[side][run.run.origin].samples for side in ("base", "head"))
+    return statistics.median(head or [1.0]) / (statistics.median(base or [1.0]) or 1.0) - 1
+
+
+def _is_its_own_doing(comparison: Comparison, pair: Pair) -> bool:
+    """On a GPU, a neighbour can leave settings that choose other kernels, and little else."""
+    base, head, device = pair.base, pair.head, comparison.evidence.head.device
+    if not (base and head and base.fingerprint and head.fingerprint and device):
+        return False
+    old, new = ({launch.kernel for launch in side.launches} for side in (base, head))
+    return device.kind == "gpu" and old == new and base.fingerprint != head.fingerprint
+
+
+def _moved(comparison: Comparison, pair: Pair) -> bool:
+    if not pair.is_timed or _is_its_own_doing(comparison, pair):
+        return False
+    base, head = pair.samples
+    ratios = [new / old for old, new in zip(base.medians, head.medians, strict=False) if old * new]
+    if not ratios:
+        return False
+    ratio = statistics.median(ratios)
+    if max(ratio, 1 / ratio) - 1 > pair.rule.threshold / 100 + _BEYOND_NOISE / len(ratios):
+        return True
+    if comparison.evidence.sequential and len(ratios) < looks.FIRST_LOOK:
+        return False
+    found = timing.assess(comparison, pair)
+    return not isinstance(found, str) and (
+        found.estimate.convicts or found.estimate.decision == "improved"
+    )

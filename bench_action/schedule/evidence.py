@@ -1,0 +1,148 @@
+"""Builds one comparison's evidence from the log. Nothing else does."""
+
+from collections.abc import Mapping, Sequence
+
+from bench_action.checks.findings import Checked
+from bench_action.profiles import control, health
+from bench_action.results import baseline, renames
+from bench_action.results.model import Device, Evidence, Measurement, Results
+from bench_action.schedule.facts import Explained, Identified, Log, RoundEnded, Unreached
+from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.lineup import Lineup
+from bench_action.schedule.placement import runnable
+from bench_action.schedule.records import History
+from bench_action.selection import Selection
+from bench_action.verdict import budget
+
+
+def of(
+    log: Log, goal: Goal, name: Name, histories: Mapping[str, History], lineup: Lineup
+) -> Evidence:
+    request, policy = goal.request, goal.policy
+    sides = {role: _results(log, goal, name, role, histories) for role in goal.sides[name]}
+    head = sides["head"].but(dormant=lineup.dormant, deselected=lineup.deselected)
+    base = sides.get("base")
+    device = _device(log, histories)
+    found = baseline.choose(goal.baselines, device) if device and name == "main" else None
+    base_name = goal.pin_name if name == "drift" else request.against
+    if found and not base:
+        base, base_name = renames.followed(policy.renames, found[1], head), found[0].name
+    if all(history.standing for history in histories.values() if runnable(history.placed)):
+        others = base.benchmarks if base else []
+        lineup = lineup.with_reported(goal, head.benchmarks, others, is_strict=name == "main")
+
+    def selected(side: Results) -> Results:
+        left_out = set(lineup.deselected)
+        records = [record for record in side.benchmarks if record.id not in left_out]
+        return side.but(benchmarks=records, device=device)
+
+    head = selected(head).but(dormant=lineup.dormant, deselected=lineup.deselected)
+    if base:
+        everything = [results for _, results in goal.baselines]
+        base = selected(base) if "base" in sides else without_retired(base, head, everything)
+    evidence = Evidence(
+        head=head,
+        base=base,
+        mode="paired" if "base" in sides else "none" if request.baselines is None else "baseline",
+        base_name=base_name,
+        measure_all=goal.measures_all if name == "main" else request.measure_all,
+        filtered=request.selection != Selection(),
+        command=request.command,
+        family=lineup.family and budget.family(lineup.family, policy, policy.base),
+    )
+    if name != "main":
+        return evidence
+    ends, explained = log.all(RoundEnded), log.last(Explained) or Explained()
+    times, gpu = [end.control for end in ends if end.control], ends[-1].gpu if ends else None
+    checked = [warning for fact in log.all(Checked) for warning in fact.warnings]
+    return evidence.but(
+        head=head.but(control=times, gpu=gpu, peak=explained.peak),
+        shard=lineup.shard,
+        is_replay=request.replay is not None,
+        history=baseline.timeline(found[1]) if found else [],
+        warnings=[
+            *goal.warnings,
+            *_fallbacks(log, goal, histories),
+            *control.warnings(times),
+            *health.warnings(gpu),
+            *checked,
+            *explained.warnings,
+        ],
+    )
+
+
+def without_retired(stored: Results, head: Results, baselines: Sequence[Results]) -> Results:
+    """What a newer baseline, from another device, no longer knows was not deleted by the head."""
+    newest, records = max(baselines, key=lambda results: results.created), stored.benchmarks
+    if newest.created > stored.created:
+        known = {*newest.known_ids(), *head.known_ids()}
+        records = [b for b in records if {b.id, b.origin} & known]
+    return stored.but(benchmarks=records, history=[])
+
+
+def with_dropped(main: Evidence, earlier: Evidence) -> Evidence:
+    """With what the base's own files report, and the head's `benchmark_files` no longer do."""
+    assert main.base and earlier.base
+    known = main.known_ids()
+    dropped = [record for record in earlier.base.benchmarks if record.id not in known]
+    return main.but(base=main.base.but(benchmarks=[*main.base.benchmarks, *dropped]))
+
+
+def _results(
+    log: Log, goal: Goal, name: Name, role: str, histories: Mapping[str, History]
+) -> Results:
+    own = [history for history in histories.values() if role in history.placed]
+    records = [record for history in own for record in history.records(role)]
+    for fact in (fact for fact in log.all(Unreached) if fact.comparison == name):
+        records = [r.but(twin=fact.token) if r.id in fact.ids else r for r in records]
+    if name == "main":
+        records = [_with_findings(log, role, record) for record in records]
+    side, programs = goal.sides[name][role], (h.description(role).programs for h in own)
+    return Results.model_construct(
+        commit=side.commit,
+        dirty=side.dirty,
+        benchmarks=records,
+        programs={digest: files for found in programs for digest, files in found.items()},
+        warnings=list(dict.fromkeys(text for history in own for text in history.warnings(role))),
+    )
+
+
+def _with_findings(log: Log, role: str, record: Measurement) -> Measurement:
+    key = role, record.id
+    for checked in log.all(Checked):
+        if key in checked.results or key in checked.codes:
+            checks = [*record.checks, *checked.results.get(key, ())]
+            record = record.but(checks=checks, code=checked.codes.get(key, record.code))
+    if explained := log.last(Explained):
+        if key in explained.counts:
+            record = record.but(counts=explained.counts[key])
+        if role == "head" and record.id in explained.profiles:
+            record = record.but(profile=explained.profiles[record.id])
+    return record
+
+
+def _device(log: Log, histories: Mapping[str, History]) -> Device | None:
+    """Benchmarks that use no OpenCL device ran on another one than the selector picked."""
+    heads = (h for h in histories.values() if "head" in h.placed)
+    used = (h.description("head").device for h in heads if not h.placed["head"].spec.device)
+    identified = log.last(Identified)
+    picked = identified.device if identified else None
+    return min(filter(None, used), key=baseline.precedence, default=picked)
+
+
+def _fallbacks(log: Log, goal: Goal, histories: Mapping[str, History]) -> list[str]:
+    """One benchmark of a new function must not cost a command's others their comparison."""
+    found = []
+    for id in goal.base.for_commands if goal.base else ():
+        runs, history = log.runs("main", id), histories.get(id)
+        if history and history.standing and history.standing[0].is_sound("base"):
+            fault = runs[0].outcome.faults.get("base")
+            if (
+                fault
+                and runs[0].run.task.offers["base"].variant is not history.placed["base"].variant
+            ):
+                found.append(
+                    f"The head's benchmark_files of {id} do not run on the base's code, so the "
+                    f"base ran its own: {str(fault).rstrip('.')}."
+                )
+    return found

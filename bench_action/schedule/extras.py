@@ -1,0 +1,119 @@
+"""Plans the untimed jobs: checks on other inputs, proofs of the same work, and explanations."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from bench_action.paths import shown
+from bench_action.results.summary import typical
+from bench_action.schedule.facts import Found, Identified, Unreached
+from bench_action.schedule.goal import Name
+from bench_action.schedule.jobs import CheckResults, Explain, ProveUnreached
+from bench_action.schedule.view import View
+from bench_action.sources.functions.discovery import Entry
+from bench_action.sources.functions.reach import Candidate
+from bench_action.sources.functions.subject import Subject
+from bench_action.variants.variant import Variant
+from bench_action.verdict import rows
+from bench_action.verdict.comparison import Comparison, Pair
+
+_FEWEST_SAMPLES = 3
+_GROSS = 2  # times
+_LONGEST_PROFILED_NS = 5e9
+
+
+def checks(view: View) -> CheckResults:
+    """Each function that was right on its timed inputs."""
+    subjects = _subjects(view, "main") if view.goal.request.examines else {}
+    return CheckResults([subject for subject in subjects.values() if subject.head.is_sound])
+
+
+def proofs(view: View, name: Name) -> list[ProveUnreached]:
+    """One for each pair of variants in which a callable may do the same work."""
+    request, log, comparison = view.goal.request, view.log, view.comparison(name)
+    is_done = any(fact.comparison == name for fact in log.all(Unreached))
+    if is_done or request.rounds == 1 or comparison.evidence.measure_all:
+        return []
+    files = {o.file for fact in log.all(Found) if fact.opened_change for o in fact.offers}
+    found: dict[tuple[Variant, Variant], list[Candidate]] = defaultdict(list)
+    for id, subject in _subjects(view, name).items():
+        base, head = subject.entries.get("base"), subject.entries["head"]
+        if base and _address(base) == _address(head) and _may_be_the_same(comparison.pairs[id]):
+            history = view.histories(name)[id]
+            # A script is loaded by running all its timings.
+            on_load = history.placed["head"].file in files and head.target.kind != "script"
+            opened = history.runs[0].opened_change or on_load
+            if not (subject.base and subject.base.files == "edited" and name == "main"):
+                found[base.variant, head.variant].append(Candidate(head, subject.head, opened))
+    return [ProveUnreached(name, base, some) for (base, _), some in found.items()]
+
+
+def explanation(view: View) -> Explain:
+    request, comparison = view.goal.request, view.comparison("main")
+    subjects, slower = _subjects(view, "main"), []
+    if request.examines or request.profiles_any:
+        for id in (id for id in subjects if _can_be_profiled(subjects[id], comparison.pairs[id])):
+            row = rows.row(comparison, comparison.pairs[id])
+            # `profiles_any` is for a caller that judges the rounds by a test of its own.
+            if (row.change or 0) > 0 and (request.profiles_any or row.outcome == "regressed"):
+                slower.append((subjects[id], row.change or 0))
+    counts = view.goal.head.project.config.counts if request.counts is None else request.counts
+    to_count = [
+        subject
+        for id, subject in subjects.items()
+        if counts and subject.head.is_sound and subject.head.is_opencl
+        if not comparison.pairs[id].identical
+    ]
+    peak = _peak(view, comparison) if subjects else None
+    return Explain(sorted(slower, key=lambda item: -item[1]), to_count, peak)
+
+
+def _subjects(view: View, name: Name) -> dict[str, Subject]:
+    found, pairs = {}, view.comparison(name).pairs
+    for id, history in view.histories(name).items():
+        task = history.standing[0].run.task if history.standing else None
+        entries = (
+            {s: o.entry for s, o in task.offers.items() if isinstance(o.entry, Entry)}
+            if task
+            else {}
+        )
+        if task and "head" in entries and (pair := pairs.get(id)) and pair.head:
+            base = pair.base if pair.is_comparable else None
+            entries = entries if base else {"head": entries["head"]}
+            found[id] = Subject(pair.head, base, entries, task.processes == "serial")
+    return found
+
+
+def _may_be_the_same(pair: Pair) -> bool:
+    """OpenCL work is the same by its fingerprint, or not at all."""
+    sides = [side for side in (pair.base, pair.head) if side and side.runs and not side.is_opencl]
+    work = {repr([(x.code, x.global_size, x.count) for x in side.launches]) for side in sides}
+    if not (pair.is_timed and len(sides) == 2 and len(work) == 1):
+        return False
+    old, new = (side.runs[0] for side in sides)
+    return min(len(old), len(new)) < _FEWEST_SAMPLES or min(new) <= _GROSS * max(old)
+
+
+def _address(entry: Entry) -> object:
+    target, root = entry.target, entry.variant.project.root
+    return replace(
+        target, file=Path(shown(target.file, root)), suite=Path(shown(target.suite, root))
+    )
+
+
+def _can_be_profiled(subject: Subject, pair: Pair) -> bool:
+    """Work on a device is not where the host's stack is."""
+    head = subject.head
+    if not (pair.is_timed and head.runs and "base" in subject.entries) or subject.is_serial:
+        return False
+    is_on_host = head.unit == "ns" and head.clock == "wall" and not head.is_opencl
+    return is_on_host and typical(head.runs) < _LONGEST_PROFILED_NS
+
+
+def _peak(view: View, comparison: Comparison) -> Literal["measure", "recall"] | None:
+    evidence, identified = comparison.evidence, view.log.last(Identified)
+    if not (identified and identified.device.runtime and evidence.head.device == identified.device):
+        return None
+    is_worth_it = evidence.mode == "none" or any(len(b.runs) > 1 for b in evidence.head.benchmarks)
+    return "measure" if is_worth_it else "recall"

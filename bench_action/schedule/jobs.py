@@ -1,0 +1,101 @@
+"""What the planner can ask for. `run/executor.py` does each, and gives back facts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bench_action.schedule.goal import Name
+from bench_action.schedule.stopping import Terms
+from bench_action.sources.functions.reach import Candidate
+from bench_action.sources.functions.subject import Subject
+from bench_action.sources.model import FirstRound, Task
+from bench_action.variants.sides import Side
+from bench_action.variants.variant import Variant
+
+
+@dataclass(frozen=True)
+class Discover:
+    """Sets a variant up, and finds its benchmarks."""
+
+    side: Side
+    variant: Variant
+    files: Collection[str] | None = None
+    """`None` for all."""
+    is_alone: bool = False
+    """With no other variant's process alive."""
+
+
+@dataclass(frozen=True)
+class Identify:
+    """Opens the device."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The rounds from one look at a benchmark to the next."""
+
+    number: int
+    terms: Terms
+    ids: Collection[str]
+    """The records that these rounds count for. A command reports the others too."""
+    left: int
+    """With this round."""
+    is_obligatory: bool = True
+
+
+@dataclass(frozen=True)
+class Run:
+    """One benchmark's part of a round."""
+
+    comparison: Name
+    origin: str
+    task: Task
+    stage: Stage | None = None
+    """`None` in its first round."""
+
+    @property
+    def is_first(self) -> bool:
+        return isinstance(self.task.start, FirstRound)
+
+
+@dataclass(frozen=True)
+class Round:
+    """Runs each in turn, in processes that no earlier round has used."""
+
+    runs: Sequence[Run]
+    keeps_templates: bool = False
+    """All are timed by a device's clock, so their processes may be forked."""
+    title: str | None = None
+    """Where it begins a stage."""
+
+    @property
+    def is_first(self) -> bool:
+        return self.runs[0].is_first
+
+
+@dataclass(frozen=True)
+class CheckResults:
+    """Tries other inputs."""
+
+    subjects: Sequence[Subject]
+
+
+@dataclass(frozen=True)
+class ProveUnreached:
+    comparison: Name
+    base: Variant
+    candidates: Sequence[Candidate]
+
+
+@dataclass(frozen=True)
+class Explain:
+    """The untimed extras, after the last round."""
+
+    slower: Sequence[tuple[Subject, float]]
+    """To profile, the worst first, each with its change."""
+    to_count: Sequence[Subject]
+    peak: Literal["measure", "recall"] | None
+    """How to come by the device's limits, if they are wanted."""
+
+
+Job = Discover | Identify | Round | CheckResults | ProveUnreached | Explain

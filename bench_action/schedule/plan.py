@@ -1,0 +1,82 @@
+"""The planner: from the facts so far to the next jobs."""
+
+from collections.abc import Iterator, Sequence
+
+from bench_action.checks.findings import Checked
+from bench_action.schedule import extras, lineup, missing_files, rounds
+from bench_action.schedule.facts import Explained, Identified, Log
+from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.jobs import Discover, Identify, Job
+from bench_action.schedule.view import COMPARISONS, View
+from bench_action.sources.functions.discovery import refuse_idle_settings
+
+
+def plan(log: Log, goal: Goal) -> Sequence[Job]:
+    """Nothing once the run is over. Raises UserError where it cannot give a verdict."""
+    if log.last(Explained):
+        return []
+    return rounds.rest_of_stage(log) or next(filter(None, _steps(View(log, goal))))
+
+
+def plan_listing(log: Log, goal: Goal) -> Sequence[Job]:
+    """Only as far as is needed to say what a run would measure."""
+    view = View(log, goal)
+    if not (jobs := _discoveries(view, "main")):
+        lineup.refuse_unknown(goal, view.offers("main", "head"))
+    return jobs
+
+
+def _steps(view: View) -> Iterator[Sequence[Job]]:
+    """A run from start to end. Each step is empty once it is done."""
+    log, goal = view.log, view.goal
+    if not log.last(Checked):
+        yield _discoveries(view, "main")
+        yield [] if log.last(Identified) else [Identify()]
+        yield _placements(view, "main")
+        if not log.has_runs("main"):
+            _refuse_unknown_names(view)
+        yield rounds.first(view, "main")
+        yield missing_files.jobs(view)
+        if goal.head.project.config.command:
+            ids = view.comparison("main").evidence.head.known_ids()
+            lineup.refuse_unknown(goal, view.offers("main", "head"), ids)
+        yield [extras.checks(view)]
+    if not log.has_stages():
+        others: dict[Name, set[str]] = {"drift": view.for_drift, "earlier": view.for_earlier}
+        for name in (name for name, origins in others.items() if origins):
+            yield _discoveries(view, name) if name == "drift" else []
+            yield _placements(view, name)
+            yield rounds.first(view, name)
+        for name in filter(log.has_runs, COMPARISONS):
+            yield extras.proofs(view, name)
+    yield rounds.next_stage(view)
+    yield [extras.explanation(view)]
+
+
+def _discoveries(view: View, name: Name) -> Sequence[Job]:
+    """Until each side's own benchmarks are known."""
+    log, goal, sides = view.log, view.goal, view.goal.sides[name]
+    if goal.whole_suite and log.has_asked(goal.head.own[0]) and not log.has_asked(goal.whole_suite):
+        return [Discover(goal.head, goal.whole_suite)]
+    loaded = {o.file for s in sides.values() for o in log.offers(s.own[0]).values() if o.entry}
+    for side in sides.values():
+        # The other side may hold a port or a lock from the moment that its file is loaded.
+        offers = log.offers(variant := side.own[0]).values()
+        files = {offer.file for offer in offers if offer.is_unloaded_file and offer.file in loaded}
+        if files := {file for file in files if not log.has_asked(variant, file, alone=True)}:
+            return [Discover(side, variant, files, is_alone=True)]
+    for role in sides:
+        view.offers(name, role)
+    return view.discoveries(name)
+
+
+def _placements(view: View, name: Name) -> Sequence[Job]:
+    """Until it is known where each chosen benchmark is to be tried next."""
+    view.histories(name)
+    return view.discoveries(name)
+
+
+def _refuse_unknown_names(view: View) -> None:
+    lineup.refuse_unknown(view.goal, view.offers("main", "head"))
+    placed = (history.placed for history in view.histories("main").values())
+    refuse_idle_settings([o for offers in placed for o in offers.values()], view.goal.settings)

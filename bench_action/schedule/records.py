@@ -1,0 +1,110 @@
+"""Selects the rounds that count for a benchmark, and makes its records from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bench_action.results.model import CheckResult, Measurement, Overhead, Setup
+from bench_action.schedule import confirmation, retries
+from bench_action.schedule.facts import Measured
+from bench_action.schedule.placement import Placed
+from bench_action.sources.model import Description, Offer, Reading
+
+
+@dataclass(frozen=True)
+class History:
+    """One benchmark, or one command, in one comparison."""
+
+    origin: str
+    placed: Placed
+    runs: Sequence[Measured] = ()
+    """In the variants where it is placed."""
+    standing: Sequence[Measured] = field(default=(), init=False)
+    """Without those that were, or will be, tried again. The first of them describes it."""
+
+    def __post_init__(self) -> None:
+        runs = self.runs
+        standing = [run for run in runs if not run.outcome.faults]
+        if runs and runs[-1].outcome.faults and not (retries.next_try(runs) or self.is_given_up):
+            standing.append(runs[-1])
+        firsts = [run for run in runs if run.run.is_first]
+        if standing and not standing[0].run.is_first:  # a side was lost, and the other went on
+            standing.insert(0, firsts[-1])
+        object.__setattr__(self, "standing", standing)
+
+    @property
+    def is_given_up(self) -> bool:
+        return bool(self.runs) and retries.is_given_up(self.runs)
+
+    def description(self, side: str) -> Description:
+        described = self.standing[0].outcome.descriptions if self.standing else {}
+        return described.get(side) or Description([_not_run(self.placed[side])])
+
+    def counted(self) -> Sequence[Measured]:
+        """The rounds whose samples count."""
+        return confirmation.counted(
+            [run for run in self.standing if run.outcome.has_samples("head")]
+        )
+
+    def records(self, side: str) -> list[Measurement]:
+        """A wrong result has no samples."""
+        counted, records = self.counted(), []
+        cost = self.standing[-1].outcome.cost if self.standing else None
+        for record in self.description(side).records:
+            every, timed = (_readings(runs, side, record.id) for runs in (self.standing, counted))
+            record = record.but(cost=cost, checks=_returned(every), **_result(every))
+            records.append(_with_samples(record, timed, every) if record.is_sound else record)
+        return records
+
+    def warnings(self, side: str) -> list[str]:
+        own = list(self.description(side).warnings)
+        if side == "head" and self.runs:
+            own += retries.warnings(self.origin, self.runs, len(self.counted()))
+        return own
+
+
+def _not_run(offer: Offer) -> Measurement:
+    return Measurement.of(offer.spec, offer.result, Setup(check_waived=bool(offer.spec.command)))
+
+
+def _readings(runs: Sequence[Measured], side: str, id: str) -> list[Reading]:
+    """A fault holds for all that a command reports, whichever records its round was for."""
+    return [
+        reading
+        for run in runs
+        if not run.run.stage or id in run.run.stage.ids or side in run.outcome.faults
+        if (reading := run.outcome.readings.get(side, {}).get(id))
+    ]
+
+
+def _result(readings: Sequence[Reading]) -> dict[str, object]:
+    results = [reading.result for reading in readings if reading.result]
+    return vars(results[-1]) if results else {}
+
+
+def _with_samples(
+    record: Measurement, counted: Sequence[Reading], every: Sequence[Reading]
+) -> Measurement:
+    timed = [reading for reading in counted if reading.samples is not None]
+    if not timed:
+        return record
+    overheads = dict(record.overheads)
+    if all(reading.host_times for reading in timed):
+        overheads["host"] = Overhead(runs=[list(reading.host_times) for reading in timed])
+    # CUDA's launches are timed in the first round alone.
+    traced = [r for r in timed if r.launch_times] or [r for r in every if r.launch_times]
+    launches = [
+        launch.but(
+            times=[*launch.times, *(round(t, 1) for r in traced for t in r.launch_times[i : i + 1])]
+        )
+        for i, launch in enumerate(record.launches)
+    ]
+    runs = [reading.samples for reading in timed]
+    return record.but(runs=runs, batch=timed[-1].batch, overheads=overheads, launches=launches)
+
+
+def _returned(readings: Sequence[Reading]) -> list[CheckResult]:
+    """A value counts once two processes have returned it."""
+    found = [reading.returned for reading in readings if reading.returned][:2]
+    if len(found) < 2:
+        return found
+    return [found[1].but(status="passed" if found[1].returns_as(found[0]) else "unavailable")]

@@ -1,0 +1,69 @@
+"""Which faults earn another try, so that no lost process or neighbour loses a benchmark."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from bench_action.processes.worker import Crash, Hang, Killed
+from bench_action.schedule.facts import Measured
+from bench_action.sources.model import Processes
+
+_TRIES = 3
+"""Of the base in one round; and of the head in all, since its own appetite may get it killed."""
+
+
+def next_try(runs: Sequence[Measured]) -> Processes | None:
+    """How to take the last of a benchmark's runs again; `None` where it stands.
+
+    The base is only the control, so any fault of it may be passed over. The head's own crash is a
+    finding, however rare.
+    """
+    last = runs[-1]
+    side = "head" if "head" in last.outcome.faults else "base"
+    if (fault := last.outcome.faults.get(side)) is None or fault.finding.status == "failed":
+        return None
+    if not isinstance(fault, Killed) and (apart := _apart(last, side)):
+        return apart
+    if side == "head":
+        kills = sum(isinstance(run.outcome.faults.get(side), Killed) for run in runs)
+        is_due = isinstance(fault, Killed) and kills < _TRIES
+    else:
+        tries = len(list(itertools.takewhile(lambda run: side in run.outcome.faults, runs[::-1])))
+        if isinstance(fault, Hang):
+            is_due = not last.run.is_first and tries == 1
+        else:
+            is_due = tries < (2 if last.run.is_first and not isinstance(fault, Killed) else _TRIES)
+    return last.run.task.processes if is_due and fault.finding.status == "error" else None
+
+
+def is_given_up(runs: Sequence[Measured]) -> bool:
+    """The base ran at first and now keeps failing. The rounds so far stand."""
+    last = runs[-1]
+    return not last.run.is_first and set(last.outcome.faults) == {"base"} and not next_try(runs)
+
+
+def warnings(origin: str, runs: Sequence[Measured], rounds: int) -> Iterator[str]:
+    if is_given_up(runs):
+        yield (
+            f"{origin} is judged on the rounds so far ({rounds}), since the base then kept "
+            f"failing: {str(runs[-1].outcome.faults['base']).rstrip('.')}."
+        )
+    elif not runs[-1].outcome.faults:
+        then = ""
+        if runs[-1].run.task.processes == "serial":
+            then = " Its sides then took turns with whole processes."
+        for side, fault in (item for run in runs for item in run.outcome.faults.items()):
+            cause = str(fault).rstrip(".")
+            yield f"{origin} was run again after a fault on the {side}: {cause}.{then}"
+
+
+def _apart(last: Measured, side: str) -> Processes | None:
+    """Where another benchmark, or the other side, may have caused a first round's fault."""
+    task, fault = last.run.task, last.outcome.faults[side]
+    if not last.run.is_first or task.offers[side].spec.command or task.processes == "serial":
+        return None
+    # Of two that want one port or one lock, just one gets it.
+    has_winner = any(last.is_sound(other) for other in task.offers)
+    if has_winner and not (side == "head" and isinstance(fault, Crash)):
+        return "serial"
+    is_error = fault.finding.status == "error" and not isinstance(fault, Hang)
+    return "fresh" if is_error and last.outcome.was_shared else None

@@ -1,0 +1,207 @@
+"""One round of one command: the sides take turns to run it."""
+
+import random
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bench_action.devices.machine import allowed_cpus
+from bench_action.processes.worker import Fault
+from bench_action.results import alignment, renames
+from bench_action.results.model import Finding, Measurement, Rule, Series, Setup, Workload
+from bench_action.sources.commands.discovery import Entry
+from bench_action.sources.commands.invocation import Invocation, Terms, invoke
+from bench_action.sources.model import Description, FirstRound, Offer, Outcome, Reading, Task
+from bench_action.sources.turns import Pace, turns
+from bench_action.variants.workspace import Workspace
+
+_ROUND_NS = 500_000_000  # of runs a side, where the count is left to us
+_MOST_RUNS = 10
+_WARM_UP_NS = 5_000_000_000  # a longer first run costs too much to discard, and is hardly colder
+_OF_ONE_RUN = {"runs", "bounds", "batch"}
+
+
+@dataclass(frozen=True)
+class State:
+    """What the first round settles."""
+
+    records: Mapping[str, Sequence[Measurement]]
+    timed_whole: set[str]
+    """The sides on which it reports nothing itself."""
+    spelling: Sequence[Measurement]
+    """The ids and units that every reading is brought to."""
+    runs: int
+
+
+def build(entry: Entry, workspace: Workspace) -> Finding | None:
+    """Returns the fault of its set-up or its build. Each is run only once."""
+    variant, command = entry.variant, entry.command
+    fault = workspace.set_up(variant)
+    if command.build and not fault:
+        return workspace.build(variant, command.build, "its build", f"Building {command.id} on")
+    return fault
+
+
+def measure(task: Task, workspace: Workspace) -> Outcome:
+    runners = {side: _Runner(offer, workspace) for side, offer in task.offers.items()}
+    ruling, lead = runners.get("base") or runners["head"], runners.get("head") or runners["base"]
+    # The base says how many cores, or a change could hide a loss of threads.
+    cpus = random.sample(allowed_cpus(), len(allowed_cpus()))[: ruling.command.cpus]
+    terms, started = Terms(cpus, random.getrandbits(32)), time.monotonic()
+    if isinstance(state := task.start, FirstRound):
+        for runner in random.sample(list(runners.values()), len(runners)):
+            runner.run(replace(terms, is_watched=True), reads=not runner.command.timed)
+        state = _first_state(task, runners, state.stored)
+        ran = {side: runner for side, runner in runners.items() if runner.runs}
+        if all(side in state.timed_whole and r.longest_ns < _WARM_UP_NS for side, r in ran.items()):
+            started = time.monotonic()
+            for runner in ran.values():
+                runner.runs.clear()
+    assert isinstance(state, State)
+    count = state.runs - max(len(runner.runs) for runner in runners.values())
+    for side, _ in turns(list(runners), Pace(1, count, lead_in=False), random.Random()):
+        if not lead.fault:
+            runners[side].run(terms, reads=side not in state.timed_whole)
+    described = runners if isinstance(task.start, FirstRound) else {}
+    return Outcome(
+        {side: _readings(task, state, side, runner) for side, runner in runners.items()},
+        {side: runner.fault for side, runner in runners.items() if runner.fault},
+        {
+            side: Description(state.records[side], warnings=r.warnings)
+            for side, r in described.items()
+        },
+        state,
+        round(time.monotonic() - started, 4),
+    )
+
+
+class _Runner:
+    """The command on one side, in one round."""
+
+    def __init__(self, offer: Offer, workspace: Workspace) -> None:
+        assert isinstance(offer.entry, Entry)
+        self.spec = offer.spec
+        self.command = offer.entry.command
+        self.variant = offer.entry.variant
+        self.runs: list[Invocation] = []
+        self.warnings: list[str] = []
+        failure = build(offer.entry, workspace)
+        self.fault = failure and Fault("error", failure.message or "", failure.log)
+
+    @property
+    def longest_ns(self) -> int:
+        return max((run.elapsed_ns for run in self.runs), default=1)
+
+    def run(self, terms: Terms, reads: bool) -> None:
+        config = self.variant.project.config
+        timeout = config.overrides_for(self.command.id).timeout or self.command.timeout
+        try:
+            if not self.fault:
+                isolation = self.variant.isolation
+                self.runs.append(
+                    invoke(self.command, isolation, timeout or config.timeout, reads, terms)
+                )
+        except Fault as fault:
+            self.fault = fault
+
+    def reported(self, run: Invocation) -> list[Measurement]:
+        own = self.command.id
+        return [r.but(id=f"{own}/{r.id}", command=own) for r in run.reported or ()]
+
+    def record_like(self, reported: Measurement) -> Measurement:
+        """One of the benchmarks that it reports, with no samples."""
+        spec = self.spec.but(id=reported.id, was=reported.was, declared=reported.declared)
+        kind = {name: getattr(reported, name) for name in Series.model_fields.keys() - _OF_ONE_RUN}
+        setup = Setup(check_waived=True, clock=reported.clock, workload=reported.workload)
+        return Measurement.of(spec, setup).but(**kind)
+
+    def records_of_whole(self) -> list[Measurement]:
+        """Its time and its memory. Another command line is other work, as another size is."""
+        work = Workload(params={"its command": f"`{self.command.run}`"})
+        own = Measurement.of(self.spec, Setup(check_waived=True, clock="wall", workload=work))
+        id, was = f"{own.id}:memory", own.was and f"{own.was}:memory"
+        return [own, own.but(id=id, was=was, unit="B", declared=Rule(severity="warning"))]
+
+
+def _first_state(
+    task: Task, runners: Mapping[str, _Runner], stored: Sequence[Measurement]
+) -> State:
+    """From one run a side."""
+    first = {side: r.reported(r.runs[0]) if r.runs else [] for side, r in runners.items()}
+    ruling, lead = runners.get("base") or runners["head"], runners.get("head") or runners["base"]
+    id, leading = lead.spec.id, first.get("head", first.get("base", []))
+    stored = [record for record in stored if record.id.startswith(f"{id}/")]
+    if (first.get("base") or stored) and not (lead.fault or leading or lead.command.timed):
+        cause = f"`{lead.command.run}` printed no results, and on the base it does"
+        lead.fault = Fault("error", f"{cause}. To time it as a whole, set timed = true")
+    base = _named_like(task, first.get("base", []), leading)
+    spelling = alignment.in_units_of(leading, [*base, *stored])
+    spelt = {side: _spelt(task, readings, spelling) for side, readings in first.items()}
+    whole = {s for s, r in runners.items() if r.command.timed or (r.runs and not first[s])}
+    # A side that failed has the other's benchmarks, broken: they are neither new nor deleted.
+    known = spelt.get("head") or spelt.get("base") or stored
+    records = {}
+    for side, runner in runners.items():
+        if reported := known if runner.fault else spelt[side]:
+            records[side] = [runner.record_like(one) for one in reported]
+            runner.warnings += [f"{id}: {text}" for run in runner.runs for text in run.warnings]
+        elif whole:
+            records[side] = runner.records_of_whole()
+            runner.warnings += [] if runner.command.timed else [_timed_whole(id)]
+        else:
+            records[side] = [Measurement.of(runner.spec, Setup(check_waived=True))]
+    # The base's setting, since too few would blunt the test.
+    table = ruling.variant.project.config.overrides_for(ruling.command.id)
+    usual = round(_ROUND_NS / max(runner.longest_ns for runner in runners.values()))
+    runs = task.samples or table.samples or max(1, min(_MOST_RUNS, usual))
+    return State(records, whole, spelling, runs)
+
+
+def _readings(task: Task, state: State, side: str, runner: _Runner) -> dict[str, Reading]:
+    """A round is the unit of evidence, so all that its processes gave is one run."""
+    records = state.records[side]
+    if runner.fault:
+        return {record.id: Reading(runner.fault.finding) for record in records}
+    if not runner.runs:
+        return {}
+    if side in state.timed_whole:
+        times = [float(run.elapsed_ns) for run in runner.runs]
+        peaks = [float(run.peak_bytes) for run in runner.runs]
+        return {r.id: Reading(samples=s) for r, s in zip(records, (times, peaks), strict=True)}
+    spelt = (_spelt(task, runner.reported(run), state.spelling) for run in runner.runs)
+    reports = [{record.id: record for record in report} for report in spelt]
+    return {record.id: _reading(record, [r.get(record.id) for r in reports]) for record in records}
+
+
+def _reading(record: Measurement, reports: Sequence[Measurement | None]) -> Reading:
+    samples: list[float] = []
+    for report in reports:
+        if report is None or report.unit != record.unit:
+            message = "its command reported it once, and then did not"
+            return Reading(Finding(status="error", message=message))
+        if not report.runs:
+            message = report.message or "it has no samples"
+            return Reading(Finding(status=report.status, message=message))
+        samples += (sample for run in report.runs for sample in run)
+    return Reading(samples=samples)
+
+
+def _spelt(
+    task: Task, own: Sequence[Measurement], like: Sequence[Measurement]
+) -> list[Measurement]:
+    return alignment.in_units_of(_named_like(task, own, like), like)
+
+
+def _named_like(
+    task: Task, own: Sequence[Measurement], like: Sequence[Measurement]
+) -> list[Measurement]:
+    now = [*(offer.spec.id for offer in task.offers.values()), *(record.id for record in like)]
+    return alignment.with_ids_of(renames.applied(task.policy.renames, own, now), like)
+
+
+def _timed_whole(id: str) -> str:
+    return (
+        f"{id} printed no results in a known format, so the whole command was timed. A script "
+        "that runs for a fixed time shows no slowdown that way. If it writes results to a "
+        "file, name that as `output`; if its duration is what counts, set timed = true."
+    )

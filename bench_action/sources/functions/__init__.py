@@ -1,0 +1,1 @@
+"""Python functions, ours or another tool's, measured in worker processes."""

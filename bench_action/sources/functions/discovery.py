@@ -1,0 +1,142 @@
+"""Asks a worker which benchmarks a variant's suites define."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench_action import limits
+from bench_action.errors import UserError, did_you_mean
+from bench_action.paths import shown
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Fault, Killed
+from bench_action.results.model import Finding, Location, Spec
+from bench_action.selection import Setting
+from bench_action.sources.model import Offer
+from bench_action.variants.suites import Suite
+from bench_action.variants.variant import Variant
+from bench_action.worker.messages import Declaration, Discover, Target
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a worker needs to run a benchmark."""
+
+    variant: Variant
+    target: Target
+    timeout: float
+    samples: int | None = None
+    params: Sequence[str] = ()
+    is_alone: bool = False
+    frameworks: tuple[str, ...] = ()
+    device: str | None = None
+    """Set where the benchmark names a device of its own."""
+
+    def under(self, setting: Setting) -> "Entry":
+        """The same entry where the setting is not about it."""
+        name, value = setting.target(self.target.id, self.params), setting.value
+        if name is None:
+            return self
+        if name in self.params:
+            overrides = self.target.overrides | {name: value}
+            return replace(self, target=replace(self.target, overrides=overrides))
+        if not (value.isdecimal() and 0 < int(value) <= limits.SAMPLES_PER_PROCESS):
+            raise UserError(f"{setting.origin}: give 1 to {limits.SAMPLES_PER_PROCESS:,} samples.")
+        return replace(self, samples=int(value))
+
+
+class Discovery:
+    """Its first file begins to load at once, so that several variants can load side by side.
+
+    `only` names the files to look in, if not all. `fault` is that of the variant's set-up.
+    """
+
+    def __init__(
+        self, pool: Pool, variant: Variant, only: Collection[str] | None, fault: Finding | None
+    ) -> None:
+        self._pool, self._variant, self._fault = pool, variant, fault
+        project = variant.project
+        suites = (suite for suite in project.suites if suite.path.exists())
+        found = {shown(f, project.root): (f, suite) for suite in suites for f in suite.files()}
+        self._files = {name: at for name, at in found.items() if only is None or name in only}
+        first = None if fault else next(iter(self._files), None)
+        self._begun = None if first is None else self._send(first)
+
+    def offers(self) -> Iterator[list[Offer]]:
+        """Each file's."""
+        homes: dict[str, str] = {}
+        for name, (file, suite) in self._files.items():
+            found = self._fault or self._declarations(name)
+            if isinstance(found, Finding):
+                spec = Spec(id=name, source=Location(file=name))
+                yield [Offer(spec, self._variant, result=found)]
+                continue
+            offers = [self._offer(declared, name, file, suite) for declared in found]
+            for index, offer in enumerate(offers):
+                if (other := homes.setdefault(offer.spec.id, name)) != name:
+                    message = f"{name} and {other} both define '{offer.spec.id}'. Rename one."
+                    offers[index] = replace(offer, entry=None, result=self._refused(message))
+            if len(homes) > limits.BENCHMARKS:
+                raise UserError(
+                    f"{name}: takes the suite over {limits.BENCHMARKS:,} benchmarks. Split it."
+                )
+            yield offers
+
+    def _offer(self, declared: Declaration, name: str, file: Path, suite: Suite) -> Offer:
+        tag, config = suite.default_tag, self._variant.project.config
+        opt_in = tag is not None and tag not in declared.spec["tags"]
+        spec = Spec(**declared.spec, opt_in=opt_in, source=Location(file=name, line=declared.line))
+        table = config.overrides_for(spec.id)
+        entry = Entry(
+            self._variant,
+            Target(file, suite.path, spec.id, kind=suite.kind, key=declared.key),
+            table.timeout or max(config.timeout, declared.timeout or 0),
+            table.samples or declared.samples,
+            declared.params,
+            declared.is_alone,
+            declared.frameworks if suite.kind else (),
+            spec.device,
+        )
+        return Offer(spec, self._variant, entry)
+
+    def _send(self, name: str) -> Callable[[], list[Declaration]]:
+        (file, suite), pool, variant = self._files[name], self._pool, self._variant
+        if suite.kind == "script" and (last := pool.lease_for_tool(variant, "script")).used_by:
+            last.end_round()  # each runs in a process of its own
+        worker = pool.lease_for_tool(variant, suite.kind) if suite.kind else pool.lease(variant)
+        worker.used_by.add(name)
+        return worker.send(Discover(file, suite.path, suite.kind))
+
+    def _declarations(self, name: str) -> list[Declaration] | Finding:
+        begun, self._begun = self._begun, None
+        try:
+            with contextlib.suppress(Killed):
+                return (begun or self._send(name))()
+            return self._send(name)()
+        except Fault as fault:
+            return fault.finding
+        except UserError as error:
+            return self._refused(f"{name}: {error}")
+
+    def _refused(self, message: str) -> Finding:
+        """In another commit it is only broken: the change that repairs it must be able to land."""
+        if self._variant.isolation.is_working_tree:
+            raise UserError(message)
+        return Finding(status="error", message=message)
+
+
+def with_settings(offer: Offer, settings: Sequence[Setting]) -> Offer:
+    entry = offer.entry
+    for setting in settings:
+        entry = entry.under(setting) if isinstance(entry, Entry) else entry
+    return offer if entry is offer.entry else replace(offer, entry=entry)
+
+
+def refuse_idle_settings(offers: Sequence[Offer], settings: Sequence[Setting]) -> None:
+    """A variable may be meant for another job. A flag that sets nothing is a mistake."""
+    entries = [offer.entry for offer in offers if isinstance(offer.entry, Entry)]
+    for setting in (setting for setting in settings if setting.origin.startswith("--")):
+        if all(entry.under(setting) is entry for entry in entries):
+            known = sorted({name for entry in entries for name in entry.params})
+            hint = did_you_mean(setting.name, known) or f" They have: {', '.join(known) or 'none'}."
+            raise UserError(f"{setting.origin}: no selected benchmark has that parameter.{hint}")

@@ -1,0 +1,201 @@
+"""One round of one function: set-up and checks overlap between the sides; timing never does."""
+
+import random
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from bench_action.errors import UserError
+from bench_action.outputs.tolerance import Tolerance
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Fault
+from bench_action.results.model import Measurement
+from bench_action.sources.functions import fingerprints, sampling, workers
+from bench_action.sources.functions.attempt import Attempt, Known
+from bench_action.sources.functions.discovery import Entry
+from bench_action.sources.model import FirstRound, Outcome, RoundTerms, Task
+from bench_action.sources.turns import Pace
+from bench_action.variants.environment import cpu_allowance
+from bench_action.worker import messages
+
+
+@dataclass(frozen=True)
+class State:
+    """What one round leaves for the next."""
+
+    sides: Mapping[str, Known] = field(default_factory=dict)
+    stored: Measurement | None = None
+    pace: Pace | None = None
+    rounds: int = 0
+
+
+def measure(task: Task, terms: RoundTerms, pool: Pool) -> Outcome:
+    round, sides = _Round(task, terms, pool), list(task.offers)
+    random.shuffle(sides)
+    if task.processes != "serial":
+        round.run(sides)
+        return round.outcome()
+    # The base's tolerance and pace are learnt first.
+    for side in sorted(sides) if round.first else sides:
+        pool.close()
+        round.run([side])
+    pool.close()
+    return round.outcome()
+
+
+class _Round:
+    def __init__(self, task: Task, terms: RoundTerms, pool: Pool) -> None:
+        self._task, self._terms, self._pool = task, terms, pool
+        if isinstance(task.start, FirstRound):
+            self.first: FirstRound | None = task.start
+            self._state = State(stored=next(iter(task.start.stored), None))
+        else:
+            assert isinstance(task.start, State)
+            self.first, self._state = None, task.start
+        self._seed, self._cpu = random.getrandbits(32), random.choice(cpu_allowance())
+        self._attempts: dict[str, Attempt] = {}
+        self._was_shared = False
+        self._cost = self._sampling_s = 0.0
+
+    def run(self, sides: Sequence[str]) -> None:
+        """With these sides set up at the same time."""
+        attempts = self._lease(sides)
+        started = time.monotonic()
+        self._prepare(attempts, describes=self.first is not None)
+        self._check(attempts)
+        if self._state.rounds < 2:
+            for attempt in (attempt for attempt in attempts if attempt.entry.target.kind):
+                attempt.note_returned(attempt.call(messages.Returned()))
+        if timed := self._to_time(attempts):
+            self._time(timed)
+        self._cost += time.monotonic() - started
+
+    def outcome(self) -> Outcome:
+        attempts, pace = self._attempts, self._state.pace
+        if pace and (latest := [a.reading.samples for a in attempts.values() if a.reading.samples]):
+            pace = pace.refined(latest, self._threshold(), self._sampling_s, self._terms.size)
+        known = {**self._state.sides, **{side: a.known for side, a in attempts.items()}}
+        described = attempts if self.first else {}
+        return Outcome(
+            {side: {a.record.id: a.reading} for side, a in attempts.items()},
+            {side: a.fault for side, a in attempts.items() if a.fault},
+            {side: replace(a.description, records=[a.record]) for side, a in described.items()},
+            State(known, self._state.stored, pace, self._state.rounds + 1),
+            round(self._cost, 4),
+            self._was_shared,
+            all(side.may_fork for side in known.values()),
+        )
+
+    def _lease(self, sides: Sequence[str]) -> list[Attempt]:
+        offers, is_fresh = self._task.offers, self._task.processes != "shared"
+        entries = {side: e for side in sides if isinstance(e := offers[side].entry, Entry)}
+        leased, waits = workers.lease(self._pool, entries, is_fresh, self._terms.forks), []
+        for side, worker in leased.items():
+            attempt = Attempt(side, offers[side], worker, self._state.sides.get(side))
+            self._attempts[side], target = attempt, attempt.entry.target
+            if target.kind:
+                waits.append((target.kind, attempt.send(messages.Enter(target, bool(self.first)))))
+            else:
+                self._was_shared |= bool(worker.used_by - {offers[side].file})
+            worker.used_by.add(target.id)
+        for kind, wait in waits:
+            # A script's timings cannot do without the ones before them.
+            self._was_shared |= wait() is False and kind != "script" and not is_fresh
+        return [self._attempts[side] for side in leased]
+
+    def _records(self) -> tuple[Measurement | None, Measurement | None]:
+        """The base's and the head's, as far as they are known."""
+        records = {side: known.record for side, known in self._state.sides.items()}
+        records |= {side: attempt.record for side, attempt in self._attempts.items()}
+        return records.get("base", self._state.stored), records.get("head")
+
+    def _threshold(self) -> float:
+        return self._task.policy.rule(*self._records()).threshold / 100
+
+    def _prepare(self, attempts: Sequence[Attempt], describes: bool) -> None:
+        tuning, waits = self._state.stored.tuning if self._state.stored else {}, []
+        for attempt in attempts:
+            if describes and (device := attempt.entry.device):
+                try:
+                    attempt.call(messages.Identify())
+                except UserError:
+                    reason = f"needs the device '{device}', which is not here"
+                    attempt.drop(Fault("unavailable", reason))
+            request = messages.Prepare(attempt.entry.target, describes, self._seed, tuning)
+            waits.append(attempt.send(request))
+        for attempt, wait in zip(attempts, waits, strict=True):
+            if description := wait():
+                attempt.note_description(description)
+
+    def _check(self, attempts: Sequence[Attempt]) -> None:
+        # The base's tolerance binds the head only if the base meets it, so that is learnt first.
+        base, head = self._records()
+        in_turn = base and head and base.tolerance != head.tolerance
+        ordered = sorted(attempts, key=lambda attempt: attempt.side)
+        for group in [[attempt] for attempt in ordered] if in_turn else [ordered]:
+            also = {"head": self._base_tolerance()}
+            waits = [
+                a.send(messages.CheckFirstRun(also.get(a.side), a.known.good_output)) for a in group
+            ]
+            for attempt, wait in zip(group, waits, strict=True):
+                if found := wait():
+                    attempt.note_check(found)
+
+    def _base_tolerance(self) -> Tolerance | None:
+        """A pull request cannot loosen the check that it has to pass."""
+        base, head = self._records()
+        if not (base and head and base.status == "passed") or self._task.policy.trusts(head.id):
+            return None
+        if base.workload and head.workload and head.workload.resized_from(base.workload):
+            return None
+        return Tolerance(**vars(base.tolerance)) if base.tolerance else None
+
+    def _to_time(self, attempts: Sequence[Attempt]) -> list[Attempt]:
+        head = self._records()[1]
+        if "head" not in self._task.offers or (head and not head.is_sound):
+            return []
+        sides = self.first.always_times if self.first else self._task.offers
+        if self.first and not (len(sides) < 2 and self._is_the_same_work(attempts)):
+            sides = self._task.offers
+        return [attempt for attempt in attempts if attempt.is_in and attempt.side in sides]
+
+    def _is_the_same_work(self, attempts: Sequence[Attempt]) -> bool:
+        base, head = self._records()
+        if not (base and head and base.is_sound and head.fingerprint):
+            return False
+        if base.fingerprint != head.fingerprint:
+            return False
+        samples = self._task.samples or max(attempt.entry.samples or 0 for attempt in attempts)
+        if self._task.processes == "serial":  # the base is gone, and cannot show that it repeats
+            self._attempts["head"].amend(fingerprint=None)
+        elif times := fingerprints.repeat(attempts, samples):
+            return not fingerprints.host_has_moved(attempts, (base, head), times, self._task.policy)
+        else:
+            self._prepare(attempts, describes=False)
+            self._check(attempts)
+        return False
+
+    def _time(self, attempts: Sequence[Attempt]) -> None:
+        state, keeps = self._state, bool(self.first) and self._terms.rounds_follow
+        if pace := state.pace:
+            sampling.warm_up(attempts, pace)
+        else:
+            pace = sampling.first_pace(self._task, attempts, self._threshold(), state.stored)
+            self._state = replace(state, pace=pace)
+        for attempt in attempts if keeps else ():
+            known, entry = attempt.known, attempt.entry
+            if (
+                known.device
+                and known.device.kind == "gpu"
+                and known.may_fork
+                and not entry.target.kind
+            ):
+                self._pool.start_template(entry.variant, entry.device)
+        started = time.monotonic()
+        taken = sampling.sample(attempts, pace, self._cpu, random.Random())
+        self._sampling_s += time.monotonic() - started
+        for attempt in (attempt for attempt in attempts if self.first and attempt.side == "head"):
+            attempt.amend(reference_time=attempt.call(messages.TimeReference()))
+        for attempt, wait in [(a, a.send(messages.Finish(keeps))) for a in attempts]:
+            if ending := wait():
+                attempt.note_samples(taken[attempt.side], pace.runs(attempt.side), ending)

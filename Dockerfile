@@ -1,4 +1,4 @@
-# bench-action with Debian's PoCL for the CPU and Oclgrind, ready to be given a GPU (docs/runners.md).
+# bench-action with Debian's PoCL for the CPU and Oclgrind, ready to be given a GPU (docs/how-to/runners.md).
 # The action's `image` input arrives as BASE: any image that has, or can apt-get, Python 3.11+.
 ARG BASE=docker.io/library/debian:bookworm-slim
 FROM ${BASE}

@@ -248,5 +248,6 @@ def load(path: Path) -> Config:
     except ValidationError as error:
         cause = files.explain(error).rstrip(".")
         raise UserError(
-            f"{path}: {cause}{'' if cause.endswith('?') else '.'} See docs/configuration.md."
+            f"{path}: {cause}{'' if cause.endswith('?') else '.'} "
+            "See docs/reference/configuration.md."
         ) from None

@@ -1,4 +1,4 @@
-"""Limits, well above real use, past which input is refused. docs/formats.md lists them."""
+"""Limits, well above real use, past which input is refused. See docs/reference/formats.md."""
 
 FILE_BYTES = 256 << 20
 """Of any file that is read, also once unpacked."""

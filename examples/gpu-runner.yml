@@ -1,4 +1,4 @@
-# The gate on a self-hosted runner with a GPU (docs/runners.md).
+# The gate on a self-hosted runner with a GPU (docs/how-to/runners.md).
 # A fork's pull request runs its code on that machine: in a public repository, require approval
 # for all outside runs. Do not skip the job with `if:`, as a skipped job satisfies a required check.
 name: Benchmarks

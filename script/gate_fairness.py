@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Counts false alarms on a docs-only change in a messy working tree. docs/method.md has the figure.
+"""Counts false alarms on a docs-only change in a messy working tree.
 
 An OpenCL, a NumPy and a command suite take turns, through the command line, with everything
 measured. The working tree has ignored data, an old build, bytecode, an untracked file and line

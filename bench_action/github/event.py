@@ -1,4 +1,4 @@
-"""What each event asks for. Pure: docs/action.md has the same table."""
+"""What each event asks for. Pure: docs/reference/action.md has the same table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Other tools' result files, recognised by their content. docs/other-tools.md lists them.
+"""Other tools' result files, recognised by their content. docs/reference/other-tools.md lists them.
 
 Each format is one module with a `NAME`, `recognises` and `read`, listed in `formats`.
 """

@@ -53,7 +53,8 @@ def usable(results: Results, name: str) -> Results:
     first = results.benchmarks[0]
     raise UserError(
         f"{name}: was read as {results.tool}'s results, and holds no usable value "
-        f"('{first.id[:200]}': {first.message}). Check the tool's log; docs/other-tools.md says "
+        f"('{first.id[:200]}': {first.message}). Check the tool's log; "
+        "docs/reference/other-tools.md says "
         "what each tool must write."
     )
 
@@ -85,7 +86,7 @@ def as_user_errors(name: str) -> Iterator[None]:
         cause = files.explain(error) if isinstance(error, ValidationError) else str(error)
         raise UserError(
             f"{name}: cannot be imported: {cause}{'' if cause.endswith('?') else '.'} "
-            "Correct it or write it again; docs/other-tools.md has the formats and limits."
+            "Correct it or write it again; docs/reference/other-tools.md has the formats."
         ) from None
     finally:
         if was_collecting:
@@ -134,7 +135,7 @@ def _why_unknown(text: str) -> str:
         return "is in an unknown format: it is not text. Unpack it, or save it as text."
     return (
         f"is in an unknown format, or holds no benchmark results (it begins {start!r}). "
-        "docs/other-tools.md says what each tool must write."
+        "docs/reference/other-tools.md says what each tool must write."
     )
 
 

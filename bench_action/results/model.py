@@ -1,4 +1,4 @@
-"""Measurements as they are stored. docs/formats.md describes each field."""
+"""Measurements as they are stored. docs/reference/formats.md describes each field."""
 
 import re
 from datetime import UTC, datetime

@@ -16,7 +16,7 @@ from bench_action.config import Config
 from bench_action.verdict.expressions import parse
 from tests.support import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "baselines/README.md"])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "baselines/README.md"])
 
 
 def tokens(page):
@@ -27,7 +27,7 @@ def blocks(*languages, pages=PAGES):
     return [t.content for page in pages for t in tokens(page) if t.info in languages]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/benchmarks.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/benchmarks.md"])
 def test_the_example_benchmarks_pass_their_checks(repo, page):
     for text in blocks("c", "python", pages=[ROOT / page]):
         repo.write(re.match(r"(?:#|//) (\S+)", text)[1], text)
@@ -42,7 +42,7 @@ def test_each_example_config_is_valid(text):
 
 
 def test_the_example_result_files_import():
-    examples = blocks("json", "csv", pages=[ROOT / "docs/other-tools.md"])
+    examples = blocks("json", "csv", pages=[ROOT / "docs/reference/other-tools.md"])
     assert examples and all(importers.parse(text, "example").benchmarks for text in examples)
 
 
@@ -87,6 +87,6 @@ def anchors(page):
 
 
 def test_every_config_key_is_documented():
-    text = (ROOT / "docs/configuration.md").read_text()
+    text = (ROOT / "docs/reference/configuration.md").read_text()
     schema = json.loads((ROOT / "docs/schema/bench-toml.json").read_text())
     assert [key for key in schema["properties"] if f"`{key}`" not in text] == []

@@ -11,6 +11,7 @@ from pathlib import Path
 from bench_action.errors import UserError, did_you_mean
 
 _GITLINK = "160000"
+_SHA256_DIGITS = 64
 # Set inside git's hooks, where they would point every command at the hook's own repository.
 _OF_A_HOOK = re.compile("GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)$")
 _CREDENTIAL = re.compile(r"://[^/@\s]*@")
@@ -176,9 +177,43 @@ def check_out(root: Path, commit: str, target: Path, **variables: str) -> list[s
         if (inner / ".git").exists() and attempt(inner, "cat-file", "-e", pinned) is not None:
             left = check_out(inner, pinned, target / path, **variables)
             missing += [f"{path}/{name}" for name in left]
-        elif (inner / ".git").exists() or ((target / path).exists() and not inner.exists()):
-            missing.append(path)
+        elif (target / path).exists() and not _is_empty_folder(inner):  # or the head lacks it too
+            left = _check_out_from(_submodule_stores(root), pinned, target / path)
+            missing += [os.path.normpath(f"{path}/{name}") for name in left]
     return missing
+
+
+def _check_out_from(stores: list[Path], commit: str, target: Path) -> list[str]:
+    """For a submodule that has moved or gone. Returns what could not be filled; "." for all."""
+    hashing = "sha256" if len(commit) == _SHA256_DIGITS else "sha1"
+    git(target, "init", "--quiet", "--template=", f"--object-format={hashing}", **_PLAIN_REFS)
+    (target / ".git/objects/info/alternates").write_bytes(b"\n".join(map(bytes, stores)) + b"\n")
+    repository = Git(target, configured(_WITHOUT_LFS.items(), {}))
+    try:
+        repository.run("checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
+    except GitError:
+        shutil.rmtree(target / ".git")
+        return ["."]
+    return [
+        f"{path}/{name}"
+        for path, pinned in submodules(target, commit).items()
+        for name in _check_out_from(stores, pinned, target / path)
+    ]
+
+
+def _submodule_stores(root: Path) -> list[Path]:
+    """The objects of each submodule that the working tree has, or once had."""
+    stores = [root / path / ".git/objects" for path in submodules(root, "HEAD")]
+    for folder in set(git(root, "rev-parse", "--git-dir", "--git-common-dir").splitlines()):
+        for parent, names, files in os.walk(root / folder / "modules"):
+            if "HEAD" in files and "objects" in names:
+                stores.append(Path(parent, "objects"))
+                names[:] = {"modules"}.intersection(names)
+    return [store.resolve() for store in stores if store.is_dir()]
+
+
+def _is_empty_folder(place: Path) -> bool:
+    return place.is_dir() and not any(place.iterdir())
 
 
 def submodules(root: Path, commit: str, **variables: str) -> dict[str, str]:

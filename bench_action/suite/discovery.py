@@ -8,6 +8,8 @@ from types import CodeType, ModuleType
 
 from bench_action.suite.decorator import DEFINITIONS, Definition
 
+_FOR_CHILDREN = str(Path(__file__).with_name("spawned"))
+
 _set_aside: dict[Path, dict[str, ModuleType]] = {}
 """For each folder entered so far, its modules that gave way to another's of the same name."""
 
@@ -27,8 +29,10 @@ def load(file: Path, suite: Path) -> list[Definition]:
     """
     folder = suite if suite.is_dir() else suite.parent
     parts = [part.replace(".", "_") for part in file.relative_to(folder).with_suffix("").parts]
-    name = ".".join([_package(folder), *parts])
+    name = ".".join([package(folder), *parts])
     enter(file.parent)
+    if _FOR_CHILDREN not in sys.path:
+        sys.path.append(_FOR_CHILDREN)
 
     loader = _UncachedLoader(name, str(file))
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
@@ -63,10 +67,10 @@ def _home_of(module: ModuleType) -> Path | None:
     return Path(place).parent if place else None
 
 
-def _package(folder: Path) -> str:
+def package(folder: Path) -> str:
     """Names `folder` and those above it as packages, without running any `__init__.py`."""
     is_root = folder == folder.parent
-    name = "_suite" if is_root else f"{_package(folder.parent)}.{folder.name.replace('.', '%2E')}"
+    name = "_suite" if is_root else f"{package(folder.parent)}.{folder.name.replace('.', '%2E')}"
     if name not in sys.modules:
         sys.modules[name] = ModuleType(name)
         sys.modules[name].__path__ = [str(folder)]

@@ -1,6 +1,7 @@
 """Finds a checkout's config and suites."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,12 @@ __all__ = ["BUILTIN", "Address", "Project", "Suite"]
 BUILTIN = "builtin"
 
 _COMPILED = {".c", ".cc", ".cpp", ".cu", ".pyx", ".rs", ".f90"}
+_BUILD_FILES = ("setup.py", "setup.cfg", "pyproject.toml")
+_COMPILER = re.compile(
+    rb"ext[-_]modules|build_ext|extension|cython|cffi|pybind|nanobind|meson|scikit.build|skbuild"
+    rb"|cmake|maturin|setuptools.rust|\.build\.(\S+\.)?hooks\.custom|build\.py",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -34,14 +41,18 @@ class Project:
         settings = self.config
         if settings.python_path or settings.setup or not any(s.kind for s in self.suites):
             return settings.python_path
-        for folder in (self.folder / "src", self.folder):
-            if packages := [file.parent for file in folder.glob("*/__init__.py")]:
-                sources = (
-                    file for top in {*packages, self.folder / "src"} for file in top.rglob("*")
-                )
-                is_compiled = any(file.suffix in _COMPILED for file in sources)
-                return [] if is_compiled else [os.path.relpath(folder, self.root)]
+        for folder, pattern in ((self.folder / "src", "*/**/"), (self.folder, "*/")):
+            if any(folder.glob(f"{pattern}__init__.py")):
+                return [] if self._compiles(folder) else [os.path.relpath(folder, self.root)]
         return []
+
+    def _compiles(self, folder: Path) -> bool:
+        """A C file may be mere data, so its build must ask for a compiler too."""
+        builds = (top / name for top in {self.folder, self.root} for name in _BUILD_FILES)
+        if not any(file.is_file() and _COMPILER.search(file.read_bytes()) for file in builds):
+            return False
+        tops = {self.folder / "src", *(file.parent for file in folder.glob("*/__init__.py"))}
+        return any(file.suffix in _COMPILED for top in tops for file in top.rglob("*"))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import shutil
 import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class WorkingTree:
     root: Path
     scratch: Path
     """The run's own folder, which may lie inside."""
+    _links_back: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def untracked(self) -> list[str]:
@@ -83,16 +84,48 @@ class WorkingTree:
         return [name for path in sorted(found) for name in self._untracked_at(path)]
 
     def share(self, names: Iterable[str], target: Path) -> None:
-        """Link each into a checkout, except where that has a file of its own."""
-        for name in names:
-            source, link = self.root / name, target / name
-            if link.is_dir() and source.is_dir() and not link.is_symlink():
-                self.share((f"{name}/{inner.name}" for inner in source.iterdir()), target)
-            elif not os.path.lexists(link):
-                with writing(link):
-                    link.parent.mkdir(parents=True, exist_ok=True)
-                    link.symlink_to(os.path.normpath(source))
-                    git.ignore(target, name)
+        """Link each into a checkout, except where that has a file of its own.
+
+        A link among them that leads back to the working tree, as a workspace's in node_modules
+        does, leads to the checkout instead. The folders above such a link are the checkout's own.
+        """
+        shared = tuple(names)
+        if shared not in self._links_back:
+            self._links_back[shared] = dict(self._find_links_back(shared))
+        back = self._links_back[shared]
+        holders = {str(folder) for name in back for folder in Path(name).parents}
+
+        def link(name: str, is_ignored: bool) -> None:
+            source, own = self.root / name, target / name
+            is_new = not os.path.lexists(own)
+            with writing(own):
+                if is_new:
+                    own.parent.mkdir(parents=True, exist_ok=True)
+                    if name in back:
+                        own.symlink_to(os.path.relpath(target / back[name], own.parent.resolve()))
+                    elif name in holders:
+                        own.mkdir()
+                    else:
+                        own.symlink_to(os.path.normpath(source))
+                    if not is_ignored:
+                        git.ignore(target, name)
+            if own.is_dir() and source.is_dir() and not own.is_symlink():
+                for inner in source.iterdir():
+                    link(f"{name}/{inner.name}", is_ignored or is_new)
+
+        for name in shared:
+            link(name, is_ignored=False)
+
+    def _find_links_back(self, shared: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Each link at or under these, with the place in the working tree that it leads to."""
+        for name in shared:
+            top = self.root / name
+            inside = entries_under(top) if not is_environment(str(top)) else ()
+            links = (entry.path for entry in inside if entry.is_symlink())
+            for link in [str(top)] if top.is_symlink() else links:
+                aim = os.path.relpath(os.path.realpath(link), self.root)
+                if Path(aim).parts[:1] != ("..",) and not _is_among(aim, shared):
+                    yield name + link.removeprefix(str(top)), aim
 
     def copy_data(self, names: Iterable[str], target: Path) -> list[str]:
         """Copies files and folders that git does not track. A link would let a run write to them.
@@ -123,9 +156,12 @@ class WorkingTree:
             aim = Path(os.path.normpath(self.root / folder / text))
             if text.is_absolute() or not aim.is_relative_to(self.root):
                 aim = aim if aim.is_relative_to(self.root) else Path(os.path.realpath(aim))
-                is_inside = aim.is_relative_to(self.root)
+                if aim.is_relative_to(
+                    self.root
+                ):  # relative, so that it reads the same on each side
+                    aim = Path(os.path.relpath(aim, self.root / folder))
                 link.unlink()
-                link.symlink_to(target / aim.relative_to(self.root) if is_inside else aim)
+                link.symlink_to(aim)
 
     def level(self, base: Path, names: Collection[str]) -> set[str]:
         """Of these files of the base, returns those that differ only in how they were checked out.

@@ -4,6 +4,8 @@ The compiler then sees the same text wherever a checkout lies, and that text is 
 program depends on. `#line` keeps its messages pointing at the real files.
 """
 
+import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -75,7 +77,7 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
         text = file.read_text(encoding="utf-8-sig", errors="replace")
         pairs = list(zip(text.split("\n"), without_comments(text).split("\n"), strict=True))
         once = any(_ONCE.match(code) for _, code in pairs)
-        guard = "ONCE_" + re.sub(r"\W", "_", name, flags=re.ASCII)
+        guard = f"ONCE_{hashlib.sha256(os.fsencode(shown(file, root))).hexdigest()[:16]}"
         lines.extend([f"#ifndef {guard}", f"#define {guard}"] if once else [])
         lines.append(f'#line 1 "{name}"')
         for number, (line, code) in enumerate(pairs, 1):

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Counts the gate's false alarms and catches, live. docs/explanation/method.md has the figures.
+"""Counts the gate's false alarms and catches, live. docs/figures.md has the figures.
 
 unchanged: the core suite against itself, everything measured.
 slowed:    kernels whose loop is edited to do a known share more, against the commit before.

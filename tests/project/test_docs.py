@@ -27,7 +27,7 @@ def blocks(*languages, pages=PAGES):
     return [t.content for page in pages for t in tokens(page) if t.info in languages]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/benchmarks.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/how-to/opencl.md"])
 def test_the_example_benchmarks_pass_their_checks(repo, page):
     for text in blocks("c", "python", pages=[ROOT / page]):
         repo.write(re.match(r"(?:#|//) (\S+)", text)[1], text)

@@ -21,12 +21,12 @@ _CLOCK_TICK_NS = 10_000_000  # a file's times lag the clock by up to this
 class Builder:
     """One serves both sides."""
 
-    def __init__(self, working_tree: Isolation | None = None) -> None:
+    def __init__(self) -> None:
         self._started: set[Path] = set()
         self._written: dict[Path, tuple[Path, bytes]] = {}
         """What builds wrote where both sides find it: which checkout's did, and a digest."""
 
-    def run(self, side: Isolation, command: str, is_last: bool = False) -> tuple[str, str] | None:
+    def run(self, side: Isolation, command: str) -> tuple[str, str] | None:
         """If it fails: what happened, and the end of its output."""
         if not side.others:
             return _build(side, command)

@@ -156,12 +156,12 @@ class WorkingTree:
             aim = Path(os.path.normpath(self.root / folder / text))
             if text.is_absolute() or not aim.is_relative_to(self.root):
                 aim = aim if aim.is_relative_to(self.root) else Path(os.path.realpath(aim))
-                if aim.is_relative_to(
-                    self.root
-                ):  # relative, so that it reads the same on each side
+                if aim.is_relative_to(self.root):  # relative, to read the same on each side
                     aim = Path(os.path.relpath(aim, self.root / folder))
                 link.unlink()
                 link.symlink_to(aim)
+                # Or a `git reset --hard` in a build would bring back the way to the working tree.
+                git.attempt(link.parent, "update-index", "--skip-worktree", "--", link.name)
 
     def level(self, base: Path, names: Collection[str]) -> set[str]:
         """Of these files of the base, returns those that differ only in how they were checked out.

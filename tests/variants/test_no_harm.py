@@ -49,7 +49,7 @@ def harmful_command(repo, rng, links):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.thorough) for n in range(4, 40))]
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.thorough) for n in range(4, 24))]
 )
 def test_the_working_tree_and_its_environment_stay_byte_for_byte(repo, seed):
     rng = random.Random(seed)

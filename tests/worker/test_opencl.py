@@ -19,6 +19,15 @@ def test_a_log_that_counts_the_joined_text_is_pointed_at_the_real_files(tmp_path
     assert read.relocate(log) == "a.h:2:5: x\nk.cl:3:5: x\n"
 
 
+def test_headers_with_like_names_have_guards_of_their_own(tmp_path):
+    names = ("a-b.h", "a_b.h", "é.h", "ü.h")
+    for name in names:
+        (tmp_path / name).write_text("#pragma once\n")
+    (tmp_path / "k.cl").write_text("".join(f'#include "{name}"\n' for name in names))
+    lines = source.read(tmp_path / "k.cl", tmp_path).text.split("\n")
+    assert len({line for line in lines if line.startswith("#ifndef")}) == len(names)
+
+
 def test_a_hold_keeps_work_back_until_it_opens():
     # In a process of its own, as a worker would be. Calling the device a GPU makes it linger too.
     script = """if True:

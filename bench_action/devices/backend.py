@@ -138,20 +138,26 @@ def without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Backend]) -> float:
+def wall_time(
+    run: Work,
+    before: Work | None,
+    batch: int,
+    backends: Sequence[Backend],
+    timer: Callable[[], float] = time.perf_counter_ns,
+) -> float:
     """Nanoseconds per run by the host's clock, waiting for the device at both ends."""
     if before is not None and batch > 1:
         deadline = time.perf_counter() + _RESETS_S
-        times = [wall_time(run, before, 1, backends)]
+        times = [wall_time(run, before, 1, backends, timer)]
         while len(times) < batch and time.perf_counter() < deadline:
-            times.append(wall_time(run, before, 1, backends))
+            times.append(wall_time(run, before, 1, backends, timer))
         return sum(times) / len(times)
     if before is not None:
         before()
     for backend in backends:
         backend.synchronize()
     repeat = run.repeat if isinstance(run, Repeatable) else None
-    start = time.perf_counter_ns()
+    start = timer()
     if repeat:
         repeat(batch)
     else:
@@ -159,7 +165,7 @@ def wall_time(run: Work, before: Work | None, batch: int, backends: Sequence[Bac
             run()
     for backend in backends:
         backend.synchronize()
-    return (time.perf_counter_ns() - start) / batch
+    return (timer() - start) / batch
 
 
 class Python(Backend):

@@ -364,6 +364,19 @@ class CheckResult(Fact):
         )
 
 
+class Method(Fact):
+    """How another tool's case is timed. The defaults are how files without this were."""
+
+    gc: bool = False
+    """The garbage collector is on."""
+    timer: str | None = None
+    """The case's own, by name."""
+    call_by_call: bool = False
+    """Its set-up runs between any two calls, though it does not ask for that by name."""
+    reads_result: bool = False
+    """What it returns is awaited or read."""
+
+
 class Setup(Fact):
     """What a benchmark turned out to be, once it was set up."""
 
@@ -376,6 +389,7 @@ class Setup(Fact):
     workload: Workload | None = None
     clock: Literal["device", "wall"] | None = None
     cache: Literal["warm", "cold"] | None = None
+    method: Method | None = None
     waits: bool = False
     """It waits for its device, so the device's clock takes the host's share too."""
     reference_time: FiniteFloat | None = None

@@ -1,25 +1,19 @@
 """Finds the suites in Python: our own, asv's, pytest's, and scripts."""
 
-import json
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench_action import files
-from bench_action.errors import UserError
 from bench_action.starter.tree import SOURCE_BYTES, Tree
 from bench_action.variants.suites import USES_TIMER, Suite
+from bench_action.worker.existing import asv_config
 
 _TESTS = ("test_*.py", "*_test.py")
 _USES_FIXTURE = r"def (test|bench)\w*\([^)]*\b(codspeed_)?benchmark\b"
 _HAS_MARK = r"mark\.(codspeed_)?benchmark\b"
 _FOR_BENCHMARKS = re.compile(r"bench|(?<![a-z])perf(ormance)?(?![a-z])", re.I)
-# Strings are matched so that they are passed over.
-_BEYOND_JSON = re.compile(
-    r'("(?:\\.|[^"\\\n])*+")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*+|/\*.*?\*/)*+[]}])', re.S
-)
 
 TOOLS = {"": "", "asv": "asv ", "pytest": "pytest ", "script": "Triton or torch "}
 
@@ -65,31 +59,11 @@ def _found(tree: Tree, kind: str, place: Path, listed: tuple[str, ...] = ()) -> 
 
 def _of_asv(tree: Tree) -> Iterator[Found]:
     seen = set()
-    for path in tree.named("asv.conf.json", "asv.conf.jsonc"):
-        folder, matrix = _asv_config(tree.folder / path)
-        place = Path(os.path.normpath(path.parent / folder))
-        if place not in seen and not place.is_absolute():
+    for path in tree.named(*asv_config.NAMES):
+        config = asv_config.parse(path, files.read_text(tree.folder / path, SOURCE_BYTES))
+        if (place := config.benchmark_dir) not in seen and not place.is_absolute():
             seen.add(place)
-            yield _found(tree, "asv", place, tuple(name.removeprefix("pip+") for name in matrix))
-
-
-def _asv_config(file: Path) -> tuple[str, list[str]]:
-    """Its `benchmark_dir`, and the packages of its `matrix`."""
-    text = _BEYOND_JSON.sub(
-        lambda part: part[1] or "\n" * part[0].count("\n"), files.read_text(file, SOURCE_BYTES)
-    )
-    try:
-        settings = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{file}: is not valid JSON: {error}. Correct that line.") from None
-    folder = settings.get("benchmark_dir", "benchmarks") if isinstance(settings, dict) else None
-    if not isinstance(folder, str) or "\0" in folder:
-        raise UserError(
-            f'{file}: names no folder. Write it like {{"benchmark_dir": "benchmarks"}}.'
-        )
-    matrix = settings.get("matrix")
-    matrix = matrix.get("req", matrix) if isinstance(matrix, dict) else None
-    return folder, list(matrix) if isinstance(matrix, dict) else []
+            yield _found(tree, "asv", place, tuple(n.removeprefix("pip+") for n in config.packages))
 
 
 def _of_pytest(tree: Tree) -> list[Path]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench_action.worker.existing import KINDS
+from bench_action.worker.existing import KINDS, USES_FIXTURE
 
 USES_TIMER = r"\bdo_bench\w*\(|perf_report\(|torch\.utils(\.| import )benchmark"
 
-_USES_FIXTURE = re.compile(rb"def \w+\([^)]*\bbenchmark\b|mark\.(codspeed_)?benchmark")
+_DEFINES_TEST = re.compile(rb"^[ \t]*(async )?def (test|bench)", re.M)
 _DEFINES_ASV_CASE = re.compile(rb"def (time|timeraw|mem|peakmem|track)_")
 _CALLS_TIMER = re.compile(USES_TIMER.encode())
 _IMPORT = re.compile(rb"^\s*(?:from|import)\s+([\w.]+)", re.M)
@@ -34,9 +34,10 @@ class Suite:
         return _WANTED[self.kind]
 
     def files(self) -> list[Path]:
+        """A superset, found without running anything. pytest has the last word on its own."""
         if self.path.is_file():
             return [self.path]
-        found = sorted(_python_files(self.path))
+        found = sorted(_python_files(self.path, only_packages=self.kind == "asv"))
         if self.kind == "script":
             return _scripts(found)
         return [file for file in found if _holds_cases(file, self.kind)]
@@ -47,9 +48,7 @@ class Suite:
             return file.match("bench_*.py")
         if self.kind == "script":
             return file in _scripts(sorted(file.parent.glob("*.py")))
-        return bool(
-            (_DEFINES_ASV_CASE if self.kind == "asv" else _USES_FIXTURE).search(_text(file))
-        )
+        return bool((_DEFINES_ASV_CASE if self.kind == "asv" else USES_FIXTURE).search(_text(file)))
 
 
 def split(name: str) -> tuple[str, str]:
@@ -58,9 +57,11 @@ def split(name: str) -> tuple[str, str]:
     return (kind, path) if colon and kind in KINDS else ("", name)
 
 
-def _python_files(root: Path) -> Iterator[Path]:
+def _python_files(root: Path, only_packages: bool) -> Iterator[Path]:
     for folder, inner, names in os.walk(root):
         inner[:] = [n for n in inner if not (n[0] == "." or Path(folder, n, "pyvenv.cfg").exists())]
+        if only_packages:
+            inner[:] = [name for name in inner if Path(folder, name, "__init__.py").exists()]
         yield from (Path(folder, name) for name in names if name.endswith(".py"))
 
 
@@ -70,9 +71,10 @@ def _holds_cases(file: Path, kind: str) -> bool:
     if file.name.startswith((".", "__main__")) or file.name == "conftest.py":
         return False
     if kind == "asv":
-        return file.name != "__init__.py" or bool(_DEFINES_ASV_CASE.search(_text(file)))
-    is_test = file.match("test_*.py") or file.match("*_test.py")
-    return is_test or bool(_USES_FIXTURE.search(_text(file)))
+        return file.name != "__init__.py" or bool(_text(file).strip())  # it may import cases
+    if file.match("test_*.py") or file.match("*_test.py"):
+        return True
+    return bool(USES_FIXTURE.search(text := _text(file)) or _DEFINES_TEST.search(text))
 
 
 def _scripts(files: list[Path]) -> list[Path]:

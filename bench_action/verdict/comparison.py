@@ -11,7 +11,7 @@ from bench_action.policy import Applied, Policy, Rules, acceptance
 from bench_action.recipes.recipe import is_waived
 from bench_action.results import overheads
 from bench_action.results.baseline import same_hardware
-from bench_action.results.model import Evidence, HistoryEntry, Measurement
+from bench_action.results.model import Evidence, HistoryEntry, Measurement, Method
 from bench_action.results.renames import carried
 from bench_action.results.summary import Samples, typical
 from bench_action.stats import band, tail
@@ -201,6 +201,8 @@ class Comparison:
             return f"the base is {state}" + (f": {base.message}" if base.message else "")
         if self.other_hardware and not head.is_count:
             return "the base was measured on other hardware"
+        if base.clock and not base.method and head.method not in (None, Method()):
+            return "an earlier version of bench-action timed the base in another way"
         change = resizing(base, head) or resetting(base, head)
         return change and f"it {change}"
 
@@ -223,4 +225,9 @@ def resetting(base: Measurement, head: Measurement) -> str | None:
         if old != new and (setting not in ("clock", "cache") or (old and new)):
             change = f"from {old or 'the default'} to {new or 'the default'}"
             return f"had its {names.get(setting, setting)} changed {change}"
+    if base.method and head.method:
+        if base.method.gc != head.method.gc:
+            return f"had the garbage collector switched {'on' if head.method.gc else 'off'}"
+        if (old := base.method.timer) != (new := head.method.timer):
+            return f"had its timer changed from {old or 'the default'} to {new or 'the default'}"
     return None

@@ -44,7 +44,7 @@ class FirstRun:
 
     def __call__(self) -> object:
         value = self._run()
-        if not _is_lazy(value):
+        if not is_lazy(value):
             return value
         reader = _Reader(self._keeps_items)
         if inspect.isawaitable(value):
@@ -56,7 +56,7 @@ class FirstRun:
 
 def read(value: object) -> Any:
     """What `value` comes to, with an iterator's items as a list."""
-    return _Reader(True, time.monotonic() + _ENDLESS_S).read(value) if _is_lazy(value) else value
+    return _Reader(True, time.monotonic() + _ENDLESS_S).read(value) if is_lazy(value) else value
 
 
 def followed_by(run: Work, wait: Work) -> Work:
@@ -78,7 +78,7 @@ class _Reader:
             case None:
                 return value
             case "parts":
-                return self._parts(value, depth - 1) if _is_lazy(value, depth) else value
+                return self._parts(value, depth - 1) if is_lazy(value, depth) else value
             case "await":
                 return self.read(_complete(_awaited(value)), depth)
             case "iterate":
@@ -103,7 +103,7 @@ class _Reader:
     def _items(self, iterator: Iterator[Any], depth: int) -> list[Any] | None:
         items: list[Any] = []
         while some := list(itertools.islice(iterator, _ITEMS_AT_ONCE)):
-            if _is_lazy(some[0], depth - 1):
+            if is_lazy(some[0], depth - 1):
                 some = self._parts(some, depth - 1)
             elif self._deadline is None:  # the rest at full speed
                 if self._keeps_items:
@@ -138,7 +138,7 @@ class _Awaited(Repeatable):
         async def until_lazy() -> object:
             nonlocal count
             value: Any = None
-            while count and not (_way(value.__class__) and _is_lazy(value)):
+            while count and not (_way(value.__class__) and is_lazy(value)):
                 count -= 1
                 value = self._run()
                 if type(value) is CoroutineType or inspect.isawaitable(value):
@@ -151,7 +151,7 @@ class _Awaited(Repeatable):
         return value
 
 
-def _is_lazy(value: object, depth: int = _DEEPEST) -> bool:
+def is_lazy(value: object, depth: int = _DEEPEST) -> bool:
     level: list[Any] = [value]
     for _ in range(depth + 1):
         if (ways := {_way(part.__class__) for part in level}) - {None, "parts"}:

@@ -95,6 +95,19 @@ class Limits(Call[Fields | None]):
 
 
 @dataclass(frozen=True)
+class ListFiles(Call[list[str] | None]):
+    """Those that the suite's own tool would load, or `None` to go by `Suite.files`."""
+
+    suite: Path
+    kind: str
+
+    def answer(self, session: "Session") -> list[str] | None:
+        with session.watched():
+            files = session.harness(self.kind).files(self.suite)
+        return None if files is None else list(map(str, files))
+
+
+@dataclass(frozen=True)
 class Discover(Call[list[Declaration]]):
     file: Path
     suite: Path

@@ -3,6 +3,7 @@
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from bench_action.devices import tensors
@@ -33,6 +34,7 @@ class Runner:
     def __init__(self, host: Host, definition: Definition, case: Case) -> None:
         assert case.run
         self._host, self._definition, self._case = host, definition, case
+        self._timer: Callable[[], float] = time.perf_counter_ns
         self._backends = host.backends()
         if case.reset:
             case.reset()
@@ -163,10 +165,12 @@ class Runner:
             memory=self.backend.memory(),
         )
 
-    def _time(self, work: Work, batch: int) -> float:
+    def _time(self, work: Work, batch: int, before: Work | None = None) -> float:
+        """`before` takes the place of the usual reset."""
+        before = before or self._reset
         if self._clock == "device":
-            return self.backend.device_time(work, self._reset, batch)
-        return wall_time(work, self._reset, batch, self._backends)
+            return self.backend.device_time(work, before, batch)
+        return wall_time(work, before, batch, self._backends, self._timer)
 
     def _before(self) -> None:
         self.backend.restore()

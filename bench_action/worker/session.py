@@ -93,7 +93,7 @@ class Session:
 
     def discover(self, file: Path, suite: Path, kind: str = "") -> list[Declaration]:
         self._generators.seed(self.seed)
-        definitions = self._harness(kind).load(file, suite) if kind else discovery.load(file, suite)
+        definitions = self.harness(kind).load(file, suite) if kind else discovery.load(file, suite)
         if forking.frameworks():
             self.host.other_queues.before_freezing()
             gc.freeze()  # or each collection would take a tenth of a second
@@ -119,7 +119,7 @@ class Session:
         ]
 
     def definition(self, target: Target) -> Definition:
-        harness = self._harness(target.kind) if target.kind else None
+        harness = self.harness(target.kind) if target.kind else None
         if harness and (recalled := harness.recall(target.file, target.id, target.key)):
             self._generators.seed(self.seed)
             return recalled
@@ -136,7 +136,7 @@ class Session:
         self.release()
         self._is_used = True
         if target.kind:
-            self._harness(target.kind).is_first_round = is_first
+            self.harness(target.kind).is_first_round = is_first
         definition = self.definition(target)
         if is_first and (definition.timer == "device" or not target.kind):
             self._notes.before_benchmarks()
@@ -165,7 +165,7 @@ class Session:
         if entered is None or entered.file != file:
             self.close()
             forking.end_round()
-        is_cheap = self._is_branch and self._harness(entered.kind).forks_for_each
+        is_cheap = self._is_branch and self.harness(entered.kind).forks_for_each
         if self._is_used and (is_alone or is_cheap):
             self.close()
             forking.end_case()
@@ -188,7 +188,7 @@ class Session:
         if close:
             close()
 
-    def _harness(self, kind: str) -> Harness:
+    def harness(self, kind: str) -> Harness:
         if kind not in self._harnesses:
             self._harnesses[kind] = existing.harness(kind, self._scratch)
         return self._harnesses[kind]

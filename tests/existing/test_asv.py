@@ -157,26 +157,6 @@ def test_time_memory_and_tracked_values_gate_and_another_result_warns(repo):
     assert "returns [1, 2.6, <text>], and the base [1, 2.5, <text>]" in str(report["warnings"])
 
 
-def test_quick_calls_share_a_set_up_and_slow_ones_do_not(repo, tmp_path):
-    suite = f"""
-    import time
-
-    def setup():
-        print("setup", file=open({str(tmp_path / "log")!r}, "a"))
-
-    def time_work():
-        print("work", file=open({str(tmp_path / "log")!r}, "a"))
-        time.sleep(0.001)
-
-    time_work.sample_time = SECONDS
-    """
-    for seconds, is_shared in ((1000, True), (0.001, False)):
-        repo.write("benchmarks/suite.py", suite.replace("SECONDS", str(seconds)))
-        (tmp_path / "log").write_text("")
-        assert repo.run("asv:benchmarks", "--rounds", "1")[0] == 0
-        assert ("work\nwork" in (tmp_path / "log").read_text()) == is_shared
-
-
 def test_a_suite_that_cannot_be_imported_never_passes(repo):
     project(repo).edit("benchmarks/suite.py", "import os", "import not_installed")
 

@@ -23,9 +23,21 @@ import pytest
 @pytest.fixture
 def size():
     yield 100
+
+
+@pytest.fixture
+def benchmark(benchmark):
+    benchmark.extra_info["wrapped"] = True
+    return benchmark
+
+
+def pytest_benchmark_update_json(config, benchmarks, output_json):
+    pass
 """
 TESTS = """\
-import random
+import asyncio
+import os
+import unittest
 
 import numpy as np
 import pytest
@@ -57,12 +69,28 @@ def test_inside_a_with_block(benchmark):
 def test_as_a_decorator(codspeed_benchmark):
     @codspeed_benchmark
     def result():
-        return random.random()
+        return os.urandom(8)
 
 
 @pytest.mark.benchmark
 def test_whole(size):
     library.total(size)
+
+
+@pytest.mark.benchmark
+class TestAsync(unittest.IsolatedAsyncioTestCase):
+    async def test_whole(self):
+        await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize("path", [__file__])
+def test_lazy_results_reach_the_test_unread(benchmark, path):
+    assert benchmark.extra_info["wrapped"]
+    assert list(benchmark.pedantic(lambda: (n for n in range(3)))) == [0, 1, 2]
+
+
+def test_coroutine(benchmark):
+    assert asyncio.run(benchmark(asyncio.sleep, 0, "done")) == "done"
 
 
 @pytest.mark.skip(reason="not today")
@@ -88,7 +116,7 @@ def project(repo):
     "options", ["--benchmark-skip -n 2 -m slow", "-p no:benchmark -p no:codspeed --strict-markers"]
 )
 def test_each_benchmark_runs_whatever_the_projects_options_and_plugins(tmp_path, options):
-    repo = project(Repo.create(tmp_path / "repo"))
+    repo = project(Repo.create(tmp_path / "dépôt"))
     repo.write("pytest.ini", f"[pytest]\naddopts = {options}\n")
     repo.commit()
 
@@ -102,10 +130,51 @@ def test_each_benchmark_runs_whatever_the_projects_options_and_plugins(tmp_path,
         "test_inside_a_with_block": "unchecked",
         "test_as_a_decorator": "unchecked",
         "test_whole": "unchecked",
+        "TestAsync::test_whole": "unchecked",
+        f"test_lazy_results_reach_the_test_unread[{FILE}]": "unchecked",
+        "test_coroutine": "unchecked",
         "test_skipped": "unavailable",
     }
     assert rows[f"{FILE}::test_total[0]"]["group"] == "sums"
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_each_case_is_timed_its_own_way_or_refused_by_name(repo):
+    tests = """
+    import asyncio, gc, itertools, pytest, time
+
+    @pytest.mark.benchmark(timer=itertools.count(step=7).__next__)
+    def test_timer(benchmark):
+        benchmark.pedantic(int)
+
+    def test_used_up(benchmark):
+        jobs = [0.002]
+        benchmark.pedantic(lambda: jobs and time.sleep(jobs.pop()))
+
+    def test_awaited(benchmark):
+        benchmark(asyncio.sleep, 0.002).close()
+
+    @pytest.mark.benchmark(repeat=2)
+    def test_mark(benchmark):
+        benchmark(int)
+
+    def test_attribute(benchmark):
+        benchmark.calibrate()
+    """
+    repo.write(FILE, tests)
+    repo.write(
+        "tests/test_gpu.py", "import pytest\npytest.importorskip('absent')\n# mark.benchmark"
+    )
+
+    _, _, rows = repo.run("pytest:tests", "--rounds", "1")
+
+    rows = {id.removeprefix(f"{FILE}::"): row for id, row in rows.items()}
+    assert rows["test_timer"]["head"]["min"] == 7e9
+    assert min(rows[id]["head"]["min"] for id in ("test_used_up", "test_awaited")) > 1e6
+    assert "has no option `repeat`" in rows["test_mark"]["message"]
+    assert "does not support `calibrate`" in rows["test_attribute"]["message"]
+    assert rows["tests/test_gpu.py"]["status"] == "unavailable"
+    assert "could not import 'absent'" in rows["tests/test_gpu.py"]["message"]
 
 
 def test_filters_and_shards_pick_single_cases(repo):
@@ -123,7 +192,7 @@ def test_a_slowdown_fails_and_a_value_that_varies_is_not_compared(repo):
     project(repo).edit("library.py", "REPEATS = 1", "REPEATS = 40")
 
     status, report, rows = repo.run(
-        "pytest:tests", "--against", "main", "--filter", "*whole", "--filter", "*decorator"
+        "pytest:tests", "--against", "main", "--filter", "*py::test_whole", "--filter", "*decorator"
     )
 
     assert status == 1

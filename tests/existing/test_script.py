@@ -15,14 +15,15 @@ def total(n):
         sum(range(n))
 """
 DO_BENCH = """\
-from triton.testing import do_bench
+from triton.testing import do_bench, do_bench_proton
 
 import library
 
 
 def bench(n, provider):
     work = (lambda: library.total(n)) if provider == "ours" else lambda: sum(range(n))
-    middle, low, high = do_bench(work, quantiles=[0.5, 0.2, 0.8])
+    timer = do_bench if provider == "plain" else do_bench_proton
+    middle, low, high = timer(work, quantiles=[0.5, 0.2, 0.8])
     return n / middle
 
 
@@ -62,10 +63,11 @@ tb.Compare(found).print()
 
 
 def project(repo, script):
-    """Triton is a large install, and of its `do_bench` only the signature is used."""
+    """Triton is a large install, and of its helpers only the signatures are used."""
     if importlib.util.find_spec("triton") is None:
         repo.write("triton/__init__.py", "")
-        repo.write("triton/testing.py", "def do_bench(fn, warmup=25, rep=100, quantiles=None): ...")
+        helper = "def {}(fn, warmup=25, rep=100, quantiles=None): ...\n".format
+        repo.write("triton/testing.py", helper("do_bench") + helper("do_bench_proton"))
     repo.write("library.py", LIBRARY)
     repo.write("speed.py", script)
     repo.write("results.csv", "published\n")

@@ -9,7 +9,9 @@ import itertools
 import os
 import pickle
 import re
+import statistics
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
@@ -24,6 +26,7 @@ from bench_action import limits
 from bench_action.errors import UserError
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker.existing import asv_config
 from bench_action.worker.existing.harness import ExistingCase, Harness, define
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -34,48 +37,61 @@ class Asv(Harness):
 
     def load(self, file: Path, suite: Path) -> list[Definition]:
         root = _root(suite)
+        os.environ.update(asv_config.variables(root, Path.cwd(), self.scratch))
         parts = file.relative_to(root).with_suffix("").parts
         name = ".".join([_package(root), *parts]).removesuffix(".__init__")
         module = importlib.import_module(name)
         _refuse_unmeasurable(module)
         found = disc_benchmarks(name, ignore_import_errors=True)
-        own = (benchmark for benchmark in found if benchmark._attr_sources[-1] is module)
+        own = itertools.takewhile(lambda benchmark: benchmark._attr_sources[-1] is module, found)
         return [case for benchmark in own for case in self._cases(benchmark)]
 
     def _cases(self, benchmark: Any) -> Iterator[Definition]:
         function = inspect.unwrap(benchmark.func)
         line = getattr(getattr(function, "__code__", None), "co_firstlineno", 1)
+        timeout = max(benchmark.timeout or 0, benchmark.setup_cache_timeout or 0)
         for index, values in enumerate(itertools.product(*benchmark.params)):
             if index == limits.BENCHMARKS:
                 raise UserError(f"{benchmark.name} has over {index:,} cases. Give it fewer params.")
-            spelt = label(_ADDRESS.sub("", ", ".join(values)))
+            arguments = label(_ADDRESS.sub("", ", ".join(values)))
             yield define(
-                f"{benchmark.name}({spelt})" if values else benchmark.name,
+                f"{benchmark.name}({arguments})" if values else benchmark.name,
                 functools.partial(self._set_up, benchmark, index),
                 line,
                 group=benchmark.name.rpartition(".")[0] or None,
-                timeout=benchmark.timeout and float(benchmark.timeout),
+                timeout=float(timeout) or None,
                 is_alone=benchmark.type == "peakmemory",
             )
 
     def _set_up(self, benchmark: Any, index: int, _: object) -> ExistingCase:
         with contextlib.ExitStack() as stack:
             benchmark.set_param_idx(index)
-            stack.enter_context(contextlib.chdir(self._folder(benchmark)))
+            stack.enter_context(contextlib.chdir(self._folder(benchmark, stack)))
             benchmark.set_cache(_skippable(functools.partial(_cached, benchmark))())
-            if _skippable(benchmark.do_setup)():
+            if benchmark.do_setup():
+                with contextlib.suppress(Exception):  # it may miss what the set-up did not make
+                    benchmark.do_teardown()
                 raise Unavailable("it asks asv to skip it")
             stack.callback(benchmark.do_teardown)
             run, unit = _measure(benchmark)
-            benchmark._redo_setup_next = False
-            reset = benchmark.redo_setup if benchmark._setups and unit is None else None
-            lasts = benchmark.sample_time if reset and not benchmark.number else 0.0
-            close = stack.pop_all().close
-            return ExistingCase(run=run, unit=unit, reset=reset, lasts_s=lasts, close=close)
+            if unit is not None:
+                return ExistingCase(run=run, unit=unit, gc=True, close=stack.pop_all().close)
+            benchmark._redo_setup_next = False  # the first call has had its set-up
+            resets = bool(benchmark._setups or benchmark._teardowns)
+            return ExistingCase(
+                run=run,
+                reset=benchmark.redo_setup if resets else None,
+                timer=benchmark.timer,
+                was_batched=resets and not (benchmark._setups and benchmark.number),
+                close=stack.pop_all().close,
+            )
 
-    def _folder(self, benchmark: Any) -> Path:
-        """Cases that share a `setup_cache` find the files that it wrote."""
-        key = hashlib.sha256(str(benchmark.setup_cache_key).encode()).hexdigest()[:16]
+    def _folder(self, benchmark: Any, stack: contextlib.ExitStack) -> str | Path:
+        """An empty one; but cases that share a `setup_cache` find the files that it wrote."""
+        if benchmark.setup_cache_key is None:
+            empty = tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True)
+            return stack.enter_context(empty)
+        key = hashlib.sha256(benchmark.setup_cache_key.encode()).hexdigest()[:16]
         (folder := self.scratch / key).mkdir(exist_ok=True)
         return folder
 
@@ -89,7 +105,13 @@ def _measure(benchmark: Any) -> tuple[Callable[[], object], str | None]:
     if benchmark.type == "time":
         return functools.partial(benchmark.func, *arguments), None
     unit = "B" if benchmark.unit == "bytes" else str(benchmark.unit)
-    return _skippable(benchmark.do_run), unit
+    return _skippable(lambda: _value(benchmark.do_run())), unit
+
+
+def _value(result: Any) -> Any:
+    """asv also takes the samples of a timing that a case has made itself."""
+    is_samples = isinstance(result, dict) and {"samples", "number"} <= result.keys()
+    return statistics.median(result["samples"]) if is_samples else result
 
 
 def _skippable(work: Callable[[], Any]) -> Callable[[], Any]:
@@ -148,5 +170,5 @@ def _refuse_unmeasurable(module: Any) -> None:
     for owner in (module, *filter(inspect.isclass, vars(module).values())):
         for name, value in vars(owner).items():
             is_own = inspect.isfunction(value) and value.__module__ == module.__name__
-            if is_own and name.startswith("mem_"):
+            if is_own and re.match("mem_|Mem[A-Z_]", name):
                 raise BenchmarkError(f"{name} needs Pympler, as it does in asv. Install pympler")

@@ -1,6 +1,7 @@
 """What stands in for another tool's runner, and the cases that it yields."""
 
 import contextvars
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Any, Literal
 
 from bench_action import limits
 from bench_action.errors import UserError
-from bench_action.suite import Case
+from bench_action.suite.case import Case
 from bench_action.suite.decorator import Definition
+
+Timer = Callable[[], float]
+"""Returns seconds, from any starting point."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +23,13 @@ class ExistingCase(Case):
     check: bool = False
     unit: str | None = None
     """Set where `run` is not timed, and returns the sample itself."""
-    lasts_s: float = 0.0
-    """How long its tool lets calls follow each other with no `reset` between them."""
-    accept: Callable[[object], None] = lambda returned: None
-    """Given what the last run returned, raises if that is wrong."""
+    timer: Timer = time.perf_counter
+    gc: bool = False
+    """Its tool leaves the garbage collector on while it times."""
+    was_batched: bool = False
+    """It is timed call by call, and version 1.0 timed it in batches."""
+    verify: Callable[[], object] = lambda: None
+    """Called after the timed runs. It raises if the results are wrong by then."""
     close: Callable[[], None] = lambda: None
 
 
@@ -36,11 +43,15 @@ class Harness:
         """This side's own, for the length of the run."""
         scratch.mkdir(exist_ok=True)
 
+    def files(self, suite: Path) -> list[Path] | None:
+        """Those that its tool would load, where only the tool can tell."""
+        return None
+
     def load(self, file: Path, suite: Path) -> list[Definition]:
         raise NotImplementedError
 
     def recall(self, file: Path, id: str, key: str) -> Definition | None:
-        """From a definition's `key`, where loading its file again would be dear."""
+        """From a definition's `key`, where loading its file again would be slow."""
         return None
 
     def close(self) -> None:
@@ -70,7 +81,7 @@ def define(
     )
 
 
-def coroutine(work: Callable[[], object]) -> Any:
+def pausable(program: Callable[[], object]) -> Any:
     """A greenlet for a program that hands us its callable and waits.
 
     The program stays inside its `with` blocks while we time, on the same thread and in the same
@@ -79,6 +90,6 @@ def coroutine(work: Callable[[], object]) -> Any:
     from greenlet import getcurrent, greenlet
 
     contextvars.copy_context()  # makes this thread's context, if it had none
-    started = greenlet(work)
+    started = greenlet(program)
     started.gr_context = getcurrent().gr_context
     return started

@@ -44,8 +44,9 @@ def of_call(script: Path, title: str, subject: str) -> Name:
     for frame in reversed(own):
         code, known = frame.f_code, set(values.values())
         names = [*_loop_variables(code.co_filename, frame.f_lineno)]
-        names += code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] * (frame in inside)
-        found = (pair for name in names for pair in _spelt(name, frame.f_locals.get(name)))
+        if frame in inside:
+            names += code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        found = (pair for name in names for pair in _labels(name, frame.f_locals.get(name)))
         values |= {name: text for name, text in found if text not in known}
     functions = (f.f_code.co_name for f in (*inside, *own) if f.f_code.co_name[0] != "<")
     where = ",".join(f"{name}={text}" for name, text in values.items())
@@ -53,8 +54,8 @@ def of_call(script: Path, title: str, subject: str) -> Name:
     return Name(text, subject, inside[0].f_lineno if inside else 1)
 
 
-def told_apart(names: Sequence[Name]) -> list[str]:
-    """Namesakes gain what they time, and as a last resort their number."""
+def unique_ids(names: Sequence[Name]) -> list[str]:
+    """Equal names gain what they time, and as a last resort their number."""
     subjects = collections.defaultdict(set)
     for name in names:
         subjects[name.text].add(name.subject)
@@ -71,7 +72,7 @@ def _is_the_projects(file: str) -> bool:
     return not (file.startswith(("<", _OURS)) or imports.is_installed(file))
 
 
-def _spelt(name: str, value: object) -> Iterator[tuple[str, str]]:
+def _labels(name: str, value: object) -> Iterator[tuple[str, str]]:
     """Only what reads the same in every run."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
@@ -104,5 +105,5 @@ def _loop_variables(file: str, line: int) -> list[str]:
             continue
         for loop in [node] if isinstance(node, ast.For) else getattr(node, "generators", ()):
             found = [n.id for n in ast.walk(loop.target) if isinstance(n, ast.Name)]
-            names += found[ast.unparse(loop.iter).startswith("enumerate(") :]
+            names += found[1:] if ast.unparse(loop.iter).startswith("enumerate(") else found
     return [name for name in names if name != "_"]

@@ -1,6 +1,6 @@
 """`script:` suites: programs that time their work with Triton's or torch's own helpers.
 
-A script runs once to show which timings it takes. After that it is a coroutine, which waits inside
+A script runs once to show which timings it takes. After that it pauses inside
 the call that is being measured. Any other such call runs its work once, so the script goes on as
 it would have.
 """
@@ -20,9 +20,9 @@ from bench_action.devices.cuda import driver
 from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
-from bench_action.suite.runtime import BenchmarkError
+from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker.existing import naming, timers
-from bench_action.worker.existing.harness import ExistingCase, Harness, coroutine, define
+from bench_action.worker.existing.harness import ExistingCase, Harness, define, pausable
 from bench_action.worker.existing.timers import Timing
 from bench_action.worker.host import Host
 
@@ -43,7 +43,7 @@ class Script(Harness):
         self._seen: list[tuple[naming.Name, bool, bool]] = []
         self._waiting: Timing | None = None
         os.environ["MPLBACKEND"] = "Agg"  # a window would wait for someone to close it
-        timers.intercept(self._is_ours, self._meet)
+        timers.intercept(self._is_scripts_call, self._on_timing)
 
     def load(self, file: Path, suite: Path) -> list[Definition]:
         self._start(file)
@@ -54,7 +54,7 @@ class Script(Harness):
                 "it ran, and called neither Triton's do_bench nor torch's Timer. Name a script "
                 "that does when it is run without arguments, or make it a [[command]]"
             )
-        ids = naming.told_apart([name for name, _, _ in self._seen])
+        ids = naming.unique_ids([name for name, _, _ in self._seen])
         found: list[Definition] = []
         for id, (name, is_on_gpu, is_cold) in zip(ids, self._seen, strict=True):
             key = json.dumps([len(found), name, is_on_gpu, is_cold])
@@ -89,9 +89,13 @@ class Script(Harness):
                 "the script did not come to this timing again. Have it take the same timings, in "
                 "the same order, in every run"
             )
+        timing = self._waiting
+        if timing.unsupported:
+            raise Unavailable(f"bench-action does not support {timing.unsupported}")
         if is_on_gpu:
             host.follow_cuda()
-        return ExistingCase(run=self._waiting.run, reset=self._waiting.reset)
+        gc = timing.gc and not is_on_gpu  # a GPU's clock sees no collection
+        return ExistingCase(run=timing.run, reset=timing.reset, timer=timing.timer, gc=gc)
 
     def _start(self, file: Path) -> None:
         def main() -> None:
@@ -105,14 +109,14 @@ class Script(Harness):
 
         self.close()
         self._file, self._count, self._seen, self._waiting = file, 0, [], None
-        self._program = coroutine(main)
+        self._program = pausable(main)
 
-    def _is_ours(self) -> bool:
+    def _is_scripts_call(self) -> bool:
         modules = (frame.f_globals.get("__name__", "") for frame in naming.frames())
-        is_scripts_own = getcurrent() is self._program and not self._is_running_work
-        return is_scripts_own and not any(name.startswith(_TUNERS) for name in modules)
+        is_direct = getcurrent() is self._program and not self._is_running_work
+        return is_direct and not any(name.startswith(_TUNERS) for name in modules)
 
-    def _meet(self, timing: Timing) -> float:
+    def _on_timing(self, timing: Timing) -> float:
         """Returns the seconds that one run took, for the script's own tables."""
         assert self._file
         self._count += 1

@@ -1,5 +1,7 @@
-"""A trial of a case that checks itself, and that may report a value in place of a time."""
+"""Runs a case that checks itself, and that may report a value in place of a time."""
 
+import contextlib
+import gc
 import math
 import numbers
 import time
@@ -7,6 +9,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
+from bench_action.devices.backend import Work, without_collection
 from bench_action.outputs.finding import Finding
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable
@@ -21,16 +24,19 @@ _UNCHECKED = "it has no reference, and is checked by its own assertions"
 class ExistingTrial(Runner):
     def __init__(self, host: Host, definition: Definition, case: ExistingCase) -> None:
         self._existing = case
+        self._gc: Any = contextlib.nullcontext if case.gc else without_collection
+        self._cost_ns = 0.0
+        """Of the latest run by the wall clock, with its reset."""
         try:
-            super().__init__(host, definition, case)
+            with self._gc():
+                super().__init__(host, definition, case)
         except NotImplementedError as reason:
             if type(reason).__name__ == "SkipNotImplemented":
                 raise Unavailable(f"it asks asv to skip it: {reason}") from None
             raise
         self._first = self._returned
-        self._left_ns: float | None = None
-        """Of calls, until the next reset. `None` where each call has one."""
-        self._stop_resetting_if_quick(self.first_run_ns)
+        if case.timer is not time.perf_counter:
+            self._timer = lambda: 1e9 * case.timer()
         self._value = 0.0 if self._existing.unit is None else _number(self._first)
 
     def describe(self) -> Description:
@@ -38,7 +44,7 @@ class ExistingTrial(Runner):
         found = Description(self.backend.identity(), setup, {}, {}, False)
         if self._clock == "device":
             found = self._traced()
-        setup = found.setup | {"varies": False, "check_waived": True}
+        setup = found.setup | {"varies": False, "check_waived": True, "method": self._method()}
         return replace(
             found, setup=setup, unit=self._existing.unit, is_whole=type(self._value) is int
         )
@@ -52,48 +58,43 @@ class ExistingTrial(Runner):
         return returned.summary(self._first)
 
     def recheck(self) -> Finding:
-        if self._existing.unit is None:
-            assert self._existing.run
-            self._before()
-            unread = self._existing.run()  # the test awaits or reads a lazy result itself
-            self._synchronize()
-            self._existing.accept(unread)
+        self._existing.verify()
         return self._check()
 
     def warm_up(self) -> float:
         """With its reset, which may well be the larger part of a sample's cost."""
         if self._existing.unit is not None:
             return 0.0
-        if self._case.reset is None or self._clock == "device":
-            return super().warm_up()
+        if self._existing.gc:
+            gc.collect()  # or the set-up's objects would decide when the next full one comes
         run = super().warm_up()
-        if self._stop_resetting_if_quick(run):
-            return super().warm_up()
-        started = time.perf_counter_ns()
-        self._case.reset()
-        return run + time.perf_counter_ns() - started
+        is_all = self._case.reset is None and self._existing.timer is time.perf_counter
+        return run if is_all or self._clock == "device" else self._cost_ns
 
     def sample(self, count: int, batch: int, lead_in: bool) -> list[float]:
         if self._existing.unit is not None:
             return [self._value] * count  # a further run would find the first one's peak and caches
-        if self._left_ns is None:
-            return super().sample(count, batch, lead_in)
-        if self._left_ns <= 0:
-            assert self._existing.reset
-            started = time.perf_counter_ns()
-            self._existing.reset()
-            # What took long to make is not used up any sooner.
-            self._left_ns = max(1e9 * self._existing.lasts_s, time.perf_counter_ns() - started)
-        times = super().sample(count, batch, lead_in)
-        self._left_ns -= sum(times) * batch
-        return times
+        return [self._time(self._run, batch) for _ in range(count + lead_in)][lead_in:]
 
-    def _stop_resetting_if_quick(self, run_ns: float) -> bool:
-        """Where its own tool would repeat the call, a reset comes only between turns."""
-        if is_quick := 2 * run_ns < 1e9 * self._existing.lasts_s:
-            self._case, self._reset = replace(self._case, reset=None), None
-            self._left_ns = 1e9 * self._existing.lasts_s
-        return is_quick
+    def _time(self, work: Work, batch: int, before: Work | None = None) -> float:
+        started = time.perf_counter_ns()
+        with self._gc():
+            elapsed = super()._time(work, batch, before)
+        self._cost_ns = (time.perf_counter_ns() - started) / batch
+        return elapsed
+
+    def _method(self) -> dict[str, Any] | None:
+        """Fields of a `Method`."""
+        case = self._existing
+        if case.unit is not None:
+            return None
+        name = getattr(case.timer, "__name__", type(case.timer).__name__)
+        return {
+            "gc": case.gc,
+            "timer": None if case.timer is time.perf_counter else name,
+            "call_by_call": case.was_batched,
+            "reads_result": self._run is not case.run,
+        }
 
     def _check(self) -> Finding:
         return Finding("unchecked", _UNCHECKED)

@@ -87,6 +87,8 @@ class Executor:
             functions.Discovery(self._pool, job.variant, job.files, faults[job.variant])
             for job in batch
         ]
+        for discovery in begun:
+            discovery.begin()
         for job, discovery in zip(batch, begun, strict=True):
             is_rest, homes = job.variant is self._goal.whole_suite, dict[str, str]()
             # The rest of the suite is only listed, so its faults are no concern of this run's.

@@ -177,6 +177,34 @@ def test_each_case_is_timed_its_own_way_or_refused_by_name(repo):
     assert "could not import 'absent'" in rows["tests/test_gpu.py"]["message"]
 
 
+def listed(repo, **files):
+    for name, text in files.items():
+        repo.write(f"tests/{name.replace('__', '/')}.py", text)
+    records = listing(Request(repo.path, ["pytest:tests"]))
+    return sorted(record.id.removeprefix("tests/").partition(".")[0] for record in records)
+
+
+def test_pytest_says_which_files_hold_tests(repo):
+    timed, broken = "def test_it(timed):\n    timed(int)\n", "import absent  # mark.benchmark\n"
+    conftest = """
+    import multiprocessing, pytest
+
+    multiprocessing.set_start_method("spawn")  # which may be done only once
+    collect_ignore_glob = ["*_windows.py"]
+    timed = pytest.fixture(name="timed")(lambda benchmark: benchmark)
+    """
+    direct = "def test_it(benchmark):\n    benchmark(int)\n"
+    repo.write("pytest.ini", "[pytest]\naddopts = --ignore=tests/test_old.py --doctest-modules\n")
+    ignored = dict.fromkeys(("test_windows", "test_old", "build__test_a", "helper"), broken)
+    assert listed(repo, conftest=conftest, test_a=timed, bench_b=direct, **ignored) == [
+        "bench_b",
+        "test_a",
+    ]
+
+    repo.write("pytest.ini", "[pytest]\npython_files = check_*.py\n")
+    assert listed(repo, check_c=timed) == ["check_c"]
+
+
 def test_filters_and_shards_pick_single_cases(repo):
     def chosen(**how):
         return [record.id for record in listing(Request(repo.path, ["pytest:tests"], **how))]

@@ -9,13 +9,13 @@ from bench_action import limits
 from bench_action.errors import UserError, did_you_mean
 from bench_action.paths import shown
 from bench_action.processes.pool import Pool
-from bench_action.processes.worker import Fault, Killed
+from bench_action.processes.worker import Fault, Hang, Killed
 from bench_action.results.model import Finding, Location, Spec
 from bench_action.selection import Setting
 from bench_action.sources.model import Offer
 from bench_action.variants.suites import Suite
 from bench_action.variants.variant import Variant
-from bench_action.worker.messages import Declaration, Discover, Target
+from bench_action.worker.messages import Declaration, Discover, ListFiles, Target
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Entry:
 
 
 class Discovery:
-    """Its first file begins to load at once, so that several variants can load side by side.
+    """Making one and `begin` wait for little, so that several variants can load side by side.
 
     `only` names the files to look in, if not all. `fault` is that of the variant's set-up.
     """
@@ -55,11 +55,22 @@ class Discovery:
         self, pool: Pool, variant: Variant, only: Collection[str] | None, fault: Finding | None
     ) -> None:
         self._pool, self._variant, self._fault = pool, variant, fault
-        project = variant.project
-        suites = (suite for suite in project.suites if suite.path.exists())
-        found = {shown(f, project.root): (f, suite) for suite in suites for f in suite.files()}
+        self._only = only
+        self._files: dict[str, tuple[Path, Suite]] = {}
+        self._begun: Callable[[], list[Declaration]] | None = None
+        self._suites = [suite for suite in variant.project.suites if suite.path.exists()]
+        self._listings = {
+            suite: pool.lease_for_tool(variant, suite.kind).send(ListFiles(suite.path, suite.kind))
+            for suite in self._suites
+            if suite.kind == "pytest" and suite.path.is_dir() and not fault
+        }
+
+    def begin(self) -> None:
+        """Starts to load the first file."""
+        root, only = self._variant.project.root, self._only
+        found = {shown(f, root): (f, suite) for suite in self._suites for f in self._listed(suite)}
         self._files = {name: at for name, at in found.items() if only is None or name in only}
-        first = None if fault else next(iter(self._files), None)
+        first = None if self._fault else next(iter(self._files), None)
         self._begun = None if first is None else self._send(first)
 
     def offers(self) -> Iterator[list[Offer]]:
@@ -81,6 +92,13 @@ class Discovery:
                     f"{name}: takes the suite over {limits.BENCHMARKS:,} benchmarks. Split it."
                 )
             yield offers
+
+    def _listed(self, suite: Suite) -> list[Path]:
+        """By its own tool, unless that fails: loading the files then shows why."""
+        with contextlib.suppress(Fault, UserError):
+            if suite in self._listings and (names := self._listings[suite]()) is not None:
+                return list(map(Path, names))
+        return suite.files()
 
     def _offer(self, declared: Declaration, name: str, file: Path, suite: Suite) -> Offer:
         tag, config = suite.default_tag, self._variant.project.config
@@ -110,8 +128,14 @@ class Discovery:
     def _declarations(self, name: str) -> list[Declaration] | Finding:
         begun, self._begun = self._begun, None
         try:
-            with contextlib.suppress(Killed):
+            try:
                 return (begun or self._send(name))()
+            except Fault as fault:
+                # Each file has a pytest session, and a conftest may not bear a second.
+                if self._files[name][1].kind == "pytest" and not isinstance(fault, Hang):
+                    self._pool.lease_for_tool(self._variant, "pytest").end_round()
+                elif not isinstance(fault, Killed):
+                    raise
             return self._send(name)()
         except Fault as fault:
             return fault.finding

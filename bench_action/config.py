@@ -23,6 +23,7 @@ from bench_action.errors import UserError, did_you_mean
 from bench_action.patterns import Patterns, ignore_patterns
 from bench_action.recipes.recipe import WAIVABLE
 from bench_action.results.model import Severity
+from bench_action.results.quantities import Better
 from bench_action.units import parse_percent
 
 FILE_NAME = "bench.toml"
@@ -72,6 +73,8 @@ class Overrides(Table):
     threshold: Threshold | None = None
     """The slowdown that matters, in percent."""
     severity: Severity | None = None
+    better: Better | None = None
+    """For a figure of another tool's or of a command's, whose unit does not say."""
     samples: Samples | None = None
     """Samples in each process."""
     timeout: Seconds | None = None

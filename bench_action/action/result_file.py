@@ -7,6 +7,7 @@ from bench_action import config, importers
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Plan
 from bench_action.errors import UserError
+from bench_action.importers.directions import as_configured
 from bench_action.policy import Policy
 from bench_action.results import baseline
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Results
@@ -39,7 +40,9 @@ def gather(
     warnings = []
     flags = flags.but(renames=settings.renames)
     if not flags.trusts_head and (theirs := folder.base_settings()) and theirs != settings:
-        settings = theirs
+        # The change that supplies a missing direction must be able to pass.
+        records = (as_configured(b, settings) if b.undirected else b for b in head.benchmarks)
+        head, settings = head.but(benchmarks=list(records)), theirs
         warnings.append(f"{config.FILE_NAME} was changed; the base's applies until this is merged.")
     # Hosted runners come with several CPU models, and github-action-benchmark compares across them.
     spans = bool(inputs.tool and base and not baseline.same_hardware(base.device, head.device))

@@ -1,10 +1,11 @@
 """Benchmark.js: the line that `String(event.target)` gives for each benchmark."""
 
+import itertools
 import re
 from collections import defaultdict
 
 from bench_action.importers import identity
-from bench_action.importers.builder import Builder, Truncated
+from bench_action.importers.builder import Builder, Truncated, normalise
 from bench_action.results.quantities import NUMBER, number
 
 NAME = "Benchmark.js"
@@ -12,8 +13,9 @@ NAME = "Benchmark.js"
 _RESULT = re.compile(
     rf" x ({NUMBER}) ops/sec (?:±|\+/?-|\S{{0,2}}?)({NUMBER})% \(\d++ runs? sampled\)"
 )
-# All that one which throws prints is its name and a colon, too little to fail a gate on.
-_THROWN = re.compile(r"(\S.{0,200}): +")
+# One that throws prints its name, a colon and the error's own properties, which are often none.
+_THROWN = re.compile(r"(\S.{0,200}?): (?: *+|[\w$]++: .*?,[\w$]++: .*)")
+_COLON = re.compile(r":(?= |$)")
 _FRAGMENT = re.compile(r"ops/sec|runs? sampled\)")
 _CUT = re.compile(rf" x {NUMBER}(?: o.{{0,40}})?$")
 _UNIT = "ops/sec"
@@ -31,7 +33,12 @@ def read(text: str, builder: Builder) -> int:
         if match and (name := line[: match.start()].strip()):
             cases.append(identity.Case(name))
             figures.append(match.groups())
-        elif thrown := _THROWN.fullmatch(line):
+            continue
+        # What it throws may be any text, and then the line looks like a log's.
+        for colon in itertools.islice(_COLON.finditer(line, 0, 200), 3):
+            message = f"it threw: {line[colon.end() :].strip()[:400] or 'an exception'}"
+            builder.possible_errors[normalise(line[: colon.start()])] = message
+        if thrown := _THROWN.fullmatch(line):
             builder.unreadable(
                 thrown[1], "it has no result, perhaps after an exception", unit=_UNIT
             )

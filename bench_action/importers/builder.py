@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from bench_action import limits
-from bench_action.importers import identity
+from bench_action.importers import directions, identity
 from bench_action.results.model import Device, Measurement, Results, Rule, Status, Workload
 from bench_action.results.quantities import Better, quantity
 from bench_action.units import some_of
@@ -25,8 +25,8 @@ UNREADABLE = "it started, and the output has no readable result for it"
 _NO_VALUE = "No usable value, so not compared: {}."
 _PARTLY_READ = "Some results are missing or unreadable, and the others were used: {}."
 _UNDIRECTED = (
-    "Not gated, since nothing says which way is better: {}. Give a unit that does, or say so "
-    "with --better or the plain file's `better`."
+    "Not gated, since nothing says which way is better: {}. Give a unit that does, or set "
+    "`better` in the benchmark's table in bench.toml."
 )
 _NUMBERED = (
     "Told from another of the same name only by its place in the file: {}. Give each a name of "
@@ -56,7 +56,7 @@ class Series:
     fields: dict[str, Any] = field(default_factory=dict)
 
     def report_only(self) -> None:
-        """For figures that are too rough to gate, or whose direction nobody stated."""
+        """For figures that are too rough to gate."""
         self.fields |= {"severity": "info", "declared": Rule(severity="info")}
 
     def undirected(self) -> None:
@@ -67,6 +67,18 @@ class Series:
     def counted(self, is_exact: bool = True) -> None:
         """For a figure that the code alone decides, though its unit does not show that."""
         self.fields["exact"] = is_exact
+
+    def set_threshold(self, percent: float) -> None:
+        """One that the benchmark declares to its own tool."""
+        self.fields |= {"threshold": percent, "declared": Rule(threshold=percent)}
+
+    def set_labels(self, group: str, tags: list[str]) -> None:
+        self.fields["tags"] = tags
+        if group:
+            self.fields["group"] = _text(group)
+
+    def set_clock(self, clock: Literal["device", "wall"]) -> None:
+        self.fields["clock"] = clock
 
     def set_version(self, version: str) -> None:
         """Results of different versions of a benchmark are never compared."""
@@ -97,6 +109,8 @@ class Builder:
         self.commits: set[str] = set()
         self.created: datetime | None = None
         self.warnings: list[str] = []
+        self.possible_errors: dict[str, str] = {}
+        """See `Results.possible_errors`."""
         self.failures = 0
         """How many have been noted, counting each time that one benchmark failed."""
         self._devices: dict[str, Device] = {}
@@ -154,12 +168,13 @@ class Builder:
             self._check_new(normalise(name))
             series = Series("ns" if meaning.dimension == "ns" else unit.strip())
             kinds[meaning.dimension] = series
-            better = better or meaning.better
+            is_counter = metric and not (better or unit)
+            better = better or meaning.better or directions.of_name(unit or metric)
             series.fields |= {"better": better or "lower", "exact": meaning.is_count}
-            if better is None and metric:
-                series.report_only()
-            elif better is None:
+            if better is None:
                 series.undirected()
+            elif is_counter:  # its name says which way is better, and not how exact it is
+                series.report_only()
         return series, meaning.factor / quantity(series.unit).factor
 
     def fail(self, name: str, message: str, scope: str = "") -> None:
@@ -181,14 +196,18 @@ class Builder:
         if name and (name := _text(" ".join(name.split())[:200])):
             self._devices[name] = Device(name=name, kind="gpu" if is_gpu else "cpu")
 
+    def names(self) -> set[tuple[str, str]]:
+        """Of the benchmarks so far, each with its scope."""
+        return {key[:2] for key in self._series}
+
     def can_gate(self) -> bool:
-        kinds = self._series.values()
-        return any("severity" not in series.fields for each in kinds for series in each.values())
+        return any(map(_can_gate, self._series.values()))
 
     def results(self) -> Results:
         benchmarks: dict[str, Measurement] = {}
         notes: dict[str, list[str]] = defaultdict(list)
-        for id, scope, series, fault in self._named():
+        gating = {key[:2] for key, kinds in self._series.items() if _can_gate(kinds)}
+        for id, name, scope, series, fault in self._named():
             if id in benchmarks:
                 raise Malformed(f"two benchmarks would both be called '{id}'")
             series.fields.setdefault("group", _text(scope) or None)
@@ -197,7 +216,7 @@ class Builder:
             for note, holds in (
                 (_NO_VALUE, found.is_sound and not found.runs),
                 (_PARTLY_READ, found.runs and is_partial),
-                (_UNDIRECTED, found.runs and series.fields.get("undirected")),
+                (_UNDIRECTED, found.runs and found.undirected and (name, scope) not in gating),
                 (_NUMBERED, identity.is_numbered(scope)),
             ):
                 if holds:
@@ -208,23 +227,24 @@ class Builder:
             benchmarks=list(benchmarks.values()),
             commit=_text(min(self.commits)) if len(self.commits) == 1 else None,
             device=next(iter(self._devices.values())) if len(self._devices) == 1 else None,
+            possible_errors={name: _text(text) for name, text in self.possible_errors.items()},
             warnings=[_text(warning) for warning in dict.fromkeys(warnings)],
         )
         return results.model_copy(update={"created": self.created or results.created})
 
-    def _named(self) -> Iterator[tuple[str, str, Series, _Fault | None]]:
-        """Each series with its id and scope."""
+    def _named(self) -> Iterator[tuple[str, str, str, Series, _Fault | None]]:
+        """Each series with its id, name and scope."""
         for key, fault in self._faults.items():
             empty = Series(fault.unit, fields={"better": quantity(fault.unit).better or "lower"})
             self._series.setdefault((*key, ""), {fault.unit: empty})
-        scopes = Counter(name for name, _ in {key[:2] for key in self._series})
+        scopes = Counter(name for name, _ in self.names())
         for (name, scope, metric), kinds in self._series.items():
             stem = f"{name} ({scope})" if scope and scopes[name] > 1 else name
             main = "ns" if "ns" in kinds else next(iter(kinds))
             for dimension, series in kinds.items():
                 suffixes = (metric, "" if dimension == main else series.unit or "value")
                 id = _text(":".join([stem, *filter(None, suffixes)]))
-                yield id, scope, series, self._faults.get((name, scope))
+                yield id, name, scope, series, self._faults.get((name, scope))
 
     def _key(self, name: str, scope: str) -> tuple[str, str]:
         key = normalise(name), scope or self.target
@@ -256,6 +276,10 @@ def check_count(benchmarks: int) -> None:
 def check_samples(samples: int) -> None:
     if samples > limits.SAMPLES:
         raise Malformed(f"it is over the limit of {limits.SAMPLES:,} samples")
+
+
+def _can_gate(kinds: dict[str, Series]) -> bool:
+    return any("severity" not in series.fields for series in kinds.values())
 
 
 def _measurement(id: str, series: Series, fault: _Fault | None) -> Measurement:

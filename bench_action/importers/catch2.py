@@ -10,6 +10,9 @@ from bench_action.results.quantities import NUMBER, number, quantity, rounding
 
 NAME = "Catch2"
 
+NAME_WIDTH = 35
+"""A longer name is wrapped, unless the program was built for a wider console."""
+
 _HEADER = re.compile(r"(benchmark name ++)samples ++iterations *+(mean)?")
 _TIME = rf"({NUMBER}) ([num]?s|m)"
 _CASE = re.compile(
@@ -19,6 +22,9 @@ _CASE = re.compile(
 # Three lines: counts, the mean with its interval, the deviation. A long name wraps, up or down.
 _COUNTS = re.compile(rf"(?<![^ ])\d++ ++\d++ ++{_TIME}")
 _TIMES = re.compile(rf"(?<= ){_TIME} ++{_TIME} ++{_TIME}")
+# It also wraps after these and before a bracket, and a space there is lost. These seldom have one.
+_JOINS_AFTER, _JOINS_BEFORE = tuple("/\\.-=<([{"), tuple("<")
+_MAY_BREAK = re.compile(r"[\s\[({<|\])}>.,:;*+=&/\\-]")
 _FAILURE = re.compile(r": FAILED:|Benchmark failed \(")
 _SUMMARY = re.compile(r"All tests passed \(|test cases: ++\d")
 
@@ -48,8 +54,8 @@ def _read_run(text: str, builder: Builder) -> None:
     parts = ["", *_CASE.split(text)]
     found: list[tuple[identity.Case, _Result]] = []
     for title, body in zip(parts[::2], parts[1::2], strict=True):
-        test = " ".join(title.split())
-        found += [(identity.Case(" ".join(r.pieces), test), r) for r in _results(body)]
+        test = _unwrapped([line.strip() for line in title.split("\n") if line.strip()])
+        found += [(identity.Case(_unwrapped(r.pieces), test), r) for r in _results(body)]
         check_count(len(found))
         if _FAILURE.search(body):
             builder.fail(test or "Catch2", "an assertion or a benchmark in this test case failed")
@@ -71,7 +77,7 @@ def _read_run(text: str, builder: Builder) -> None:
 def _results(body: str) -> list[_Result]:
     """Those of one test case. What a benchmark prints follows its name, and its counts."""
     header = _HEADER.search(body)
-    width = len(header[1]) if header else 37
+    width = len(header[1]) if header else NAME_WIDTH + 2
     is_padded = " \n" in body
     results: list[_Result] = []
     above: list[str] = []
@@ -94,6 +100,18 @@ def _results(body: str) -> list[_Result]:
         if line.strip() or not is_padded:
             above = []
     return results
+
+
+def _unwrapped(pieces: list[str]) -> str:
+    name = "".join(pieces[:1])
+    for above, below in itertools.pairwise(pieces):
+        is_one_word = len(above) >= NAME_WIDTH and not _MAY_BREAK.search(above[:-1])
+        is_joined = above.endswith((*_JOINS_AFTER, "::")) and above[-2:-1] != " "
+        if is_one_word and above.endswith("-"):  # Catch2's own hyphen
+            name = name[:-1] + below
+        else:
+            name += below if is_joined or below.startswith(_JOINS_BEFORE) else f" {below}"
+    return name
 
 
 def _piece(line: str, width: int) -> str:

@@ -14,9 +14,13 @@ from bench_action.importers import (
     criterion,
     criterion_text,
     csv_rows,
+    cubecl,
     custom,
     data_js,
     divan,
+    fluxbench,
+    fluxbench_csv,
+    fluxbench_text,
     go,
     google,
     google_text,
@@ -28,6 +32,9 @@ from bench_action.importers import (
     julia,
     libtest,
     luau,
+    nanobench,
+    nanobench_csv,
+    nanobench_text,
     nvbench,
     plain,
     pyperf,
@@ -60,13 +67,15 @@ class Text(Protocol):
 
 JSON: tuple[Document, ...] = (
     *(codspeed, pytest_benchmark, pyperf, nvbench, google, plain, hyperfine, asv, jmh),
-    *(benchmarkdotnet, julia, criterion, gungraun, vitest, data_js, custom, bencher),
+    *(benchmarkdotnet, julia, criterion, gungraun, vitest, fluxbench, nanobench),
+    *(data_js, custom, bencher),
 )
 """The first that recognises a document reads it."""
 
 TEXT: tuple[Text, ...] = (
     *(go, libtest, criterion_text, divan, gungraun_text, catch2, catch2_xml, google_text),
     *(benchmarkjs, vitest_text, jmh_text, luau, asv_text, triton, torch),
+    *(fluxbench_text, fluxbench_csv, cubecl, nanobench_text, nanobench_csv),
 )
 """All that recognise a text read it: one script can run several tools."""
 

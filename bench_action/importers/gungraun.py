@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import AliasChoices, Field
+
 from bench_action.importers.builder import Builder, Malformed
 from bench_action.importers.schema import Many, Sample, Schema, has
 from bench_action.results.quantities import Better
@@ -43,13 +45,37 @@ class _Sides(Schema):
     Both: tuple[_Value, _Value] | None = None
 
 
+class _Annotated(Schema):
+    """A figure of perf's."""
+
+    value: Sample
+
+
 class _Metric(Schema):
-    metrics: _Sides
+    """Up to summary 6 it has `metrics`, and from 7 `values`."""
+
+    metrics: _Sides | None = None
+    values: dict[str, Sample | _Annotated] = {}
+
+    def new(self) -> list[float | None]:
+        """This run's value, unless only the run before had one."""
+        if self.metrics:
+            new = self.metrics.Both[0] if self.metrics.Both else self.metrics.Left
+            return list((new or {}).values())[:1]
+        value = self.values.get("new")
+        if isinstance(value, _Annotated):
+            return [value.value]
+        return [value] if "new" in self.values else []
 
 
 class _Total(Schema):
-    summary: dict[str, dict[str, _Metric]] | str
-    """A tool with no metrics has `"None"`."""
+    summary: dict[str, dict[str, _Metric]] | str = "None"
+    """Up to summary 6, by tool. One with no metrics has `"None"`."""
+    metrics: dict[str, _Metric] = {}
+
+    def by_key(self) -> dict[str, _Metric]:
+        groups = [] if isinstance(self.summary, str) else self.summary.values()
+        return {key: metric for group in (*groups, self.metrics) for key, metric in group.items()}
 
 
 class _Summaries(Schema):
@@ -58,7 +84,7 @@ class _Summaries(Schema):
 
 class _Profile(Schema):
     tool: str
-    summaries: _Summaries
+    summaries: _Summaries = Field(validation_alias=AliasChoices("data", "summaries"))
 
 
 class _Benchmark(Schema):
@@ -77,11 +103,9 @@ def read(document: Any, builder: Builder) -> None:
     benchmark = _Benchmark.model_validate(document)
     values: Values = {}
     for profile in benchmark.profiles:
-        summary = profile.summaries.total.summary
-        for metrics in () if isinstance(summary, str) else summary.values():
-            for key, metric in metrics.items():
-                if new := metric.metrics.Both[0] if metric.metrics.Both else metric.metrics.Left:
-                    values[profile.tool.lower(), _LABELS.get(key, key)] = next(iter(new.values()))
+        for key, metric in profile.summaries.total.by_key().items():
+            for value in metric.new():
+                values[profile.tool.lower(), _LABELS.get(key, key)] = value
     add(f"{benchmark.module_path} {benchmark.id or ''}", values, builder)
 
 
@@ -93,7 +117,9 @@ def add(name: str, values: Values, builder: Builder, scope: str = "") -> None:
         metric = "" if label == "Instructions" else label
         if tools.setdefault(label, tool) != tool:
             metric = f"{tool} {label}"
-        better: Better | None = "lower" if label in _GATED else None
+        better: Better = "higher" if label.replace(" ", "").endswith("HitRate") else "lower"
         unit = _GATED.get(label, "")
         series = builder.add(name, [[value]], unit, metric=metric, scope=scope, better=better)
         series.counted(label in _GATED and label != "Estimated Cycles")
+        if label not in _GATED:
+            series.report_only()

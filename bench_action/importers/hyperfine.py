@@ -80,7 +80,7 @@ def read(document: Any, builder: Builder) -> None:
                 )
             runs = [[value] for value in values]
             series = builder.add(
-                name, runs, unit, metric=metric, scope=scope, resolution=resolution
+                name, runs, unit, metric=metric, scope=scope, better="lower", resolution=resolution
             )
             # CPU times are coarse, and version 1's peak is over all commands so far.
             if key not in (_TIME, file.primary_metric) and not quantity(unit).is_count:

@@ -7,11 +7,12 @@ from pydantic import TypeAdapter
 from bench_action.importers import identity
 from bench_action.importers.builder import Builder, Runs
 from bench_action.importers.schema import Many, Schema, first, has
+from bench_action.results.quantities import quantity
 
 NAME = "JMH"
 
 _GATED = ("gc.alloc.rate.norm",)
-"""Profilers' other figures, such as MB/s allocated, have no better direction."""
+"""Profilers' other figures are only reported."""
 
 
 class _Metric(Schema):
@@ -78,7 +79,9 @@ def add_secondary(
 ) -> None:
     metric = label.replace("·", "") or "secondary"
     series = builder.add(name, runs, unit, metric=metric, scope=scope)
-    if metric not in _GATED:
+    if metric.startswith("gc.") and quantity(unit).better == "higher":
+        series.undirected()  # faster code allocates faster, and so does wasteful code
+    elif metric not in _GATED:
         series.report_only()
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from bench_action import limits
 from bench_action.errors import did_you_mean
+from bench_action.importers import directions
 from bench_action.importers.builder import Builder, Malformed
 from bench_action.importers.schema import Many, Sample, Schema, first, has
 from bench_action.results.quantities import Better, quantity
@@ -58,11 +59,7 @@ def read(document: Any, builder: Builder) -> None:
         if (key := (name, quantity(unit).dimension)) in seen:
             raise Malformed(f"'{name}' is listed twice; put all its processes in one `runs`")
         seen.add(key)
-        better = benchmark.better or builder.better
-        if better is None and quantity(unit).better == "higher":
-            builder.warnings.append(
-                f'Values in {unit} are judged as lower is better: add "better": "higher" if not.'
-            )
+        better = benchmark.better or builder.better or directions.of_name(unit)
         # With no unit given, 0.05 may well be seconds, and no clock's resolution applies.
         resolution = None if "unit" in benchmark.model_fields_set else 0.0
         builder.add(name, benchmark.runs, unit, better=better or "lower", resolution=resolution)

@@ -15,7 +15,7 @@ _STAMP = re.compile(r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z ", re.MULTILINE)  
 # PowerShell decodes a program's UTF-8 in the console's code page before it saves it.
 _GARBLED = {
     sign.encode().decode(page, "replace"): sign
-    for sign in "µμ±·×│├╰─✓\u276f≈"
+    for sign in "µμ±·×│├╰─―✓✗⊘💥\u276f≈"
     for page in ("cp437", "cp1252")
 }
 

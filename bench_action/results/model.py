@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic.json_schema import SkipJsonSchema
 
 from bench_action import limits
 from bench_action.results.quantities import quantity
@@ -523,6 +524,8 @@ class Results(Fact):
     warnings: list[str] = []
     history: Many[HistoryEntry] = []
     """Earlier runs, oldest first, without this one."""
+    possible_errors: SkipJsonSchema[dict[str, str]] = Field({}, exclude=True)
+    """By name, lines of a tool's output that are errors if a benchmark has that name."""
 
     def by_id(self) -> dict[str, Measurement]:
         return {benchmark.id: benchmark for benchmark in self.benchmarks}

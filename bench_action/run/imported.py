@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bench_action.config import Config
 from bench_action.errors import UserError
+from bench_action.importers import directions, matching
 from bench_action.policy import Policy, Rules
 from bench_action.results import alignment, baseline, renames
 from bench_action.results.model import Evidence, Results
@@ -36,7 +37,11 @@ def gather(
         if base.tool and head.tool:
             records = alignment.with_ids_of(records, head.benchmarks)
         base = base.but(benchmarks=alignment.in_units_of(records, head.benchmarks))
+        if head.tool:
+            base, head = matching.matched(base, head)
         warnings += [w for w in base.warnings if base.tool and w not in head.warnings]
+    if config and head.tool:
+        base, head = base and _directed(base, config), _directed(head, config)
     history = baseline.timeline(base) if base and base.history else []
     rules = [Rules.stored_in(side, config) for side in (head, base) if side]
     if config is not None:
@@ -59,6 +64,10 @@ def gather(
         warnings=warnings + (_pairing(base, head) if base and paired else []),
     )
     return evidence, flags.but(head=rules[0], base=base and rules[-1])
+
+
+def _directed(side: Results, config: Config) -> Results:
+    return side.but(benchmarks=[directions.as_configured(b, config) for b in side.benchmarks])
 
 
 def serves_a_suite(config: Config, path: Path | None) -> bool:

@@ -6,7 +6,7 @@ from bench_action.errors import UserError
 from bench_action.policy import Policy, Rules, acceptance
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
-from bench_action.verdict import gate, overheads, rows, shards
+from bench_action.verdict import gate, nature, overheads, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
 from bench_action.verdict.check_warnings import check_warnings
@@ -67,6 +67,8 @@ def judge(
     )
     report = gate.decide(undecided, policy)
     _refuse_emptiness(whole, report)
+    if report.verdict == "pass":
+        nature.require_a_direction(head.benchmarks, policy.head)
     return report
 
 

@@ -1,7 +1,13 @@
 """What a metric's nature adds to the statistics: its resolution, and whether it has a direction."""
 
+import json
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
+from bench_action.errors import UserError
+from bench_action.policy import Rules
+from bench_action.results.model import Measurement, Rule
 from bench_action.results.summary import typical
 from bench_action.stats.estimate import Estimate
 from bench_action.verdict import timing
@@ -33,6 +39,28 @@ def assess(comparison: Comparison, pair: Pair) -> Timing | str:
     if isinstance(found, Timing) and head.undirected and pair.rule.severity == "info":
         return f"nothing says which way is better, and it went from {old:g} to {new:g}"
     return found
+
+
+def require_a_direction(records: Iterable[Measurement], rules: Rules) -> None:
+    """Refuses a file, or a command's output, that would pass whatever its figures were."""
+    outputs: dict[str | None, list[Measurement]] = defaultdict(list)
+    for record in records:
+        if record.runs:
+            outputs[record.command].append(record)
+    for command, found in outputs.items():
+        undirected = [record for record in found if record.undirected]
+        if not undirected or any(rules.rule(record).severity != "info" for record in found):
+            continue
+        # Where bench.toml itself says `info`, a direction would change nothing.
+        directed = (record.but(severity="critical", declared=Rule()) for record in undirected)
+        if first := next((r for r in directed if rules.rule(r).severity != "info"), None):
+            place = f"the output of '{command}'" if command else "these results"
+            unit = f" ({first.unit})" if first.unit else ""
+            raise UserError(
+                f"nothing in {place} can fail the gate: nothing says which way is better for "
+                f"'{first.id}'{unit}. Add this to bench.toml, with \"higher\" if that is better:\n"
+                f'[benchmarks.{json.dumps(first.id, ensure_ascii=False)}]\nbetter = "lower"'
+            )
 
 
 def _with_zero(

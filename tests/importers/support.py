@@ -164,6 +164,80 @@ def gungraun(**metrics):
     return json.dumps(about | {"profiles": [profile], "version": "6"})
 
 
+def gungraun7(**metrics):
+    total = {"metrics": {key: {"values": values} for key, values in metrics.items()}}
+    about = {"benchmark_exe": "ir", "module_path": "ir::sorting::sort", "id": "small"}
+    profile = {"tool": "Callgrind", "data": {"parts": [], "total": total}}
+    return json.dumps(about | {"profiles": [profile], "version": "7"})
+
+
+def fluxbench(mean=900.0, verifications=(), **fields):
+    metrics = {"samples": 100, "mean_ns": mean, "ci_lower_ns": mean - 1, "ci_upper_ns": mean + 1}
+    metrics |= {"alloc_bytes": 6400, "alloc_count": 200}
+    result = {"id": "sum", "group": "math", "status": "passed", "severity": "Info"}
+    result |= {"threshold": 0.0, "metrics": metrics, "failure": None}
+    meta = {"schema_version": 1, "system": {"cpu": "A"}}
+    return json.dumps({"meta": meta, "results": [result | fields], "verifications": verifications})
+
+
+def cubecl(name, median="4.800ms", timing="device"):
+    return f"""\
+{name}
+
+―――――――― Result ―――――――――
+  Timing      {timing}
+  Samples     15
+  Mean        4.900ms
+  Variance    2.000ns
+  Median      {median}
+  Min         4.400ms
+  Max         5.200ms
+―――――――――――――――――――――――――
+"""
+
+
+FLUXBENCH = """\
+Running 3 benchmarks (isolated), 2 threads, 1 worker(s)...
+
+FluxBench Results
+============================================================
+
+Group: math
+------------------------------------------------------------
+  ✓ sum
+      mean: 900 ns  median: 890 ns  stddev: 5 ns
+      min: 880 ns  max: 1.2 us  samples: 100
+      p50: 890 ns  p95: 1.0 us  p99: 1.1 us
+      95% CI: [899 ns, 901 ns]
+      throughput: 1111111.11 ops/sec
+      allocations: 6400 bytes (200 allocs)
+
+  💥 divide
+      error: attempt to divide by zero
+
+  ⊘ later
+
+Verifications
+------------------------------------------------------------
+  ✓ quick : sum < 1000 = 1.00
+
+Summary
+------------------------------------------------------------
+  Total: 3  Passed: 1  Failed: 0  Crashed: 1  Skipped: 1
+  Duration: 8012.00 ms
+"""
+FLUXBENCH_CSV = """\
+id,name,group,status,mean_ns,median_ns,std_dev_ns,min_ns,max_ns,p50_ns,p95_ns,p99_ns,samples,\
+alloc_bytes,alloc_count,mean_cycles,median_cycles,cycles_per_ns
+sum,sum,math,passed,900.00,890.00,5.00,880.00,1200.00,890.00,1000.00,1100.00,100,6400,200,0,0,0.00
+divide,divide,math,crashed,,,,,,,,,,,,,
+later,later,math,skipped,,,,,,,,,,,,,
+"""
+_BENCHER_1 = [
+    {"parameters": {"size": 64.0, "mode": "fast"}, "measures": {"latency": {"value": 88.0}}},
+    {"parameters": {"mode": "fast", "size": 64}, "measures": {"latency": {"p99": 120}}},
+    {"measures": {"latency": {"p99": 7}}},
+]
 _TRIAL = ["Trial", {"times": [3.0, 4.0, 5.0], "memory": 16, "allocs": 1}]
 
 SAMPLES = {
@@ -188,6 +262,12 @@ SAMPLES = {
     "jmh.txt": JMH_LOG,
     "luau": "SUCCESS: n-body      :   5.041ms +/-  0.636% on luau\n",
     "bencher": '{"parse": {"latency": {"value": 88.0}, "throughput": {"value": 5}}}',
+    "bencher1": json.dumps({"parse": _BENCHER_1}),
+    "gungraun7": gungraun7(Ir={"new": 9000, "old": 8000}, Dr={"old": 1}, L1HitRate={"new": 99.5}),
+    "fluxbench": fluxbench(),
+    "fluxbench.txt": FLUXBENCH,
+    "fluxbench.csv": FLUXBENCH_CSV,
+    "cubecl.txt": cubecl("matmul-f32") + cubecl("reduce-[512, 8192]", "12.250µs"),
     "custom": '[{"name": "size", "unit": "MB", "value": "1.5"}]',
     "data.js": data_js(Suite=("cargo", [{"name": "fib", "value": 2, "unit": "us/iter"}])),
 }

@@ -72,6 +72,15 @@ def test_spreadsheets_csv(text):
     assert {id: b.runs for id, b in read(text).items()} == {"parse": [[1234.5, 2]]}
 
 
+def test_a_tools_own_csv_survives_a_spreadsheet():
+    text = SAMPLES["fluxbench.csv"]
+    assert read(text.replace(",", ";").replace(".", ",").replace("6400", "6.400")) == read(text)
+    assert read(f"{text}Total,,,,900.00{',0' * 13}\n") == read(text)
+    mixed = SAMPLES["nanobench.csv"].replace("4096", "4.096").replace(";0.", ";0,")
+    with pytest.raises(UserError, match="not a number like the others"):
+        read(mixed)
+
+
 def test_csvs_runs_and_directions():
     found = read("name,value,unit,run,better\na,3,x,10,higher\na,1,x,9,higher\na,2,x,9,higher\n")
     assert (found["a"].runs, found["a"].better) == ([[1, 2], [3]], "higher")

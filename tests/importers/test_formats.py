@@ -50,6 +50,19 @@ def shape(benchmark):
         ("criterion", "Criterion", "benchmark", "ns", [[5, 6]]),
         ("luau", "Luau", "n-body", "ns", [[5.041e6]]),
         ("bencher", "Bencher", "parse:throughput", "ops/s", [[5]]),
+        ("bencher1", "Bencher", "parse/mode=fast/size=64", "ns", [[88]]),
+        ("bencher1", "Bencher", "parse/mode=fast/size=64:p99", "ns", [[120]]),
+        ("gungraun7", "Gungraun", "ir::sorting::sort small", "instructions", [[9000]]),
+        *(
+            (sample, "fluxbench", id, unit, [[value]])
+            for sample in ("fluxbench", "fluxbench.txt", "fluxbench.csv")
+            for id, unit, value in (("sum", "ns", 900), ("sum:allocated", "B/op", 64))
+        ),
+        ("cubecl.txt", "cubecl", "reduce-[512, 8192]", "ns", [[12250]]),
+        ("nanobench.json", "nanobench", "grow/2000", "ns", [[2.6920946, 0.7230947, 0.7054843]]),
+        ("nanobench.csv", "nanobench", "scan `x`", "ns", [[0.02179498]]),
+        ("nanobench.txt", "nanobench", "scan `x`", "ns", [[0.02179498]]),
+        ("nanobench.txt", "nanobench", "short (slow)", "ns", [[1e9 / 931.01]]),
         ("custom", "custom JSON", "size", "MB", [[1.5]]),
         ("data.js", "github-action-benchmark", "fib", "ns", [[2000]]),
         ("hyperfine2", "hyperfine", "job", "ns", [[5e8], [2.5e8]]),
@@ -113,6 +126,8 @@ def test_appended_output_is_further_processes(sample):
         ("catch2.txt", "broken", None),
         ("catch2.xml", "broken", None),
         ("asv.txt", "demo.time_fails", None),
+        ("fluxbench.txt", "divide", "later"),
+        ("fluxbench.csv", "divide", "later"),
         ("go_panic.txt", "BenchmarkB", None),
         ("jmh.txt", "a.B.throws/n=8/words=x, y", None),
         ("vitest4.json", "sort.bench.js > sort > throws", None),
@@ -316,11 +331,11 @@ def test_a_folder_of_files_is_a_run_each_in_order(tmp_path):
     assert "notes.md" in results.warnings[0]
 
 
-def test_the_plain_file_is_lower_is_better_unless_it_says_otherwise():
+def test_the_plain_files_direction_is_its_units_unless_it_says_otherwise():
     entry = {"name": "a", "unit": "ops/s", "runs": [[1]]}
     silent = importers.parse(json.dumps({"benchmarks": [entry]}), "x")
-    assert silent.benchmarks[0].better == "lower" and '"better"' in silent.warnings[0]
-    assert read(json.dumps({"benchmarks": [entry | {"better": "Higher"}]}))["a"].better == "higher"
+    assert silent.benchmarks[0].better == "higher"
+    assert read(json.dumps({"benchmarks": [entry | {"better": "Lower"}]}))["a"].better == "lower"
 
 
 def test_the_plain_files_numbers_may_be_in_quotes():

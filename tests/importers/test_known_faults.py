@@ -49,7 +49,7 @@ def test_each_metric_of_a_go_line_is_kept_with_its_own_direction():
         "BenchmarkA:MB/s": ("improved", False),
         "BenchmarkA:B/op": ("regressed", True),
         "BenchmarkA:hits": ("improved", False),
-        "BenchmarkA:odd": ("regressed", False),  # nobody said which way is better
+        "BenchmarkA:odd": ("incomparable", False),  # nobody said which way is better
     }
 
 

@@ -88,7 +88,7 @@ def test_nothing_changes_in_silence(sample, way):
 
 
 # These print several lines at once, and a log line among them may cost a result.
-_IN_BLOCKS = re.compile("catch2.txt|torch|triton|gungraun|jmh|csv")
+_IN_BLOCKS = re.compile("catch2.txt|torch|triton|gungraun|jmh|csv|cubecl")
 
 
 @pytest.mark.parametrize("sample", [name for name in TEXTS if not _IN_BLOCKS.search(name)])

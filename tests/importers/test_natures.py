@@ -1,10 +1,12 @@
 """Each metric is judged by its own nature."""
 
 import json
+import tomllib
 
 import pytest
 
 from bench_action import config, importers
+from bench_action.errors import UserError
 from bench_action.report import render
 from bench_action.results.quantities import quantity
 from bench_action.run import imported
@@ -12,6 +14,11 @@ from bench_action.verdict.judge import judge
 from tests.importers.support import DIVAN, compared, gungraun, hyperfine2, jmh, read
 from tests.importers.test_known_faults import custom
 from tests.importers.test_losses import GOOGLE
+
+
+def beside_a_time(text):
+    is_csv = text.startswith("name,")
+    return text + ("timed,5,ns\n" if is_csv else '\n[{"name": "timed", "unit": "ns", "value": 5}]')
 
 
 def go(figures, cpu="A", count=10):
@@ -65,12 +72,52 @@ def test_a_unit_gives_a_direction_only_where_it_is_sure(better, units):
 )
 def test_a_direction_is_never_guessed(side):
     for value in (1, 9):
-        report, _ = compared(side(3), side(value))
-        (row,) = report.benchmarks
+        with pytest.raises(UserError, match="nothing says which way is better") as refusal:
+            compared(side(3), side(value))
+        report, rows = compared(beside_a_time(side(3)), beside_a_time(side(value)))
+        (row,) = (row for id, row in rows.items() if id != "timed")
         assert (row.outcome, row.fails, row.head.median) == ("incomparable", False, value)
         assert any("which way is better" in warning for warning in report.warnings)
+    lines = str(refusal.value).partition("\n")[2]
+    for better, verdict in (("lower", "fail"), ("higher", "pass")):
+        rules = config.Config(**tomllib.loads(lines.replace("lower", better)))
+        assert compared(side(3), side(9), config=rules)[0].verdict == verdict
     old, new = (importers.parse(side(value), "results.txt", "higher") for value in (3, 1))
     assert judge(*imported.gather(old, new)).verdict == "fail"
+
+
+def test_figures_that_bench_toml_only_reports_need_no_direction():
+    rules = config.Config(benchmarks={"a": {"severity": "info"}})
+    assert compared(custom(3, "x"), custom(9, "x"), config=rules)[0].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("outcome", "names"),
+    [
+        ("regressed", "rows/s rows_per_second RowsPerSec peak_GFLOPS read_bandwidth"),
+        ("improved", "cache_misses bytes_per_row latency_ms"),
+        ("incomparable", "hits ratio errors_per_second"),
+    ],
+)
+def test_a_counter_that_falls_is_read_by_its_name(outcome, names):
+    for name in names.split():
+        row = compared(google(**{name: 900}), google(**{name: 100}))[1][f"a:{name}"]
+        assert (name, row.outcome, row.fails) == (name, outcome, False)
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        lambda value: json.dumps(
+            {"benchmarks": [{"name": "a", "unit": "GB/s", "runs": [[value]]}]}
+        ),
+        lambda value: custom(value, "rows_per_second"),
+        lambda value: go(f"{value} rows-per-sec", count=1),
+        lambda value: json.dumps({"a": {"requests per second": {"value": value}}}),
+    ],
+)
+def test_a_rate_that_falls_fails_however_it_is_spelt(side):
+    assert failing(side(900), side(100)) and not failing(side(100), side(900))
 
 
 def test_a_severity_that_was_asked_for_gates_as_lower_is_better():

@@ -105,8 +105,11 @@ class _Runner:
             self.fault = fault
 
     def reported(self, run: Invocation) -> list[Measurement]:
+        from bench_action.importers import directions
+
         own = self.command.id
-        return [r.but(id=f"{own}/{r.id}", command=own) for r in run.reported or ()]
+        records = (r.but(id=f"{own}/{r.id}", command=own) for r in run.reported or ())
+        return [directions.as_configured(r, self.variant.project.config) for r in records]
 
     def record_like(self, reported: Measurement) -> Measurement:
         """One of the benchmarks that it reports, with no samples."""

@@ -76,7 +76,7 @@ def _unpaired(comparison: Comparison, pair: Pair) -> Timing:
     old, new = (side.independent for side in pair.samples)
     if min(len(old), len(new)) == 1:
         learned = comparison.learned_band(head.id)
-        is_declared = base.declared is not None and base.declared.threshold is not None
+        is_declared = base.declared.threshold is not None
         is_own = (pair.rule.is_own or is_declared) and comparison.evidence.head.tool is not None
         if learned is not None:
             threshold = max(threshold, 100 * learned)

@@ -380,3 +380,12 @@ def test_both_sides_get_the_cores_that_the_base_asks_for(repo, tmp_path, base, h
     seen = [json.loads(line) for line in log.read_text().splitlines()]
     assert len(seen) == 10 and seen[::2] == seen[1::2]
     assert {len(cores) for cores in seen} == {1 if base == "cpus = 1" else len(allowed_cpus())}
+
+
+def test_a_command_in_which_nothing_gates_is_refused_with_the_line_that_mends_it(repo):
+    command(repo, """echo '[{"name": "gain", "unit": "x", "value": 3}]'""")
+    with pytest.raises(UserError, match="output of 'job' can fail the gate") as refusal:
+        judge(*gathered(repo))
+    add(repo, str(refusal.value).partition("\n")[2].replace("lower", "higher"))
+    (row,) = judge(*gathered(repo)).benchmarks
+    assert (row.id, row.better, row.severity) == ("job/gain", "higher", "critical")

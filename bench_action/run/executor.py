@@ -18,6 +18,7 @@ from bench_action.profiles.health import GpuWatch
 from bench_action.profiles.python.profiler import profile_calls
 from bench_action.progress import Progress
 from bench_action.results.model import Device
+from bench_action.run.foreign_files import WorkingTreeWatch
 from bench_action.schedule import facts, jobs
 from bench_action.schedule.facts import Fact
 from bench_action.schedule.goal import Goal
@@ -49,6 +50,8 @@ class Executor:
         self._device = Device(name="", kind="cpu")
         self._gpu: GpuWatch | None = None
         self._changed_files = self._watch_changed_files()
+        self._working_tree = WorkingTreeWatch(goal.base.own[0] if goal.base else None, workspace)
+        stack.callback(self._working_tree.close)
 
     def run(self, batch: Sequence[jobs.Job]) -> Iterator[Fact]:
         yield from self._discover([job for job in batch if isinstance(job, jobs.Discover)])
@@ -82,6 +85,7 @@ class Executor:
         faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}
         if any(job.is_alone for job in batch):
             self._pool.close()
+        self._working_tree.forget()
         began = self._begin_step()
         begun = [
             functions.Discovery(self._pool, job.variant, job.files, faults[job.variant])
@@ -106,6 +110,7 @@ class Executor:
                         f"{offer.file} and {file} both define '{offer.spec.id}'. Rename one."
                     )
             yield self._found(job, offers, began)
+        self._working_tree.note_loading()
 
     def _found(self, job: jobs.Discover, offers: list[Offer], began: float) -> facts.Found:
         described = [replace(o, spec=job.side.described(o.spec, job.variant)) for o in offers]
@@ -144,6 +149,7 @@ class Executor:
         if job.title:
             steps = sum(run.stage.left if run.stage else 1 for run in job.runs)
             self._progress.stage(job.title, steps)
+        self._working_tree.forget()
         started = began = self._begin_step()
         if not is_the_very_first:  # which has the processes that found the benchmarks
             self._pool.end_round()
@@ -158,11 +164,14 @@ class Executor:
                 terms = RoundTerms(len(job.runs), forks, self._rounds_follow(began - started))
                 outcome = function_round.measure(run.task, terms, self._pool)
             costs += outcome.cost
+            if job.is_first:
+                self._working_tree.note(run)
             yield facts.Measured(run, outcome, time.monotonic() - began, self._has_opened_change())
             self._progress.advance(run.origin)
             began = self._begin_step()
         self._gpu.while_busy()
         if job.is_first:
+            self._working_tree.refuse(job.runs, self._pool)
             self._pool.update_templates()
             yield facts.RoundEnded(gpu=self._gpu.health)
         else:

@@ -1,13 +1,16 @@
 """Has Linux say when files are opened: by Python, by C or by any other process."""
 
+import builtins
 import contextlib
 import ctypes
 import os
+import struct
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 _IN_ALL_EVENTS = 0xFFF  # a file that is replaced, linked or moved has been reached too
+_EVENT = struct.Struct("iIII")  # the watch, what happened, a cookie, and the length of a name
 
 
 class FileWatch:
@@ -19,7 +22,8 @@ class FileWatch:
             raise OSError("there is no inotify")
         self._libc = ctypes.CDLL(None, use_errno=True)
         self._handle = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
-        self._is_tripped = False
+        self._paths: dict[int, Path] = {}
+        self._tripped: set[int] = set()
         try:
             self.set([sample])
             sample.open("rb").close()
@@ -32,16 +36,26 @@ class FileWatch:
     def set(self, paths: Iterable[Path]) -> None:
         """Adds these, and forgets what has happened so far. A folder stands for its own files."""
         for path in paths:
-            _checked(self._libc.inotify_add_watch(self._handle, os.fsencode(path), _IN_ALL_EVENTS))
-        self.is_tripped()
-        self._is_tripped = False
+            added = self._libc.inotify_add_watch(self._handle, os.fsencode(path), _IN_ALL_EVENTS)
+            self._paths[_checked(added)] = path
+        self.take()
 
     def is_tripped(self) -> bool:
         """Since it was last set. A queue that overflows holds an event too."""
         with contextlib.suppress(BlockingIOError):
-            while os.read(self._handle, 1 << 16):
-                self._is_tripped = True
-        return self._is_tripped
+            while events := os.read(self._handle, 1 << 16):
+                start = 0
+                while start < len(events):
+                    watch, _, _, length = _EVENT.unpack_from(events, start)
+                    self._tripped.add(watch)
+                    start += _EVENT.size + length
+        return bool(self._tripped)
+
+    def take(self) -> builtins.set[Path]:
+        """The paths that have tripped it, which it then forgets."""
+        self.is_tripped()
+        tripped, self._tripped = self._tripped, set()
+        return {self._paths[watch] for watch in tripped if watch in self._paths}
 
     def close(self) -> None:
         os.close(self._handle)

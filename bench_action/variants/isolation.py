@@ -103,9 +103,13 @@ class Isolation:
                 if found and found.startswith("/"):
                     yield Path(os.path.realpath(found))
 
+    def is_foreign(self, file: Path) -> bool:
+        """Whether it is another checkout's, and not lent to this side."""
+        return self._redirect.is_foreign(str(file))
+
     def foreign_program(self, command: str) -> Path | None:
         """One that a command names, and that is another checkout's."""
-        foreign = (p for p in self.places_in(command) if self._redirect.is_foreign(str(p)))
+        foreign = (p for p in self.places_in(command) if self.is_foreign(p))
         return next((p for p in foreign if p.is_file() and self._redirect.may_differ(str(p))), None)
 
     @cached_property

@@ -24,10 +24,12 @@ def by(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item
 
 
 def fault_key(line: Line) -> Hashable:
-    """Wrong results go by their changed lines or their function, and errors by what they say."""
+    """Wrong results go by their one changed line or their function, and errors by what they say."""
     row = line.row
-    if row.status == "failed" and (row.changed_sources or row.source):
-        cause: Hashable = (*row.changed_sources,) or row.source
+    if row.status == "failed" and len(row.changed_sources) == 1:
+        cause: Hashable = row.changed_sources[0]
+    elif row.status == "failed" and row.source:
+        cause = row.source
     else:
         log = (row.log or "").splitlines()
         errors = [log[index] for index in logs.error_lines(log)[:1]] or log[-1:]

@@ -557,6 +557,8 @@ class Evidence(Fact):
     """Flags narrowed the selection."""
     history: list[HistoryEntry] = []
     """The main branch's runs up to the base, oldest first."""
+    changed_lines: dict[str, list[Location]] = {}
+    """By id, for a result that is in doubt: the changed lines that its benchmark may run."""
     pinned: "Pinned | None" = None
     earlier: "Evidence | None" = None
     """The base's version of each benchmark that the change edits, on both sides' code."""

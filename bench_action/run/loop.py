@@ -10,6 +10,7 @@ from bench_action.policy import Policy
 from bench_action.processes.pool import Pool
 from bench_action.results import baseline
 from bench_action.results.model import Evidence, Measurement, Results
+from bench_action.run import changed_lines
 from bench_action.run import goal as goals
 from bench_action.run.executor import Executor
 from bench_action.run.observer import Observer
@@ -52,11 +53,12 @@ def gather(
                     _announce_finished(jobs, View(log, goal), observer, announced)
                     for fact in executor.run(jobs):
                         log.add(fact)
+            evidence = _with_changed_lines(View(log, goal).evidence(), goal)
         except KeyboardInterrupt:
             if on_stop:
                 on_stop(timed(stopped.evidence(log, goal)), goal.policy if goal else request.flags)
             raise
-    return timed(View(log, goal).evidence()), goal.policy
+    return timed(evidence), goal.policy
 
 
 def listing(request: Request) -> list[Measurement]:
@@ -86,6 +88,15 @@ def _executor(goal: Goal, workspace: Workspace, observer: Observer) -> Iterator[
     pool = Pool(scratch, goal.request.device or goal.policy.device or "auto")
     with contextlib.ExitStack() as stack, contextlib.closing(pool):
         yield Executor(goal, workspace, pool, observer, stack)
+
+
+def _with_changed_lines(evidence: Evidence, goal: Goal) -> Evidence:
+    """While the checkouts still exist."""
+    if goal.base is None:
+        return evidence
+    roots = goal.base.project.root, goal.head.project.root
+    found = changed_lines.find(evidence.head.benchmarks, goal.head.own[0].diff, *roots)
+    return evidence.but(changed_lines=found)
 
 
 def _announce_finished(

@@ -102,6 +102,10 @@ class Comparison:
         """The slowdown that `accept_only` covers, by id."""
         return acceptance.limits(self.policy.accept_only, self.evidence.acceptable_ids())
 
+    def unfit_base(self, head: Measurement) -> Measurement | None:
+        """How it failed on the base's code, as itself or with its whole file."""
+        return self.unfit.get(head.id) or self.unfit.get(head.source.file if head.source else "")
+
     def accepts(self, id: str) -> bool:
         """Whether a policy change to this benchmark is accepted."""
         return self.policy.accept or self.limits.get(id) == math.inf

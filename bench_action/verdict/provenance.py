@@ -8,7 +8,7 @@ from bench_action.verdict.comparison import Comparison, Pair
 
 def of_row(comparison: Comparison, pair: Pair) -> str | None:
     base, head = pair.base, pair.head
-    if head and head.is_sound and (unfit := comparison.unfit.get(head.id)):
+    if head and head.is_sound and not base and (unfit := comparison.unfit_base(head)):
         return f"no result on the base's code: {unfit.message or unfit.status}"
     if not (base and head and pair.is_comparable):
         return None

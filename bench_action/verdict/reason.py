@@ -135,6 +135,8 @@ def _why_not(report: Report) -> str:
         return "the only baseline is from other hardware"
     if any(row.outcome != "new" for row in report.benchmarks):
         return "no benchmark is comparable with the base"
+    if notes := [row.provenance for row in report.benchmarks if row.provenance and row.log]:
+        return _cut(notes[0], 200)
     return "the base has no such benchmarks yet" if report.mode == "paired" else "no baseline yet"
 
 

@@ -49,6 +49,9 @@ def row(comparison: Comparison, pair: Pair) -> Row:
         fields["objection"] = Objection(severity="critical", acceptable=False)
     elif pair.base and pair.base.is_broken:
         fields["log"] = pair.base.log
+    elif head and not pair.base and (unfit := comparison.unfit_base(head)):
+        # A file of the head's may well fail on older code. The base's own must not.
+        fields["log"] = None if unfit.files == "lent" else unfit.log
     if places := _changed_places(comparison, pair):
         fields["changed_sources"] = places
     of_peak = _of_peak(shown, new, comparison.evidence.head.peak)
@@ -59,11 +62,12 @@ def row(comparison: Comparison, pair: Pair) -> Row:
 def _changed_places(comparison: Comparison, pair: Pair) -> list[Location]:
     """Where to look for the cause of a result that is wrong, or other than the base's."""
     base, head, evidence = pair.base, pair.head, comparison.evidence
-    if not (base and head and evidence.base):
+    if not (head and evidence.base):
         return []
     if head.status != "failed" and all(check.ruling != "changed" for check in pair.checks):
         return []
-    return causes.changed_places(base, head, evidence.base, evidence.head)
+    in_kernels = base and causes.changed_places(base, head, evidence.base, evidence.head)
+    return in_kernels or evidence.changed_lines.get(head.id, [])
 
 
 def _excused(row: Row, comparison: Comparison) -> Row:

@@ -1,9 +1,13 @@
 """The docs' examples run, and their links lead somewhere."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 import typer
@@ -90,3 +94,29 @@ def test_every_config_key_is_documented():
     text = (ROOT / "docs/reference/configuration.md").read_text()
     schema = json.loads((ROOT / "docs/schema/bench-toml.json").read_text())
     assert [key for key in schema["properties"] if f"`{key}`" not in text] == []
+
+
+def test_the_tutorial_goes_from_an_empty_repository_to_red_and_then_green(tmp_path):
+    """Files are saved and commands run in order. Each `text` block quotes the output before it."""
+    author = {
+        f"GIT_{role}_{key}": "a" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
+    }
+    env = os.environ | author | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    folder, output, statuses = tmp_path, "", []
+    for block in tokens(ROOT / "docs/tutorial.md"):
+        if block.info == "python":
+            (folder / block.content.split()[1]).write_text(block.content)
+        elif block.info == "sh":
+            # Few rounds are quick. No noise can undo a factor of 100, or fail such a threshold.
+            quick = "--rounds 3" if "# exits 1" in block.content else "--rounds 1 --threshold 1e6"
+            script = block.content.replace("--against", f"{quick} --against")
+            done = subprocess.run(
+                ["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True
+            )
+            folder, output = tmp_path / "moving-sum", done.stdout
+            assert done.returncode == ("# exits 1" in script), done.stdout + done.stderr
+            statuses.append(done.returncode)
+        elif block.info == "text":
+            assert all(line in output for line in block.content.splitlines()), output
+    assert statuses[-3:] == [1, 1, 0]
+    assert "bench" in yaml.safe_load((folder / ".github/workflows/bench.yml").read_text())["jobs"]

@@ -80,3 +80,13 @@ def test_a_broken_bases_log_is_shown(format, others):
 def test_a_gross_slowdown_that_stays_unproven_is_named():
     report = report_of({"runs": [[100], [100]]}, {"runs": [[102], [1000]]})
     assert report.reason == "1 of 2 benchmarks inconclusive; other may be twice as slow or worse"
+
+
+@pytest.mark.parametrize("files", [None, "lent"])
+def test_a_base_whose_own_benchmarks_fail_to_load_is_not_said_to_lack_them(files):
+    head = measured("k", RUNS)
+    unloaded = measured(head.source.file, **BROKEN, lent=True, files=files)
+    report = judge(evidence_of([unloaded], [head]))
+    assert "it crashed" in report.benchmarks[0].note
+    assert ("has no such benchmarks" in report.reason) == (files == "lent")
+    assert (BROKEN["log"] in render(report, "terminal")) == (files != "lent")

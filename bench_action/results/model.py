@@ -419,9 +419,11 @@ class Trace(Fact):
 
 
 class Overhead(Fact):
-    """What a run costs beside its time on the device, and the rule that it was stored under."""
+    """What a run costs beside its measured time, and the rule that it was stored under."""
 
     runs: Many[Many[Sample]] = Field(default_factory=list)
+    process_peaks: Many[Sample] = Field(default_factory=list)
+    """Only for memory on the host: the whole process's MiB at each run's peak."""
     rule: Rule = Rule()
 
 

@@ -1,4 +1,4 @@
-"""A benchmark's host time and device memory, as records of their own."""
+"""A benchmark's host time and memory, as records of their own."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -14,6 +14,7 @@ DEFAULTS: dict[Name, tuple[Series, float]] = {
     "memory": (Series(unit="MiB", exact=True, resolution=1), 5.0),
 }
 """What each is measured in, and its threshold."""
+_LEAST_ON_HOST = 8  # MiB: a few huge pages
 _GROSS_RATIO = 2
 _GROSS_RISE: dict[Name, float] = {"host": 50_000, "memory": 64}
 _SUSPECT_RATIO, _SUSPECT_RISE = 1.25, 25_000
@@ -38,6 +39,28 @@ def record(owner: Measurement, name: Name) -> OverheadRecord:
     )
 
 
+def amounts(name: Name, base: Measurement, head: Measurement) -> tuple[float, float]:
+    """The base's and the head's. Memory has no test, so they are its rounds' nearest two."""
+    old, new = base.overheads[name], head.overheads[name]
+    if name == "host":
+        return typical(old.runs), typical(new.runs)
+    before, after = _nearest(*([value for run in x.runs for value in run] for x in (old, new)))
+    if not (old.process_peaks or new.process_peaks):
+        return before, after
+    if not (old.process_peaks and new.process_peaks) or abs(after - before) < _LEAST_ON_HOST:
+        return before, before
+    # An allocator that keeps its memory between calls hides a call's needs, but not the process's.
+    low, high = _nearest(old.process_peaks, new.process_peaks)
+    return before, after if (high - low) / (after - before) >= 0.5 else before
+
+
+def _nearest(old: Sequence[float], new: Sequence[float]) -> tuple[float, float]:
+    """Equal where the two ranges overlap."""
+    if min(new) > max(old):
+        return max(old), min(new)
+    return min(old), min(min(old), max(new))
+
+
 def has_moved(name: Name, old: float, new: float, threshold: float) -> bool:
     """By enough to be worth a test. `threshold` is in percent."""
     least, most = sorted((old, new))
@@ -47,11 +70,10 @@ def has_moved(name: Name, old: float, new: float, threshold: float) -> bool:
 def is_gross(name: Name, base: Measurement, head: Measurement, threshold: float) -> bool:
     """Whether it has grown so much that the benchmark itself counts as regressed.
 
-    `threshold` is the benchmark's, in percent. Memory has no test, so every round must show it.
+    `threshold` is the benchmark's, in percent.
     """
     if name == "memory":
-        old = max(map(max, base.overheads[name].runs))
-        new = min(map(min, head.overheads[name].runs))
+        old, new = amounts(name, base, head)
     elif is_suspect(base, head):
         old, new = whole_times(base, head)
     else:

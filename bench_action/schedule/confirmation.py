@@ -24,6 +24,7 @@ def suspects(comparison: Comparison, ids: Collection[str], verifier: Verifier | 
         return set()
     pairs = comparison.pairs
     found = {id for id in ids if id in pairs and _moved(comparison, pairs[id])}
+    found |= {id for id in ids if _memory_moved(comparison, id)}
     if verifier and any(check.passed is False for check in verifier.checks()):
         found |= verifier.needed().intersection(ids)
     return found
@@ -69,6 +70,12 @@ def _is_its_own_doing(comparison: Comparison, pair: Pair) -> bool:
         return False
     old, new = ({launch.kernel for launch in side.launches} for side in (base, head))
     return device.kind == "gpu" and old == new and base.fingerprint != head.fingerprint
+
+
+def _memory_moved(comparison: Comparison, id: str) -> bool:
+    """On the host, where a neighbour's leftovers count."""
+    is_moved = f"{id}:memory" in comparison.moved_overheads
+    return is_moved and bool(comparison.head[id].overheads["memory"].process_peaks)
 
 
 def _moved(comparison: Comparison, pair: Pair) -> bool:

@@ -90,6 +90,11 @@ def _with_samples(
     overheads = dict(record.overheads)
     if all(reading.host_times for reading in timed):
         overheads["host"] = Overhead(runs=[list(reading.host_times) for reading in timed])
+    if "memory" not in overheads and (memories := [r.memory for r in timed if r.memory]):
+        overheads["memory"] = Overhead(
+            runs=[[round(memory.of_call / 2**20)] for memory in memories],
+            process_peaks=[round(memory.of_process / 2**20) for memory in memories],
+        )
     # CUDA's launches are timed in the first round alone.
     traced = [r for r in timed if r.launch_times] or [r for r in every if r.launch_times]
     launches = [

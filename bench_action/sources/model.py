@@ -11,6 +11,7 @@ from bench_action.policy import Policy
 from bench_action.processes.worker import Fault
 from bench_action.results.model import CheckResult, Device, Finding, Measurement, Outline, Spec
 from bench_action.variants.variant import Variant
+from bench_action.worker.protocol import Memory
 
 Processes = Literal["shared", "fresh", "serial"]
 """`shared`: each side's process runs other benchmarks too. `fresh`: it has run none.
@@ -90,6 +91,7 @@ class Reading:
     batch: int = 1
     host_times: Sequence[float] = ()
     launch_times: Sequence[float] = ()
+    memory: Memory | None = None
     returned: CheckResult | None = None
 
 

@@ -13,7 +13,7 @@ from bench_action.results import overheads
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Method
 from bench_action.results.renames import carried
-from bench_action.results.summary import Samples, typical
+from bench_action.results.summary import Samples
 from bench_action.stats import band, tail
 from bench_action.stats.exact import Floats
 from bench_action.stats.scatter import Scatter
@@ -90,7 +90,7 @@ class Comparison:
         found = {}
         for name, pair in self._with_overheads():
             assert pair.base and pair.head
-            old, new = (typical(side.overheads[name].runs) for side in (pair.base, pair.head))
+            old, new = overheads.amounts(name, pair.base, pair.head)
             if overheads.has_moved(name, old, new, 0):
                 own = self._overhead(name, pair)
                 if overheads.has_moved(name, old, new, own.rule.threshold):
@@ -162,6 +162,9 @@ class Comparison:
     def _overhead(self, name: overheads.Name, pair: Pair) -> Pair:
         assert pair.base and pair.head
         base, head = overheads.record(pair.base, name), overheads.record(pair.head, name)
+        if name == "memory":
+            old, new = overheads.amounts(name, pair.base, pair.head)
+            base, head = base.but(runs=[[old]]), head.but(runs=[[new]])
         rule = self.policy.overhead_rule(base, head)._replace(quarantine=pair.rule.quarantine)
         may_rise = (rule.severity, pair.rule.severity) == ("warning", "critical")
         if may_rise and overheads.is_gross(name, pair.base, pair.head, pair.rule.threshold):

@@ -10,7 +10,7 @@ from bench_action.verdict import rows, timing
 from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import COMPARED, Row
 
-_MEANINGS = {
+_MEANINGS: dict[overheads.Name, str] = {
     "host": "The host's time to launch a run",
     "memory": "The device memory that a run needs at once",
 }
@@ -26,6 +26,8 @@ def moved(comparison: Comparison, owner: Row) -> Iterator[Row]:
             if row.base and row.head and (is_owed or row.objection or row.outcome == "improved"):
                 old, new = (format_value(side.median, row.unit) for side in (row.base, row.head))
                 same = ", for identical device work" if owner.identical else ""
+                if comparison.head[id].overheads[name].process_peaks:
+                    meaning = "The host memory that a call needs at once"
                 row.overhead_of = id
                 row.causes = [f"{meaning} went from {old} to {new}{same}."]
                 if name == "host" and row.objection:

@@ -200,7 +200,7 @@ class Finish(Call[Ending]):
     def answer(self, session: Session) -> Ending:
         trial = session.trial
         times, finding = trial.backend.launch_times(), trial.recheck()
-        ending = Ending(finding, times, trial.host_times())
+        ending = Ending(finding, times, trial.host_times(), trial.memory)
         if self.rounds_follow:
             session.host.keep_for_later_rounds()
         session.release()

@@ -81,7 +81,17 @@ class Description:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """Resident bytes on the host, at the peak of one call."""
+
+    of_call: int
+    """Beyond what the process held before it."""
+    of_process: int
+
+
+@dataclass(frozen=True)
 class Ending:
     finding: Finding
     launch_times: list[float]
     host_times: list[float]
+    memory: Memory | None = None

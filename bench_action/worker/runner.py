@@ -4,10 +4,11 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from bench_action.devices import tensors
-from bench_action.devices.backend import Backend, Work, wall_time, without_collection
+from bench_action.devices.backend import Backend, Python, Work, wall_time, without_collection
 from bench_action.outputs.finding import Finding
 from bench_action.outputs.naming import several
 from bench_action.suite.case import Case
@@ -15,7 +16,8 @@ from bench_action.suite.decorator import Definition
 from bench_action.worker import lazy
 from bench_action.worker.host import Host
 from bench_action.worker.keeper import poison_free_memory
-from bench_action.worker.protocol import Description
+from bench_action.worker.peak_memory import PeakMemory
+from bench_action.worker.protocol import Description, Memory
 
 if TYPE_CHECKING:
     from bench_action.outputs.tolerance import Tolerance
@@ -30,6 +32,11 @@ class Runner:
 
     A subclass says how the results are checked.
     """
+
+    memory: Memory | None = None
+    """Known after the warm-up, for work on the host."""
+    _gc: Callable[[], AbstractContextManager[None]] = staticmethod(without_collection)
+    """Sets the garbage collector for timed runs."""
 
     def __init__(self, host: Host, definition: Definition, case: Case) -> None:
         assert case.run
@@ -98,8 +105,9 @@ class Runner:
     def warm_up(self) -> float:
         """Run for a moment; returns the duration of one run, roughly."""
         self.backend.time_launches(self._run, self._reset)
-        deadline = time.perf_counter() + _WARM_UP_S
-        times = [self._time(self._run, 1)]
+        is_on_host = isinstance(self.backend, Python)
+        times = [self._time_with_memory() if is_on_host else self._time(self._run, 1)]
+        deadline = time.perf_counter() + _WARM_UP_S - times[0] / 1e9
         while time.perf_counter() < deadline:
             times.append(self._time(self._run, 1))
         self.backend.forget_times()
@@ -164,6 +172,15 @@ class Runner:
             may_fork=not is_on_host,
             memory=self.backend.memory(),
         )
+
+    def _time_with_memory(self) -> float:
+        """Not of the first run, which imports, compiles and fills caches."""
+        peak = PeakMemory()
+        before = lazy.followed_by(self._reset, peak.start) if self._reset else peak.start
+        with self._gc():
+            elapsed = self._time(self._run, 1, before)
+        self.memory = peak.read()
+        return elapsed
 
     def _time(self, work: Work, batch: int, before: Work | None = None) -> float:
         """`before` takes the place of the usual reset."""

@@ -167,3 +167,39 @@ def test_a_baseline_keeps_the_rule_for_a_workspace(saxpy):
     row = rows["saxpy:memory"]
     assert (status, row["fails"]) == (1, True)
     assert (row["base"]["median"], row["head"]["median"]) == (0.75, 16.75)
+
+
+def on_the_host(*sides):
+    """Each side is its rounds' MiB for a call, and for the process."""
+    records = (
+        measured(
+            "load",
+            noisy_runs(9e3, seed=seed),
+            overheads={"memory": Overhead(runs=[[m] for m in call], process_peaks=process)},
+        )
+        for seed, (call, process) in enumerate(sides)
+    )
+    return judge(evidence_of(*([record] for record in records)))
+
+
+@pytest.mark.parametrize(
+    ("head", "verdict", "outcome"),
+    [
+        (([200, 202], [240, 242]), "fail", "regressed"),
+        (([60, 62], [100, 102]), "pass", "regressed"),
+        (([0, 0], [40, 40]), "pass", "improved"),
+        (([26, 27], [66, 67]), "pass", None),
+        (([200, 21], [240, 61]), "pass", None),
+        (([200, 200], [61, 62]), "pass", None),
+        (([20, 20], [400, 400]), "pass", None),
+    ],
+    ids=["gross", "less", "a fall", "huge pages", "one round", "the allocator", "the set-up"],
+)
+def test_host_memory_moves_only_where_every_round_and_the_process_show_it(head, verdict, outcome):
+    report = on_the_host(([20, 21], [60, 61]), head)
+    assert (report.verdict, outcomes(report).get("load:memory")) == (verdict, outcome)
+    assert not outcome or "The host memory that a call needs" in report.benchmarks[1].causes[0]
+
+
+def test_host_memory_is_never_compared_with_a_devices():
+    assert outcomes(on_the_host(([1], []), ([200], [300]))) == {"load": "unchanged"}

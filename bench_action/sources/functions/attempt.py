@@ -130,6 +130,7 @@ class Attempt:
             batch=batch,
             host_times=ending.host_times,
             launch_times=ending.launch_times,
+            memory=ending.memory,
         )
 
     def _note_result(self, result: Finding) -> None:

@@ -27,7 +27,7 @@ class ExistingCase(Case):
     gc: bool = False
     """Its tool leaves the garbage collector on while it times."""
     was_batched: bool = False
-    """It is timed call by call, and version 1.0 timed it in batches."""
+    """It is timed call by call, and version 1.1 timed it in batches."""
     verify: Callable[[], object] = lambda: None
     """Called after the timed runs. It raises if the results are wrong by then."""
     close: Callable[[], None] = lambda: None

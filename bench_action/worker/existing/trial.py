@@ -24,7 +24,7 @@ _UNCHECKED = "it has no reference, and is checked by its own assertions"
 class ExistingTrial(Runner):
     def __init__(self, host: Host, definition: Definition, case: ExistingCase) -> None:
         self._existing = case
-        self._gc: Any = contextlib.nullcontext if case.gc else without_collection
+        self._gc = contextlib.nullcontext if case.gc else without_collection
         self._cost_ns = 0.0
         """Of the latest run by the wall clock, with its reset."""
         try:

@@ -17,7 +17,7 @@ from bench_action.results.model import (
     Severity,
     Verify,
 )
-from bench_action.results.renames import successors
+from bench_action.results.renames import Renames
 
 _MILDEST_FIRST = ("info", "warning", "critical")
 
@@ -145,10 +145,12 @@ class Rules(Fact):
         """A new name counts only in a config that knows of the rename, or it could pick a rule."""
         if record.was is None:
             return [record.id]
-        return [record.id] * (record.id in successors(self.was, record.was)) + [record.was]
+        if record.id in self._renames.successors(record.was):
+            return [record.id, record.was]
+        return [record.was]
 
     def _origin(self, record: Measurement) -> str:
-        if record.was_in and record.origin not in successors(self.was, record.was_in):
+        if record.was_in and record.origin not in self._renames.successors(record.was_in):
             return record.was_in
         return record.command or self._names(record)[0]
 
@@ -163,6 +165,10 @@ class Rules(Fact):
             name: record.overheads[name].but(rule=Rule(threshold=r.threshold, severity=r.severity))
             for name, r in rules.items()
         }
+
+    @cached_property
+    def _renames(self) -> Renames:
+        return Renames(self.was)
 
     @cached_property
     def _patterns(self) -> Patterns:

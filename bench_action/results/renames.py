@@ -4,12 +4,35 @@
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from bench_action.results.model import HistoryEntry, Results, Spec
 
 Record = TypeVar("Record", bound=Spec)
+
+
+class Renames:
+    """`was`, indexed by the old ids: a config can have thousands."""
+
+    def __init__(self, was: Mapping[str, str]) -> None:
+        self._new: dict[tuple[str, ...], list[tuple[int, str]]] = defaultdict(list)
+        for place, (new, old) in enumerate(was.items()):
+            self._new[tuple(old.split("*", 1))].append((place, new))
+        self._sizes = {(len(key[0]), len(key[1])) for key in self._new if len(key) == 2}
+
+    def successors(self, id: str) -> Iterator[str]:
+        """A rename also carries what lies under the name: `ID:memory`, or a command's `ID/case`."""
+        for end in reversed([mark.start() for mark in re.finditer("[/:]|$", id)]):
+            yield from (new + id[end:] for _, new in sorted(self._new_names(id[:end])))
+
+    def _new_names(self, name: str) -> Iterator[tuple[int, str]]:
+        yield from self._new.get((name,), ())
+        for before, after in self._sizes:
+            if (end := len(name) - after) >= before:
+                for place, new in self._new.get((name[:before], name[end:]), ()):
+                    yield place, new.replace("*", name[before:end], 1)
 
 
 def between(
@@ -20,24 +43,13 @@ def between(
     So no benchmark can take another's base or rule while either goes on under its own name.
     """
     found: dict[str, str] = {}
-    taken = set(before)
+    taken, renames = set(before), Renames(was)
     for old in (id for id in before if was and id not in now):
-        if new := next((id for id in successors(was, old) if id in now and id not in taken), None):
+        free = (id for id in renames.successors(old) if id in now and id not in taken)
+        if new := next(free, None):
             found[old] = new
             taken.add(new)
     return found
-
-
-def successors(was: Mapping[str, str], id: str) -> Iterator[str]:
-    """A rename also carries what lies under the name: `ID:memory`, or a command's `ID/case`."""
-    for end in reversed([mark.start() for mark in re.finditer("[/:]|$", id)]):
-        name, rest = id[:end], id[end:]
-        for new, old in was.items():
-            start, star, close = old.partition("*")
-            if name == old:
-                yield new + rest
-            elif star and name.startswith(start) and name[len(start) :].endswith(close):
-                yield new.replace("*", name[len(start) : len(name) - len(close)], 1) + rest
 
 
 def applied(was: Mapping[str, str], records: Sequence[Record], now: Iterable[str]) -> list[Record]:

@@ -13,6 +13,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
+from poetry.core.constraints.version import parse_constraint
+from poetry.core.factory import Factory
 from pydantic import BaseModel, Field, ValidationError
 
 from bench_action import files
@@ -84,7 +86,7 @@ def read(folder: Path) -> Package:
                 raise UserError(f"{file}: {files.explain(error)}. Correct it.") from None
             except (tomllib.TOMLDecodeError, RecursionError) as error:
                 raise UserError(f"{file}: is not valid TOML: {error}. Correct that line.") from None
-            except (InvalidRequirement, InvalidSpecifier, configparser.Error) as error:
+            except (ValueError, TypeError, AttributeError, configparser.Error) as error:
                 cause = " ".join(str(error).replace("^", "").replace("~~", "").split())
                 raise UserError(f"{file}: {cause}. Correct that line.") from None
     package.name = canonicalize_name(package.name)
@@ -114,33 +116,29 @@ def _pyproject(package: Package, text: str) -> None:
     package.required = [Requirement(text) for text in project.dependencies]
     lists: list[Iterable[object]] = [*project.extras.values(), *content.groups.values()]
     package.optional += [list(requirements_among(texts)) for texts in lists]
-    for each in requirements_among(_of_poetry(_at(tool, "poetry", "dependencies"))):
-        if each.name == "python":
-            package.python &= each.specifier
-        else:
-            package.required.append(each)
+    package.required += _of_poetry(package, _at(tool, "poetry", "dependencies"))
+    if python := _at(tool, "poetry", "dependencies", "python"):
+        with contextlib.suppress(InvalidSpecifier):  # `||` has no standard spelling
+            package.python &= str(parse_constraint(str(python)))
     groups = _at(tool, "poetry", "group")
     for table in (
         _at(tool, "poetry", "dev-dependencies"),
         *(_at(groups, name, "dependencies") for name in (groups if type(groups) is dict else ())),
     ):
-        package.optional.append(list(requirements_among(_of_poetry(table))))
+        package.optional.append(_of_poetry(package, table))
     where = _at(tool, "setuptools", "packages", "find", "where")
     places = [_at(tool, "setuptools", "package-dir", ""), *(where if type(where) is list else ())]
     package.source_folders += [p for p in places if isinstance(p, str) and "\0" not in p]
 
 
-def _of_poetry(table: object) -> Iterator[str]:
-    for name, entry in table.items() if isinstance(table, dict) else ():
-        version = str(_at(entry, "version") or entry)
-        if caret := re.fullmatch(r"\^((0\.)*)(\d+)[\d.]*", version):
-            version = f">={version[1:]},<{caret[1]}{int(caret[3]) + 1}"
-        elif tilde := re.fullmatch(r"~(\d+\.\d+)[\d.]*", version):
-            version = f">={version[1:]},=={tilde[1]}.*"
-        elif version[:1].isdigit():
-            version = f"=={version}"
-        if not _at(entry, "optional"):
-            yield name + version if any(requirements_among([name + version])) else name
+def _of_poetry(package: Package, table: object) -> list[Requirement]:
+    found = [
+        Factory.create_dependency(name, entry, root_dir=package.folder)
+        for name, entries in (table.items() if isinstance(table, dict) else ())
+        for entry in (entries if isinstance(entries, list) else [entries])
+        if name != "python" and isinstance(entry, str | dict) and not _at(entry, "optional")
+    ]
+    return list(requirements_among(each.to_pep_508() for each in found))
 
 
 def _setup_cfg(package: Package, text: str) -> None:

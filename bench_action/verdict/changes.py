@@ -23,6 +23,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
         return
     until = "" if policy.accept else _UNTIL
     named = expression_severities(old, results.known_ids() if results else [], comparison.renamed)
+    has_same_tables = old.tables == policy.head.tables
     for id, pair in comparison.pairs.items():
         base, head = pair.base, pair.head
         if base is None:
@@ -41,7 +42,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             yield PolicyChange(subject=id, text=f"skips the checks {added}", objection=objection)
         if base.was and (without_metric(id) == id or without_metric(id) not in comparison.pairs):
             yield PolicyChange(subject=id, text=f"was renamed from `{base.was}`")
-        if head is None or (base.source is None and old.tables == policy.head.tables and base.was):
+        if head is None or (base.source is None and base.was and has_same_tables):
             continue  # another tool's file is judged by one config, which has only one of its ids
         for text in () if base.lent else _settings(old, policy.head, base, head):
             yield PolicyChange(subject=id, text=text + until)

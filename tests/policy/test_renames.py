@@ -1,11 +1,15 @@
 """`was` carries a benchmark across a rename, and is no way out of the gate."""
 
+import cProfile
 import json
 
 import pytest
 
+from bench_action.config import Config
 from bench_action.history.timeline import merged
-from bench_action.results.model import HistoryEntry
+from bench_action.results.model import HistoryEntry, Measurement, Results
+from bench_action.run import imported
+from bench_action.verdict.judge import judge
 from tests.action.workflow import plain_results
 from tests.policy.sides import failing, judged, verify
 from tests.support import refused
@@ -131,3 +135,22 @@ def test_files_are_compared_across_it(repo):
 def test_an_unclear_rename_is_refused(repo, config):
     repo.write("bench.toml", config)
     refused(repo.cli("run"), "bench.toml", "was")
+
+
+@pytest.mark.parametrize(("new", "old"), [("b_{}_x", "a_{}_x"), ("b_{}_*", "a_{}_*")])
+def test_judging_takes_work_in_proportion_to_the_tables(new, old):
+    one = {"runs": [[100]], "check_waived": True}
+
+    def calls(count):
+        tables = {new.format(n): {"was": old.format(n)} for n in range(count)}
+        base, head = (
+            Results(benchmarks=[Measurement(id=f"{side}_{n}_x", **one) for n in range(count)])
+            for side in "ab"
+        )
+        config, profile = Config(benchmarks=tables), cProfile.Profile()
+        report = profile.runcall(lambda: judge(*imported.gather(base, head, config)))
+        assert [row.outcome for row in report.benchmarks] == ["unchanged"] * count
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(200)  # imports, and compiles the patterns
+    assert calls(200) < 2.1 * calls(100)

@@ -105,6 +105,34 @@ def test_dependencies_are_read_wherever_they_are_declared(tmp_path, name, text):
     assert list(map(str, packages.read(tmp_path).required)) == ["attrs<3,>=2"]
 
 
+def test_poetrys_markers_extras_and_paths_are_kept(tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/setup.py").touch()
+    (tmp_path / "pyproject.toml").write_text(
+        """[tool.poetry.dependencies]
+        python = "~3.11"
+        a = { version = "^0.2.1", extras = ["fast"] }
+        b = [{ version = "1.*", python = "<3.9" }, { version = "*", python = ">=3.9" }]
+        c = { version = "1", optional = true }
+        own = { path = "own" }"""
+    )
+    package = packages.read(tmp_path)
+    assert str(package.python) == "<3.12,>=3.11"
+    assert list(map(str, package.required)) == [
+        "a[fast]<0.3.0,>=0.2.1",
+        'b==1.*; python_version < "3.9"',
+        'b; python_version >= "3.9"',
+        f"own @ {(tmp_path / 'own').as_uri()}",
+    ]
+
+
+@pytest.mark.parametrize("entry", ['"^^1"', "{ version = 1 }", "{ path = 1 }", "{ git = 1 }"])
+def test_a_poetry_dependency_that_cannot_be_read_is_named(tmp_path, entry):
+    (tmp_path / "pyproject.toml").write_text(f"[tool.poetry.dependencies]\na = {entry}")
+    with pytest.raises(UserError, match=r"pyproject\.toml"):
+        packages.read(tmp_path)
+
+
 @pytest.mark.parametrize("name", ["pyproject.toml", "asv.conf.json"])
 def test_a_broken_manifest_is_named(repo, name):
     write(repo, {name: "[{", "perf/test_a.py": TEST})

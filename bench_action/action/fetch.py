@@ -99,9 +99,9 @@ class _Fetch:
                 )
             # The workflow checked out some other ref, whose times are not this branch's.
             plan.stores &= checkout.head()[0] == job.context.sha
-        obstacle = self._base(checkout)
+        missing_base = self._base(checkout)
         # A baseline branch measures every commit, or its baseline would fall behind and expire.
-        may_skip = not (obstacle or job.trigger.kind == "baseline" or job.inputs.measure_all)
+        may_skip = not (missing_base or job.trigger.kind == "baseline" or job.inputs.measure_all)
         if checkout and plan.base and may_skip:
             plan.ignored = self._ignored(checkout, plan.base)
         if plan.ignored:
@@ -116,12 +116,12 @@ class _Fetch:
             verdict.save(self._folder.reused)
             return plan
         found = self._baselines()
-        self._choose_mode(found, obstacle)
+        self._choose_mode(found, missing_base)
         if checkout and plan.base and plan.pairs:
             checkout.obtain_files(plan.base)
         if checkout:
             self._configs(checkout)
-        if checkout and plan.base and not obstacle:
+        if checkout and plan.base and not missing_base:
             self._committed(checkout, plan.base)
         if not found.by_device:
             self._other_history(checkout)
@@ -154,24 +154,24 @@ class _Fetch:
             return _MissingBase(str(error).rstrip("."), "access")
         return None
 
-    def _choose_mode(self, found: baselines.Found, obstacle: _MissingBase | None) -> None:
+    def _choose_mode(self, found: baselines.Found, missing_base: _MissingBase | None) -> None:
         plan, mode = self._plan, self._job.inputs.mode
         is_change = self._job.trigger.kind != "baseline"
         if plan.task != "suite":
             return
-        if obstacle is None:
+        if missing_base is None:
             # An outage must not let a change through uncompared.
             must_pair = is_change and not found.by_device and not found.is_complete
             plan.pairs = mode == "paired" or (mode == "auto" and is_change) or must_pair
             if must_pair and mode == "baseline":
                 plan.warnings.append("The baseline is out of reach, so the base was run instead.")
         elif is_change and mode == "paired":
-            raise UserError(f"`mode: paired` needs the base commit, but {obstacle.why}.")
+            raise UserError(f"`mode: paired` needs the base commit, but {missing_base.why}.")
         elif is_change:
             if mode == "auto":
-                plan.warnings.append(f"The base could not be run: {obstacle.why}.")
-            if obstacle.stops(mode):
-                plan.obstacle = obstacle.why
+                plan.warnings.append(f"The base could not be run: {missing_base.why}.")
+            if missing_base.stops(mode):
+                plan.missing_base = missing_base.why
 
     def _ignored(self, checkout: Checkout, commit: str) -> list[str]:
         inputs = self._job.inputs
@@ -255,7 +255,7 @@ class _Fetch:
         except UserError as error:
             plan.warnings.append(f"Earlier history was not read: {error}")
             if isinstance(error, git.GitError) and plan.task == "file" and not plan.stores:
-                plan.obstacle = str(error).rstrip(".")
+                plan.missing_base = str(error).rstrip(".")
 
 
 def download_parts(job: Job, target: Path) -> list[str]:

@@ -76,8 +76,8 @@ def _judge(
         evidence, policy = result_file.gather(inputs, plan, folder, stored, flags)
     else:
         evidence, policy = _suite(inputs, plan, folder, places, stored, flags, observer)
-    if plan.obstacle and not _has_base(evidence):
-        raise UserError(f"there is nothing to compare this change with: {plan.obstacle}.")
+    if plan.missing_base and not _has_base(evidence):
+        raise UserError(f"there is nothing to compare this change with: {plan.missing_base}.")
     name, notes = _provenance(evidence, plan, previous)
     evidence = evidence.but(base_name=name, warnings=[*evidence.warnings, *plan.warnings, *notes])
 

@@ -36,7 +36,7 @@ class Plan(Model):
     base: str | None = None
     base_name: str | None = None
     pairs: bool = False
-    obstacle: str | None = None
+    missing_base: str | None = None
     """What kept a change's base out of reach. Unless a baseline stands in, the job fails."""
     stores: bool = False
     """The results are to become the baseline."""

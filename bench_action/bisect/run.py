@@ -5,7 +5,6 @@ slowdown. That takes few rounds, because the answer is then put to an exact test
 parent, in rounds of its own; if it fails, the search is repeated with more care.
 """
 
-import contextlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_action import git
-from bench_action.bisect import blame, search, yardstick
+from bench_action.bisect import benchmark_edits, conclusion, search
 from bench_action.bisect.commit_pair import CommitPair
 from bench_action.errors import UserError
 from bench_action.history.model import Bisection, Commit, Step
@@ -131,7 +130,7 @@ class _Run:
 
         One that changed along the way would otherwise be compared with another version of itself.
         """
-        own, is_newer = None, yardstick.is_newer(self._request, bad)
+        own, is_newer = None, benchmark_edits.is_newer(self._request, bad)
         try:
             own = self._measure(good, bad, _END_LOOKS[0])
         except UserError:
@@ -147,8 +146,11 @@ class _Run:
         if own and not is_newer:
             return own  # it was measured with the same files
         todays = None
-        with contextlib.suppress(*[UserError] * bool(own)):
+        try:
             todays = self._measure(good, bad, _END_LOOKS[0])
+        except UserError:
+            if not own:
+                raise
         if todays and not (own and _worst(todays).obstacle):
             return todays
         assert own
@@ -263,11 +265,11 @@ class _Run:
         total = ends.estimate().change if ends.rounds else None
         suspects = [self._commit(commit) for commit in finding.suspects] if finding else []
         if finding is None:
-            fields = blame.nobody(ends, total)
+            fields = conclusion.no_slowdown(ends, total)
         elif finding.is_confirmed:
-            fields = blame.confirmed(suspects, finding.pair, ends, self._warnings)
+            fields = conclusion.confirmed(suspects, finding.pair, ends, self._warnings)
         else:
-            fields = blame.unconfirmed(suspects)
+            fields = conclusion.unconfirmed(suspects)
         return Bisection(
             benchmark=self._id,
             good=self._commit(good),

@@ -29,9 +29,9 @@ def judge(
     policy = policy or Policy(head=Rules.stored_in(evidence.head))
     whole = Comparison(evidence, policy)
     views = [Comparison(part, policy) for part in parts]
-    homes = {id: views[index] for id, index in shards.owners(parts).items()}
-    found = [rows.row(home := homes.get(id, whole), home.pairs[id]) for id in whole.pairs]
-    found = [x for row in found for x in (row, *overheads.moved(homes.get(row.id, whole), row))]
+    shard_of = {id: views[index] for id, index in shards.owners(parts).items()}
+    found = [rows.row(shard := shard_of.get(id, whole), shard.pairs[id]) for id in whole.pairs]
+    found = [x for row in found for x in (row, *overheads.moved(shard_of.get(row.id, whole), row))]
     gains = {row.id: gain for row in found if (gain := rows.gain(row))}
     changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
     drift, gaps = judge_drift(whole, found)

@@ -8,7 +8,7 @@ from bench_action.history.model import Commit
 from bench_action.units import format_change, plural
 
 
-def nobody(ends: CommitPair, total: float | None) -> dict[str, Any]:
+def no_slowdown(ends: CommitPair, total: float | None) -> dict[str, Any]:
     """The ends show no slowdown to search for."""
     outcome = "unconfirmed" if ends.shift > ends.threshold else "no slowdown"
     return {"outcome": outcome, "reason": _why_nothing(ends, total)}

@@ -173,14 +173,14 @@ class Python(Backend):
 
     def __init__(self, identity: dict[str, Any]) -> None:
         self._identity = identity
-        self._ballast: Any = None
+        self._flush_buffer: Any = None
 
     def flush_cache(self) -> None:
-        if self._ballast is None:
+        if self._flush_buffer is None:
             import numpy as np
 
-            self._ballast = np.zeros(2 * last_level_cache(), np.uint8)
-        self._ballast += 1
+            self._flush_buffer = np.zeros(2 * last_level_cache(), np.uint8)
+        self._flush_buffer += 1
 
     def identity(self) -> dict[str, Any]:
         return self._identity

@@ -50,6 +50,11 @@ def identity() -> dict[str, Any]:
     return {"name": name, "model": model, "kind": "cpu", "compute_units": len(allowed_cpus())}
 
 
+def pci_slot(domain: int, bus: int) -> str:
+    """Tells two GPUs of one model apart. Some cloud machines put each on bus 0 of a domain."""
+    return f"{domain:04x}-{bus:02x}" if domain else f"{bus:02x}"
+
+
 def last_level_cache() -> int:
     """In bytes; 32 MiB where the system does not say."""
     sizes = [path.read_text().strip() for path in _CACHES.glob("index*/size")]

@@ -7,6 +7,7 @@ from typing import Any
 from bench_action.devices.backend import Backend
 
 _FLUSHED = 1 << 29  # bytes: twice the largest cache
+_KINDS = ("xpu", "mtia", "npu", "hpu")
 _AMD = Path("/dev/kfd")
 
 
@@ -15,15 +16,15 @@ class OtherGpu(Backend):
         self._torch = torch
         self._kind = kind
         self._module = getattr(torch, kind)
-        self._ballast: Any = None
+        self._flush_buffer: Any = None
 
     def synchronize(self) -> None:
         self._module.synchronize()
 
     def flush_cache(self) -> None:
-        if self._ballast is None:
-            self._ballast = self._torch.zeros(_FLUSHED // 4, device=self._kind)
-        self._ballast.sum()
+        if self._flush_buffer is None:
+            self._flush_buffer = self._torch.zeros(_FLUSHED // 4, device=self._kind)
+        self._flush_buffer.sum()
 
     def identity(self) -> dict[str, Any]:
         name = getattr(self._module, "get_device_name", self._kind.upper)()
@@ -46,13 +47,13 @@ def is_rocm(framework: Any) -> bool:
 def in_use() -> list[Backend]:
     """Those that this process has opened."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    kinds = ["cuda"] * is_rocm(torch) + ["xpu", "mtia", "npu", "hpu"]
+    kinds = ("cuda", *_KINDS) if is_rocm(torch) else _KINDS
     found: list[Backend] = [
         OtherGpu(torch, kind)
         for kind in kinds
         if getattr(vars(torch).get(kind) if torch else None, "is_initialized", bool)()
     ]
-    return found + [CupyOnRocm()] * is_rocm(cupy)
+    return [*found, CupyOnRocm()] if is_rocm(cupy) else found
 
 
 def open_rocm() -> bool:

@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
+FRAMEWORKS = ("torch", "triton", "cupy")
+"""They take seconds to import, and open no GPU by that."""
+
+
+def frameworks() -> tuple[str, ...]:
+    return tuple(name for name in FRAMEWORKS if name in sys.modules)
+
+
 def _is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 

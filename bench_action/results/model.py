@@ -71,6 +71,8 @@ class Peak(Fact):
     gflops: FiniteFloat
     gflops_f64: FiniteFloat | None = None
     gbps: FiniteFloat
+    gflops_tensor: FiniteFloat | None = None
+    """Of an NVIDIA GPU's tensor cores at 16 bits, from its architecture and top clock."""
 
 
 class GpuHealth(Fact):
@@ -124,6 +126,8 @@ class Launch(Fact):
     shared_bytes: int | None = None
     occupancy: Annotated[FiniteFloat, Field(ge=0)] | None = None
     """The share of a multiprocessor's warps that it can keep resident."""
+    scalars: dict[str, str] = {}
+    """The arguments of one of them that are plain numbers: by name, or for CUDA by place."""
     times: list[FiniteFloat] = []
     """Their total ns in a run: the median of each round, or for CUDA of the first."""
 

@@ -223,6 +223,9 @@ def _differences(old: Launch, new: Launch) -> Iterator[str]:
     ]
     for (name, before), after in zip(_sizes(old).items(), _sizes(new).values(), strict=False):
         changes += [f"{name} {before} → {after}"] if before != after else []
+    if old.scalars.keys() == new.scalars.keys():
+        moved = (name for name, value in new.scalars.items() if value != old.scalars[name])
+        changes += [f"argument {n} from {old.scalars[n]} to {new.scalars[n]}" for n in moved]
     if changes:
         yield f"{_name(new)}: {'; '.join(changes)}."
     olds, news = _flags(old.options), _flags(new.options)

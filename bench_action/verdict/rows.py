@@ -9,11 +9,13 @@ from bench_action.results import summary
 from bench_action.results.model import Location, Measurement, Peak
 from bench_action.stats.estimate import exceeds, slowdown
 from bench_action.stats.steps import change_points
+from bench_action.suite.dtypes import FP8
 from bench_action.verdict import causes, nature, provenance
 from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.model import Objection, Row, RowCheck, Summary
 
 _LEVELS = np.array([*np.linspace(0, 1, 21), 0.99])
+_BEYOND = 1.1  # times a measured limit, which may be a little low
 _WAITS = "it waits for the GPU, so its time includes the host's share"
 _ESTIMATED = ("change", "interval", "p_value", "tested", "note", "statistic")
 _COPIED = {
@@ -170,9 +172,24 @@ def _summary(benchmark: Measurement | None, taken: summary.Samples) -> Summary |
 def _of_peak(benchmark: Measurement, samples: Summary | None, peak: Peak | None) -> float | None:
     if peak is None or samples is None or benchmark.device:
         return None
-    in_doubles = benchmark.label is not None and benchmark.label.dtype in ("f64", "c128")
-    limits = {"gflops": peak.gflops_f64 if in_doubles else peak.gflops, "gbps": peak.gbps}
     rates = samples.rates
+    limits = {"gflops": _most_gflops(benchmark, rates.get("gflops", 0), peak), "gbps": peak.gbps}
     return max(
         (100 * rates[k] / top for k, top in limits.items() if top and k in rates), default=None
     )
+
+
+def _most_gflops(benchmark: Measurement, reached: float, peak: Peak) -> float | None:
+    """The tensor cores' limit for CUDA work on narrow floats, and for work beyond the others'."""
+    dtype = (benchmark.label and benchmark.label.dtype) or "f32"
+    in_doubles = dtype in ("f64", "c128")
+    plain = peak.gflops_f64 if in_doubles else peak.gflops
+    is_narrow = dtype in ("f16", "bf16") or dtype in FP8
+    if not (plain and peak.gflops_tensor):
+        return plain
+    if reached <= _BEYOND * plain and not (is_narrow and benchmark.is_cuda):
+        return plain
+    if in_doubles:
+        return 2 * plain
+    is_one_byte = dtype in ("i8", "u8") or dtype in FP8
+    return peak.gflops_tensor * (2 if is_one_byte else 1 if is_narrow else 0.5)

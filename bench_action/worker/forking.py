@@ -1,18 +1,17 @@
-"""Gives each round a new process without importing NumPy and pyopencl again.
+"""Gives each round a new process, without importing NumPy, pyopencl or torch again.
 
-A worker that has opened no device and read no suite becomes a template, and its children serve one
-round, or one benchmark, each. They share the place of Python's own code, so a template outlasts its
-round only for work timed by a device. All that such work touches (the driver, its threads, kernels
-and buffers) is mapped after the fork, at addresses that `_shift_memory` makes new.
+A worker that has opened no device becomes a template, and its children serve one round, or one
+benchmark, each. They share the addresses of Python's own code, so a template outlasts its round
+only for work timed by a device. All that such work touches (the driver, its threads, kernels and
+buffers) is mapped after the fork, at addresses that `_shift_memory` makes new.
 
-A child that has loaded a file may `branch`: become a template in turn, for that file's cases.
+A child that has loaded another tool's file becomes a template in turn, for that file's cases.
 """
 
 import contextlib
 import ctypes
 import functools
 import gc
-import importlib
 import mmap
 import os
 import random
@@ -28,13 +27,7 @@ Result = TypeVar("Result")
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _ROUND_IS_OVER, _CASE_IS_OVER = 93, 94  # exit statuses
-_UNFIT = 95
-FRAMEWORKS = ("torch", "triton", "cupy")
-_PRELOADED = (
-    "bench_action.worker.trial",
-    *("bench_action.devices.opencl.gauges", "bench_action.devices.opencl.drivers"),
-    *("pyopencl.invoker", "pyopencl.characterize", "encodings.utf_8_sig"),
-)
+_CANNOT_FORK = 95
 _MOST_PAGES = 1 << 18
 _MOST_CALLS = 64  # each of which takes some hundred bytes of stack
 _HEAP_BLOCKS = 16
@@ -46,46 +39,56 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def become_template(
-    preloaded: Sequence[str] | None = None, warmings: Sequence[Callable[[], bool]] = ()
-) -> None:
-    """Returns in one child after another, each time that the last one calls `end_round`.
+def become_template(preloads: Sequence[Callable[[], bool]]) -> None:
+    """Returns in one child after another, each time that the last one ends its round.
 
-    Each of `warmings` loads more, and says whether a fork may follow. It is tried in a process of
-    its own, and the first that may becomes the template.
+    Each of `preloads` imports what the children will need, and says whether a fork may follow.
+    The first that may makes the template. All but the last are tried in a process of their own.
     """
-    for warm in warmings:
+    for preload in preloads[:-1]:
         if not (child := _fork()):
             die_with_parent()
-            if warm() and _is_alone():
+            if preload() and _can_fork():
                 break
-            os._exit(_UNFIT)
-        if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) != _UNFIT:
-            _end_as(status)
-    preload(_PRELOADED if preloaded is None else preloaded)
+            os._exit(_CANNOT_FORK)
+        if (status := _wait(child)) != _CANNOT_FORK:
+            _exit_with(status)
+    preloads[-1]()
     _serve_children(_ROUND_IS_OVER, _CASE_IS_OVER)
 
 
-def preload(modules: Sequence[str]) -> None:
-    for module in modules:
-        with contextlib.suppress(Exception):  # whatever needs it meets the fault, and reports it
-            importlib.import_module(module)
-    if cache := sys.modules.get("triton.runtime.cache"):
-        getattr(cache, "triton_key", bool)()  # hashes its whole installation
+class Child:
+    """What a template's child has been used for, and so when a new one must take its place."""
+
+    def __init__(self, is_forked: bool, close: Callable[[], None]) -> None:
+        self.has_loaded = self.has_run = False
+        self._is_forked, self._close = is_forked, close
+        self._file: Path | None = None
+        self._forks_each_case = False
+
+    def end_round(self) -> NoReturn:
+        self._close()
+        os._exit(_ROUND_IS_OVER)
+
+    def end_if_used(self, file: Path, is_alone: bool) -> None:
+        """By another file than this; or by another case, where the next is to run alone."""
+        if self._is_forked and (self._file or self.has_loaded) and self._file != file:
+            self.end_round()
+        if self._is_forked and self._file and self.has_run and (is_alone or self._forks_each_case):
+            self._close()
+            os._exit(_CASE_IS_OVER)
+
+    def keep_loaded(self, file: Path, may_fork: bool, forks_each_case: bool) -> None:
+        """The first process with a file loaded stays behind, as the template for its cases."""
+        if self._file is None:
+            self._file = file
+            if self._is_forked and may_fork and _can_fork():
+                _serve_children(_CASE_IS_OVER)
+                self._forks_each_case = forks_each_case
 
 
-def branch() -> bool:
-    """Returns in one child after another, each time that the last one calls `end_case`.
-
-    Or once, with `False`: a child would lack the threads that have been started, as a GPU's driver
-    does, or share the processes.
-    """
-    if is_alone := _is_alone():
-        _serve_children(_CASE_IS_OVER)
-    return is_alone
-
-
-def _is_alone() -> bool:
+def _can_fork() -> bool:
+    """A child would lack the threads that have been started, and share the processes."""
     if _thread_count() > 1 and not _has_children():
         if not (child := _fork()):
             os._exit(0)
@@ -93,18 +96,12 @@ def _is_alone() -> bool:
     return _thread_count() == 1 and not _has_children()
 
 
-def frameworks() -> tuple[str, ...]:
-    """Those in use that take seconds to import, and open no GPU by that."""
-    return tuple(name for name in FRAMEWORKS if name in sys.modules)
-
-
-def _serve_children(*go_on: int) -> None:
+def _serve_children(*statuses: int) -> None:
     gc.freeze()
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     while child := _fork():
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status not in go_on:
-            _end_as(status)  # the parent learns of a crash from this process
+        if (status := _wait(child)) not in statuses:
+            _exit_with(status)  # the parent learns of a crash from this process
         if _has_children():
             os.killpg(0, signal.SIGKILL)  # nothing may outlive its round
     die_with_parent()
@@ -123,12 +120,8 @@ def on_shifted_stack(work: Callable[[], Result], depth: int | None = None) -> Re
     return deeper() if depth else work()
 
 
-def end_round() -> NoReturn:
-    os._exit(_ROUND_IS_OVER)
-
-
-def end_case() -> NoReturn:
-    os._exit(_CASE_IS_OVER)
+def _wait(child: int) -> int:
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
 def _fork() -> int:
@@ -145,7 +138,7 @@ def _has_children() -> bool:
     return True
 
 
-def _end_as(status: int) -> NoReturn:
+def _exit_with(status: int) -> NoReturn:
     if status < 0:
         with contextlib.suppress(OSError):  # SIGKILL has no handler to take away
             signal.signal(-status, signal.SIG_DFL)

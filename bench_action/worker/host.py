@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,12 +14,12 @@ from bench_action.devices import machine, other_gpus, tensors
 from bench_action.devices.backend import Backend, Python, split_selector
 from bench_action.devices.cuda import driver
 from bench_action.devices.cuda.tuners import Tuners
+from bench_action.devices.digests import digest
 from bench_action.devices.opencl.binaries import Store
 from bench_action.devices.opencl.other_queues import OtherQueues
 from bench_action.errors import UserError
 from bench_action.paths import cache_dir
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
-from bench_action.worker import forking
 from bench_action.worker.keeper import Keeper
 from bench_action.worker.stored_inputs import StoredInputs, was_marked
 
@@ -120,7 +119,7 @@ class Host:
     def start_tracing(self) -> None:
         """From now on. Without a framework, that waits for a benchmark to ask for CUDA."""
         self.traces = self.tuners.is_first_round = True
-        if self._selector != "cpu" and forking.frameworks() and driver.is_installed():
+        if self._selector != "cpu" and tensors.frameworks() and driver.is_installed():
             self.gpus.trace()
 
     def use_cuda(self) -> int:
@@ -205,27 +204,26 @@ class Host:
             found = inventory()
         for gpu in range(driver.count()):
             device = driver.identity(gpu)
-            twin = next((f for f in found if f["device"]["slot"] == device["slot"]), None)
-            if twin is None:
-                found.append(
-                    twin := {"device": device, "memory": driver.memory(gpu), "features": []}
-                )
-            twin["features"].append("cuda")
+            in_slot = (entry for entry in found if entry["device"]["slot"] == device["slot"])
+            if entry := next(in_slot, None):
+                entry["features"].append("cuda")
+            else:
+                found.append({"device": device, "memory": driver.memory(gpu), "features": ["cuda"]})
         return found
 
     def control(self) -> float | None:
         if self._queue is None:
             return None
-        from bench_action.devices.opencl import gauges
+        from bench_action.devices.opencl import microbenchmarks
 
-        return gauges.control(self._queue, self._programs(f"{self._selector}/control"))
+        return microbenchmarks.control(self._queue, self._programs(f"{self._selector}/control"))
 
     def peak(self) -> dict[str, float | None] | None:
         if self._queue is None:
             return None
-        from bench_action.devices.opencl import gauges
+        from bench_action.devices.opencl import microbenchmarks
 
-        return gauges.peak(self._queue)
+        return microbenchmarks.peak(self._queue)
 
     def _open(self) -> Queue:
         if self._queue is None:
@@ -252,5 +250,4 @@ class Host:
             self._opencl.keep_programs()
 
     def _programs(self, key: str) -> Store:
-        name = hashlib.sha256(key.encode()).hexdigest()[:32]
-        return Store(cache_dir() / "programs" / name, str(self._scratch))
+        return Store(cache_dir() / "programs" / digest(key), str(self._scratch))

@@ -34,8 +34,7 @@ class Call(Generic[Answer]):
 
 class Renew(Call[None]):
     def answer(self, session: Session) -> None:
-        session.close()
-        forking.end_round()
+        session.child.end_round()
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Vacate(Call[bool | None]):
     is_alone: bool
 
     def answer(self, session: Session) -> bool | None:
-        session.vacate(self.file, self.is_alone)
+        session.child.end_if_used(self.file, self.is_alone)
         return None
 
 

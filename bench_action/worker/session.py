@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from bench_action.devices import variables
+from bench_action.devices import heartbeat, tensors, variables
 from bench_action.devices.cuda import driver
 from bench_action.errors import UserError
 from bench_action.hooks import imports, watch
@@ -19,7 +19,7 @@ from bench_action.paths import builtin_suite, shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
-from bench_action.worker import draws, existing, forking, warming
+from bench_action.worker import existing, forking, seeding, warming
 from bench_action.worker.existing.harness import ExistingCase, Harness
 from bench_action.worker.existing.trial import ExistingTrial
 from bench_action.worker.host import Host
@@ -47,30 +47,27 @@ class Session:
         self._root = Path.cwd()
         self._files: dict[str, dict[str, Definition]] = {}
         self.seed = start.seed
-        self._generators = draws.Generators()
+        self._generators = seeding.Generators()
         self._rewinds: dict[Path, Callable[[], None]] = {}
         self._homes = (str(self._root), start.checkout["site"])
         # A side may have two checkouts, whose suites must not find each other's caches.
         self._scratch = start.scratch / f"{start.side}-{self._root.parent.name[:8]}-existing"
         self._harnesses: dict[str, Harness] = {}
         self._close_case: Callable[[], None] | None = None
-        self._entered: Target | None = None
-        self._is_used = self._is_branch = False
+        self.child = forking.Child(start.forks, self.close)
         # A side of a pair is a private copy, and each of its many processes would compile it again.
         sys.dont_write_bytecode = not start.checkout["others"]
         self._redirect = imports.use_checkout(**start.checkout)
         self._watch: watch.Watch | None = None
         os.environ["PYTHONPATH"] = start.python_path
+        # JAX would take most of the GPU's memory, and leave none for the other side.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        heartbeat.start(start.scratch)
         self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
-        self._forks = start.forks
-        self._notes = warming.Notes(
-            warming.notes(start.scratch, start.side, self._root), self._homes
-        )
+        log = warming.notes(start.scratch, start.side, self._root)
+        self._imports = warming.ImportLog(log, start.checkout["site"])
         if start.forks:
-            may_warm = (
-                start.preloaded is None or "bench_action.worker.existing.script" in start.preloaded
-            )
-            forking.become_template(start.preloaded, self._notes.warmings(self.discover) * may_warm)
+            forking.become_template(self._imports.preloads(start.preloaded, self.discover))
         variables.note_start()
 
     def attempt(self, answer: Callable[["Session"], object]) -> dict[str, Any]:
@@ -89,16 +86,17 @@ class Session:
                 self._end_case()
             return {"failure": failure}
         finally:
-            self.host.tuners.rest()
+            self.host.tuners.release_lock()
 
     def discover(self, file: Path, suite: Path, kind: str = "") -> list[Declaration]:
         self._generators.seed(self.seed)
         definitions = self.harness(kind).load(file, suite) if kind else discovery.load(file, suite)
-        if forking.frameworks():
+        if tensors.frameworks():
             self.host.other_queues.before_freezing()
             gc.freeze()  # or each collection would take a tenth of a second
         if kind == "script" and driver.in_use() is not None:
-            self._notes.write(None)
+            self._imports.write(None)
+        self.child.has_loaded = True
         self._rewinds[file] = self._generators.mark()
         self._files[str(file)] = {definition.id: definition for definition in definitions}
         return [
@@ -113,7 +111,7 @@ class Session:
                 d.timeout,
                 d.is_alone,
                 d.key,
-                forking.frameworks(),
+                tensors.frameworks(),
             )
             for d in definitions
         ]
@@ -134,12 +132,12 @@ class Session:
 
     def prepare(self, target: Target, is_first: bool = False) -> Runner:
         self.release()
-        self._is_used = True
+        self.child.has_run = True
         if target.kind:
             self.harness(target.kind).is_first_round = is_first
         definition = self.definition(target)
         if is_first and (definition.timer == "device" or not target.kind):
-            self._notes.before_benchmarks()
+            self._imports.before_benchmarks()
             self.host.start_tracing()
         if target.kind:
             self.host.begin_benchmark(definition.id, (str(target.file), definition.first_line))
@@ -155,27 +153,14 @@ class Session:
         imports.refuse_foreign_modules()
         if is_first and not target.kind and self.host.has_used_cuda:
             # What another file sets as it is imported would follow a benchmark that is set apart.
-            self._notes.write(target if len(self._files) == 1 else None)
+            self._imports.write(target if len(self._files) == 1 else None)
         return self.trial
 
-    def vacate(self, file: Path, is_alone: bool) -> None:
-        entered = self._entered
-        if not self._forks or not (entered or self._files):
-            return
-        if entered is None or entered.file != file:
-            self.close()
-            forking.end_round()
-        is_cheap = self._is_branch and self.harness(entered.kind).forks_for_each
-        if self._is_used and (is_alone or is_cheap):
-            self.close()
-            forking.end_case()
-
     def enter(self, target: Target) -> bool:
-        """The first process with a file loaded stays behind, as the template for its cases."""
-        if self._entered is None:
-            self._entered = target
-            self._is_branch = self._forks and not target.key and forking.branch()
-        return not self._is_used
+        """Returns whether the case is the first in its process."""
+        forks_each = bool(target.kind) and self.harness(target.kind).forks_for_each
+        self.child.keep_loaded(target.file, not target.key, forks_each)
+        return not self.child.has_run
 
     def close(self) -> None:
         """Another tool's suite may have started what only its tear-down ends."""

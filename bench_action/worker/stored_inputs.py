@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import filecmp
-import hashlib
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench_action.devices.digests import digest
 from bench_action.paths import written_whole
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class StoredInputs:
         return kept
 
     def _path(self, key: str) -> Path:
-        return self._folder / hashlib.sha256(key.encode()).hexdigest()[:32]
+        return self._folder / digest(key)
 
 
 def was_marked(mark: Path) -> bool:

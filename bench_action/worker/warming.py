@@ -1,35 +1,44 @@
-"""Lets the template for a side's CUDA rounds load what its first round did.
+"""What a template imports before it forks.
 
-The frameworks and the project take seconds to import, and a context a third of one. No fork may
-follow the opening of a GPU, so where an import does that, the template makes do with less.
+For CUDA that is what the first round used: the frameworks and the project take seconds to import.
+No fork may follow the opening of a GPU, so where an import does that, the template imports less.
 """
 
+import contextlib
 import functools
+import importlib
 import json
 import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bench_action.devices import variables
+from bench_action.devices import tensors, variables
 from bench_action.devices.cuda import driver
 from bench_action.hooks import imports
-from bench_action.worker import forking
+from bench_action.paths import written_whole
 from bench_action.worker.protocol import Target
 
-_ASKS_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"  # or torch.cuda.is_available() starts the driver
-_OURS = ("bench_action.devices.cuda.gpus", "bench_action.devices.upload")
+_FOR_OPENCL = (
+    *("bench_action.worker.trial", "bench_action.devices.opencl.microbenchmarks"),
+    *("bench_action.devices.opencl.drivers", "encodings.utf_8_sig"),
+    *("pyopencl.invoker", "pyopencl.characterize"),
+)
+_FOR_CUDA = ("bench_action.devices.cuda.gpus", "bench_action.devices.upload")
+_SCRIPTS = "bench_action.worker.existing.script"
 
 
 def notes(scratch: Path, side: str, root: Path) -> Path:
     return scratch / f"{side}-{root.parent.name[:8]}-imports.json"
 
 
-class Notes:
-    def __init__(self, file: Path, homes: tuple[str, ...]) -> None:
-        self._file = file
-        self._homes = homes
-        self._targets: dict[str, str] = {}
+class ImportLog:
+    """The first round's workers write it, and templates read it."""
+
+    def __init__(self, file: Path, site: str) -> None:
+        """`site` is where the project's set-up installs."""
+        self._file, self._site = file, site
+        self._suites: dict[str, str] = {}
         self._variables: dict[str, str | None] | None = None
         self._written: object = None
 
@@ -40,35 +49,29 @@ class Notes:
 
     def write(self, target: Target | None) -> None:
         if target:
-            self._targets[str(target.file)] = str(target.suite)
-        if self._written == (state := (len(sys.modules), len(self._targets))):
+            self._suites[str(target.file)] = str(target.suite)
+        if self._written == (state := (len(sys.modules), len(self._suites))):
             return
         self._written = state
-        files = (
-            (n, getattr(m, "__dict__", {}).get("__file__")) for n, m in list(sys.modules.items())
-        )
-        installed = [
-            name
-            for name, file in files
-            if isinstance(file, str) and imports.is_installed(file)
-            if not file.startswith(self._homes[1]) and not name.endswith("__main__")
-        ]
         # Each script has a process of its own.
-        earlier = json.loads(self._file.read_text())["modules"] if self._file.exists() else []
-        installed = list(dict.fromkeys([*earlier, *installed]))
-        found = {"files": self._targets, "modules": installed, "variables": self._variables or {}}
-        draft = self._file.with_suffix(".draft")
-        draft.write_text(json.dumps(found))
-        draft.replace(self._file)
+        modules = json.loads(self._file.read_text())["modules"] if self._file.exists() else []
+        modules = list(dict.fromkeys([*modules, *filter(self._is_library, list(sys.modules))]))
+        found = {"files": self._suites, "modules": modules, "variables": self._variables or {}}
+        with written_whole(self._file) as file:
+            file.write(json.dumps(found).encode())
 
-    def warmings(self, load: Callable[[Path, Path], object]) -> list[Callable[[], bool]]:
-        """For `forking.become_template`, the most thorough first."""
-        if not self._file.exists():
-            return []
+    def preloads(
+        self, named: Sequence[str] | None, load: Callable[[Path, Path], object]
+    ) -> list[Callable[[], bool]]:
+        """For `forking.become_template`, the fullest first. `named` stand in for OpenCL's."""
+        least = functools.partial(_import, _FOR_OPENCL if named is None else named)
+        if not (self._file.exists() and (named is None or _SCRIPTS in named)):
+            return [least]
         found = json.loads(self._file.read_text())
 
-        def warm(files: dict[str, str], modules: Sequence[str]) -> bool:
-            os.environ.setdefault(_ASKS_NVML, "1")
+        def preload(files: dict[str, str], modules: Sequence[str]) -> bool:
+            # Or torch.cuda.is_available() would start the driver.
+            os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
             os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # all is compiled by now
             if not files:
                 os.environ.update({k: v for k, v in found["variables"].items() if v is not None})
@@ -77,10 +80,26 @@ class Notes:
                     load(Path(file), Path(suite))
             except (Exception, SystemExit):
                 return False
-            forking.preload([*modules, *_OURS])
-            return not driver.is_started()
+            return _import([*modules, *_FOR_CUDA])
 
-        fewest = [name for name in forking.FRAMEWORKS if name in found["modules"]]
-        plans = [(found["files"], found["modules"])] * bool(found["files"])
-        plans += [({}, found["modules"]), ({}, fewest)]
-        return [functools.partial(warm, *plan) for plan in plans]
+        frameworks = [name for name in tensors.FRAMEWORKS if name in found["modules"]]
+        plans: list[tuple[dict[str, str], list[str]]]
+        plans = [({}, found["modules"]), ({}, frameworks)]
+        if found["files"]:
+            plans.insert(0, (found["files"], found["modules"]))
+        return [*(functools.partial(preload, *plan) for plan in plans), least]
+
+    def _is_library(self, name: str) -> bool:
+        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+        if not isinstance(file, str) or name.endswith("__main__"):
+            return False
+        return imports.is_installed(file) and not file.startswith(self._site)
+
+
+def _import(modules: Sequence[str]) -> bool:
+    for module in modules:
+        with contextlib.suppress(Exception):  # whatever needs it meets the fault, and reports it
+            importlib.import_module(module)
+    if cache := sys.modules.get("triton.runtime.cache"):
+        getattr(cache, "triton_key", bool)()  # hashes its whole installation
+    return not driver.is_started()

@@ -115,3 +115,10 @@ def test_oclgrinds_tables_are_summed_in_any_locale():
         "global stores": 32,
         "barriers": 16,
     }
+
+
+def test_a_changed_scalar_is_named_unless_the_signature_changed_too():
+    base = launch(scalars={"steps": "8", "scale": "0.5"})
+    same, other = ({"steps": "80", name: "0.5"} for name in ("scale", "shift"))
+    assert row([base], [launch(scalars=same)]).causes == ["second: argument steps from 8 to 80."]
+    assert "argument steps" not in str(row([base], [launch(scalars=other)]).causes)

@@ -160,7 +160,7 @@ def time_of(row, clock="device"):
 def test_the_timers_kernels_compile(tmp_path):
     kernels = ROOT / "bench_action/devices/cuda/kernels.ptx"
     subprocess.run(["ptxas", "-arch", "sm_80", kernels, "-o", tmp_path / "out"], check=True)
-    assert {b"hold", b"touch"} <= set((tmp_path / "out").read_bytes().split(b"\0"))
+    assert {b"gate", b"touch"} <= set((tmp_path / "out").read_bytes().split(b"\0"))
 
 
 def test_a_cpu_run_never_picks_a_gpu():

@@ -28,25 +28,25 @@ def test_headers_with_like_names_have_guards_of_their_own(tmp_path):
     assert len({line for line in lines if line.startswith("#ifndef")}) == len(names)
 
 
-def test_a_hold_keeps_work_back_until_it_opens():
-    # In a process of its own, as a worker would be. Calling the device a GPU makes it linger too.
+def test_a_gate_keeps_work_back_until_it_opens():
+    # In a process of its own, as a worker would be. Calling the device a GPU makes it spin too.
     script = """if True:
         import dataclasses, time
         from bench_action.devices.opencl import drivers
         drivers.register("auto")
         import pyopencl as cl
         from bench_action.devices.opencl.queue import Queue
-        from bench_action.devices.opencl.hold import Hold
+        from bench_action.devices.opencl.gate import LaunchGate
 
         queue = Queue("auto")
         queue.info = dataclasses.replace(queue.info, kind="gpu")
-        hold = Hold(queue)
-        hold.close(1)
+        gate = LaunchGate(queue)
+        gate.close(1)
         held = cl.enqueue_marker(queue.handle)
         queue.handle.flush()
         time.sleep(0.2)
         assert held.command_execution_status != cl.command_execution_status.COMPLETE
-        hold.open()
+        gate.open()
         held.wait()
     """
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
@@ -119,3 +119,14 @@ def test_random_inputs_are_drawn_once_where_rounds_are_known_to_follow(tmp_path)
     first.remember("random-1", lambda: np.arange(4))
     first.keep_for_later_rounds()
     assert later.remember("random-1", lambda: np.zeros(4)).tolist() == [0, 1, 2, 3]
+
+
+def test_a_launch_shows_its_scalars_as_their_types_have_them():
+    from bench_action.devices.opencl.signature import Parameter
+
+    def shown(type, value):
+        parameter = Parameter("x", type, "private", False)
+        return parameter.shown(parameter.convert(value))
+
+    assert [shown("float", 0.1), shown("int3", (1, -2, 3))] == ["0.1", "(1, -2, 3)"]
+    assert shown("pair", np.zeros(2)) != shown("pair", np.ones(2))

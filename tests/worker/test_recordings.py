@@ -109,6 +109,13 @@ def test_work_in_place_is_other_work_than_into_a_new_array():
     assert launch(512, 512) == launch(1024, 1024) != launch(512, 1024)
 
 
+def test_the_numbers_among_a_kernels_arguments_are_shown_by_their_places():
+    values = ("Q", 1 << 40), ("i", -3), ("f", 0.5), ("q", 4096), ("d", 1e-5)
+    arguments = (*(struct.pack(*value) for value in values), bytes(24))
+    step = Step("cuda", "k", arguments=arguments, places={1 << 40: 1 << 40})
+    assert step.scalars == {"2": "-3", "3": "0.5", "4": "4096", "5": "1e-05"}
+
+
 def test_doubt_leaves_no_fingerprint():
     assert (
         replace(recording("base", "untouched"), doubt="it calls cuMemcpy3D").fingerprint() is None

@@ -50,8 +50,8 @@ def noisy(times, seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_the_other_sides_choice_wins_a_tie_and_nothing_else(seed):
     times = {"a": 1.0, "b": 1.0, "c": 1.0, "d": 1.0, "slow": 1.1}
-    assert fastest(list(times), noisy(times, seed), rival="d") == "d"
-    assert fastest(list(times), noisy(times, seed), rival="slow") != "slow"
+    assert fastest(list(times), noisy(times, seed), preferred="d") == "d"
+    assert fastest(list(times), noisy(times, seed), preferred="slow") != "slow"
 
 
 def test_one_lucky_time_does_not_choose():

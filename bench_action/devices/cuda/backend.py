@@ -18,21 +18,21 @@ from bench_action.devices.cuda.timer import Timer
 from bench_action.devices.cuda.tracer import Tracer
 from bench_action.suite.runtime import BenchmarkError
 
-_PATIENCE_NS = 20_000_000
-_TRIES = 3  # a busy host can miss the hold once or twice; work that waits for the GPU always does
+_GATE_TIMEOUT_NS = 20_000_000
+_TRIES = 3  # a busy host can miss the gate once or twice; work that waits for the GPU always does
 _SURELY_WORK_NS = 50_000
 _PROBE_RUNS = 8
 _DELAY_NS = 10_000_000
 _SHORTEST_LAUNCH_NS = 400
-_LONGEST_S = 20.0  # of a rehearsal, whose runs are real
+_LONGEST_S = 20.0  # for `repeats`, whose runs are real
 _HOST_RUNS, _FEWEST_HOST_RUNS, _BRIEFLY_S = 30, 5, 0.01
 
 
 @dataclass
-class _Habits:
+class _Behaviour:
     host_ns: int
     """How long the host takes over one run."""
-    is_held: bool = True
+    is_gated: bool = True
     launches: bool = True
 
 
@@ -49,7 +49,7 @@ class Cuda(Backend):
         self._tracer = tracer
         self._root, self._home = root, home
         self._stream = tensors.current_stream()
-        self._habits: dict[Work, _Habits] = {}
+        self._behaviours: dict[Work, _Behaviour] = {}
         self.recording = Recording()
         self._memory: int | None = None
         self._host_times: list[float] = []
@@ -59,17 +59,17 @@ class Cuda(Backend):
         driver.call("cuCtxSynchronize")
 
     def device_time(self, run: Work, before: Work | None, batch: int) -> float:
-        habits = self._habits_of(run, before)
-        if not habits.launches:
+        behaviour = self._behaviour_of(run, before)
+        if not behaviour.launches:
             raise BenchmarkError(
                 'a run cannot be timed: it launched nothing on the GPU. Try timer="wall"'
             )
         if before is None:
-            return self._span(run, None, batch, habits) / batch
-        return sum(self._span(run, before, 1, habits) for _ in range(batch)) / batch
+            return self._span(run, None, batch, behaviour) / batch
+        return sum(self._span(run, before, 1, behaviour) for _ in range(batch)) / batch
 
     def sees(self, work: Work) -> bool:
-        return self._habits_of(work, None).launches
+        return self._behaviour_of(work, None).launches
 
     def delay_other_streams(self) -> bool:
         self._timer.delay(tensors.known_streams() - {0, self._stream}, _DELAY_NS)
@@ -82,7 +82,7 @@ class Cuda(Backend):
         return driver.identity(self._timer.gpu)
 
     def waits(self, run: Work) -> bool:
-        return run in self._habits and not self._habits[run].is_held
+        return run in self._behaviours and not self._behaviours[run].is_gated
 
     def digest(self, values: Sequence[Any]) -> str | None:
         if not values or any(tensors.gpu_of(value) != self._timer.gpu for value in values):
@@ -94,20 +94,20 @@ class Cuda(Backend):
         )
 
     def watch(self, run: Work, before: Work) -> None:
-        def afresh() -> None:
+        def reset() -> None:
             before()
             memory.await_gradients()
 
         with without_collection():  # what is freed meanwhile would pass for an input
-            self._watch(run, afresh)
+            self._watch(run, reset)
 
     def _watch(self, run: Work, before: Work) -> None:
         used, made = 0, 0
         if self._tracer:
             with self._tracer.listening():
-                take = self._tracer.settled(run, before, self._timer.digest)
-            self.recording = take.recording
-            used, made = sum(held.size for held in take.found.values()), take.peak.bytes
+                recorded = self._tracer.stable_run(run, before, self._timer.digest)
+            self.recording = recorded.recording
+            used, made = sum(held.size for held in recorded.found.values()), recorded.peak.bytes
         before()
         with memory.peak_of_frameworks() as peak:
             ran = sum(bool(duration.name) for duration in self._durations(run, None))
@@ -136,9 +136,12 @@ class Cuda(Backend):
                 runs -= 1
                 if before:
                     before()
-                take = self._tracer.take(run, looks_up=False)
+                recorded = self._tracer.record(run, looks_up=False)
                 self.synchronize()
-                if take.recording.outline() != first or time.perf_counter() > deadline + _LONGEST_S:
+                if (
+                    recorded.recording.outline() != first
+                    or time.perf_counter() > deadline + _LONGEST_S
+                ):
                     return False
         self._host_times = []  # which the tracer has slowed
         return True
@@ -187,32 +190,32 @@ class Cuda(Backend):
             run()
         self._host_times.append((time.perf_counter_ns() - started) / count)
 
-    def _habits_of(self, run: Work, before: Work | None) -> _Habits:
-        if run in self._habits:
-            return self._habits[run]
+    def _behaviour_of(self, run: Work, before: Work | None) -> _Behaviour:
+        if run in self._behaviours:
+            return self._behaviours[run]
         if before:
             before()
         started = time.perf_counter_ns()
         run()
-        habits = self._habits[run] = _Habits(time.perf_counter_ns() - started)
-        spans = (self._span(run, before, 1, habits) for _ in range(_TRIES))
-        if any(span < _SURELY_WORK_NS for span in spans) and habits.is_held:
-            count = 1 if before or habits.host_ns > _PATIENCE_NS else _PROBE_RUNS
+        behaviour = self._behaviours[run] = _Behaviour(time.perf_counter_ns() - started)
+        spans = (self._span(run, before, 1, behaviour) for _ in range(_TRIES))
+        if any(span < _SURELY_WORK_NS for span in spans) and behaviour.is_gated:
+            count = 1 if before or behaviour.host_ns > _GATE_TIMEOUT_NS else _PROBE_RUNS
             busy, idle = (
-                min(self._span(work, before, count, habits) for _ in range(_TRIES))
+                min(self._span(work, before, count, behaviour) for _ in range(_TRIES))
                 for work in (run, lambda: None)
             )
-            habits.launches = busy - idle >= count * _SHORTEST_LAUNCH_NS
-        return habits
+            behaviour.launches = busy - idle >= count * _SHORTEST_LAUNCH_NS
+        return behaviour
 
-    def _span(self, run: Work, before: Work | None, count: int, habits: _Habits) -> float:
+    def _span(self, run: Work, before: Work | None, count: int, behaviour: _Behaviour) -> float:
         runs = functools.partial(self._launch, run, count)
         for attempt in itertools.count():
-            habits.is_held &= attempt < _TRIES
+            behaviour.is_gated &= attempt < _TRIES
             if before:
                 before()
             self.synchronize()
-            patience = _PATIENCE_NS + 2 * count * habits.host_ns if habits.is_held else 0
-            if (elapsed := self._timer.elapsed(runs, self._stream, patience)) is not None:
+            timeout = _GATE_TIMEOUT_NS + 2 * count * behaviour.host_ns if behaviour.is_gated else 0
+            if (elapsed := self._timer.elapsed(runs, self._stream, timeout)) is not None:
                 break
         return elapsed or 0.0

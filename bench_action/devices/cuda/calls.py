@@ -4,7 +4,8 @@ import ctypes
 import itertools
 import re
 import struct
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from ctypes import byref, c_int, c_size_t, c_void_p
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,9 @@ from bench_action.devices.cuda.cupti import read
 from bench_action.devices.cuda.recording import Step
 
 _SHARED, _LOCAL, _REGISTERS, _CARVEOUT = 1, 3, 4, 9  # CUfunction_attribute
+_CLUSTER = (11, 12, 13, 15)  # its three sizes, and its scheduling policy
+_L2_LIMITS = (5, 6)  # CUlimit: the size of a fetch, and the part that is set aside to persist
+_WINDOW, _PRIORITY, _SYNC_DOMAIN = 1, 8, 10  # CUlaunchAttributeID
 _BUFFER, _BUFFER_SIZE = 1, 2  # in a launch's `extra`
 _ATTRIBUTE = 72  # bytes of a CUlaunchAttribute
 _ATTRIBUTE_BYTES = {0: 0, 2: 4, 3: 4, 4: 12, 5: 4, 6: 4, 8: 4, 9: 2, 10: 4, 11: 12, 14: 4}
@@ -45,6 +49,8 @@ class Reader:
         self.others: list[Cubin] = []
         self.used: dict[int, Cubin] = {}
         """By module, those of the kernels met so far."""
+        self.cache_configs: dict[int, int] = {}
+        """By kernel. The driver cannot be asked for them."""
         self.doubt: str | None = None
         self._kernels: dict[int, _Kernel] = {}
         self._resources: dict[tuple[int, int, int], dict[str, float]] = {}
@@ -74,8 +80,8 @@ class Reader:
             step = _transfer("copy", size, (target, source), *stream_of)
             return [step] if found[2] or found[1] == "DtoD" else [step, Step("wait", call, call)]
         if found := _FILL.fullmatch(call):
-            layout = {"8": "PBQ", "16": "PHQ", "32": "PIQ"}[found[1]] + "P" * bool(found[2])
-            target, value, count, *stream_of = read(layout, given)
+            layout = {"8": "PBQ", "16": "PHQ", "32": "PIQ"}[found[1]]
+            target, value, count, *stream_of = read(f"{layout}P" if found[2] else layout, given)
             return [_transfer("fill", count * int(found[1]) // 8, (target, value), *stream_of)]
         raise Unreadable(f"it calls {call}")
 
@@ -99,7 +105,9 @@ class Reader:
         if kind == _KERNEL_NODE:
             driver.call("cuGraphKernelNodeGetParams_v2", node, given)
             function, *sizes, values, extra, kernel = struct.unpack_from("P7IPPP", given)
-            yield self._launch(function or kernel, sizes, 0, values, extra)
+            step = self._launch(function or kernel, sizes, 0, values, extra)
+            own = _attributes("cuGraphKernelNodeGetAttribute", node, _ATTRIBUTE_BYTES)
+            yield replace(step, resources=step.resources | own)
         elif kind == _COPY_NODE:
             driver.call("cuGraphMemcpyNodeGetParams", node, given)
             source, target = (given[at + 6] + given[at] for at in (0, 11))
@@ -127,7 +135,9 @@ class Reader:
         if key not in self._resources:
             self._resources[key] = _resources(kernel.function, *key[1:])
         step = Step("cuda", kernel.name, kernel.code, grid, block, kernel.module, (stream,))
-        return replace(step, arguments=arguments, resources=self._resources[key])
+        configs = (self.cache_configs.get(k or 0, 0) for k in (handle, kernel.function.value))
+        resources = self._resources[key] | {"cache_config": max(configs)}
+        return replace(step, arguments=arguments, resources=resources)
 
     def _kernel(self, handle: int) -> _Kernel:
         if not driver.has("cuFuncGetParamInfo"):
@@ -154,6 +164,27 @@ class Reader:
         return bytes([kind]) + ctypes.string_at(address + 8, _ATTRIBUTE_BYTES.get(kind, 0))
 
 
+def settings(stream: int) -> dict[str, float]:
+    """Those of the context and of a stream that change how fast a launch on it runs."""
+    found = _attributes("cuStreamGetAttribute", c_void_p(stream), (_PRIORITY, _SYNC_DOMAIN))
+    for limit in _L2_LIMITS:
+        driver.succeeds("cuCtxGetLimit", byref(value := c_size_t()), limit)
+        found[f"limit {limit}"] = value.value
+    return found | {"context's cache_config": driver.number("cuCtxGetCacheConfig")}
+
+
+def _attributes(getter: str, owner: c_void_p, kinds: Iterable[int]) -> dict[str, float]:
+    """A checksum of each. A window that persists in the cache is placed by an address."""
+
+    def value(kind: int) -> bytes:
+        driver.succeeds(getter, owner, kind, room := ctypes.create_string_buffer(_ATTRIBUTE))
+        return room.raw
+
+    if struct.unpack_from("PQ", value(_WINDOW))[1]:
+        raise Unreadable("it sets a window of memory to persist in the cache")
+    return {f"{getter} {k}": zlib.crc32(value(k)[: _ATTRIBUTE_BYTES[k]]) for k in kinds}
+
+
 def _transfer(name: str, size: int, values: tuple[int, int], stream: int = 0) -> Step:
     arguments = tuple(struct.pack("Q", value) for value in values)
     return Step("copy", name, name, (size,), handles=(stream,), arguments=arguments)
@@ -177,7 +208,8 @@ def _layout(function: c_void_p) -> Iterator[tuple[int, int]]:
 
 def _resources(function: c_void_p, threads: int, shared: int) -> dict[str, float]:
     def attribute(which: int) -> int:
-        return driver.number("cuFuncGetAttribute", which, function)
+        driver.succeeds("cuFuncGetAttribute", byref(value := c_int()), which, function)
+        return value.value
 
     blocks, warps = c_int(), -(-threads // _WARP)
     query = "cuOccupancyMaxActiveBlocksPerMultiprocessor"
@@ -188,4 +220,5 @@ def _resources(function: c_void_p, threads: int, shared: int) -> dict[str, float
         "shared_bytes": attribute(_SHARED) + shared,
         "occupancy": round(blocks.value * warps * _WARP / driver.most_threads(), 3),
         "carveout": attribute(_CARVEOUT),
+        **{f"cluster {which}": attribute(which) for which in _CLUSTER},
     }

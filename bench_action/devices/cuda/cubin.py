@@ -1,23 +1,34 @@
 """What a kernel's binary does, apart from the paths and line numbers that it holds."""
 
 import hashlib
+import re
 import struct
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 _ELF64 = b"\x7fELF\x02"
 _SYMBOLS, _NO_BITS = 2, 8  # kinds of section
 _OBJECT, _ENTRY = 1, 0x10  # a symbol's type, and its flag for a kernel
 _VARIABLES = (".nv.global", ".nv.global.init", ".nv.constant3")
+_STRINGS = ("$str", "__unnamed_", "assertFile_", "assertFunc_")
+_SOURCE_FILE = re.compile(rb"\.(cuh?|h|hpp|cc|cpp|py)\0$")
 _OF_A_KERNEL = (".text.", ".nv.constant2.")
 
 
-@dataclass(frozen=True)
-class _Section:
+class _Section(NamedTuple):
     kind: int
     start: int
     size: int
     link: int
+
+
+class _Symbol(NamedTuple):
+    name: str
+    kind: int
+    flags: int
+    section: int
+    offset: int
+    size: int
 
 
 class Cubin:
@@ -42,19 +53,28 @@ class Cubin:
         ]
         parts = [hashlib.sha256(self._bytes(name)).digest() for name in own]
         parts += sorted(hashlib.sha256(self._bytes(name)).digest() for name in called)
-        parts += [self._bytes(".nv.constant3")]
+        parts += [self._bytes(".nv.constant3"), *self._literals]
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
     @cached_property
     def variables(self) -> list[str]:
         """Its `__device__` and `__constant__` variables, but for the compiler's own strings."""
+        return [symbol.name for symbol in self._data if not symbol.name.startswith(_STRINGS)]
+
+    @cached_property
+    def _literals(self) -> list[bytes]:
+        """A kernel may use a string as a table. One that names a source file is an assertion's."""
+        strings = (
+            self._bytes(self._names[symbol.section])[symbol.offset :][: symbol.size]
+            for symbol in self._data
+            if symbol.name.startswith("$str")
+        )
+        return [text for text in strings if not _SOURCE_FILE.search(text)]
+
+    @property
+    def _data(self) -> list[_Symbol]:
         places = {i for i, name in enumerate(self._names) if name in _VARIABLES}
-        return [
-            name
-            for name, kind, _, section, size in self._symbols
-            if kind == _OBJECT and section in places and size
-            if not name.startswith(("$str", "__unnamed_", "assertFile_", "assertFunc_"))
-        ]
+        return [s for s in self._symbols if s.kind == _OBJECT and s.section in places and s.size]
 
     @cached_property
     def _table(self) -> list[tuple[int, _Section]]:
@@ -78,14 +98,13 @@ class Cubin:
         return {name: row[1] for name, row in zip(self._names, self._table, strict=True)}
 
     @cached_property
-    def _symbols(self) -> list[tuple[str, int, int, int, int]]:
-        """Each one's name, type, flags, section and size."""
+    def _symbols(self) -> list[_Symbol]:
         return [
-            (self._text(self._table[table.link][1], name), info & 0xF, flags, section, size)
+            _Symbol(self._text(self._table[table.link][1], name), info & 0xF, *rest)
             for _, table in self._table
             if table.kind == _SYMBOLS
-            for name, info, flags, section, size in struct.iter_unpack(
-                "<IBBH8xQ", self._image[table.start : table.start + table.size]
+            for name, info, *rest in struct.iter_unpack(
+                "<IBBHQQ", self._image[table.start : table.start + table.size]
             )
         ]
 

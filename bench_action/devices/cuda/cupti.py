@@ -52,7 +52,11 @@ class Cupti:
     ) -> None:
         self._library = _load()
         self._on_call, self._on_binary = on_call, on_binary
-        self._callbacks = _Callback(self._told), _Request(self._lend), _Completion(self._take_back)
+        self._callbacks = (
+            _Callback(self._on_event),
+            _Request(self._give_buffer),
+            _Completion(self._read_buffer),
+        )
         self._subscriber = c_void_p()
         self._buffers: dict[int, object] = {}
         self._durations: list[Duration] = []
@@ -85,7 +89,7 @@ class Cupti:
             if not self._library.cuptiGetCallbackName(_DRIVER, number, byref(name)) and name.value:
                 yield number, name.value.decode()
 
-    def _told(self, _: object, domain: int, number: int, data: int) -> None:
+    def _on_event(self, _: object, domain: int, number: int, data: int) -> None:
         if domain == _RESOURCE:
             _, size, binary = read("IQP", read("PPP", data)[2])
             self._on_binary(ctypes.string_at(binary, size))
@@ -94,14 +98,14 @@ class Cupti:
             if site == _EXIT and not (status and read("i", status)[0]):
                 self._on_call(self.functions.get(number, "an unknown function"), parameters)
 
-    def _lend(
+    def _give_buffer(
         self, place: "ctypes._Pointer[c_void_p]", *sizes: "ctypes._Pointer[c_size_t]"
     ) -> None:
         buffer = (ctypes.c_uint64 * (_BUFFER // 8))()
         self._buffers[ctypes.addressof(buffer)] = buffer
         place[0], sizes[0][0], sizes[1][0] = ctypes.addressof(buffer), _BUFFER, 0
 
-    def _take_back(self, _: object, __: int, buffer: int, ___: int, filled: int) -> None:
+    def _read_buffer(self, _: object, __: int, buffer: int, ___: int, filled: int) -> None:
         record, place = c_void_p(), (c_void_p(buffer), c_size_t(filled))
         while not self._library.cuptiActivityGetNextRecord(*place, byref(record)) and record.value:
             # These fields have kept their places in every version of the records.

@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from bench_action.devices.backend import split_selector
+from bench_action.devices.machine import pci_slot
 from bench_action.errors import UserError
 from bench_action.suite.runtime import BenchmarkError
 
 _NO_GPU = (100, 34)  # cuInit finds no device, or is only the toolkit's stub
 _LIBRARY = "libcuda.so.1"
 _NOT_STARTED = 3
-_MULTIPROCESSORS, _PCI_BUS, _L2_BYTES, _THREADS = 16, 33, 38, 39  # CUdevice_attribute
+# CUdevice_attribute
+_MULTIPROCESSORS, _PCI_BUS, _L2_BYTES, _THREADS, _PCI_DOMAIN = 16, 33, 38, 39, 50
 
 
 @cache
@@ -122,8 +124,8 @@ def identity(gpu: int) -> dict[str, Any]:
         "kind": "gpu",
         "runtime": "NVIDIA CUDA",
         "driver": _version(),
-        "compute_units": number("cuDeviceGetAttribute", _MULTIPROCESSORS, gpu),
-        "slot": f"{number('cuDeviceGetAttribute', _PCI_BUS, gpu):02x}",
+        "compute_units": _attribute(_MULTIPROCESSORS, gpu),
+        "slot": pci_slot(_attribute(_PCI_DOMAIN, gpu), _attribute(_PCI_BUS, gpu)),
     }
 
 
@@ -134,12 +136,16 @@ def memory(gpu: int) -> int:
 
 
 def l2_cache(gpu: int) -> int:
-    return number("cuDeviceGetAttribute", _L2_BYTES, gpu)
+    return _attribute(_L2_BYTES, gpu)
 
 
 def most_threads() -> int:
     """On one multiprocessor of the GPU in use."""
-    return number("cuDeviceGetAttribute", _THREADS, number("cuCtxGetDevice"))
+    return _attribute(_THREADS, number("cuCtxGetDevice"))
+
+
+def _attribute(which: int, gpu: int) -> int:
+    return number("cuDeviceGetAttribute", which, gpu)
 
 
 def _version() -> str:

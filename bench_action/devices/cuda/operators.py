@@ -11,7 +11,7 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-_MOST_ON_THE_HOST = 64  # elements of a tensor whose values are told
+_MOST_ON_THE_HOST = 64  # elements of a tensor whose values are recorded
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ current = _Current()
 """Gradients are computed on threads of their own."""
 
 
-def can_follow(is_compiled: bool) -> bool:
-    """Before torch 2.8, following would turn torch.compile off."""
+def can_track(is_compiled: bool) -> bool:
+    """Before torch 2.8, tracking would turn torch.compile off."""
     module = sys.modules.get("torch.utils._python_dispatch")
     mode = module and module.TorchDispatchMode
     return bool(mode) and (not is_compiled or hasattr(mode, "ignore_compile_internals"))
 
 
-def followed() -> contextlib.AbstractContextManager[Any]:
+def tracked() -> contextlib.AbstractContextManager[Any]:
     """Within it, `current` is the operator that is running."""
     base = sys.modules["torch.utils._python_dispatch"].TorchDispatchMode
     members = {
@@ -45,7 +45,7 @@ def followed() -> contextlib.AbstractContextManager[Any]:
         "_should_skip_dynamo": classmethod(lambda _: False),  # which takes seconds to import
         "ignore_compile_internals": classmethod(lambda _: True),
     }
-    mode: contextlib.AbstractContextManager[Any] = type("Follower", (base,), members)()
+    mode: contextlib.AbstractContextManager[Any] = type("OperatorTracker", (base,), members)()
     return mode
 
 
@@ -55,7 +55,9 @@ def _dispatch(
     addresses: list[bytes] = []
     with contextlib.suppress(TypeError):
         if getattr(function, "namespace", "") == "aten":
-            text = repr((str(function), _told([args, sorted((kwargs or {}).items())], addresses)))
+            text = repr(
+                (str(function), _described([args, sorted((kwargs or {}).items())], addresses))
+            )
             current.operator = Operator(text, tuple(addresses))
     try:
         return function(*args, **kwargs or {})
@@ -63,11 +65,11 @@ def _dispatch(
         current.operator = None
 
 
-def _told(value: Any, addresses: list[bytes]) -> object:
+def _described(value: Any, addresses: list[bytes]) -> object:
     """Raises TypeError for what its text would not tell whole."""
     torch = sys.modules["torch"]
     if isinstance(value, list | tuple):
-        return [_told(part, addresses) for part in value]
+        return [_described(part, addresses) for part in value]
     if not isinstance(value, torch.Tensor):
         return value
     is_plain = type(value) in (torch.Tensor, torch.nn.Parameter) and not value.is_nested

@@ -1,10 +1,13 @@
 """What one run asked of the CUDA driver, and the fingerprint that follows from it."""
 
-import hashlib
 import struct
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
+
+from bench_action.devices.digests import digest
+
+_NUMBERS = {4: "if", 8: "qd"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Step:
     operator: str = ""
     """The call of torch that made it. The addresses among its arguments are then that call's."""
     resources: dict[str, float] = field(default_factory=dict)
-    """Fields of `results.model.Launch`."""
+    """Fields of `results.model.Launch`, and the settings that it runs under."""
     places: dict[int, int] = field(default_factory=dict)
     """For each address among its arguments, where that allocation starts."""
     site: tuple[str, int] | None = None
@@ -40,6 +43,16 @@ class Step:
     def numbers(self) -> tuple[bytes, ...]:
         """The arguments that can hold neither an address nor unused bytes."""
         return tuple(value for value in self.arguments if len(value) == 4)
+
+    @property
+    def scalars(self) -> dict[str, str]:
+        """By their places from 1. The driver knows no types, so a float is told by its size."""
+        found = {}
+        for place, value in enumerate(self.arguments, 1):
+            if len(value) in (4, 8) and not self.places.keys() & words_of(value):
+                [whole], [real] = (struct.unpack(code, value) for code in _NUMBERS[len(value)])
+                found[str(place)] = f"{real:.7g}" if 1e-12 < abs(real) < 1e12 else str(whole)
+        return found if self.kind == "cuda" and not self.operator else {}
 
 
 @dataclass
@@ -60,9 +73,9 @@ class Recording:
         """Equal for the same binaries, launches and inputs, wherever they lie."""
         if self.doubt or not self.steps:
             return None
-        return hashlib.sha256(repr((self.told(), self.variables, more)).encode()).hexdigest()[:32]
+        return digest((self.canonical(), self.variables, more))
 
-    def told(self) -> list[tuple[object, ...]]:
+    def canonical(self) -> list[tuple[object, ...]]:
         """Each step, with what its addresses and handles stand for in their place."""
         handles: dict[int, int] = {}
         allocations: dict[int, int] = {}
@@ -79,7 +92,7 @@ class Recording:
                     yield number, self.inputs.get(start), word - start
             yield argument[whole:]
 
-        def told(step: Step) -> tuple[object, ...]:
+        def canonical(step: Step) -> tuple[object, ...]:
             made: dict[int, int] = {}
             return (
                 *(step.code, step.grid, step.block, step.operator, step.resources),
@@ -87,7 +100,7 @@ class Recording:
                 [list(words(step, argument, made)) for argument in step.arguments],
             )
 
-        return [told(step) for step in self.steps]
+        return [canonical(step) for step in self.steps]
 
 
 def words_of(argument: bytes) -> tuple[int, ...]:

@@ -6,7 +6,6 @@ import hashlib
 import math
 import re
 import sys
-import zlib
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cache
@@ -15,6 +14,7 @@ from typing import Any
 
 from bench_action.devices.cuda.cupti import Duration
 from bench_action.devices.cuda.recording import Step
+from bench_action.devices.digests import of_lines
 from bench_action.devices.opencl import outline
 from bench_action.devices.opencl.source import without_comments
 from bench_action.hooks import imports
@@ -67,6 +67,7 @@ def launches(
                 "global_size": sizes[: axes + 1],
                 "local_size": step.block[: axes + 1] or None,
                 "count": counts[step.shape],
+                "scalars": step.scalars,
                 **{name: step.resources.get(name) for name in _RESOURCES},
             }
         )
@@ -139,9 +140,7 @@ def _outline(file: Path) -> Fields:
         if isinstance(node, ast.FunctionDef) and _is_launched(node, code):
             first = min([node.lineno, *(part.lineno for part in node.decorator_list)])
             kernels.setdefault(node.name, []).append((first, node.end_lineno or first))
-    lines = ("".join(line.split()) for line in code.split("\n"))
-    digests = (line and f"{zlib.crc32(line.encode()):x}" for line in lines)
-    return {"lines": ",".join(digests), "kernels": kernels}
+    return {"lines": of_lines(code.split("\n")), "kernels": kernels}
 
 
 def _is_launched(function: ast.FunctionDef, code: str) -> bool:

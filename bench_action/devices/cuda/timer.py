@@ -1,4 +1,4 @@
-"""What timing needs on one GPU: a hold, a pair of events, a cache flush and a digest."""
+"""What timing needs on one GPU: a launch gate, a pair of events, a cache flush and a digest."""
 
 import ctypes
 import random
@@ -31,7 +31,7 @@ class Timer:
             "cuMemAlloc_v2", c_size_t(_PAGE * random.SystemRandom().randint(1, _MOST_PAGES))
         )
         module = make("cuModuleLoadData", _KERNELS.read_bytes())
-        self._hold = make("cuModuleGetFunction", module, b"hold")
+        self._gate = make("cuModuleGetFunction", module, b"gate")
         self._touch = make("cuModuleGetFunction", module, b"touch")
         self._digest = make("cuModuleGetFunction", module, b"digest")
         self._start, self._stop = make("cuEventCreate", 0), make("cuEventCreate", 0)
@@ -39,24 +39,24 @@ class Timer:
         flags = make("cuMemHostAlloc", c_size_t(8), _MAPPED)
         self._flags = ctypes.cast(flags, ctypes.POINTER(c_uint32))
         self._flags_on_gpu = make("cuMemHostGetDevicePointer_v2", flags, 0)
-        self._ballast: c_void_p | None = None
+        self._flush_buffer: c_void_p | None = None
         self._spans_streams = driver.has("cuCtxRecordEvent")  # since CUDA 12.5
 
     def enter(self) -> None:
         call("cuCtxSetCurrent", self._context)
 
-    def elapsed(self, work: Callable[[], object], stream: int, patience_ns: int) -> float | None:
+    def elapsed(self, work: Callable[[], object], stream: int, timeout_ns: int) -> float | None:
         """Nanoseconds from the start of what `work` launches to its end, on all streams.
 
         A spinning kernel holds the launches back until all are queued, so that the host's pace
-        is not timed. Work that waits for the GPU would wait for ever, so the hold opens by itself
-        after `patience_ns`, and the result is `None`. With no patience there is no hold.
+        is not timed. Work that waits for the GPU would wait for ever, so the gate opens by itself
+        after `timeout_ns`, and the result is `None`. With a timeout of 0 there is no gate.
         """
         queue = c_void_p(stream)
         self._flags[_OPEN] = self._flags[_GAVE_UP] = 0
         try:
-            if patience_ns:
-                _launch(self._hold, 1, 1, queue, self._flags_on_gpu, c_uint64(patience_ns))
+            if timeout_ns:
+                _launch(self._gate, 1, 1, queue, self._flags_on_gpu, c_uint64(timeout_ns))
             call("cuEventRecord", self._start, queue)
             if self._spans_streams:
                 call("cuCtxWaitEvent", self._context, self._start)
@@ -75,7 +75,7 @@ class Timer:
     def delay(self, streams: Iterable[int], nanoseconds: int) -> None:
         self._flags[_OPEN] = 0
         for stream in streams:
-            _launch(self._hold, 1, 1, c_void_p(stream), self._flags_on_gpu, c_uint64(nanoseconds))
+            _launch(self._gate, 1, 1, c_void_p(stream), self._flags_on_gpu, c_uint64(nanoseconds))
 
     def digest(self, address: int, size: int) -> str:
         """Of the bytes there, once the GPU is idle."""
@@ -94,12 +94,12 @@ class Timer:
     def flush_cache(self) -> None:
         """Reads four times the L2 cache. Writing would leave dirty lines for the benchmark."""
         blocks = 4 * driver.l2_cache(self.gpu) // (_BLOCK * _BYTES_PER_THREAD)
-        if self._ballast is None:
+        if self._flush_buffer is None:
             size = c_size_t(blocks * _BLOCK * _BYTES_PER_THREAD)
-            self._ballast = make("cuMemAlloc_v2", size)
-            call("cuMemsetD8_v2", self._ballast, 0, size)
+            self._flush_buffer = make("cuMemAlloc_v2", size)
+            call("cuMemsetD8_v2", self._flush_buffer, 0, size)
         call("cuCtxSynchronize")
-        _launch(self._touch, blocks, _BLOCK, c_void_p(), self._ballast)
+        _launch(self._touch, blocks, _BLOCK, c_void_p(), self._flush_buffer)
 
 
 def _launch(

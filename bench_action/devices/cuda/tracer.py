@@ -11,9 +11,10 @@ from functools import cache
 from pathlib import Path
 from types import FrameType
 
+from bench_action.devices import heartbeat
 from bench_action.devices.backend import Work
 from bench_action.devices.cuda import driver, memory, operators
-from bench_action.devices.cuda.calls import Reader, Unreadable
+from bench_action.devices.cuda.calls import Reader, Unreadable, settings
 from bench_action.devices.cuda.cubin import Cubin
 from bench_action.devices.cuda.cupti import Cupti, Duration, read
 from bench_action.devices.cuda.memory import Allocation, Allocations, Peak
@@ -25,7 +26,9 @@ Digest = Callable[[int, int], str]
 """Of the bytes at an address on the GPU."""
 
 _SUFFIX = re.compile(r"(_v\d+)?(_pt[sd][sz])?$")
-_ALWAYS = re.compile("cuModuleLoad|cuGraph(Instantiate|Exec(?!Get)|NodeSetEnabled)")
+_ALWAYS = re.compile(
+    "cuModuleLoad|cuGraph(Instantiate|Exec(?!Get)|NodeSetEnabled)|cu(Func|Kernel)SetCacheConfig"
+)
 """Watched outside a recording too, since later launches depend on them."""
 _HARMLESS = re.compile(
     ".*(Get|Query|IsCapturing|Occupancy|PrimaryCtx|TensorMapEncode|ThreadExchange)"
@@ -34,12 +37,12 @@ _HARMLESS = re.compile(
 )
 _ALLOCATES, _FREES = re.compile("cuMemAlloc(Async|FromPoolAsync|Managed)?"), "cuMemFree"
 _MOST_STEPS = 20_000
-_SETTLING = 4  # torch.compile records its graph in the second run, and replays it from the third
+_MOST_TRIES = 4  # torch.compile records its graph in the second run, and replays it from the third
 _PACKAGE = str(Path(__file__).resolve().parents[2])
 
 
 @dataclass
-class Take:
+class RecordedRun:
     """One recorded run."""
 
     recording: Recording = field(default_factory=Recording)
@@ -60,17 +63,17 @@ class Tracer:
         self._reader = Reader()
         self._graphs: dict[int, list[Step] | str] = {}
         """Each executable graph's steps, or why they are not known."""
-        self._take: Take | None = None
+        self._recorded: RecordedRun | None = None
         self._lock = threading.RLock()
         self._is_reading = False
-        self._cupti = Cupti(self._called, lambda image: self._reader.others.append(Cubin(image)))
+        self._cupti = Cupti(self._called, self._loaded)
         names = self._cupti.functions.items()
         self._cupti.watch([n for n, name in names if _ALWAYS.match(name)], True)
         self._watched = [n for n, x in names if not (_ALWAYS.match(x) or _HARMLESS.match(x))]
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
-        """`take` records only within this."""
+        """`record` works only within this."""
         self._reader.forget()
         self._cupti.watch(self._watched, True)
         try:
@@ -78,46 +81,46 @@ class Tracer:
         finally:
             self._cupti.watch(self._watched, False)
 
-    def take(self, run: Work, looks_up: bool = True) -> Take:
-        take = self._take = Take(before=Allocations() if looks_up else None)
+    def record(self, run: Work, looks_up: bool = True) -> RecordedRun:
+        recorded = self._recorded = RecordedRun(before=Allocations() if looks_up else None)
         try:
             run()
         finally:
-            self._take = None
-        take.recording.doubt = take.recording.doubt or self._reader.doubt
-        return take
+            self._recorded = None
+        recorded.recording.doubt = recorded.recording.doubt or self._reader.doubt
+        return recorded
 
-    def settled(self, run: Work, before: Work, digest: Digest) -> Take:
+    def stable_run(self, run: Work, before: Work, digest: Digest) -> RecordedRun:
         """A run that is just like the one before it, with the contents of what it reads."""
         before()
-        earlier = self.take(run)
+        earlier = self.record(run)
         sizes = {len(value) for step in earlier.recording.steps for value in step.arguments}
-        follows = bool(sizes - {4, 8}) and operators.can_follow(earlier.is_compiled)
-        for _ in range(_SETTLING):
+        tracks = bool(sizes - {4, 8}) and operators.can_track(earlier.is_compiled)
+        for _ in range(_MOST_TRIES):
             before()
             now = Allocations()
             there = (a for a in earlier.found.values() if _allocation(a.start, now) == a)
             inputs = {
                 a.start: digest(a.start, a.size) for a in there if not memory.is_elsewhere(a.start)
             }
-            with operators.followed() if follows else contextlib.nullcontext():
-                take = self.take(run)
-            recording = take.recording
-            if any(map(memory.is_elsewhere, take.found)):
+            with operators.tracked() if tracks else contextlib.nullcontext():
+                recorded = self.record(run)
+            recording = recorded.recording
+            if any(map(memory.is_elsewhere, recorded.found)):
                 recording.doubt = "it uses managed memory, the host's, or another GPU's"
-                return take
+                return recorded
             is_alike = recording.outline() == earlier.recording.outline()
-            if is_alike and take.found.keys() <= inputs.keys():
-                recording.inputs = {start: inputs[start] for start in take.found}
+            if is_alike and recorded.found.keys() <= inputs.keys():
+                recording.inputs = {start: inputs[start] for start in recorded.found}
                 recording.variables = list(self._variables(recording.steps, digest))
-                return take
-            earlier = take
-            if follows and not is_alike:  # being followed makes a few operators take another way
+                return recorded
+            earlier = recorded
+            if tracks and not is_alike:  # being tracked makes a few operators launch otherwise
                 before()
-                earlier = self.take(run)
-                follows = earlier.recording.outline() == recording.outline()
+                earlier = self.record(run)
+                tracks = earlier.recording.outline() == recording.outline()
         recording.doubt = recording.doubt or "each run does something else"
-        return take
+        return recorded
 
     def durations(self, work: Work) -> list[Duration]:
         return self._cupti.durations(work)
@@ -130,6 +133,10 @@ class Tracer:
                 if driver.succeeds("cuModuleGetGlobal_v2", *terms):
                     yield digest(address.value, size.value)
 
+    def _loaded(self, image: bytes) -> None:
+        self._reader.others.append(Cubin(image))
+        heartbeat.beat()
+
     def _called(self, function: str, given: int) -> None:
         with self._lock:
             if self._is_reading:
@@ -138,13 +145,13 @@ class Tracer:
             try:
                 self._note(_SUFFIX.sub("", function), given)
             except Exception as error:  # it would be lost in C
-                if self._take:
-                    self._take.recording.doubt = str(error)
+                if self._recorded:
+                    self._recorded.recording.doubt = str(error)
             finally:
                 self._is_reading = False
 
     def _note(self, call: str, given: int) -> None:
-        reader, take = self._reader, self._take
+        reader, recorded = self._reader, self._recorded
         if call.startswith("cuModuleLoad"):
             module = read("P", read("P", given)[0])[0]
             reader.modules.pop(module, None)
@@ -153,21 +160,24 @@ class Tracer:
         elif call.startswith("cuGraphInstantiate"):
             made, graph = read("PP", given)
             self._graphs[read("P", made)[0]] = self._graph(graph)
+        elif call.endswith("SetCacheConfig"):
+            kernel, config = read("Pi", given)
+            reader.cache_configs[kernel] = config
         elif _ALWAYS.match(call):
             self._graphs[read("P", given)[0]] = "its graph is edited after it is made"
-        elif take is None:
+        elif recorded is None:
             return
         elif _ALLOCATES.fullmatch(call):
             made, size = read("PQ", given)
-            take.peak.add(address := read("P", made)[0], size)
-            take.made.add(address)
+            recorded.peak.add(address := read("P", made)[0], size)
+            recorded.made.add(address)
         elif call.startswith(_FREES):
-            take.peak.remove(read("P", given)[0])
-        elif len(take.recording.steps) > _MOST_STEPS:
+            recorded.peak.remove(read("P", given)[0])
+        elif len(recorded.recording.steps) > _MOST_STEPS:
             raise Unreadable(f"a run has over {_MOST_STEPS:,} launches")
         else:
             steps = self._replayed(given) if call == "cuGraphLaunch" else reader.steps(call, given)
-            take.recording.steps += self._placed(steps, take) if take.before else steps
+            recorded.recording.steps += self._placed(steps, recorded) if recorded.before else steps
 
     def _graph(self, graph: int) -> list[Step] | str:
         self._reader.doubt = None
@@ -184,21 +194,21 @@ class Tracer:
             raise Unreadable(steps)
         return [replace(step, handles=(stream,)) for step in steps]
 
-    def _placed(self, steps: list[Step], take: Take) -> Iterator[Step]:
-        assert take.before
-        now, site = cache(Allocations), self._site(take)
+    def _placed(self, steps: list[Step], recorded: RecordedRun) -> Iterator[Step]:
+        assert recorded.before
+        now, site = cache(Allocations), self._site(recorded)
         for step in steps:
             if (operator := operators.current.operator) and step.kind in ("cuda", "copy"):
                 arguments = (*step.numbers, *operator.addresses)
                 step = replace(step, operator=operator.text, arguments=arguments)
             elif step.kind == "cuda" and step.code and not step.module:
-                take.recording.doubt = f"several binaries have a kernel called {step.name[:80]}"
+                recorded.recording.doubt = f"several binaries have a kernel called {step.name[:80]}"
             places = {}
             for word in {word for value in step.arguments for word in words_of(value)}:
-                if not (held := _allocation(word, take.before)):
+                if not (held := _allocation(word, recorded.before)):
                     continue
-                if held.is_live and held.start not in take.made:
-                    take.found[held.start] = held
+                if held.is_live and held.start not in recorded.made:
+                    recorded.found[held.start] = held
                 else:
                     held = _allocation(word, now()) or held
                 places[word] = held.start
@@ -208,14 +218,16 @@ class Tracer:
                 and step.kind == "copy"
                 and len(places) < 2
             ):
-                take.recording.doubt = "it copies from or to the host's own memory"
+                recorded.recording.doubt = "it copies from or to the host's own memory"
+            if step.kind == "cuda":
+                step = replace(step, resources=step.resources | settings(step.handles[0]))
             yield replace(step, places=places, site=site)
 
-    def _site(self, take: Take) -> tuple[str, int] | None:
+    def _site(self, recorded: RecordedRun) -> tuple[str, int] | None:
         frame: FrameType | None = sys._getframe()
         while frame:
             file = frame.f_code.co_filename
-            take.is_compiled |= "/torch/_dynamo/" in file or "/torch/_inductor/" in file
+            recorded.is_compiled |= "/torch/_dynamo/" in file or "/torch/_inductor/" in file
             is_ours = file.startswith(_PACKAGE) or imports.is_installed(file)
             if file.startswith(self._root) and not is_ours:
                 return file, frame.f_lineno

@@ -1,4 +1,4 @@
-"""Keeps an autotuner's luck out of the comparison, and its work out of later rounds.
+"""Shares autotuners' choices between the sides and the rounds, since they vary by chance.
 
 A Triton kernel is tuned once in a run for each source, list of configs and problem. Sides that
 agree in those share the choice. Where they differ, each is tuned, and the second keeps the first's
@@ -9,18 +9,19 @@ import ast
 import contextlib
 import fcntl
 import functools
-import hashlib
 import importlib
 import inspect
 import math
-import os
 import statistics
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from bench_action.devices import heartbeat
+from bench_action.devices.digests import digest
 from bench_action.hooks.after_import import after_import
+from bench_action.paths import written_whole
 
 _TIE, _TIE_MS = 0.03, 0.0005  # a config that is faster by less may only have been lucky
 _CLOSE, _FINALISTS, _FINALS = 0.15, 3, 2
@@ -37,12 +38,12 @@ class Tuners:
         """A baseline's choices, by kernel."""
         self._scratch = scratch
         self._lock: IO[bytes] | None = None
-        self._met: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._seen: weakref.WeakSet[Any] = weakref.WeakSet()
         after_import(
             {
-                "triton.runtime.autotuner": self._amend,
-                "torch._dynamo": self._queue_up,
-                "torch._inductor.runtime.triton_heuristics": self._amend_inductor,
+                "triton.runtime.autotuner": self._patch_triton,
+                "torch._dynamo": self._patch_dynamo,
+                "torch._inductor.runtime.triton_heuristics": self._patch_inductor,
             }
         )
 
@@ -50,38 +51,38 @@ class Tuners:
     def choices(self) -> Iterator[dict[str, str]]:
         """Filled with the config of each tuned kernel that ran meanwhile."""
         found: dict[str, str] = {}
-        earlier = {tuner: vars(tuner).pop("best_config", None) for tuner in self._met}
+        earlier = {tuner: vars(tuner).pop("best_config", None) for tuner in self._seen}
         yield found
-        for tuner in self._met:
+        for tuner in self._seen:
             if config := vars(tuner).get("best_config"):
-                found[tuner.base_fn.__name__] = _spelt(config)
+                found[tuner.base_fn.__name__] = _text(config)
             elif earlier.get(tuner):
                 tuner.best_config = earlier[tuner]
 
-    def rest(self) -> None:
+    def release_lock(self) -> None:
         """Lets the other side tune. Call it before waiting for the parent."""
         if self._lock:
             fcntl.flock(self._lock, fcntl.LOCK_UN)  # a child that was forked meanwhile has it too
             self._lock.close()
             self._lock = None
 
-    def _take_turn(self) -> None:
+    def _acquire_lock(self) -> None:
         """Two tuners at once would time each other."""
         if self._lock is None and self.is_timed:
             self._lock = (self._scratch / "tuning.lock").open("wb")
             fcntl.flock(self._lock, fcntl.LOCK_EX)
 
-    def _queue_up(self, dynamo: Any) -> None:
+    def _patch_dynamo(self, dynamo: Any) -> None:
         """The second side then finds what the first has compiled and chosen."""
 
         def wait(*_: object) -> None:
             if self.is_first_round:
-                self._take_turn()
+                self._acquire_lock()
 
         with contextlib.suppress(AttributeError):
             dynamo.on_compile_start(wait)
 
-    def _amend_inductor(self, module: Any) -> None:
+    def _patch_inductor(self, module: Any) -> None:
         """It searches step by step. With the same times, it takes the same steps."""
         bench = getattr(module.CachingAutotuner, "bench", None)
 
@@ -92,7 +93,7 @@ class Tuners:
             if code is None or not self.is_timed:
                 return bench(tuner, launcher, *args, **kwargs)
             if not file.exists():
-                self._take_turn()
+                self._acquire_lock()
             if not file.exists():
                 _write(file, str(bench(tuner, launcher, *args, **kwargs)))
             return float(_read(file))
@@ -100,7 +101,7 @@ class Tuners:
         if bench:
             module.CachingAutotuner.bench = remembered
 
-    def _amend(self, module: Any) -> None:
+    def _patch_triton(self, module: Any) -> None:
         if not hasattr(module.Config, "all_kwargs"):  # before Triton 3
             return
         kind = module.Autotuner
@@ -110,12 +111,12 @@ class Tuners:
             configs = list(prune(tuner, kwargs))
             if kwargs.get("warmup") is not False or len(tuner.configs) < 2:
                 return configs  # it is only being compiled
-            self._met.add(tuner)
+            self._seen.add(tuner)
             if getattr(tuner, "_do_bench", False) is None:  # the project has no timer of its own
                 timer = importlib.import_module("triton.testing").do_bench
                 tuner.do_bench = functools.partial(timer, **_MILLISECONDS)
             run = functools.partial(bench, tuner, *tuner.nargs.values(), **kwargs)
-            tuner.is_settled = True
+            tuner.is_chosen = True
             choice = self._choose(tuner, kwargs, configs, run)
             # Triton clears what tuning has accumulated only where it is left several configs.
             named = tuner.nargs | kwargs | choice.all_kwargs()
@@ -124,8 +125,8 @@ class Tuners:
             return [choice]
 
         def _bench(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-            is_settled = vars(tuner).pop("is_settled", False)
-            return [0.0] * 3 if is_settled else bench(tuner, *args, **kwargs)
+            is_chosen = vars(tuner).pop("is_chosen", False)
+            return [0.0] * 3 if is_chosen else bench(tuner, *args, **kwargs)
 
         kind.prune_configs, kind._bench = prune_configs, _bench
         kind.check_disk_cache = lambda tuner, key, configs, tune: tune()
@@ -133,43 +134,43 @@ class Tuners:
     def _choose(
         self, tuner: Any, kwargs: dict[str, Any], configs: list[Any], bench: Callable[..., Any]
     ) -> Any:
-        name, by_name = tuner.base_fn.__name__, {_spelt(config): config for config in configs}
+        name, by_name = tuner.base_fn.__name__, {_text(config): config for config in configs}
         problem = [(key, _traits(value)) for key, value in sorted((tuner.nargs | kwargs).items())]
         kernel = _source(tuner, set()), list(by_name)
         files = [self._file(kernel, problem), self._file(name, problem), self._file(kernel)]
         if (known := _read(files[0])) in by_name:
             return by_name[known]
         other = None if self.is_timed else by_name.get(_read(files[2]))
-        if other and math.isfinite(_median(bench(config=other))):  # it fits at this size too
+        if other and math.isfinite(_time(bench, other)):  # it fits at this size too
             return other
-        self._take_turn()
+        self._acquire_lock()
         if (choice := _read(files[0])) not in by_name:
-            rival = _read(files[1]) or self.stored.get(name)
-            choice = fastest(list(by_name), lambda key: _median(bench(config=by_name[key])), rival)
+            preferred = _read(files[1]) or self.stored.get(name)
+            choice = fastest(list(by_name), lambda key: _time(bench, by_name[key]), preferred)
             for file in files if self.is_timed else files[2:]:
                 _write(file, choice)
         return by_name[choice]
 
     def _file(self, *key: object) -> Path:
-        return self._scratch / f"tuned-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}"
+        return self._scratch / f"tuned-{digest(key)}"
 
 
-def fastest(configs: list[str], time: Callable[[str], float], rival: str | None) -> str:
-    """The best are timed again in turns. `rival`, the other side's choice, wins a tie."""
+def fastest(configs: list[str], time: Callable[[str], float], preferred: str | None) -> str:
+    """The best are timed again in turns. `preferred`, the other side's choice, wins a tie."""
     if len(configs) == 1:
         return configs[0]
     times = {config: [time(config)] for config in configs}
     ranked = sorted(configs, key=lambda config: times[config])
     limit = (1 + _CLOSE) * times[ranked[0]][0]
     finalists = [config for config in ranked[:_FINALISTS] if times[config][0] <= limit]
-    if rival in times and rival not in finalists:
-        finalists.append(rival)
+    if preferred in times and preferred not in finalists:
+        finalists.append(preferred)
     for config in finalists * _FINALS if len(finalists) > 1 else ():
         times[config].append(time(config))
     medians = {config: statistics.median(times[config]) for config in finalists}
     best = min(finalists, key=medians.__getitem__)
     tie = medians[best] + max(_TIE * medians[best], _TIE_MS)
-    return rival if rival in medians and medians[rival] <= tie else best
+    return preferred if preferred in medians and medians[preferred] <= tie else best
 
 
 def _read(file: Path) -> str:
@@ -177,16 +178,18 @@ def _read(file: Path) -> str:
 
 
 def _write(file: Path, text: str) -> None:
-    draft = file.with_suffix(f".{os.getpid()}")
-    draft.write_text(text)
-    draft.replace(file)
+    with written_whole(file) as stream:
+        stream.write(text.encode())
+    heartbeat.beat()
 
 
-def _median(quantiles: Any) -> float:
+def _time(bench: Callable[..., Any], config: Any) -> float:
+    quantiles = bench(config=config)
+    heartbeat.beat()
     return float(quantiles[0] if isinstance(quantiles, list | tuple) else quantiles)
 
 
-def _spelt(config: Any) -> str:
+def _text(config: Any) -> str:
     settings = config.all_kwargs().items()
     return ", ".join(
         f"{name}={value}" for name, value in settings if (name, value) != ("num_ctas", 1)

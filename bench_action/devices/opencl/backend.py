@@ -13,10 +13,11 @@ import pyopencl as cl
 
 from bench_action.devices import variables
 from bench_action.devices.backend import Backend, Work
+from bench_action.devices.digests import digest
 from bench_action.devices.opencl.binaries import Store
 from bench_action.devices.opencl.buffers import Buffers
 from bench_action.devices.opencl.flush import CacheFlush
-from bench_action.devices.opencl.hold import Hold
+from bench_action.devices.opencl.gate import LaunchGate
 from bench_action.devices.opencl.launch import Kernels, Launch
 from bench_action.devices.opencl.outline import outline
 from bench_action.devices.opencl.program import Program
@@ -24,7 +25,7 @@ from bench_action.devices.opencl.queue import Queue
 from bench_action.suite import Array
 from bench_action.suite.runtime import BenchmarkError
 
-_REHEARSAL_S = 0.01  # hundreds of runs, since nothing is launched
+_DRY_RUNS_S = 0.01  # hundreds of runs, since nothing is launched
 _HOST_RUNS, _FEWEST_HOST_RUNS, _HOST_NS = 12, 3, 2_000_000
 
 
@@ -37,15 +38,15 @@ class OpenCL(Backend):
         self._queue = queue
         self._root = root
         self._store = store
-        self._hold = Hold(queue)
-        self._buffers = Buffers(queue, self._hold.open)
+        self._gate = LaunchGate(queue)
+        self._buffers = Buffers(queue, self._gate.open)
         self._flush = CacheFlush(queue)
         self._programs: list[Program] = []
         self._log: list[Launch] | None = []
         self._set_up: list[Launch] = []
         self._first: list[Launch] = []
         self._later: list[Launch] = []
-        self._in_first_run = self._is_rehearsing = False
+        self._in_first_run = self._is_dry_run = False
         self._events: list[tuple[Launch, Any]] | None = None
         self._times: dict[object, list[float]] = defaultdict(list)
 
@@ -113,11 +114,11 @@ class OpenCL(Backend):
             return None  # each run does something else, so the first ones do not speak for the rest
         seen = [self._queue.variables, *(p.variables for p in self._programs), variables.in_doubt()]
         work = (stages, cold, seen) if any(seen) else (stages, cold)  # as in stored baselines
-        return hashlib.sha256(repr(work).encode()).hexdigest()[:32]
+        return digest(work)
 
     def repeats(self, run: Work, before: Work | None, runs: int) -> bool:
-        deadline, settings = time.thread_time() + _REHEARSAL_S, variables.in_doubt()
-        self._is_rehearsing = True
+        deadline, settings = time.thread_time() + _DRY_RUNS_S, variables.in_doubt()
+        self._is_dry_run = True
         try:
             while runs > 0 or time.thread_time() < deadline:
                 runs, self._log = runs - 1, []
@@ -129,7 +130,7 @@ class OpenCL(Backend):
         except Exception:  # it may have missed the results, and if not, timing will meet it again
             return False
         finally:
-            self._is_rehearsing, self._log = False, None
+            self._is_dry_run, self._log = False, None
         return settings == variables.in_doubt()
 
     def _launches(self) -> list[dict[str, Any]]:
@@ -148,6 +149,7 @@ class OpenCL(Backend):
                     "global_size": launch.global_size,
                     "local_size": launch.local_size,
                     "count": counts[shape],
+                    "scalars": launch.scalars(),
                     **program.resources(launch.kernel),
                 }
             )
@@ -162,7 +164,7 @@ class OpenCL(Backend):
     def host_times(self, run: Work, before: Work | None) -> list[float]:
         """With nothing launched: on a CPU, a longer kernel would leave Python colder caches."""
         times: list[float] = []
-        self._is_rehearsing = True
+        self._is_dry_run = True
         with contextlib.suppress(Exception):  # it may have missed the results
             while len(times) < (_HOST_RUNS if sum(times) < _HOST_NS else _FEWEST_HOST_RUNS):
                 if before:
@@ -170,7 +172,7 @@ class OpenCL(Backend):
                 started = time.perf_counter_ns()
                 run()
                 times.append(time.perf_counter_ns() - started)
-        self._is_rehearsing = False
+        self._is_dry_run = False
         return times[1:]
 
     def memory(self) -> int | None:
@@ -189,7 +191,7 @@ class OpenCL(Backend):
 
     def device_time(self, run: Work, before: Work | None, batch: int) -> float:
         events: list[tuple[Launch, Any]] = []
-        self._hold.close(batch * (max(1, len(self._first)) + self.restores))
+        self._gate.close(batch * (max(1, len(self._first)) + self.restores))
         try:
             for _ in range(batch):
                 if before:
@@ -211,7 +213,7 @@ class OpenCL(Backend):
         return totals.total() / batch
 
     def synchronize(self) -> None:
-        self._hold.open()
+        self._gate.open()
         try:
             self._queue.handle.finish()
         except cl.Error as error:
@@ -245,13 +247,13 @@ class OpenCL(Backend):
     def _submit(self, launch: Launch) -> None:
         if self._log is not None:
             self._log.append(launch)
-        if self._is_rehearsing:
+        if self._is_dry_run:
             return
         if self._in_first_run:
             for array in launch.writable():
                 self._buffers.snapshot(array)
         event = launch.enqueue(self._queue, self._buffers)
-        self._hold.count_launch()
+        self._gate.count_launch()
         if self._events is not None:
             self._events.append((launch, event))
 

@@ -6,11 +6,12 @@ benchmark, side and program has one file, which the next version of the program 
 
 import contextlib
 import json
-import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from bench_action.paths import written_whole
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,5 @@ def read(file: Path, key: str) -> Binary | None:
 def write(file: Path, binary: Binary) -> None:
     facts = {name: value for name, value in vars(binary).items() if name != "code"}
     rest = json.dumps(facts).encode() + b"\n" + binary.code
-    draft = file.with_name(f"{file.name}.{os.getpid()}")
-    with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(b"%d\n" % zlib.crc32(rest) + rest)
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+    with contextlib.suppress(OSError), written_whole(file) as stream:
+        stream.write(b"%d\n" % zlib.crc32(rest) + rest)

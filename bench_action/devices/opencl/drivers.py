@@ -1,7 +1,6 @@
 """Tells the ICD loader which drivers to load: also those not registered, and none that crash."""
 
 import contextlib
-import hashlib
 import json
 import os
 import shutil
@@ -10,7 +9,8 @@ import sys
 import time
 from pathlib import Path
 
-from bench_action.paths import cache_dir
+from bench_action.devices.digests import digest
+from bench_action.paths import cache_dir, written_whole
 
 _SYSTEM = Path("/etc/OpenCL/vendors")
 _OCLGRIND = "liboclgrind-rt-icd.so"
@@ -38,8 +38,8 @@ def register(selector: str) -> None:
         return
     with contextlib.suppress(OSError):
         installed = _installed()
-        crashing, doubled = _sort_out(installed)
-        libraries = [library for library in installed if library not in crashing + doubled]
+        crashing, duplicates = _unusable(installed)
+        libraries = [library for library in installed if library not in crashing + duplicates]
         if libraries != _libraries(_SYSTEM):
             os.environ["OCL_ICD_VENDORS"] = str(_vendor_folder(libraries))
 
@@ -47,7 +47,7 @@ def register(selector: str) -> None:
 def crashing() -> list[str]:
     """The drivers that `register` leaves out because they crash as they load."""
     with contextlib.suppress(OSError):
-        return [] if "OCL_ICD_VENDORS" in os.environ else _sort_out(_installed())[0]
+        return [] if "OCL_ICD_VENDORS" in os.environ else _unusable(_installed())[0]
     return []
 
 
@@ -75,41 +75,43 @@ def _libraries(folder: Path) -> list[str]:
     return [name for name in found if name and name.isprintable()]
 
 
-def _sort_out(libraries: list[str]) -> tuple[list[str], list[str]]:
+def _unusable(libraries: list[str]) -> tuple[list[str], list[str]]:
     """Those that crash, and further copies of one runtime. The answer is kept for a while."""
     present = [name for name in libraries if "/" not in name or Path(name).exists()]
     if len(present) < 2:
         return [], []
     files = (Path(name if "/" in name else "/etc/ld.so.cache") for name in present)
     stamps = [file.stat().st_mtime_ns for file in files if file.exists()]
-    answer = cache_dir() / f"drivers-{_digest(present, stamps, os.getenv('LD_LIBRARY_PATH'))}.json"
+    state = present, stamps, os.getenv("LD_LIBRARY_PATH")
+    answer = cache_dir() / f"drivers-{digest(state, 12)}.json"
     with contextlib.suppress(OSError, ValueError):
         if time.time() - answer.stat().st_mtime < _FRESH_S:
-            crashing, doubled = json.loads(answer.read_text())
-            return crashing, doubled
-    found = _try_out(present)
-    _write(answer, json.dumps(found))
+            crashing, duplicates = json.loads(answer.read_text())
+            return crashing, duplicates
+    found = _try_loading(present)
+    with written_whole(answer) as file:
+        file.write(json.dumps(found).encode())
     return found
 
 
-def _try_out(libraries: list[str]) -> tuple[list[str], list[str]]:
+def _try_loading(libraries: list[str]) -> tuple[list[str], list[str]]:
     """The loader brings every driver into one process, where any can take the rest down."""
     runtimes = [Path(library).name.partition(".")[0] for library in libraries]
     if len(set(runtimes)) == len(runtimes) and _count_devices(libraries) is not None:
         return [], []
     kept: dict[str, str] = {}
-    crashing, doubled, devices = [], [], 0
+    crashing, duplicates, devices = [], [], 0
     for index, (library, runtime) in enumerate(zip(libraries, runtimes, strict=True)):
         # Two PoCLs corrupt each other's memory, whether or not that shows at once.
         if runtime in kept:
-            doubled.append(library)
+            duplicates.append(library)
         elif (count := _count_devices([*kept.values(), library])) is None:
             crashing.append(library)
         elif count == devices and runtime in runtimes[index + 1 :]:
-            doubled.append(library)  # the next copy may work
+            duplicates.append(library)  # the next copy may work
         else:
             kept[runtime], devices = library, count
-    return ([], []) if crashing == libraries else (crashing, doubled)
+    return ([], []) if crashing == libraries else (crashing, duplicates)
 
 
 def _count_devices(libraries: list[str]) -> int | None:
@@ -125,22 +127,12 @@ def _count_devices(libraries: list[str]) -> int | None:
 
 
 def _vendor_folder(libraries: list[str]) -> Path:
-    folder = cache_dir() / f"vendors-{_digest(libraries)}"
+    folder = cache_dir() / f"vendors-{digest(libraries, 12)}"
     folder.mkdir(parents=True, exist_ok=True)
     for index, library in enumerate(libraries):
-        _write(folder / f"{index}.icd", library + "\n")
+        with written_whole(folder / f"{index}.icd") as file:
+            file.write(f"{library}\n".encode())
     return folder
-
-
-def _write(path: Path, text: str) -> None:
-    """Whole, since the other side's worker may be reading it."""
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_text(text)
-    draft.replace(path)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def _oclgrind() -> Path | None:

@@ -34,6 +34,10 @@ class Launch:
         pairs = zip(self.kernel.parameters, self.arguments, strict=True)
         return [value for p, value in pairs if isinstance(value, Array) and not p.read_only]
 
+    def scalars(self) -> dict[str, str]:
+        pairs = zip(self.kernel.parameters, self.arguments, strict=True)
+        return {p.name: p.shown(value) for p, value in pairs if isinstance(value, bytes)}
+
     def enqueue(self, queue: Queue, buffers: Buffers) -> Any:
         self.kernel.program.prepare(self.kernel.name, self.global_size, self.local_size)
         handle, bound = self.kernel.handle, self.kernel.bound
@@ -100,11 +104,10 @@ class Launcher:
             len(local_size) != len(global_size) or any(map(operator.mod, global_size, local_size))
         ):
             is_pair = isinstance(wanted, int) and isinstance(local, int)
+            hint = f". For a range in two dimensions, write [{sizes}, None]" if is_pair else ""
             raise BenchmarkError(
                 f"{kernel.name}: the global size {global_size} must be a multiple of the local "
-                f"size {local_size}; round it up, and let the extra work-items return"
-                + f". For a range in two dimensions, write [{sizes}, None]"
-                * is_pair
+                f"size {local_size}; round it up, and let the extra work-items return{hint}"
             )
         return lambda *values: self._submit(
             Launch(kernel, global_size, local_size, _convert(kernel, values))

@@ -1,10 +1,10 @@
 """A program's outline: enough to find the lines that changed, without keeping its text."""
 
 import re
-import zlib
 from collections import defaultdict
 from typing import Any
 
+from bench_action.devices.digests import of_lines
 from bench_action.devices.opencl.source import ProgramText
 
 _KERNEL = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+(\w+)\s*\([^;{}]*\{")
@@ -19,8 +19,7 @@ def outline(source: ProgramText) -> dict[str, dict[str, Any]]:
     outlines = {}
     for file, numbered in files.items():
         lines = [numbered.get(number, "") for number in range(1, max(numbered) + 1)]
-        digests = (line and f"{zlib.crc32(line.replace(' ', '').encode()):x}" for line in lines)
-        outlines[file] = {"lines": ",".join(digests), "kernels": spans("\n".join(lines))}
+        outlines[file] = {"lines": of_lines(lines), "kernels": spans("\n".join(lines))}
     return outlines
 
 

@@ -1,7 +1,6 @@
 """Building a program, from source or from what an earlier round or run compiled."""
 
 import contextlib
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
@@ -10,7 +9,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from bench_action.devices import variables
+from bench_action.devices import heartbeat, variables
+from bench_action.devices.digests import digest
 from bench_action.devices.opencl import binaries, source
 from bench_action.devices.opencl.binaries import Store
 from bench_action.devices.opencl.queue import Queue
@@ -44,14 +44,13 @@ class Program:
         self.name = shown(path, root)
         self.options, search = _split_search_path(options, path.parent)
         self.source = source.read(path, root, search)
-        self.digest = hashlib.sha256(repr((self.source.text, self.options)).encode()).hexdigest()
+        self.digest = digest((self.source.text, self.options), 64)
         self._queue = queue
         self._search = [] if self.source.complete else [path.parent, *search]
         self.variables = variables.in_doubt()
         # What was compiled under another benchmark's variables is not this one's program.
-        self._key = hashlib.sha256(repr((self.digest, variables.of_drivers())).encode()).hexdigest()
-        place = hashlib.sha256(repr((self.name, self.options)).encode()).hexdigest()[:16]
-        self._file = store and store.file.with_suffix(f".{place}")
+        self._key = digest((self.digest, variables.of_drivers()))
+        self._file = store and store.file.with_suffix(f".{digest((self.name, self.options), 16)}")
         # Headers that were left to the compiler may differ in the next run.
         run = store.run if store and not self.source.complete else None
         self._version = repr((self._key, queue.identity, run))
@@ -141,6 +140,7 @@ class Program:
             )
             raise self._build_error(log.strip() or f"{error}; options: {self.options}") from None
         queue.built[self._key] = handle
+        heartbeat.beat()
         return handle
 
     def _flags(self) -> bytes:

@@ -113,10 +113,16 @@ def _slot(device: Any) -> str | None:
     """The PCI bus, which tells two GPUs of one model apart."""
     with contextlib.suppress(cl.Error, AttributeError):
         if "cl_nv_device_attribute_query" in device.extensions:
-            return f"{device.pci_bus_id_nv:02x}"
+            return machine.pci_slot(_pci_domain(device), device.pci_bus_id_nv)
         if "cl_amd_device_attribute_query" in device.extensions:
-            return f"{device.topology_amd.bus & 0xFF:02x}"
+            return machine.pci_slot(0, device.topology_amd.bus & 0xFF)
     return None
+
+
+def _pci_domain(device: Any) -> int:
+    with contextlib.suppress(cl.Error):  # an old driver does not tell
+        return int(device.pci_domain_id_nv)
+    return 0
 
 
 def _info(device: Any) -> DeviceInfo:

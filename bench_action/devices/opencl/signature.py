@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import re
+import zlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -76,7 +77,15 @@ class Parameter:
             return bytes(value.tobytes())
         # A launch is repeated thousands of times. 0.0 and -0.0 are equal, and differ in bytes.
         is_plain = type(value) is int or (type(value) is float and value != 0)
-        return (_recalled if is_plain else _pack)(value, _SCALARS[base], width, self.type)
+        return (_pack_cached if is_plain else _pack)(value, _SCALARS[base], width, self.type)
+
+    def shown(self, value: bytes) -> str:
+        """A converted value. A structure is shown by a checksum."""
+        base, width = self._element
+        if base not in _SCALARS:
+            return f"#{zlib.crc32(value):08x}"
+        text = ", ".join(map(str, np.frombuffer(value, _SCALARS[base])[:width]))
+        return text if width == 1 else f"({text})"
 
 
 def parameters(kernel: Any, source: str) -> list[Parameter]:
@@ -116,8 +125,8 @@ def _pack(value: Any, scalar: str, width: int, type_name: str) -> bytes:
         if dtype.kind == "f" or all(
             np.iinfo(dtype).min <= n <= np.iinfo(dtype).max for n in numbers
         ):
-            return np.array(numbers + [0] * (width == 3), dtype).tobytes()
+            return np.array([*numbers, 0] if width == 3 else numbers, dtype).tobytes()
     raise ValueError(f"has type {type_name}, which cannot hold {value!r}")
 
 
-_recalled = lru_cache(maxsize=1024, typed=True)(_pack)
+_pack_cached = lru_cache(maxsize=1024, typed=True)(_pack)

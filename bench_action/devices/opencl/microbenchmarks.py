@@ -8,19 +8,22 @@ from bench_action.devices.backend import Work
 from bench_action.devices.machine import last_level_cache
 from bench_action.devices.opencl.backend import OpenCL
 from bench_action.devices.opencl.binaries import Store
-from bench_action.devices.opencl.flush import GAUGES
+from bench_action.devices.opencl.flush import KERNELS
 from bench_action.devices.opencl.queue import Queue
 from bench_action.suite import Array
 from bench_action.suite.dtypes import DType
 
 _CHAINS = 12
+_TENSOR_FLOPS = {(8, 0): 2048, (8, 7): 2048, (9, 0): 4096, (10, 0): 8192, (10, 3): 8192}
+"""By compute capability, a multiprocessor's dense 16-bit operations in a clock cycle."""
+_TENSOR_FLOPS |= dict.fromkeys([(7, 0), (7, 5), (8, 6), (8, 9), (12, 0)], 1024)
 
 
 def control(queue: Queue, store: Store) -> float | None:
     """The time of work that never changes: when it moves, the machine has moved."""
     if queue.info.kind == "simulator":
         return None
-    opencl = OpenCL(queue, GAUGES.parent, store)
+    opencl = OpenCL(queue, KERNELS.parent, store)
     run, _ = _arithmetic(opencl, queue, "f32", steps=256)
     elapsed = statistics.median(_times(opencl, run, 9))
     opencl.keep_programs()
@@ -32,7 +35,7 @@ def peak(queue: Queue) -> dict[str, float | None] | None:
     """The best rates that plain OpenCL C reaches here, as the fields of `results.model.Peak`."""
     if queue.info.kind == "simulator":
         return None
-    opencl = OpenCL(queue, GAUGES.parent, None)
+    opencl = OpenCL(queue, KERNELS.parent, None)
 
     def rate(run: Work, amount: int) -> float:
         return amount / min(_times(opencl, run, 7))
@@ -42,9 +45,16 @@ def peak(queue: Queue) -> dict[str, float | None] | None:
         "gflops": rate(*_arithmetic(opencl, queue, "f32", 4096)),
         "gflops_f64": rate(*_arithmetic(opencl, queue, "f64", 4096)) if has_doubles else None,
         "gbps": rate(*_streaming(opencl, queue)),
+        "gflops_tensor": _tensor_cores(queue),
     }
     opencl.close()
     return rates
+
+
+def _tensor_cores(queue: Queue) -> float | None:
+    """Worked out, at the top clock: no portable kernel comes near what they can do."""
+    each = _TENSOR_FLOPS.get(queue.info.compute_capability or (0, 0))
+    return each and each * queue.info.compute_units * queue.device.max_clock_frequency / 1000
 
 
 def _times(opencl: OpenCL, run: Work, count: int) -> list[float]:
@@ -58,7 +68,7 @@ def _arithmetic(opencl: OpenCL, queue: Queue, dtype: str, steps: int) -> tuple[W
     width = 1 if info.is_gpu else max(1, info.vector_width // (2 if dtype == "f64" else 1))
     items = info.compute_units * (4096 if info.is_gpu else 256)
     options = [f"-DREAL={real}", f"-DVECTOR={real}{width if width > 1 else ''}"]
-    launch = opencl.program(GAUGES, options).multiply_add[items, 256 if info.is_gpu else 1]
+    launch = opencl.program(KERNELS, options).multiply_add[items, 256 if info.is_gpu else 1]
     data = _zeros(items * width, dtype)
     return lambda: launch(data, steps), 2 * _CHAINS * steps * items * width
 
@@ -69,7 +79,7 @@ def _streaming(opencl: OpenCL, queue: Queue) -> tuple[Work, int]:
     vectors = min(wanted, 1 << 30, queue.device.max_mem_alloc_size) >> 20 << 16
     count = 1 if info.is_gpu else 8192
     items = vectors // (8 * count)
-    launch = opencl.program(GAUGES, []).stream[items, 256 if info.is_gpu else 1]
+    launch = opencl.program(KERNELS, []).stream[items, 256 if info.is_gpu else 1]
     data, out = _zeros(4 * vectors, "f32"), _zeros(4, "f32")
     return lambda: launch(data, out, count), 16 * vectors
 

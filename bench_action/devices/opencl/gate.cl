@@ -1,6 +1,6 @@
 // Keeps one thread busy for `steps` dependent multiply-adds, and touches no memory: the branch is
 // never taken, but the compiler cannot know that.
-__kernel void linger(__global float *never, uint steps)
+__kernel void spin(__global float *never, uint steps)
 {
     float x = steps;
     for (uint i = 0; i < steps; i++)

@@ -9,7 +9,6 @@ import select
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -21,6 +20,7 @@ from pydantic import TypeAdapter
 import bench_action
 from bench_action import scratch, shell
 from bench_action.errors import UserError
+from bench_action.processes.deadline import Deadline
 from bench_action.results.model import Finding, Location, Status
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.isolation import Isolation
@@ -79,6 +79,7 @@ class Worker:
         self._forks = start.forks and sys.platform == "linux"
         self._timeout = project.config.timeout
         self._log = tempfile.TemporaryFile(dir=start.scratch)  # noqa: SIM115 - closed by `close`
+        self._scratch = start.scratch
         self._log_start = 0
         self._unread = b""
         self.used_by: set[str] = set()
@@ -186,11 +187,13 @@ class Worker:
     def _read_line(self, timeout: float) -> bytes:
         if not self.is_alive:
             raise Fault("error", "its process had already ended")
-        deadline = time.monotonic() + timeout
+        deadline = Deadline(timeout, self._scratch, self._process.pid)
         poll = select.poll()
         poll.register(self._replies, select.POLLIN)
         while b"\n" not in self._unread:
-            if not poll.poll(max(0.0, deadline - time.monotonic()) * 1000):
+            if not poll.poll(deadline.next_look() * 1000):
+                if not deadline.has_passed():
+                    continue
                 raise self._died(
                     Hang,
                     f"it hung: no answer in {timeout:g} s. If it is only slow, raise "

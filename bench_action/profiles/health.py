@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from bench_action.devices.machine import pci_slot
 from bench_action.results.model import Device, GpuHealth
 
 # NVML's reasons for lowering the clock, without the harmless ones such as idling.
@@ -64,6 +65,9 @@ def warnings(gpu: GpuHealth | None) -> Iterator[str]:
 def _handle(nvml: Any, device: Device) -> Any:
     """`None` for another maker's GPU. A card's name need not say whose it is."""
     handles = [nvml.nvmlDeviceGetHandleByIndex(i) for i in range(nvml.nvmlDeviceGetCount())]
-    on_bus = [h for h in handles if f"{nvml.nvmlDeviceGetPciInfo(h).bus:02x}" == device.slot]
+    places = map(nvml.nvmlDeviceGetPciInfo, handles)
+    slots = [pci_slot(place.domain, place.bus) for place in places]
+    if device.slot in slots:
+        return handles[slots.index(device.slot)]
     is_nvidias = "nvidia" in f"{device.runtime} {device.name}".lower()
-    return next(iter(on_bus or handles * is_nvidias), None)
+    return handles[0] if handles and is_nvidias else None

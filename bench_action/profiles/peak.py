@@ -21,7 +21,7 @@ _BUSY_FRESH_S = 3600
 
 
 def of(device: Device, pool: Pool, variant: Variant, may_measure: bool) -> Peak | None:
-    path = cache_dir() / f"peak-{hashlib.sha256(str(device).encode()).hexdigest()[:16]}.json"
+    path = cache_dir() / f"limits-{hashlib.sha256(str(device).encode()).hexdigest()[:16]}.json"
     with contextlib.suppress(OSError, ValidationError):
         if time.time() - path.stat().st_mtime < _FRESH_S:
             return Peak.model_validate_json(path.read_bytes())

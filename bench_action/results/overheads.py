@@ -7,6 +7,7 @@ from bench_action.results.model import Measurement, Overhead, OverheadRecord, Ru
 from bench_action.results.summary import typical
 
 Name = Literal["host", "memory"]
+Runs = Sequence[Sequence[float]]
 
 # The host's time for the same launches varies widely from one process to the next.
 DEFAULTS: dict[Name, tuple[Series, float]] = {
@@ -15,8 +16,7 @@ DEFAULTS: dict[Name, tuple[Series, float]] = {
 }
 """What each is measured in, and its threshold."""
 _LEAST_ON_HOST = 8  # MiB: a few huge pages
-_GROSS_RATIO = 2
-_GROSS_RISE: dict[Name, float] = {"host": 50_000, "memory": 64}
+_GROSS_NS, _GROSS_MIB = 50_000, 64
 _SUSPECT_RATIO, _SUSPECT_RISE = 1.25, 25_000
 
 
@@ -73,12 +73,20 @@ def is_gross(name: Name, base: Measurement, head: Measurement, threshold: float)
     `threshold` is the benchmark's, in percent.
     """
     if name == "memory":
-        old, new = amounts(name, base, head)
-    elif is_suspect(base, head):
-        old, new = whole_times(base, head)
-    else:
+        return _has_doubled(*amounts(name, base, head), threshold, _GROSS_MIB)
+    old, new = whole_times(base, head)
+    return is_suspect(base, head) and _has_doubled(old, new, threshold, _GROSS_NS)
+
+
+def is_gross_in_bytes(base: Runs, head: Runs, threshold: float) -> bool:
+    """The same for a command's memory."""
+    if not (base and head and all(base) and all(head)):
         return False
-    return new >= old * max(_GROSS_RATIO, 1 + threshold / 100) and new - old >= _GROSS_RISE[name]
+    return _has_doubled(max(map(max, base)), min(map(min, head)), threshold, _GROSS_MIB << 20)
+
+
+def _has_doubled(old: float, new: float, threshold: float, least: float) -> bool:
+    return new >= old * max(2, 1 + threshold / 100) and new - old >= least
 
 
 def is_suspect(base: Measurement, head: Measurement) -> bool:

@@ -198,7 +198,19 @@ class Comparison:
             obstacle = self._obstacle(base, head) if base else None
         may_skip = not (obstacle or self.evidence.measure_all)
         identical = bool(base and head and may_skip and same_work(base, head))
-        return Pair(base, head, obstacle, identical, self.policy.rule(base, head), weighed)
+        rule = self.policy.rule(base, head)
+        if base and head and rule.severity == "warning" and self._is_gross_memory(base, head):
+            rule = rule._replace(severity="critical")
+        return Pair(base, head, obstacle, identical, rule, weighed)
+
+    def _is_gross_memory(self, base: Measurement, head: Measurement) -> bool:
+        """A command's, which is a record of its own beside the command's time."""
+        id = head.id.removesuffix(":memory")
+        if id == head.id or head.unit != "B" or id not in self.head:
+            return False
+        rule = self.policy.rule(self.base.get(id), self.head[id])
+        is_gross = overheads.is_gross_in_bytes(base.runs, head.runs, rule.threshold)
+        return is_gross and rule.severity == "critical"
 
     def _obstacle(self, base: Measurement, head: Measurement) -> str | None:
         if not head.is_sound:

@@ -11,9 +11,9 @@ from bench_action.results.model import Device
 NVML = SimpleNamespace(
     NVMLError=OSError,
     nvmlInit=lambda: None,
-    nvmlDeviceGetCount=lambda: 2,
+    nvmlDeviceGetCount=lambda: 3,
     nvmlDeviceGetHandleByIndex=lambda index: index,
-    nvmlDeviceGetPciInfo=lambda handle: SimpleNamespace(bus=0x10 + handle),
+    nvmlDeviceGetPciInfo=lambda handle: SimpleNamespace(domain=handle // 2, bus=0x10 + handle % 2),
     nvmlDeviceGetComputeRunningProcesses=lambda handle: [None] * (handle + 1),
 )
 
@@ -22,6 +22,7 @@ NVML = SimpleNamespace(
     ("name", "runtime", "slot", "processes"),
     [
         ("Tesla T4", "NVIDIA CUDA", "11", 2),
+        ("Tesla T4", "NVIDIA CUDA", "0001-10", 3),
         ("GRID A100D-40C", "NVIDIA CUDA", None, 1),
         ("gfx942", "AMD Accelerated Parallel Processing", "2f", None),
     ],

@@ -6,7 +6,7 @@ import pytest
 from bench_action.config import Config
 from bench_action.policy import Allowance, Policy
 from bench_action.report.view import View
-from bench_action.results.model import Overhead
+from bench_action.results.model import Overhead, Rule
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.judge import judge
 from tests.support import evidence_of, measured, noisy_runs, with_head
@@ -80,6 +80,17 @@ def test_gross_growth_is_judged_by_the_benchmarks_own_rule(change, tables, verdi
     assert set(outcomes(report).values()) == {"unchanged", "regressed"}
     accepted = under(**tables).but(accept_only=[Allowance.parse("rms")])
     assert judge(evidence(**change), accepted).verdict == "pass"
+
+
+@pytest.mark.parametrize(("mib", "verdict"), [(90, "pass"), (200, "fail")])
+def test_a_commands_memory_fails_where_it_is_gross(mib, verdict):
+    def side(mib):
+        size = noisy_runs(mib << 20, seed=mib)
+        memory = measured("tool:memory", size, unit="B", declared=Rule(severity="warning"))
+        return [measured("tool", noisy_runs(1e6)), memory]
+
+    report = judge(evidence_of(side(40), side(mib)), under())
+    assert (report.verdict, outcomes(report)["tool:memory"]) == (verdict, "regressed")
 
 
 def test_a_host_time_that_is_small_beside_the_kernels_only_warns():

@@ -13,6 +13,7 @@ from bench_action.results.model import Measurement
 from bench_action.sources.functions import fingerprints, sampling, workers
 from bench_action.sources.functions.attempt import Attempt, Known
 from bench_action.sources.functions.discovery import Entry
+from bench_action.sources.functions.rare_calls import LongRounds
 from bench_action.sources.model import FirstRound, Outcome, RoundTerms, Task
 from bench_action.sources.turns import Pace
 from bench_action.variants.environment import cpu_allowance
@@ -27,6 +28,8 @@ class State:
     stored: Measurement | None = None
     pace: Pace | None = None
     rounds: int = 0
+    long_rounds: LongRounds | None = None
+    """`None` until rare slow calls have been searched for."""
 
 
 def measure(task: Task, terms: RoundTerms, pool: Pool) -> Outcome:
@@ -55,6 +58,7 @@ class _Round:
         self._seed, self._cpu = random.getrandbits(32), random.choice(cpu_allowance())
         self._attempts: dict[str, Attempt] = {}
         self._was_shared = False
+        self._found_rare: LongRounds | None = None
         self._cost = self._sampling_s = 0.0
 
     def run(self, sides: Sequence[str]) -> None:
@@ -71,16 +75,17 @@ class _Round:
         self._cost += time.monotonic() - started
 
     def outcome(self) -> Outcome:
-        attempts, pace = self._attempts, self._state.pace
+        attempts, pace, long = self._attempts, self._state.pace, self._state.long_rounds
         if pace and (latest := [a.reading.samples for a in attempts.values() if a.reading.samples]):
             pace = pace.refined(latest, self._threshold(), self._sampling_s, self._terms.size)
+            long = long.after(latest, self._threshold()) if long else self._found_rare
         known = {**self._state.sides, **{side: a.known for side, a in attempts.items()}}
         described = attempts if self.first else {}
         return Outcome(
             {side: {a.record.id: a.reading} for side, a in attempts.items()},
             {side: a.fault for side, a in attempts.items() if a.fault},
             {side: replace(a.description, records=[a.record]) for side, a in described.items()},
-            State(known, self._state.stored, pace, self._state.rounds + 1),
+            State(known, self._state.stored, pace, self._state.rounds + 1, long),
             round(self._cost, 4),
             self._was_shared,
             all(side.may_fork for side in known.values()),
@@ -175,6 +180,12 @@ class _Round:
             self._check(attempts)
         return False
 
+    def _may_hide_rare_calls(self, pace: Pace) -> bool:
+        """Work that has not changed gets no second round, so it is spared the search."""
+        if self.first or self._state.long_rounds or "base" not in self._task.offers:
+            return False
+        return pace.usual is not None and self._attempts["head"].record.clock == "wall"
+
     def _time(self, attempts: Sequence[Attempt]) -> None:
         state, keeps = self._state, bool(self.first) and self._terms.rounds_follow
         if pace := state.pace:
@@ -191,9 +202,14 @@ class _Round:
                 and not entry.target.kind
             ):
                 self._pool.start_template(entry.variant, entry.device)
+        pace = state.long_rounds.applied(pace) if state.long_rounds else pace
         started = time.monotonic()
         taken = sampling.sample(attempts, pace, self._cpu, random.Random())
         self._sampling_s += time.monotonic() - started
+        if taken.get("head") and self._may_hide_rare_calls(pace):
+            started, terms = time.monotonic(), (pace, self._cpu, self._threshold())
+            self._found_rare = sampling.search_rare_calls(attempts, taken, *terms)
+            self._cost -= time.monotonic() - started  # later rounds will not have it
         for attempt in (attempt for attempt in attempts if self.first and attempt.side == "head"):
             attempt.amend(reference_time=attempt.call(messages.TimeReference()))
         for attempt, wait in [(a, a.send(messages.Finish(keeps))) for a in attempts]:

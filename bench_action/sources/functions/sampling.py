@@ -1,10 +1,12 @@
 """Takes the samples of a benchmark that its sides have set up and checked."""
 
+import functools
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bench_action.results.model import Measurement
+from bench_action.sources.functions import rare_calls
 from bench_action.sources.functions.attempt import Attempt
 from bench_action.sources.model import Task
 from bench_action.sources.turns import Pace, turns
@@ -56,3 +58,17 @@ def sample(
         else:
             taken[attempt.side] += [float(f"{mean * runs / pace.batch:.7g}") for mean in means]
     return taken
+
+
+def search_rare_calls(
+    attempts: Sequence[Attempt],
+    taken: Mapping[str, Sequence[float]],
+    pace: Pace,
+    cpu: int,
+    threshold: float,
+) -> rare_calls.LongRounds:
+    def more(attempt: Attempt, count: int) -> Sequence[float]:
+        return attempt.call(messages.Sample(count, pace.batch, False, cpu)) or ()
+
+    samplers = {attempt.side: functools.partial(more, attempt) for attempt in attempts}
+    return rare_calls.search(taken, samplers, pace.batch, threshold)

@@ -83,7 +83,7 @@ class Overrides(Table):
     was: Text | None = None
     """Its id before a rename. It is compared with that benchmark, and continues its history."""
     quarantine: Text | None = None
-    """Why it is parked. It runs and is reported, and cannot fail the gate."""
+    """Why it is in quarantine. It runs and is reported, and cannot fail the gate."""
     skip_checks: Words | None = None
     """Checks on other inputs that it is spared, as a failure names them."""
 
@@ -173,7 +173,7 @@ class Config(Table):
     drift: Drift | None = None
 
     @model_validator(mode="after")
-    def _refuse_twin_commands(self) -> "Config":
+    def _refuse_duplicate_commands(self) -> "Config":
         for id, count in Counter(command.id for command in self.command).items():
             if count > 1:
                 raise ValueError(f"{count} commands have the id '{id}'. Give each its own")
@@ -193,7 +193,7 @@ class Config(Table):
 
     @model_validator(mode="after")
     def _refuse_unclear_renames(self) -> "Config":
-        heirs: dict[str, str] = {}
+        new_ids: dict[str, str] = {}
         for new, old in self.renames.items():
             if new == old:
                 raise ValueError(f"[benchmarks.{new}] has its own id as `was`. Give the old one")
@@ -202,8 +202,8 @@ class Config(Table):
                     f"[benchmarks.{new}] was '{old}', and only one of the two has a `*`. Write "
                     "two ids, or two patterns with one `*` each"
                 )
-            if heirs.setdefault(old, new) != new:
-                raise ValueError(f"both '{heirs[old]}' and '{new}' have was = '{old}'. Keep one")
+            if new_ids.setdefault(old, new) != new:
+                raise ValueError(f"both '{new_ids[old]}' and '{new}' have was = '{old}'. Keep one")
         return self
 
     @model_validator(mode="after")

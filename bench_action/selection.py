@@ -50,7 +50,7 @@ class Selection:
         return f"{what} selects none of the suite's {len(suite):,} benchmarks.{hint}"
 
 
-def reaches_into(origin: str, pattern: str) -> bool:
+def names_a_part_of(origin: str, pattern: str) -> bool:
     """Whether a pattern names what comes from there: `parser/BM_*`, `*/small`, `gzip:memory`."""
     return any(matches(origin, pattern[: mark.start()]) for mark in re.finditer("[/:]", pattern))
 
@@ -58,12 +58,12 @@ def reaches_into(origin: str, pattern: str) -> bool:
 def _is_named(spec: Spec, pattern: str) -> bool:
     """By a former name too, or a rename would slip a benchmark past a filter."""
     names = {spec.id, spec.origin, *filter(None, (spec.was, spec.was_in))}
-    may_hold = isinstance(spec, Placeholder) and any(reaches_into(n, pattern) for n in names)
+    may_hold = isinstance(spec, Placeholder) and any(names_a_part_of(n, pattern) for n in names)
     return may_hold or any(matches(name, pattern) for name in names)
 
 
 def shard(ids: Iterable[str], costs: Mapping[str, float], index: int, count: int) -> set[str]:
-    """Shard `index`, from 1, of `count`. Each next dearest goes to the lightest shard."""
+    """Shard `index`, from 1, of `count`. Slowest first, each to the shard with the least work."""
     usual = statistics.median(costs.values()) if costs else 1.0
     loads = [(0.0, number) for number in range(1, count + 1)]
     own = set()

@@ -65,7 +65,7 @@ def gated(base: Results, head: Results, start: int, threshold: float = THRESHOLD
         for id, pair in comparison.pairs.items():
             if id not in found or not found[id].settled:
                 found[id] = timing.assess(comparison, pair).estimate
-    return [estimate.convicts for estimate in found.values()]
+    return [estimate.finds_regression for estimate in found.values()]
 
 
 def false_alarms(base: Results, head: Results, runs: int) -> int:

@@ -65,8 +65,10 @@ class Suite:
     def scatters(self) -> list[Scatter]:
         return [Scatter(np.concatenate(values)) for values in (self.medians, self.means)]
 
-    def convicts(self, index: int, factor: float = 1.0, threshold: float = THRESHOLD) -> bool:
-        return self.judged(index, factor, threshold).convicts
+    def finds_regression(
+        self, index: int, factor: float = 1.0, threshold: float = THRESHOLD
+    ) -> bool:
+        return self.judged(index, factor, threshold).finds_regression
 
     def judged(self, index: int, factor: float, threshold: float) -> Estimate:
         _, size, processes = self.medians.shape
@@ -75,17 +77,21 @@ class Suite:
         of_medians, of_means = self.scatters
         if not self.is_paired:
             typical = unpaired.compare(old, new, size, threshold, False, of_medians)
-            return tail.beside(typical, tail.apart(*means, size, threshold, False, of_means))
+            return tail.worse_of(
+                typical, tail.compare_unpaired(*means, size, threshold, False, of_means)
+            )
         rounds, stops = paired.Rounds.of(old[:, None], new[:, None]), [processes]
         if self.is_sequential:
             stops = [look.rounds for look in looks.schedule(size) if look.rounds <= processes]
         for count in stops:
             look = looks.latest(count, size, self.is_sequential)
             typical = paired.compare(rounds, look, threshold, False, of_medians)
-            mean = tail.in_rounds(*means[:, :count], look, threshold, False, of_means)
-            found = tail.beside(typical, mean)
-            # A budget may end the rounds at any look that can convict: here, at the worst.
-            if found.settled or (found.convicts and count >= looks.first_to_convict(size).rounds):
+            mean = tail.compare_paired(*means[:, :count], look, threshold, False, of_means)
+            found = tail.worse_of(typical, mean)
+            # A budget may end the rounds at any look that can decide: here, at the worst.
+            if found.settled or (
+                found.finds_regression and count >= looks.first_to_detect(size).rounds
+            ):
                 break
         return found
 
@@ -123,8 +129,8 @@ def simulate(
         suite = Suite.draw(seed, size, processes or MOST_ROUNDS, *kind)
         suite = replace(suite, is_sequential=not processes)
         judged = range(size) if judge_all or not processes else suite.suspects()
-        alarms += any(suite.convicts(index, threshold=threshold) for index in judged)
-        caught += suite.convicts(0, factor=4)
+        alarms += any(suite.finds_regression(index, threshold=threshold) for index in judged)
+        caught += suite.finds_regression(0, factor=4)
     return len(kinds), alarms, caught
 
 

@@ -78,5 +78,9 @@ def compare(
         measure_all=measure_all,
     )
     conclude(
-        judge(evidence, policy), format, output, verbosity, options.idle_name(policy, evidence)
+        judge(evidence, policy),
+        format,
+        output,
+        verbosity,
+        options.unmatched_acceptance(policy, evidence),
     )

@@ -57,7 +57,7 @@ def history(
     from bench_action.history.model import History
     from bench_action.patterns import matches
     from bench_action.report.history import render
-    from bench_action.results.renames import carried
+    from bench_action.results.renames import history_with_new_ids
     from bench_action.stats.steps import SMALLEST_STEP
 
     if output and output.exists() and Path(path).exists() and output.samefile(path):
@@ -66,7 +66,9 @@ def history(
     jobs = sources.read(path, Path.cwd())
     with contextlib.suppress(UserError):  # a broken config is no reason not to show the history
         was = settings.load(config).renames if (config := options.nearest_config()) else {}
-        jobs = {name: carried(runs, was, runs[-1].values) for name, runs in jobs.items()}
+        jobs = {
+            name: history_with_new_ids(runs, was, runs[-1].values) for name, runs in jobs.items()
+        }
     if device:
         jobs = _on_device(jobs, device, path)
     found = trends.timelines(

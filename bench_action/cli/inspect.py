@@ -31,7 +31,7 @@ def list_benchmarks(
     found = redacted.record(found)
     if broken := next((record for record in found if record.message), None):
         cause = safe.line(f"{broken.id}: cannot be loaded: {broken.message}")
-        raise UserError(f"{cause}. Mend it, then list again.\n{safe.block(broken.log or '')}")
+        raise UserError(f"{cause}. Fix it, then list again.\n{safe.block(broken.log or '')}")
     columns: dict[str, list[str]] = {
         "id": [b.id for b in found],
         "group": [b.group or "" for b in found],
@@ -50,7 +50,7 @@ def devices(
     format: options.OutputFormat = options.Format.TERMINAL,
     output: options.Output = None,
 ) -> None:
-    """Show where benchmarks can run, and what is amiss with this runner."""
+    """Show where benchmarks can run, and what is wrong with this runner."""
     from bench_action.cli.output import emit, screen
     from bench_action.processes.worker import Fault
     from bench_action.profiles.diagnosis import diagnose

@@ -133,13 +133,13 @@ def policy(threshold: float | None, accept: bool, accept_only: list[str] | None)
     return Policy(threshold=threshold, accept=accept and not allowances, accept_only=allowances)
 
 
-def idle_name(policy: "Policy", evidence: "Evidence") -> str | None:
-    """The complaint about an `--accept-only` that names nothing."""
-    from bench_action.policy.acceptance import idle
+def unmatched_acceptance(policy: "Policy", evidence: "Evidence") -> str | None:
+    """The error for an `--accept-only` that names nothing."""
+    from bench_action.policy.acceptance import unmatched
     from bench_action.results import redacted
 
     ids = redacted.evidence(evidence).acceptable_ids()
-    return next((f"--accept-only {text}" for text in idle(policy.accept_only, ids)), None)
+    return next((f"--accept-only {text}" for text in unmatched(policy.accept_only, ids)), None)
 
 
 def command_line() -> str:
@@ -161,5 +161,5 @@ def nearest_config() -> Path | None:
     here = Path.cwd()
     folders = [here, *here.parents]
     root = next((i for i, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    found = (Path(*[".."] * up, FILE_NAME) for up in range(root + 1))
+    found = (Path("../" * levels, FILE_NAME) for levels in range(root + 1))
     return next((path for path in found if path.is_file()), None)

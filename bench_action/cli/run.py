@@ -124,12 +124,12 @@ def run(
     report = judge(evidence, policy)
     if save_baseline:
         report.warnings += _save(evidence, policy, save_baseline)
-    conclude(report, format, output, verbosity, options.idle_name(policy, evidence))
+    conclude(report, format, output, verbosity, options.unmatched_acceptance(policy, evidence))
 
 
 def _save(evidence: "Evidence", policy: "Policy", place: Path) -> list[str]:
     """Returns a warning if the results are not fit to store."""
-    from bench_action.history.promotion import Unfit, promoted
+    from bench_action.history.promotion import NotStorable, promoted
     from bench_action.results import baseline, storage
     from bench_action.results.model import Results
 
@@ -137,7 +137,7 @@ def _save(evidence: "Evidence", policy: "Policy", place: Path) -> list[str]:
     old = [storage.load(Results, path)] if path.is_file() else []
     try:
         storage.save(promoted(evidence, policy, old, "Name another file, or give --accept."), path)
-    except Unfit as reason:
+    except NotStorable as reason:
         return [f"{path} was not written: {reason}"]
     print(f"Stored the baseline in {path}", file=sys.stderr)
     return []

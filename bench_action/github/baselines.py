@@ -16,7 +16,7 @@ from bench_action.github import artifacts, commits
 from bench_action.github.api import PAGE, Api, GitHubError, TransientError
 from bench_action.github.event import BRANCH_EVENTS
 from bench_action.github.model import Artifact, Run
-from bench_action.history.timeline import merged, moment
+from bench_action.history.timeline import created_utc, merged
 from bench_action.results import baseline, storage
 from bench_action.results.model import Results
 
@@ -58,7 +58,9 @@ class Found:
         if nearer is not results:
             own = baseline.entry(nearer)
             history = merged(nearer.history, baseline.timeline(results))
-            earlier = [e for e in history if (e.commit, moment(e)) != (own.commit, moment(own))]
+            earlier = [
+                e for e in history if (e.commit, created_utc(e)) != (own.commit, created_utc(own))
+            ]
             self.by_device[key] = nearer.but(history=earlier)
 
     def commits(self) -> set[str | None]:

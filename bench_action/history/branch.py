@@ -18,7 +18,7 @@ from typing import Literal
 from bench_action import files, limits
 from bench_action.errors import UserError
 from bench_action.git import Git
-from bench_action.history.timeline import merged, moment
+from bench_action.history.timeline import created_utc, merged
 from bench_action.results import storage
 from bench_action.results.model import FORMAT_VERSION, HistoryEntry, Model
 
@@ -47,7 +47,7 @@ class Record(Model):
         """Its path on the branch, and its content."""
         entry = self.entry
         data = self.model_dump_json(exclude_none=True).encode() + b"\n"
-        stem = f"{moment(entry):%Y%m%dT%H%M%SZ}-{hashlib.sha256(data).hexdigest()[:12]}"
+        stem = f"{created_utc(entry):%Y%m%dT%H%M%SZ}-{hashlib.sha256(data).hexdigest()[:12]}"
         return f"{_folder(self.name)}/{entry.hardware or 'unknown'}/{stem}.json", data
 
 

@@ -4,17 +4,19 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from bench_action.results.model import HistoryEntry
-from bench_action.results.renames import carried
+from bench_action.results.renames import history_with_new_ids
 
 
 def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
     """Oldest first. A run that is found twice counts once, and a run's shards become one entry."""
     entries: list[HistoryEntry] = []
     latest: dict[tuple[str | None, str | None], int] = {}
-    for entry in carried(sorted((entry for one in histories for entry in one), key=moment)):
+    for entry in history_with_new_ids(
+        sorted((entry for one in histories for entry in one), key=created_utc)
+    ):
         key = (entry.commit, entry.hardware)
         earlier = entries[latest[key]] if key in latest else None
-        is_same_run = earlier and (entry.commit or moment(entry) == moment(earlier))
+        is_same_run = earlier and (entry.commit or created_utc(entry) == created_utc(earlier))
         if earlier and is_same_run and entry.values.items() <= earlier.values.items():
             continue
         if earlier and entry.commit and earlier.values.keys().isdisjoint(entry.values):
@@ -25,7 +27,7 @@ def merged(*histories: Iterable[HistoryEntry]) -> list[HistoryEntry]:
     return entries
 
 
-def moment(entry: HistoryEntry) -> datetime:
+def created_utc(entry: HistoryEntry) -> datetime:
     return utc(entry.created)
 
 

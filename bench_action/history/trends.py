@@ -28,30 +28,32 @@ def timelines(
 ) -> list[Timeline]:
     """From each job's runs, oldest first. `smallest` is the least change that counts."""
     found = (
-        _timeline(name, lane, wanted, smallest)
+        _timeline(name, group, wanted, smallest)
         for name, entries in jobs.items()
-        for lane in _lanes(entries)
+        for group in _by_device(entries)
     )
     return [timeline for timeline in found if timeline.benchmarks]
 
 
-def _lanes(entries: Sequence[HistoryEntry]) -> list[list[HistoryEntry]]:
-    """Devices in use side by side get a lane each; one that replaces another continues its lane."""
+def _by_device(entries: Sequence[HistoryEntry]) -> list[list[HistoryEntry]]:
+    """A group for each device. One that replaces another continues that one's group."""
     keys = [entry.hardware for entry in entries]
     places: dict[str | None, list[int]] = defaultdict(list)
     for index, key in enumerate(keys):
         places[key].append(index)
-    lanes: list[list[int]] = []
+    groups: list[list[int]] = []
     for own in places.values():
         first = entries[own[0]]
         ended = [
-            lane for lane in lanes if lane[-1] < own[0] and _may_replace(first, entries[lane[-1]])
+            group
+            for group in groups
+            if group[-1] < own[0] and _may_replace(first, entries[group[-1]])
         ]
         if ended:
             max(ended, key=len).extend(own)
         else:
-            lanes.append(own)
-    return [[entries[index] for index in lane] for lane in sorted(lanes, key=len, reverse=True)]
+            groups.append(own)
+    return [[entries[index] for index in group] for group in sorted(groups, key=len, reverse=True)]
 
 
 def _may_replace(new: HistoryEntry, old: HistoryEntry) -> bool:
@@ -125,9 +127,9 @@ class _Series:
             for index in range(len(starts))
         ]
         is_short = len(values) < 2 * steps.SHORTEST_LEVEL
-        slides = not is_short and steps.slides(values)
-        # A sliding series has no level: only the runs at its very ends say how far it went.
-        ends = max(1, min(_END_RUNS, len(values) // (10 if slides or is_short else 2)))
+        has_trend = not is_short and steps.has_trend(values)
+        # A series with a trend has no level: only the runs at its very ends say how far it went.
+        ends = max(1, min(_END_RUNS, len(values) // (10 if has_trend or is_short else 2)))
         first, level = float(np.median(parts[0][:ends])), float(np.median(parts[-1][-ends:]))
         total = _ratio(first, level)
         noise = None
@@ -135,7 +137,7 @@ class _Series:
             spread = np.concatenate([p / middle for p, middle in zip(parts, levels, strict=True)])
             noise = float(np.median(np.abs(spread - 1)))
         direction: Direction = "too few runs" if is_short else "steady"
-        if (changes or slides) and not is_short and _counts(first, level, smallest):
+        if (changes or has_trend) and not is_short and _differ(first, level, smallest):
             direction = "worse" if (level < first) == self._higher else "better"
         note = self._note(level, noise, smallest)
         if direction in ("worse", "better") and not changes:
@@ -155,10 +157,10 @@ class _Series:
         )
 
     def _starts(self, hardware: Floats, smallest: float) -> list[int]:
-        """Each device has its own noise, so each is searched alone; a seam counts if it shows."""
-        seams = [int(index) + 1 for index in np.flatnonzero(np.diff(hardware))]
+        """Each device has its own noise, so each is searched alone; a new device may be a step."""
+        switches = [int(index) + 1 for index in np.flatnonzero(np.diff(hardware))]
         starts: list[int] = []
-        for start, end in itertools.pairwise([0, *seams, len(self._values)]):
+        for start, end in itertools.pairwise([0, *switches, len(self._values)]):
             points = [start + at for at in steps.change_points(self._values[start:end], smallest)]
             edges = [start, *points, end]
             for index in range(1, len(edges) - 1):
@@ -168,7 +170,7 @@ class _Series:
                     self._values[starts[-1] if starts else 0 : start],
                     self._values[start : edges[1]],
                 )
-                if _counts(float(np.median(old)), float(np.median(new)), smallest):
+                if _differ(float(np.median(old)), float(np.median(new)), smallest):
                     starts.append(start)
             starts += edges[1:-1]
         return starts
@@ -229,6 +231,6 @@ def _ratio(before: float, after: float) -> float | None:
     return after / before - 1 if is_comparable else None
 
 
-def _counts(before: float, after: float, smallest: float) -> bool:
+def _differ(before: float, after: float, smallest: float) -> bool:
     change = _ratio(*sorted((before, after)))
     return before != after and (change is None or change >= smallest)

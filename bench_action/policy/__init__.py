@@ -2,6 +2,15 @@
 
 from bench_action.policy.acceptance import Allowance
 from bench_action.policy.policy import FailOn, Pin, Policy
-from bench_action.policy.rules import Applied, Rules, gravest, mildest
+from bench_action.policy.rules import AppliedRule, Rules, least_severe, most_severe
 
-__all__ = ["Allowance", "Applied", "FailOn", "Pin", "Policy", "Rules", "gravest", "mildest"]
+__all__ = [
+    "Allowance",
+    "AppliedRule",
+    "FailOn",
+    "Pin",
+    "Policy",
+    "Rules",
+    "least_severe",
+    "most_severe",
+]

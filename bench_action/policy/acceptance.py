@@ -62,7 +62,7 @@ def limits(allowances: Sequence[Allowance], ids: Collection[str]) -> dict[str, f
     return inherited | found
 
 
-def idle(allowances: Sequence[Allowance], ids: Collection[str]) -> list[str]:
+def unmatched(allowances: Sequence[Allowance], ids: Collection[str]) -> list[str]:
     """A sentence for each that names nothing."""
     return [
         f"`{allowance}` names no benchmark here, and accepts nothing."

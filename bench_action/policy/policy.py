@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from bench_action.config import Config
 from bench_action.policy.acceptance import Allowance, limits
-from bench_action.policy.rules import Applied, Rules
+from bench_action.policy.rules import AppliedRule, Rules
 from bench_action.results.model import Fact, Measurement, Rule, Severity
 
 FailOn = Literal["critical", "warning", "never"]
@@ -25,7 +25,7 @@ class Pin(Fact):
 class Policy(Fact):
     head: Rules = Rules()
     base: Rules | None = None
-    """`None` where the base's config is not at hand, and a baseline's own rules stand in."""
+    """`None` where the base's config is not available, so a baseline's own rules apply."""
     pin: Pin | None = None
     device: str | None = None
     """The config's."""
@@ -49,15 +49,17 @@ class Policy(Fact):
     @classmethod
     def resolve(cls, base: Config | None, head: Config, flags: "Policy") -> "Policy":
         """`flags`, with the configs' rules. A change does not judge itself, unless accepted."""
-        ruling = head if flags.trusts_head else base or head
-        drift = ruling.drift or head.drift
-        trial: dict[str, Any] = {} if ruling.drift else {"severity": "warning", "is_on_trial": True}
-        pin = drift and Pin(**drift.model_dump() | trial)
+        deciding = head if flags.trusts_head else base or head
+        drift = deciding.drift or head.drift
+        only_head: dict[str, Any] = (
+            {} if deciding.drift else {"severity": "warning", "is_on_trial": True}
+        )
+        pin = drift and Pin(**drift.model_dump() | only_head)
         return flags.but(
             head=Rules.of(head),
             base=base and Rules.of(base),
             pin=pin,
-            device=ruling.device,
+            device=deciding.device,
             renames=(base.renames if base else {}) | head.renames,
         )
 
@@ -69,7 +71,7 @@ class Policy(Fact):
         """Whether the head's own tolerance checks this benchmark."""
         return self.trusts_head or limits(self.accept_only, [id]).get(id) == math.inf
 
-    def rule(self, base: Measurement | None, head: Measurement | None) -> Applied:
+    def rule(self, base: Measurement | None, head: Measurement | None) -> AppliedRule:
         if base is not None and (head is None or not (self.accept or base.lent)):
             rule = (self.base or _AS_STORED).rule(base)
         else:
@@ -85,7 +87,7 @@ class Policy(Fact):
             return self.head.skips(head)
         return (self.base or _AS_STORED).skips(base)
 
-    def overhead_rule(self, base: Measurement, head: Measurement) -> Applied:
+    def overhead_rule(self, base: Measurement, head: Measurement) -> AppliedRule:
         """`threshold` is meant for times on the device."""
         return (self if self.threshold is None else self.but(threshold=None)).rule(base, head)
 
@@ -100,11 +102,11 @@ class Policy(Fact):
     def gates(self, severity: Severity) -> bool:
         return severity == "critical" or severity == self.fail_on
 
-    def for_drift(self, today: Mapping[str, Applied]) -> "Policy":
+    def for_drift(self, today: Mapping[str, AppliedRule]) -> "Policy":
         """Today's rules judge the comparison with the pin, not those of a release years old."""
         tables = {id: Rule(threshold=r.threshold, severity=r.severity) for id, r in today.items()}
-        parked = {id: r.quarantine for id, r in today.items() if r.quarantine}
-        rules = Rules(tables=tables, quarantined=parked, was=self.renames)
+        reasons = {id: r.quarantine for id, r in today.items() if r.quarantine}
+        rules = Rules(tables=tables, quarantined=reasons, was=self.renames)
         own = self.pin and self.pin.threshold
         threshold = self.threshold if own is None else own
         return self.but(head=rules, base=rules, pin=None, threshold=threshold, is_for_drift=True)

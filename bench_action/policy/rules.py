@@ -19,18 +19,18 @@ from bench_action.results.model import (
 )
 from bench_action.results.renames import Renames
 
-_MILDEST_FIRST = ("info", "warning", "critical")
+_SEVERITIES = ("info", "warning", "critical")
 
 
-def mildest(*severities: Severity) -> Severity:
-    return min(severities, key=_MILDEST_FIRST.index)
+def least_severe(*severities: Severity) -> Severity:
+    return min(severities, key=_SEVERITIES.index)
 
 
-def gravest(*severities: Severity) -> Severity:
-    return max(severities, key=_MILDEST_FIRST.index)
+def most_severe(*severities: Severity) -> Severity:
+    return max(severities, key=_SEVERITIES.index)
 
 
-class Applied(NamedTuple):
+class AppliedRule(NamedTuple):
     """The rule that one benchmark is judged by."""
 
     threshold: float
@@ -57,7 +57,7 @@ class Rules(Fact):
     was: dict[str, str] = {}
     """Each renamed benchmark's old id."""
     as_stored: bool = False
-    """The config is not at hand, so a record keeps the rule that it was stored under."""
+    """The config is not available, so a record keeps the rule that it was stored under."""
 
     @classmethod
     def of(cls, config: Config) -> "Rules":
@@ -86,7 +86,7 @@ class Rules(Fact):
             as_stored=config is None or results.tool is None,
         )
 
-    def rule(self, record: Measurement) -> Applied:
+    def rule(self, record: Measurement) -> AppliedRule:
         """A table wins, then its origin's, then what it declares, then the config's default."""
         # A pattern that was written for benchmarks must not make their overheads gate.
         ending = record.id.rpartition(":")[2] if isinstance(record, OverheadRecord) else None
@@ -97,10 +97,10 @@ class Rules(Fact):
         elif command in self.origins:
             origin = [*self._tables(command), self.origins[command]]
         thresholds = (*(rule.threshold for rule in (*tables, *origin, own)), self.threshold)
-        # A metric that is only reported stays so, however grave its origin.
+        # A metric that is only reported stays so, whatever its origin's severity.
         inherited = [rule.severity for rule in origin if rule.severity][:1]
-        severity = mildest(own.severity or "critical", *inherited)
-        return Applied(
+        severity = least_severe(own.severity or "critical", *inherited)
+        return AppliedRule(
             next((value for value in thresholds if value is not None), DEFAULT_THRESHOLD),
             next((rule.severity for rule in tables if rule.severity), severity),
             any(rule.threshold is not None for rule in tables),
@@ -125,7 +125,7 @@ class Rules(Fact):
         return sorted({*stored, *(name for key in keys for name in self.skipped.get(key, ()))})
 
     def written_into(self, results: Results) -> Results:
-        """For storing: a baseline stands in for its commit's config too."""
+        """For storing: a baseline also holds the rules of its commit's config."""
         rules = ((record, self.rule(record)) for record in results.benchmarks)
         records = [
             record.but(

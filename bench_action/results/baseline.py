@@ -32,7 +32,7 @@ def choose(baselines: Sequence[Found], device: Device | None) -> Found | None:
 
 
 def same_hardware(one: Device | None, other: Device | None) -> bool:
-    """A file that names no device is taken at its word."""
+    """A file that names no device is taken to be from this one."""
     if one is None or other is None:
         return True
     if one.runtime is None or other.runtime is None:

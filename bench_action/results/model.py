@@ -588,6 +588,6 @@ class Evidence(Fact):
 
 
 class Pinned(Fact):
-    """The comparison with a pinned ref, which catches a slide of many small steps."""
+    """The comparison with a pinned ref, which catches a slowdown in many small steps."""
 
     evidence: Evidence

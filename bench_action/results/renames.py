@@ -35,7 +35,7 @@ class Renames:
                     yield place, new.replace("*", name[before:end], 1)
 
 
-def between(
+def new_ids(
     was: Mapping[str, str], before: Collection[str], now: Collection[str]
 ) -> dict[str, str]:
     """The new id for each old one. Only an id that is gone passes to one that has appeared.
@@ -52,11 +52,13 @@ def between(
     return found
 
 
-def applied(was: Mapping[str, str], records: Sequence[Record], now: Iterable[str]) -> list[Record]:
+def with_new_ids(
+    was: Mapping[str, str], records: Sequence[Record], now: Iterable[str]
+) -> list[Record]:
     """The base's records under the ids of the head, which has `now`."""
     if not was:
         return list(records)
-    names = between(was, dict.fromkeys(ids_of(records)), set(now))
+    names = new_ids(was, dict.fromkeys(ids_of(records)), set(now))
 
     def renamed(record: Record) -> Record:
         id, command = names.get(record.id, record.id), record.command
@@ -68,33 +70,33 @@ def applied(was: Mapping[str, str], records: Sequence[Record], now: Iterable[str
     return list(map(renamed, records))
 
 
-def followed(was: Mapping[str, str], base: Results, head: Results) -> Results:
+def base_with_new_ids(was: Mapping[str, str], base: Results, head: Results) -> Results:
     now = [*ids_of(head.benchmarks), *head.known_ids()] if was else []
-    return base.but(benchmarks=applied(was, base.benchmarks, now))
+    return base.but(benchmarks=with_new_ids(was, base.benchmarks, now))
 
 
 def ids_of(records: Iterable[Spec]) -> list[str]:
     return [id for record in records for id in (record.id, record.origin)]
 
 
-def carried(
+def history_with_new_ids(
     entries: Sequence[HistoryEntry], was: Mapping[str, str] | None = None, now: Iterable[str] = ()
 ) -> list[HistoryEntry]:
     """A history, oldest first, under the newest ids. `was` and `now` are of what follows it."""
     known, later, newest = dict(was or {}), set(now), dict[str, str]()
     found = []
     for entry in reversed(entries):
-        for old, new in between(known, entry.values, later).items():
+        for old, new in new_ids(known, entry.values, later).items():
             newest[old] = newest.get(new, new)
         names = {old: new for old, new in newest.items() if new not in entry.values}
-        found.append(_under(names, entry) if entry.values.keys() & names else entry)
+        found.append(_renamed(names, entry) if entry.values.keys() & names else entry)
         if entry.was:
             known |= entry.was
             later.update(entry.values)
     return found[::-1]
 
 
-def _under(names: Mapping[str, str], entry: HistoryEntry) -> HistoryEntry:
+def _renamed(names: Mapping[str, str], entry: HistoryEntry) -> HistoryEntry:
     parts: dict[str, Any] = {
         part: {names.get(id, id): value for id, value in getattr(entry, part).items()}
         for part in ("values", "work", "units")

@@ -33,7 +33,7 @@ def gather(
     flags = flags.but(renames=head.was | (config.renames if config else {}) | flags.renames)
     ids = list(dict.fromkeys(id for side in (head, base) if side for id in side.known_ids()))
     if base is not None:
-        records = renames.followed(flags.renames, base, head).benchmarks
+        records = renames.base_with_new_ids(flags.renames, base, head).benchmarks
         if base.tool and head.tool:
             records = alignment.with_ids_of(records, head.benchmarks)
         base = base.but(benchmarks=alignment.in_units_of(records, head.benchmarks))

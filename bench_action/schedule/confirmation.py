@@ -92,5 +92,5 @@ def _moved(comparison: Comparison, pair: Pair) -> bool:
         return False
     found = timing.assess(comparison, pair)
     return not isinstance(found, str) and (
-        found.estimate.convicts or found.estimate.decision == "improved"
+        found.estimate.finds_regression or found.estimate.decision == "improved"
     )

@@ -26,7 +26,7 @@ def of(
     found = baseline.choose(goal.baselines, device) if device and name == "main" else None
     base_name = goal.pin_name if name == "drift" else request.against
     if found and not base:
-        base, base_name = renames.followed(policy.renames, found[1], head), found[0].name
+        base, base_name = renames.base_with_new_ids(policy.renames, found[1], head), found[0].name
     if all(history.standing for history in histories.values() if runnable(history.placed)):
         others = base.benchmarks if base else []
         lineup = lineup.with_reported(goal, head.benchmarks, others, is_strict=name == "main")

@@ -71,7 +71,7 @@ def choose(
     request, specs = goal.request, [offer.spec for offer in head]
     base = [
         *base,
-        *renames.applied(goal.policy.renames, _offered_by(stored), (s.id for s in specs)),
+        *renames.with_new_ids(goal.policy.renames, _offered_by(stored), (s.id for s in specs)),
     ]
     unloaded = {offer.spec.id for offer in head if offer.is_unloaded_file}
     on_head = unloaded | {spec.id for spec in specs if request.selection.takes(spec)}
@@ -142,4 +142,4 @@ def _named_within(config: Config, origins: Collection[str]) -> list[str]:
         return []
     named = [name.target for text in verify.texts(Rules.of(config)) for name in parse(*text).names]
     targets = (*named, *config.benchmarks)
-    return [t for t in targets if any(selection.reaches_into(origin, t) for origin in origins)]
+    return [t for t in targets if any(selection.names_a_part_of(origin, t) for origin in origins)]

@@ -52,7 +52,7 @@ class Terms:
     @property
     def obligatory(self) -> int:
         """Up to here time is no object, so that no slowdown passes for want of rounds."""
-        return looks.first_to_convict(self.family).rounds if self.is_sequential else self.looks[-1]
+        return looks.first_to_detect(self.family).rounds if self.is_sequential else self.looks[-1]
 
 
 def undecided(

@@ -56,7 +56,7 @@ class View:
             found = self._placers[name][role].offers()
             if role == "base" and self.goal.policy.renames:
                 specs = [offer.spec for offer in found.values()]
-                specs = renames.applied(
+                specs = renames.with_new_ids(
                     self.goal.policy.renames, specs, self.offers("main", "head")
                 )
                 found = {

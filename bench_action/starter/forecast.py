@@ -40,8 +40,8 @@ class Forecast:
         return cls(_SIDES * trial.start * trial.scripts, _SIDES * each, count)
 
     def seconds(self, shards: int = 1) -> tuple[float, float]:
-        """If all are cleared at the first look; if all need the rounds that can convict."""
-        most = looks.first_to_convict(self.benchmarks).rounds
+        """If all are cleared at the first look; if all need the rounds that can find a change."""
+        most = looks.first_to_detect(self.benchmarks).rounds
         each = self.round / min(shards, self.benchmarks)
         return self.start + looks.FIRST_LOOK * each, self.start + most * each
 

@@ -16,11 +16,11 @@ _LOG_LINES = 6
 
 
 def of_trial(trial: Trial) -> Iterator[str]:
-    idle = [record for record in trial.tried if record.status == "unavailable"]
+    unavailable = [r for r in trial.tried if r.status == "unavailable"]
     if trial.has_failed:
         yield "The trial failed, so the gate would too:"
         yield from (f"  {line}" for line in (trial.error or "").splitlines())
-        faults = trial.broken or idle
+        faults = trial.broken or unavailable
         for record in faults[:_MOST_FAULTS]:
             yield f"  {record.id}: {record.message or record.status}"
         if len(faults) > _MOST_FAULTS:
@@ -33,8 +33,8 @@ def of_trial(trial: Trial) -> Iterator[str]:
         return
     if trial.script:
         yield f"Of {trial.scripts} scripts, only {trial.script} was tried."
-    ran, count = len(trial.tried) - len(idle), plural(len(trial.records), "benchmark")
-    skipped = f", and skipped {len(idle):,}: {idle[0].message}" if idle else ""
+    ran, count = len(trial.tried) - len(unavailable), plural(len(trial.records), "benchmark")
+    skipped = f", and skipped {len(unavailable):,}: {unavailable[0].message}" if unavailable else ""
     if trial.stopped_at:
         yield f"The trial was stopped after {LIMIT_S} s ({trial.stopped_at})."
     yield f"The trial ran {ran:,} of {count}{skipped}."

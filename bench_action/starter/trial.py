@@ -10,6 +10,7 @@ from pathlib import Path
 from bench_action import paths
 from bench_action.errors import UserError
 from bench_action.policy import Policy
+from bench_action.results import redacted
 from bench_action.results.model import Evidence, Measurement
 from bench_action.run.loop import gather
 from bench_action.run.observer import Observer
@@ -18,7 +19,7 @@ from bench_action.variants.project import Address
 
 LIMIT_S = 90
 
-_SECOND_ROUND_UNTIL = 1 / 3  # of the limit. Later rounds are the cheaper, and a verdict has many.
+_SECOND_ROUND_UNTIL = 1 / 3  # of the limit. Later rounds are quicker, and a verdict has many.
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Trial:
     start: float = 0.0
     """To set up, to build, and to find the benchmarks."""
     script: str | None = None
-    """Where one stood for all, from the repository's root."""
+    """The one script that was tried for all, from the repository's root."""
     scripts: int = 1
     error: str | None = None
     stopped_at: str | None = None
@@ -49,15 +50,15 @@ class Trial:
 
     @property
     def has_failed(self) -> bool:
-        is_idle = self.tried and not self.stopped_at and not any(r.is_sound for r in self.tried)
-        return bool(self.error or self.broken or is_idle)
+        ran_nothing = self.tried and not self.stopped_at and not any(r.is_sound for r in self.tried)
+        return bool(self.error or self.broken or ran_nothing)
 
 
 class _TimeIsUp(KeyboardInterrupt):
-    """A run knows how to clean up after an interruption."""
+    """A run cleans up after an interruption."""
 
 
-class _Watch(Observer):
+class _TrialTimer(Observer):
     def __init__(self, trial: Trial, shown: Observer, limit: float) -> None:
         self._trial, self._shown, self._limit = trial, shown, limit
         self._began = self._last = time.monotonic()
@@ -83,9 +84,10 @@ class _Watch(Observer):
 
 def run(folder: Path, shown: Observer, limit: float = LIMIT_S) -> Trial:
     trial = Trial()
-    watch = _Watch(trial, shown, limit)
+    timer = _TrialTimer(trial, shown, limit)
 
     def keep(evidence: Evidence, policy: Policy) -> None:
+        evidence = redacted.evidence(evidence)
         ran = evidence.head.by_id()
         unrun = (Measurement(id=id) for id in evidence.unfinished or () if id not in ran)
         trial.records = [*ran.values(), *unrun]
@@ -95,9 +97,9 @@ def run(folder: Path, shown: Observer, limit: float = LIMIT_S) -> Trial:
             folder, _sampled(folder, trial), rounds=2, examines=False, drift=False, in_copy=True
         )
         with _at_most(limit):
-            keep(*gather(request, watch, on_stop=keep))
+            keep(*gather(request, timer, on_stop=keep))
     except _TimeIsUp:
-        trial.stopped_at = watch.doing or None
+        trial.stopped_at = timer.doing or None
     except UserError as error:
         trial.error = str(error)
     return trial

@@ -9,7 +9,7 @@ import numpy as np
 
 from bench_action.stats.estimate import SUITE_ERROR_RATE
 
-CAUTIOUS = {"cpu": 0.60, "gpu": 0.15, "accelerator": 0.60, "simulator": 0.60}
+DEFAULTS = {"cpu": 0.60, "gpu": 0.15, "accelerator": 0.60, "simulator": 0.60}
 """The band for each kind of device while there is too little history."""
 
 WIDEST = 0.90
@@ -43,8 +43,8 @@ def from_history(values: Sequence[float], work: Sequence[str | None], family: in
     if freedom < FEWEST_RUNS - 1:
         return None
     variance = sum(float(((part - part.mean()) ** 2).sum()) for part in stretches) / freedom
-    reach = _student(freedom, SUITE_ERROR_RATE / max(family, 1)) * math.sqrt(2 * variance)
-    return min(WIDEST, math.expm1(min(reach, 1.0)))
+    margin = _student(freedom, SUITE_ERROR_RATE / max(family, 1)) * math.sqrt(2 * variance)
+    return min(WIDEST, math.expm1(min(margin, 1.0)))
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ SUITE_ERROR_RATE = 0.01
 """The chance that timing fails a run of unchanged code. A suite's comparisons share it equally.
 
 A comparison's part is its *significance*. The exact test is two-sided at that level, and only a
-slowdown fails, so it risks half. The other half pays for the two rules below. Rounds that go on
+slowdown fails, so it uses half. The other half goes to the two rules below. Rounds that go on
 until they decide divide it otherwise: see `looks`.
 """
 SCATTER_SHARE = 1 / 4
@@ -42,7 +42,7 @@ class Estimate:
     statistic: Literal["median", "mean"] = "median"
 
     @property
-    def convicts(self) -> bool:
+    def finds_regression(self) -> bool:
         return self.decision == "regressed" or self.surely_slower
 
 
@@ -77,5 +77,5 @@ def decide(
     if direction < 0 and gain > threshold:
         return "improved", True
     if not surely_under or (ends[1] < 0 and gain > threshold):
-        return "inconclusive", False  # a likely improvement deserves the rounds to confirm it
+        return "inconclusive", False  # a likely improvement gets more rounds to confirm it
     return "inconclusive" if exceeds(gain, 2 * threshold) else "unchanged", True

@@ -32,15 +32,15 @@ def signed_rank_interval(values: Floats, error_rate: float) -> tuple[float, floa
     return float(averages[beyond]), float(averages[-1 - beyond])
 
 
-def stretched_range(values: Floats, error_rate: float) -> tuple[float, float]:
+def interval_from_range(values: Floats, error_rate: float) -> tuple[float, float]:
     """An interval for the centre of values that are too few for ranks to give one.
 
     It asks that noise is symmetric and has one peak. Of such noise the uniform is the worst: the
     centre lies more than k ranges beyond n of its values with chance 2**-n / (1 + k)**(n - 1).
     """
     count, low, high = len(values), float(values.min()), float(values.max())
-    reach = (high - low) * max(0.0, (2 / 2**count / error_rate) ** (1 / (count - 1)) - 1)
-    return low - reach, high + reach
+    margin = (high - low) * max(0.0, (2 / 2**count / error_rate) ** (1 / (count - 1)) - 1)
+    return low - margin, high + margin
 
 
 def walsh_averages(values: Floats) -> Floats:

@@ -21,7 +21,7 @@ _LEAST_GROWTH = 1.2
 
 # Rounds that go on until they decide have little need of the test for few processes.
 _EXACT_SHARE = 3 / 4
-_MOST_AT_FIRST = 0.54  # of the exact test's share, for the first look that can convict
+_MOST_AT_FIRST = 0.54  # of the exact test's share, for the first look that can find a change
 _SHARE = 0.3  # of what is left, for each later one
 
 # Intervals of successive looks mostly miss together, so their errors may sum to more than the
@@ -39,7 +39,7 @@ class Look:
     reserve: float
     """The significance that the mean and the test for few processes take their shares of."""
     interval_error: float
-    may_stretch: bool = False
+    may_use_range: bool = False
     """Whether rounds that are too few for an interval by ranks get one from their range."""
 
     @property
@@ -61,14 +61,14 @@ def rounds_to_reach(significance: float) -> int:
 
 @lru_cache(maxsize=64)
 def schedule(family: int) -> tuple[Look, ...]:
-    """Looks that can only clear a benchmark, and then those that can also convict it."""
+    """Looks that can only clear a benchmark, and then those that can also find a change."""
     part = SUITE_ERROR_RATE / max(family, 1)
     exact, reserve = 2 * _EXACT_SHARE * part, 2 * (1 - _EXACT_SHARE) * part
     looks, rounds, earliest = [], FIRST_LOOK, rounds_to_reach(exact * _MOST_AT_FIRST)
     while rounds * _LEAST_GROWTH <= earliest:
         looks.append(_planned(rounds, 0.0, 0.0))
         rounds = round(rounds * _GROWTH)
-    # Only rounds that all agree can convict at the earliest, so it spends just what they need.
+    # Only rounds that all agree are significant this early, so it spends just what they need.
     rounds, significance = earliest, 2 / 2**earliest
     while rounds <= limits.ROUNDS:
         looks.append(_planned(rounds, significance, reserve * _SHARE))
@@ -77,7 +77,7 @@ def schedule(family: int) -> tuple[Look, ...]:
     return tuple(looks)
 
 
-def first_to_convict(family: int) -> Look:
+def first_to_detect(family: int) -> Look:
     return next(look for look in schedule(family) if look.significance)
 
 
@@ -88,12 +88,12 @@ def latest(rounds: int, family: int, sequential: bool) -> Look:
     """
     if not sequential:
         return single(rounds, family)
-    convicting = [look for look in schedule(family) if look.significance]
-    due = next((look for look in convicting if look.rounds >= rounds), convicting[-1])
+    testing = [look for look in schedule(family) if look.significance]
+    due = next((look for look in testing if look.rounds >= rounds), testing[-1])
     look = _planned(min(rounds, due.rounds), due.significance, due.reserve)
-    return look if rounds >= FIRST_LOOK else replace(look, interval_error=0.0, may_stretch=False)
+    return look if rounds >= FIRST_LOOK else replace(look, interval_error=0.0, may_use_range=False)
 
 
 def _planned(rounds: int, significance: float, reserve: float) -> Look:
     error = _INTERVAL_ERROR / max(1, rounds / _INTERVALS_WIDEN_FROM) ** _WIDENING
-    return Look(rounds, significance, reserve, error, may_stretch=True)
+    return Look(rounds, significance, reserve, error, may_use_range=True)

@@ -11,7 +11,7 @@ from bench_action.stats import exact
 from bench_action.stats.estimate import Estimate, decide
 from bench_action.stats.exact import Floats
 from bench_action.stats.looks import Look, rounds_to_reach
-from bench_action.stats.scatter import Scatter, reconsidered
+from bench_action.stats.scatter import Scatter, with_scatter_test
 
 _MOST_FOR_SHIFT = 100  # a round's shift compares every pair of samples, so long rounds are thinned
 _MOST_AT_ONCE = 40
@@ -47,13 +47,13 @@ def compare(
 ) -> Estimate:
     """Judge the first `look.rounds` rounds against a threshold, given as a fraction.
 
-    Without the suite's `scatter`, only the exact test can convict.
+    Without the suite's `scatter`, only the exact test can find a regression.
     """
     effects, shifts = rounds.effects[: look.rounds], rounds.shifts[: look.rounds]
     change = math.expm1(exact.middle(exact.walsh_averages(shifts)))
     ends = exact.signed_rank_interval(shifts, look.interval_error)
-    if ends is None and look.may_stretch:
-        ends = exact.stretched_range(shifts, look.interval_error)
+    if ends is None and look.may_use_range:
+        ends = exact.interval_from_range(shifts, look.interval_error)
     interval = ends and (math.expm1(ends[0]), math.expm1(ends[1]))
     p_value = exact.sign_flip_p(effects)
     direction = int(np.sign(effects.sum())) if p_value <= look.significance else 0
@@ -67,7 +67,7 @@ def compare(
     if scatter is None:
         return estimate
     by_scatter = partial(scatter.paired_p, -shifts if higher_is_better else shifts)
-    return reconsidered(estimate, by_scatter, look.reserve, threshold, higher_is_better)
+    return with_scatter_test(estimate, by_scatter, look.reserve, threshold, higher_is_better)
 
 
 def _round(base: Floats, head: Floats) -> tuple[float, float]:

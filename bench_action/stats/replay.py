@@ -1,4 +1,4 @@
-"""Judges recorded rounds as the gate would have, with a known slowdown planted in them."""
+"""Judges recorded rounds as the gate would have, with a known slowdown added to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,10 +55,10 @@ class Noise:
     def caught(self, slowdown: float, threshold: float) -> float:
         """The share of runs that would fail for this slowdown."""
         found = (sequential(r, self.family, threshold)[0] for r in self._replays(slowdown))
-        return sum(estimate.convicts for estimate in found) / _REPLAYS
+        return sum(estimate.finds_regression for estimate in found) / _REPLAYS
 
     def _replays(self, slowdown: float) -> list[paired.Rounds]:
-        """Stretches of consecutive rounds. The sides are alike, so either may play the head."""
+        """Stretches of consecutive rounds. The sides are alike, so either may be the head."""
         ways = [
             paired.Rounds.of(one, [[sample * (1 + slowdown) for sample in run] for run in other])
             for one, other in ((self.base, self.head), (self.head, self.base))

@@ -33,14 +33,14 @@ _MOST_VALUES = 50
 _OFFSETS: Floats = np.linspace(-3 * _WIDEST, 3 * _WIDEST, round(6 * _WIDEST / _STEP) + 1)
 
 
-def reconsidered(
+def with_scatter_test(
     estimate: Estimate,
     p_value: Callable[[], float],
     significance: float,
     threshold: float,
     higher_is_better: bool,
 ) -> Estimate:
-    """Convict what the exact test left open, if it is large and noise does not explain it."""
+    """Decides what the exact test left open, if it is large and noise does not explain it."""
     if estimate.decision != "inconclusive" or estimate.change is None:
         return estimate
     is_gross = not exceeds(max(DOUBLING, threshold), slowdown(estimate.change, higher_is_better))

@@ -18,7 +18,7 @@ SMALLEST_STEP = 0.01
 _PENALTY = 4.0  # times log(n), in variances: twice BIC's, as timings have heavy tails
 _OUTLIER = 3.0  # standard deviations
 _MAD = 1.4826  # standard deviations of a normal distribution
-_MOST_WANDER = 3.5  # times the noise; beyond that it is a staircase, not a machine's moods
+_MOST_SLOW_NOISE = 3.5  # times the noise; beyond that it is a series of real steps
 
 
 def change_points(values: Sequence[float] | Floats, smallest: float = SMALLEST_STEP) -> list[int]:
@@ -30,14 +30,16 @@ def change_points(values: Sequence[float] | Floats, smallest: float = SMALLEST_S
     series = np.log(series) if is_ratio else series / np.abs(series).max()
     noise = max(_noise(series), 1e-3 * float(np.ptp(series)), 1e-12)
     series = _without_outliers(series, noise)
-    scaled = (series - series.mean()) / min(max(_wander(series), noise), _MOST_WANDER * noise)
+    scaled = (series - series.mean()) / min(
+        max(_slow_noise(series), noise), _MOST_SLOW_NOISE * noise
+    )
     # An estimate of noise from few values is itself noisy.
     penalty = _PENALTY * math.log(len(series)) * (1 + 24 / len(series))
     points = _splits(scaled, penalty)
     return _larger_than(series, points, math.log1p(smallest)) if is_ratio else points
 
 
-def slides(values: Floats) -> bool:
+def has_trend(values: Floats) -> bool:
     """It climbs or falls throughout, by Spearman's test at three standard errors."""
     _, places, repeats = np.unique(values, return_inverse=True, return_counts=True)
     if len(repeats) < SHORTEST_LEVEL:
@@ -48,14 +50,14 @@ def slides(values: Floats) -> bool:
 
 
 def _noise(series: Floats) -> float:
-    """A standard deviation from the moves between neighbours, which a few steps do not sway."""
+    """A standard deviation from the moves between neighbours, which a few steps do not affect."""
     moves = np.sort(np.abs(np.diff(series)))
-    # Coarsely rounded values mostly repeat, and the median alone would call any flicker a step.
+    # Coarsely rounded values mostly repeat, and the median alone would call any other value a step.
     usual = float(np.minimum(moves, moves[int(0.9 * (len(moves) - 1))]).mean())
     return max(_MAD * float(moves[(len(moves) - 1) // 2]), usual) / math.sqrt(2)
 
 
-def _wander(series: Floats) -> float:
+def _slow_noise(series: Floats) -> float:
     """A machine stays slow for several runs at a time, so means move more than values suggest."""
     size = min(16, len(series) // 10)
     if size < 2:

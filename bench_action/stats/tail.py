@@ -11,13 +11,13 @@ from bench_action.stats import exact, unpaired
 from bench_action.stats.estimate import DOUBLING, MEAN_SHARE, Estimate, exceeds, slowdown
 from bench_action.stats.exact import Floats
 from bench_action.stats.looks import Look
-from bench_action.stats.scatter import Scatter, reconsidered
+from bench_action.stats.scatter import Scatter, with_scatter_test
 from bench_action.units import format_change
 
 # Two-sided p-values at which a slower mean is worth more rounds. Rare slow calls miss most rounds,
 # so for a mean that has doubled, it is enough that two rounds show it.
-_SUSPECT = 0.05
-_SUSPECT_IF_GROSS = 0.5
+_MORE_ROUNDS_BELOW = 0.05
+_MORE_ROUNDS_BELOW_IF_GROSS = 0.5
 _SHORTEST_STRETCH = 10
 _MOST_STRETCHES = 10
 
@@ -36,19 +36,19 @@ def means(runs: Sequence[Sequence[float]], higher_is_better: bool) -> Floats:
     return np.array([np.mean(np.asarray(run, np.float64) ** power) for run in runs]) ** power
 
 
-def beside(typical: Estimate, mean: Estimate | None) -> Estimate:
-    """The estimate that speaks for a benchmark: the graver one, or else the typical time's."""
+def worse_of(typical: Estimate, mean: Estimate | None) -> Estimate:
+    """The estimate that is reported: the worse one, or else the typical time's."""
     if mean is None:
         return typical
     old, new = sorted(1 + (estimate.change or 0) for estimate in (typical, mean))
-    # The typical time has an interval, so it tells the same story better.
-    if (_gravity(mean), new > (1 + DOUBLING) * old) < (_gravity(typical), True):
-        return replace(typical, settled=typical.settled and typical.convicts)
+    # The typical time has an interval, so it is the better of two that agree.
+    if (_rank(mean), new > (1 + DOUBLING) * old) < (_rank(typical), True):
+        return replace(typical, settled=typical.settled and typical.finds_regression)
     note = f"judged by the mean; the typical sample is {format_change(typical.change or 0)}"
     return replace(mean, note="; ".join(filter(None, (note, mean.note))))
 
 
-def in_rounds(
+def compare_paired(
     base: Floats,
     head: Floats,
     look: Look,
@@ -56,7 +56,7 @@ def in_rounds(
     higher_is_better: bool,
     scatter: Scatter,
 ) -> Estimate | None:
-    """From each round's means; `None` where they give no cause for concern.
+    """From each round's means; `None` where they show no slowdown.
 
     One stall can move a mean by any amount, so it is not enough that the mean has surely changed:
     the test asks whether it is beyond the threshold.
@@ -67,17 +67,17 @@ def in_rounds(
     shifts = np.log(base / head if higher_is_better else head / base)
     excesses = shifts - math.log1p(threshold)
     p_value = exact.sign_flip_p(excesses) if excesses.sum() > 0 else 1.0
-    if p_value > (_SUSPECT_IF_GROSS if worse >= DOUBLING else _SUSPECT):
+    if p_value > (_MORE_ROUNDS_BELOW_IF_GROSS if worse >= DOUBLING else _MORE_ROUNDS_BELOW):
         return None
     significance = look.reserve * MEAN_SHARE
     found = Estimate("inconclusive", change, None, p_value, settled=False, statistic="mean")
     if p_value <= significance:
         return replace(found, decision="regressed", settled=True)
     by_scatter = partial(scatter.paired_p, shifts)
-    return reconsidered(found, by_scatter, significance, threshold, higher_is_better)
+    return with_scatter_test(found, by_scatter, significance, threshold, higher_is_better)
 
 
-def apart(
+def compare_unpaired(
     base: Floats,
     head: Floats,
     family: int,
@@ -99,8 +99,8 @@ def apart(
     return replace(found, statistic="mean") if is_slower else None
 
 
-def _gravity(estimate: Estimate) -> int:
-    return 2 if estimate.convicts else int(estimate.decision == "inconclusive")
+def _rank(estimate: Estimate) -> int:
+    return 2 if estimate.finds_regression else int(estimate.decision == "inconclusive")
 
 
 def _change(base: Floats, head: Floats, higher_is_better: bool) -> float:

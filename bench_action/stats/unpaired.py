@@ -19,7 +19,7 @@ from bench_action.stats.estimate import (
     slowdown,
 )
 from bench_action.stats.exact import Floats
-from bench_action.stats.scatter import Scatter, reconsidered
+from bench_action.stats.scatter import Scatter, with_scatter_test
 
 _FEWEST_PROCESSES = 8
 _MOST_FOR_EXACT = 50
@@ -50,7 +50,7 @@ def compare(
 ) -> Estimate:
     """Judge positive, independent values against a threshold, given as a fraction.
 
-    Without the suite's `scatter`, only the exact test can convict.
+    Without the suite's `scatter`, only the exact test can find a regression.
     """
     old, new = np.sort(base), np.sort(head)
     change = exact.middle(new) / exact.middle(old) - 1
@@ -66,7 +66,7 @@ def compare(
     if scatter is None:
         return estimate
     by_scatter = partial(scatter.unpaired_p, *((head, base) if higher_is_better else (base, head)))
-    return reconsidered(estimate, by_scatter, significance, threshold, higher_is_better)
+    return with_scatter_test(estimate, by_scatter, significance, threshold, higher_is_better)
 
 
 def by_ratio(base: float, head: float, band: float, higher_is_better: bool = False) -> Estimate:

@@ -118,7 +118,7 @@ class Lender:
         folder = own.folder if self._has_config else beside
         known = {command.id for command in old.command}
         now = [command.id for command in new.command]
-        known.update(renames.between(old.renames | new.renames, known, now).values())
+        known.update(renames.new_ids(old.renames | new.renames, known, now).values())
         commands = [c for c in new.command if c.id not in known and folder == beside]
         config = (old if self._has_own else new).model_copy(
             update={

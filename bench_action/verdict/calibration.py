@@ -62,9 +62,9 @@ def calibration(
     if not ids:
         raise UserError("no benchmark could be compared with itself. See `bench-action run`.")
     family = unchanged[0].family or len(ids)
-    # What a run affords is what the longest one took, and at least the look that can convict.
+    # What a run affords is what the longest one took, and at least the look that can decide.
     longest = max(row.rounds for rows in compared for row in rows)
-    most = max(longest, looks.first_to_convict(family).rounds)
+    most = max(longest, looks.first_to_detect(family).rounds)
     slowed_rows = {row.id: row for row in judge(slowed, policy).benchmarks}
     thresholds = {row.id: row.threshold for row in compared[0]}
     extra = {id: head.batch / base.batch - 1 for id, [(base, head)] in _pairs([slowed]).items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from bench_action.patterns import without_metric
-from bench_action.policy import Rules, gravest
+from bench_action.policy import Rules, most_severe
 from bench_action.results.model import Measurement, Severity, Tolerance
 from bench_action.verdict.checks import Weighed, replay_command
 from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
@@ -34,7 +34,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             how = f". Replay it: `{replay}`" if replay else ""
             escapes.append((check.beside(gains.get(id)) + how, True))
         for text, is_its_doing in escapes:
-            severity = gravest(old.rule(base).severity, named.get(id, "info"))
+            severity = most_severe(old.rule(base).severity, named.get(id, "info"))
             objection = _objection(comparison, id, severity) if is_its_doing else None
             yield PolicyChange(subject=id, text=text, objection=objection)
         if added := _newly_skipped(old, policy.head, base, head):

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench_action.policy import Applied, Policy, Rules, acceptance
+from bench_action.policy import AppliedRule, Policy, Rules, acceptance
 from bench_action.recipes.recipe import is_waived
 from bench_action.results import overheads
 from bench_action.results.baseline import same_hardware
 from bench_action.results.model import Evidence, HistoryEntry, Measurement, Method
-from bench_action.results.renames import carried
+from bench_action.results.renames import history_with_new_ids
 from bench_action.results.summary import Samples
 from bench_action.stats import band, tail
 from bench_action.stats.exact import Floats
@@ -28,7 +28,7 @@ class Pair:
     obstacle: str | None
     """Why the two cannot be compared, where both exist."""
     identical: bool
-    rule: Applied
+    rule: AppliedRule
     checks: Sequence[Weighed] = ()
     """The head's further checks, each weighed against the base's."""
 
@@ -126,7 +126,9 @@ class Comparison:
         own = [entry for entry in recent if same_hardware(entry.device, device)]
         # The head's word alone must not lend a benchmark the wide band of another.
         was = self.base_rules.was if self.base_rules else {}
-        return carried(own, was | {new: old for old, new in self.renamed.items()}, self.head)
+        return history_with_new_ids(
+            own, was | {new: old for old, new in self.renamed.items()}, self.head
+        )
 
     @cached_property
     def machine_change(self) -> float:
@@ -150,7 +152,7 @@ class Comparison:
         learned = self.learned_band(id)
         if id in self.head and self.head[id].is_count:
             return min(band.WIDEST, learned or 0.0)
-        width = learned if learned is not None else band.CAUTIOUS[device.kind] if device else 0.0
+        width = learned if learned is not None else band.DEFAULTS[device.kind] if device else 0.0
         return min(band.WIDEST, (1 + width) * (1 + max(0.0, self.machine_change)) - 1)
 
     def _with_overheads(self) -> Iterator[tuple[overheads.Name, Pair]]:

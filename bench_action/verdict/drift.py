@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bench_action.policy import Pin, mildest
+from bench_action.policy import Pin, least_severe
 from bench_action.units import some_of
 from bench_action.verdict import rows
 from bench_action.verdict.comparison import Comparison, same_work
@@ -51,7 +51,7 @@ def judge_drift(today: Comparison, own: Sequence[Row]) -> tuple[Drift | None, li
 def _with_pin_severity(pin: Pin, row: Row, waiver: str | None, allowed: bool) -> Row:
     if row.objection is None:
         return row
-    severity = mildest(row.objection.severity, "info" if pin.is_on_trial else pin.severity)
+    severity = least_severe(row.objection.severity, "info" if pin.is_on_trial else pin.severity)
     if waiver and severity != "info":
         note = f"not gating: this change {waiver}"
         return row.model_copy(update={"objection": None, "note": note})

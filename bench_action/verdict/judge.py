@@ -39,8 +39,8 @@ def judge(
     warnings = [*evidence.warnings, *head.warnings, *caveats(whole, found), *gaps]
     warnings += (text for view in views or [whole] for text in check_warnings(view))
     warnings += shards.caveats(parts)
-    idle = acceptance.idle(policy.accept_only, evidence.acceptable_ids())
-    warnings = [*idle, *quarantines(found), *warnings]
+    unmatched = acceptance.unmatched(policy.accept_only, evidence.acceptable_ids())
+    warnings = [*unmatched, *quarantines(found), *warnings]
     allowed = {row.id for row in found if row.is_within(whole.limits.get(row.id))}
     undecided = Report(
         verdict="pass",

@@ -76,7 +76,7 @@ def _with_zero(
         return found
     change, note = (None, "it was 0") if is_rising else (-1.0, None)
     estimate = replace(found.estimate, change=change, interval=None, note=note)
-    # The ratio is made up, so its size must not convict a count that flickers between 0 and 1.
+    # The ratio is made up, so its size must not fail a count that flickers between 0 and 1.
     old, new = (side.independent for side in pair.samples)
     if is_rising and min(new) <= max(old) and (estimate.surely_slower or not estimate.tested):
         estimate = replace(estimate, decision="inconclusive", surely_slower=False)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bench_action.policy import mildest
+from bench_action.policy import least_severe
 from bench_action.results import summary
 from bench_action.results.model import Location, Measurement, Peak
 from bench_action.stats.estimate import exceeds, slowdown
@@ -101,14 +101,14 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
         fields |= {"threshold": found.threshold, "own_threshold": rule.threshold}
     if estimate.p_value is not None and 1 in (len(pair.base.runs), len(pair.head.runs)):
         fields["note"] = estimate.note or "samples from one process"
-    if estimate.convicts:
+    if estimate.finds_regression:
         limit = comparison.policy.fail_beyond
         worse = slowdown(estimate.change or 0, pair.head.better == "higher")
         is_minor = limit is not None and estimate.change is not None and not exceeds(worse, limit)
-        severity = mildest(rule.severity, "warning" if is_minor else "critical")
+        severity = least_severe(rule.severity, "warning" if is_minor else "critical")
         fields |= {"severity": severity, "objection": Objection(severity=severity)}
     base, head = comparison.evidence.base, comparison.evidence.head
-    if base and (estimate.convicts or estimate.decision == "improved"):
+    if base and (estimate.finds_regression or estimate.decision == "improved"):
         fields |= {"launches": pair.head.launches, "profile": pair.head.profile}
         explained = causes.explain(pair.base, pair.head, base, head)
         fields["causes"], fields["changed_sources"] = explained

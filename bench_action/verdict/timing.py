@@ -65,8 +65,8 @@ def _paired(comparison: Comparison, pair: Pair, higher: bool) -> Timing:
     rounds = paired.Rounds.of(base.runs[: look.rounds], head.runs[: look.rounds])
     estimate = paired.compare(rounds, look, threshold / 100, higher, comparison.scatter)
     old, new = (means[: look.rounds] for means in pair.means)
-    mean = tail.in_rounds(old, new, look, threshold / 100, higher, comparison.scatter_of_means)
-    return Timing(tail.beside(estimate, mean), threshold, look.rounds)
+    mean = tail.compare_paired(old, new, look, threshold / 100, higher, comparison.scatter_of_means)
+    return Timing(tail.worse_of(estimate, mean), threshold, look.rounds)
 
 
 def _unpaired(comparison: Comparison, pair: Pair) -> Timing:
@@ -90,8 +90,8 @@ def _unpaired(comparison: Comparison, pair: Pair) -> Timing:
     threshold = max(threshold, 100 * comparison.noise_band(head.id))
     terms = comparison.family, threshold / 100, higher
     estimate = unpaired.compare(old, new, *terms, comparison.scatter)
-    mean = tail.apart(pair.means[0], pair.means[1], *terms, comparison.scatter_of_means)
-    return Timing(tail.beside(estimate, mean), threshold, len(head.runs))
+    mean = tail.compare_unpaired(pair.means[0], pair.means[1], *terms, comparison.scatter_of_means)
+    return Timing(tail.worse_of(estimate, mean), threshold, len(head.runs))
 
 
 def _overlap(base: Measurement, head: Measurement) -> bool:

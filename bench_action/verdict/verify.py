@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from bench_action.errors import UserError
-from bench_action.policy import Rules, gravest
+from bench_action.policy import Rules, most_severe
 from bench_action.results.model import Severity, Verify
 from bench_action.stats import looks
 from bench_action.units import some_of
@@ -53,7 +53,7 @@ def expression_severities(
     found: dict[str, Severity] = {}
     for rule in rules.verify:
         for id in _named(rule.expr, names):
-            found[id] = gravest(rule.severity, found.get(id, "info"))
+            found[id] = most_severe(rule.severity, found.get(id, "info"))
     return found
 
 

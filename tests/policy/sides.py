@@ -24,7 +24,9 @@ def gathered(base, head, old="", new=None, only=(), **flags):
     flags = Policy(accept_only=list(map(Allowance.parse, only)), **flags)
     policy = Policy.resolve(*configs, flags)
     evidence = evidence_of(side(dict.fromkeys(base, 100), 0), side(head, 1))
-    return evidence.but(base=renames.followed(policy.renames, evidence.base, evidence.head)), policy
+    return evidence.but(
+        base=renames.base_with_new_ids(policy.renames, evidence.base, evidence.head)
+    ), policy
 
 
 def judged(*arguments, **options):

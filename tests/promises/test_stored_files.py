@@ -54,7 +54,7 @@ def test_every_format_opens_whole(release, name):
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_stored_evidence_still_convicts(release):
+def test_stored_evidence_still_shows_the_regression(release):
     verdict = storage.load(Verdict, HERE / f"{release}/verdict.json")
     [then], now = verdict.reports.values(), judge(verdict.piece.evidence, verdict.piece.policy)
     assert [row.outcome for row in now.benchmarks if row.id == "saxpy"] == ["regressed"]

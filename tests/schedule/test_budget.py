@@ -31,7 +31,7 @@ def test_where_the_time_does_not_do_for_all_it_goes_to_as_many_as_it_can():
     assert sorted(taken.values()) == [13, 18, 18] and seconds <= 50
 
 
-def test_no_budget_is_too_small_for_the_rounds_that_can_convict():
+def test_no_budget_is_too_small_for_the_rounds_that_can_decide():
     assert play({"never": 999}, budget=0.001)[0] == {"never": 13}
 
 

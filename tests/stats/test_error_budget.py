@@ -1,4 +1,4 @@
-"""Every rule that convicts stays within the suite's 1%. script/gate_simulate.py tries far more."""
+"""Every rule that fails stays within the suite's 1%. script/gate_simulate.py tries far more."""
 
 import itertools
 
@@ -26,17 +26,17 @@ def test_unchanged_suites_pass_and_four_times_is_caught(size, processes):
 @pytest.mark.parametrize("is_paired", [True, False])
 def test_five_processes_do_for_five_thousand_noisy_benchmarks(is_paired):
     suite = gate_simulate.Suite.draw(0, 5000, 5, "normal", 0.20, is_paired)
-    assert not any(map(suite.convicts, suite.suspects()))
-    assert all(suite.convicts(index, factor=4) for index in range(50))
+    assert not any(map(suite.finds_regression, suite.suspects()))
+    assert all(suite.finds_regression(index, factor=4) for index in range(50))
 
 
 @pytest.mark.parametrize("is_paired", [True, False])
 @pytest.mark.parametrize("processes", [3, 8, 30])
-def test_the_simulations_suspects_hold_whatever_would_be_convicted(processes, is_paired):
+def test_the_simulations_suspects_hold_whatever_would_regress(processes, is_paired):
     suite = gate_simulate.Suite.draw(1, 150, processes, "heavy", 0.08, is_paired)
     suite.medians[1, :3] *= np.array([[1.2], [1.6], [3]])
-    convicted = set(filter(suite.convicts, range(150)))
-    assert convicted and convicted <= suite.suspects()
+    failed = set(filter(suite.finds_regression, range(150)))
+    assert failed and failed <= suite.suspects()
 
 
 @pytest.mark.parametrize("shape", gate_simulate.SHAPES)
@@ -67,7 +67,7 @@ def test_rounds_that_are_cut_short_may_spend_what_the_next_look_would_have(round
 
 
 @pytest.mark.parametrize(("family", "rounds"), [(1, 8), (8, 11), (500, 17)])
-def test_rounds_that_all_agree_convict_at_the_earliest(family, rounds):
+def test_rounds_that_all_agree_decide_at_the_earliest(family, rounds):
     slower = paired.Rounds.of([[100.0]] * 40, [[120.0]] * 40)
     found, used = replay.sequential(slower, family, 0.05)
     assert (found.decision, found.p_value, used) == ("regressed", 2 / 2**rounds, rounds)
@@ -76,15 +76,15 @@ def test_rounds_that_all_agree_convict_at_the_earliest(family, rounds):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_of_all_ways_that_signs_can_fall_no_more_than_the_exact_tests_share_convict(seed):
+def test_of_all_ways_that_signs_can_fall_no_more_than_the_exact_tests_share_fail(seed):
     sizes = np.random.default_rng(seed).uniform(0.2, 1, 11)
     ways = [paired.Rounds(x, x) for x in sizes * list(itertools.product((1, -1), repeat=11))]
-    convicted = sum(replay.sequential(way, 1, 0)[0].convicts for way in ways)
+    failed = sum(replay.sequential(way, 1, 0)[0].finds_regression for way in ways)
     share = sum(look.significance / 2 for look in looks.schedule(1) if look.rounds <= 11)
-    assert 2**-8 <= convicted / len(ways) <= share
+    assert 2**-8 <= failed / len(ways) <= share
 
 
-def test_rounds_that_stopped_at_the_looks_of_release_1_0_still_convict():
+def test_rounds_that_stopped_at_the_looks_of_release_1_0_still_decide():
     for family in range(1, 3000):
         rounds = looks.rounds_to_reach(0.22 * estimate.SUITE_ERROR_RATE / family)
         assert 2 / 2**rounds <= looks.latest(rounds, family, sequential=True).significance

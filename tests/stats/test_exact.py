@@ -62,14 +62,16 @@ def test_swapping_the_sides_inverts_the_change_and_keeps_the_p_value(rounds):
 def test_all_looks_together_spend_no_more_than_the_error_rate(family):
     assert family * sum(look.risk for look in looks.schedule(family)) <= SUITE_ERROR_RATE
     assert family * looks.single(9, family).risk == pytest.approx(SUITE_ERROR_RATE)
-    earliest = looks.first_to_convict(family)
+    earliest = looks.first_to_detect(family)
     assert 2 / 2**earliest.rounds <= earliest.significance
 
 
 @pytest.mark.parametrize("noise", [stats.uniform, stats.norm, stats.cauchy], ids=lambda d: d.name)
 def test_a_stretched_range_misses_no_more_often_than_it_may(noise):
     values = noise.rvs(size=(5000, 5), random_state=0) - noise.median()
-    misses = sum(low * high > 0 for low, high in (exact.stretched_range(v, 0.02) for v in values))
+    misses = sum(
+        low * high > 0 for low, high in (exact.interval_from_range(v, 0.02) for v in values)
+    )
     assert 5 < misses < 120
 
 

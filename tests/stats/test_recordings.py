@@ -34,7 +34,7 @@ def estimates(stem, factor):
 @pytest.mark.parametrize("stem", [*OWN, *PINNED, UNPINNED], ids=lambda stem: stem.name)
 def test_unchanged_code_is_never_blamed_and_its_intervals_hold_zero(stem):
     found = list(estimates(stem, 1.0))
-    assert not any(estimate.convicts for estimate in found)
+    assert not any(estimate.finds_regression for estimate in found)
     # Each stretch is judged twice, mirrored, so a miss counts twice.
     misses = sum(not e.interval[0] <= 0 <= e.interval[1] for e in found) // 2
     assert binomtest(misses, len(found) // 2, 0.05, alternative="greater").pvalue > 0.05
@@ -42,7 +42,7 @@ def test_unchanged_code_is_never_blamed_and_its_intervals_hold_zero(stem):
 
 @pytest.mark.parametrize("stem", [*OWN, *PINNED], ids=lambda stem: stem.name)
 def test_ten_percent_is_caught_nine_times_in_ten(stem):
-    assert np.mean([estimate.convicts for estimate in estimates(stem, 1.1)]) >= 0.9
+    assert np.mean([estimate.finds_regression for estimate in estimates(stem, 1.1)]) >= 0.9
 
 
 @pytest.mark.parametrize("stem", [*OWN, *PINNED, UNPINNED], ids=lambda stem: stem.name)

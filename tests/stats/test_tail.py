@@ -10,7 +10,7 @@ from bench_action.stats.scatter import Scatter
 def in_rounds(base, head, higher=False):
     base, head = (tail.means(1 / side if higher else side, higher) for side in (base, head))
     look = looks.single(len(base), family=8)
-    return tail.in_rounds(base, head, look, 0.05, higher, Scatter([base, head]))
+    return tail.compare_paired(base, head, look, 0.05, higher, Scatter([base, head]))
 
 
 def noise(rounds, samples, seed=0):
@@ -27,7 +27,7 @@ def test_every_tenth_sample_being_slow_is_a_regression(rounds, factor, higher):
     assert (1 + found.change) ** (-1 if higher else 1) == pytest.approx(0.9 + factor / 10, rel=0.03)
 
 
-def test_slow_calls_that_miss_most_rounds_keep_the_question_open_until_they_convict():
+def test_slow_calls_that_miss_most_rounds_keep_the_question_open_until_they_decide():
     base, head = noise(50, 5)
     head[::3, 0] *= 100
     early = in_rounds(base[:8], head[:8])

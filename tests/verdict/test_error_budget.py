@@ -41,7 +41,7 @@ def test_in_such_a_suite_five_processes_show_four_times(mode):
 
 
 @pytest.mark.parametrize("factor", [3, 10, 1000])
-def test_one_disturbed_round_of_two_convicts_no_one(factor):
+def test_one_disturbed_round_of_two_fails_nothing(factor):
     row = single([[100, 101, 99]] * 2, [[102, 103, 102], [100 * factor] * 3])
     assert (row.outcome, row.fails) == ("inconclusive", False)
 

@@ -199,7 +199,7 @@ def _named_like(
     task: Task, own: Sequence[Measurement], like: Sequence[Measurement]
 ) -> list[Measurement]:
     now = [*(offer.spec.id for offer in task.offers.values()), *(record.id for record in like)]
-    return alignment.with_ids_of(renames.applied(task.policy.renames, own, now), like)
+    return alignment.with_ids_of(renames.with_new_ids(task.policy.renames, own, now), like)
 
 
 def _timed_whole(id: str) -> str:

@@ -32,9 +32,9 @@ class Entry:
     device: str | None = None
     """Set where the benchmark names a device of its own."""
 
-    def under(self, setting: Setting) -> "Entry":
-        """The same entry where the setting is not about it."""
-        name, value = setting.target(self.target.id, self.params), setting.value
+    def under(self, setting: Setting, id: str) -> "Entry":
+        """The same entry where the setting is not about it. `id` is the head's."""
+        name, value = setting.target(id, self.params), setting.value
         if name is None:
             return self
         if name in self.params:
@@ -152,15 +152,15 @@ class Discovery:
 def with_settings(offer: Offer, settings: Sequence[Setting]) -> Offer:
     entry = offer.entry
     for setting in settings:
-        entry = entry.under(setting) if isinstance(entry, Entry) else entry
+        entry = entry.under(setting, offer.spec.id) if isinstance(entry, Entry) else entry
     return offer if entry is offer.entry else replace(offer, entry=entry)
 
 
 def refuse_idle_settings(offers: Sequence[Offer], settings: Sequence[Setting]) -> None:
     """A variable may be meant for another job. A flag that sets nothing is a mistake."""
-    entries = [offer.entry for offer in offers if isinstance(offer.entry, Entry)]
+    entries = [(offer.spec.id, offer.entry) for offer in offers if isinstance(offer.entry, Entry)]
     for setting in (setting for setting in settings if setting.origin.startswith("--")):
-        if all(entry.under(setting) is entry for entry in entries):
-            known = sorted({name for entry in entries for name in entry.params})
+        if all(entry.under(setting, id) is entry for id, entry in entries):
+            known = sorted({name for _, entry in entries for name in entry.params})
             hint = did_you_mean(setting.name, known) or f" They have: {', '.join(known) or 'none'}."
             raise UserError(f"{setting.origin}: no selected benchmark has that parameter.{hint}")

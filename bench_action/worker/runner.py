@@ -179,7 +179,7 @@ class Runner:
         before = lazy.followed_by(self._reset, peak.start) if self._reset else peak.start
         with self._gc():
             elapsed = self._time(self._run, 1, before)
-        self.memory = peak.read()
+            self.memory = peak.read()
         return elapsed
 
     def _time(self, work: Work, batch: int, before: Work | None = None) -> float:

@@ -1,5 +1,6 @@
 """A callable's peak memory on the host."""
 
+from bench_action.devices.backend import without_collection
 from bench_action.worker.peak_memory import PeakMemory
 
 LIBRARY = "MIB = 1\n\ndef load():\n    return len(b'x' * (MIB << 20))\n"
@@ -35,6 +36,20 @@ def test_it_counts_what_a_call_frees_again_and_nothing_from_before_it():
     assert 80 < peak_of(2000) < 110
     assert 30 < peak_of(1000) < 60
     assert peak_of(0) < 5
+
+
+def test_small_cycles_that_the_collector_would_free_do_not_count():
+    def peak_of(cycles, size):
+        with without_collection():
+            (peak := PeakMemory()).start()
+            for _ in range(cycles):
+                cycle = [b"x" * size]
+                cycle.append(cycle)
+            del cycle
+            return peak.read().of_call / 1e6
+
+    assert peak_of(50_000, 1000) < 15
+    assert peak_of(1, 50_000_000) > 45
 
 
 def test_gross_growth_fails_our_callables_and_other_tools(repo):

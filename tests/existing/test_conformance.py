@@ -114,6 +114,11 @@ def time_skipped():
     call("skipped")
 
 
+@mark.benchmark(warmup_time=0, repeat=1, number=1)
+def time_cold():
+    call("cold")
+
+
 def renamed():
     return call("renamed")
 
@@ -342,7 +347,8 @@ def test_asv_sets_up_before_every_call_and_so_do_we(repo):
 
     assert status == 0
     assert {id: str(row["status"] == "unavailable") for id, row in rows.items()} == dict(cases)
-    assert len(cases) == 12 and ours["cache"] == ["made"]
+    assert len(cases) == 13 and ours["cache"] == ["made"]
+    assert len(ours["cold"]) == len(theirs["cold"]) == 1
     del ours["OwnTimer()"][1:4]  # our first call is not timed
     assert {c: folded(e) for c, e in ours.items()} == {c: folded(e) for c, e in theirs.items()}
     for case in ("Plain()", "Numbered()", "Grid(1, 'a')", "Cached(6,)"):

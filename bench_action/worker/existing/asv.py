@@ -13,12 +13,14 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.benchmarks.timeraw import TimerawBenchmark
 from asv_runner.discovery import disc_benchmarks
 
@@ -26,8 +28,9 @@ from bench_action import limits
 from bench_action.errors import UserError
 from bench_action.suite.decorator import Definition, label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker import lazy
 from bench_action.worker.existing import asv_config
-from bench_action.worker.existing.harness import ExistingCase, Harness, define
+from bench_action.worker.existing.harness import ExistingCase, Harness, Timer, define
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
@@ -60,7 +63,7 @@ class Asv(Harness):
                 line,
                 group=benchmark.name.rpartition(".")[0] or None,
                 timeout=float(timeout) or None,
-                is_alone=benchmark.type == "peakmemory",
+                is_alone=benchmark.type == "peakmemory" or _is_called_once(benchmark),
             )
 
     def _set_up(self, benchmark: Any, index: int, _: object) -> ExistingCase:
@@ -78,13 +81,16 @@ class Asv(Harness):
                 return ExistingCase(run=run, unit=unit, gc=True, close=stack.pop_all().close)
             benchmark._redo_setup_next = False  # the first call has had its set-up
             resets = bool(benchmark._setups or benchmark._teardowns)
-            return ExistingCase(
+            case = ExistingCase(
                 run=run,
                 reset=benchmark.redo_setup if resets else None,
                 timer=benchmark.timer,
                 was_batched=resets and not (benchmark._setups and benchmark.number),
                 close=stack.pop_all().close,
             )
+            if not _is_called_once(benchmark):
+                return case
+            return replace(case, run=_timed(run, case.timer), unit="s", is_first_call=True)
 
     def _folder(self, benchmark: Any, stack: contextlib.ExitStack) -> str | Path:
         """An empty one; but cases that share a `setup_cache` find the files that it wrote."""
@@ -102,10 +108,27 @@ def _measure(benchmark: Any) -> tuple[Callable[[], object], str | None]:
     if isinstance(benchmark, TimerawBenchmark):
         timer, number = benchmark._get_timer(*arguments), max(benchmark.number, 1)
         return _skippable(lambda: timer.timeit(number) / number), "s"
-    if benchmark.type == "time":
+    if isinstance(benchmark, TimeBenchmark):
         return functools.partial(benchmark.func, *arguments), None
     unit = "B" if benchmark.unit == "bytes" else str(benchmark.unit)
     return _skippable(lambda: _value(benchmark.do_run())), unit
+
+
+def _is_called_once(benchmark: Any) -> bool:
+    """asv then times a process's first call, with whatever it imports, compiles or caches."""
+    if type(benchmark) is not TimeBenchmark:
+        return False
+    most = benchmark.repeat[1] if isinstance(benchmark.repeat, tuple | list) else benchmark.repeat
+    return bool((benchmark.number, benchmark.warmup_time, most) == (1, 0, 1))
+
+
+def _timed(run: Callable[[], object], timer: Timer) -> Callable[[], float]:
+    def seconds() -> float:
+        started = timer()
+        lazy.read(run())
+        return timer() - started
+
+    return seconds
 
 
 def _value(result: Any) -> Any:

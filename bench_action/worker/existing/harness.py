@@ -28,6 +28,8 @@ class ExistingCase(Case):
     """Its tool leaves the garbage collector on while it times."""
     was_batched: bool = False
     """It is timed call by call, and version 1.1 timed it in batches."""
+    is_first_call: bool = False
+    """Its sample is the time of a process's first call."""
     verify: Callable[[], object] = lambda: None
     """Called after the timed runs. It raises if the results are wrong by then."""
     close: Callable[[], None] = lambda: None

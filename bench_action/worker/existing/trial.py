@@ -64,6 +64,8 @@ class ExistingTrial(Runner):
     def warm_up(self) -> float:
         """With its reset, which may well be the larger part of a sample's cost."""
         if self._existing.unit is not None:
+            if self._existing.is_first_call and self._reset:
+                self._time_with_memory()  # its set-up allows a second call
             return 0.0
         if self._existing.gc:
             gc.collect()  # or the set-up's objects would decide when the next full one comes
@@ -87,7 +89,7 @@ class ExistingTrial(Runner):
         """Fields of a `Method`."""
         case = self._existing
         if case.unit is not None:
-            return None
+            return {"timer": "that of the first call"} if case.is_first_call else None
         name = getattr(case.timer, "__name__", type(case.timer).__name__)
         return {
             "gc": case.gc,

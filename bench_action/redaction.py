@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
@@ -22,21 +23,27 @@ _URL_PASSWORD = re.compile(
     r"://(?:[^\s/:@'\"]*:(?P<password>[^\s/]+)|(?P<token>[^\s/:@'\"]{16,}))@", re.ASCII
 )
 _ELLIPSES = ("...", "…")
-# How much of a secret's start or end must be left for it to be taken for one that was cut.
+# How many characters of a secret must be left for them to be taken for one that was cut.
 _AT_ELLIPSIS, _AT_LINE_END, _ANYWHERE = 4, 6, 16
 
 _blanks: dict[str, str] = {}
 """Each spelling of each secret, with what replaces it."""
+_pieces: dict[str, set[str]] = defaultdict(set)
+"""Every `_ANYWHERE` characters in a row, with the secrets that have them."""
 _public: set[str] = set()
+
+Span = tuple[int, int]
 
 
 def hide(values: Iterable[str]) -> None:
     """From now on these are blanked, and so are their lines and the passwords in their URLs."""
     for value in values:
         for part in {value, *map(str.strip, value.splitlines()), *_passwords(value)}:
-            if len(part) >= SHORTEST:
+            if len(part) >= SHORTEST and part not in _blanks:
                 for spelling in _spellings(part):
                     _blanks.setdefault(spelling, BLANK)
+                    for start in range(len(spelling) - _ANYWHERE + 1):
+                        _pieces[spelling[start : start + _ANYWHERE]].add(part)
 
 
 def keep_names_apart(names: Iterable[str], is_public: Callable[[str], bool]) -> None:
@@ -57,51 +64,62 @@ def keep_names_apart(names: Iterable[str], is_public: Callable[[str], bool]) -> 
 
 def forget() -> None:
     _blanks.clear()
+    _pieces.clear()
     _public.clear()
 
 
 def whole(text: str) -> str:
     """`text` without the secrets that it holds whole."""
-    if "://" in text:
-        text = _URL_PASSWORD.sub(_without_password, _replaced(text))
-    return _replaced(text)
+    return _blanked(text, _whole_spans(text))
 
 
 def message(text: str) -> str:
     """Also without what is left of a secret where a log, a message or a `repr` was shortened."""
-    text = whole(text)
-    for secret in sorted(_blanks.keys() - _public):
-        text = _without_start(text, secret)
-        text = _without_start(text[::-1], secret[::-1])[::-1]
+    spans = _whole_spans(text)
+    for secret in _blanks.keys() - _public:
+        spans += _cut_starts(text, secret)
+        ends = _cut_starts(text[::-1], secret[::-1])
+        spans += ((len(text) - end, len(text) - start) for start, end in ends)
+    if _pieces:
+        owners = (_pieces.get(text[at : at + _ANYWHERE]) for at in range(len(text)))
+        starts = (at for at, secrets in enumerate(owners) if secrets and secrets - _public)
+        spans += ((at, at + _ANYWHERE) for at in starts)
+    return _blanked(text, spans)
+
+
+def _blanked(text: str, spans: list[Span]) -> str:
+    """Spans that overlap become one blank, or blanking one secret would hide another's shape."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    for start, end in reversed(merged):
+        text = text[:start] + _blanks.get(text[start:end], BLANK) + text[end:]
     return text
 
 
-def _replaced(text: str) -> str:
+def _whole_spans(text: str) -> list[Span]:
     if len(text) < SHORTEST:
-        return text
-    found = [s for s in _blanks if s in text and len(s) >= SHORTEST and s not in _public]
-    for secret in sorted(found, key=lambda secret: (-len(secret), secret)):
-        text = text.replace(secret, _blanks[secret])
-    return text
+        return []
+    found = (s for s in _blanks if s in text and len(s) >= SHORTEST and s not in _public)
+    spans = [match.span() for secret in found for match in re.finditer(re.escape(secret), text)]
+    for url in _URL_PASSWORD.finditer(text):
+        part = "password" if url["password"] else "token"
+        if url[part] not in _public and not url[part].startswith(BLANK):
+            spans.append(url.span(part))
+    return spans
 
 
-def _without_password(url: re.Match[str]) -> str:
-    password = url["password"] or url["token"]
-    if password in _public or password.startswith(BLANK):
-        return url[0]
-    return f"{url[0][: -len(password) - 1]}{_blanks.get(password, BLANK)}@"
-
-
-def _without_start(text: str, secret: str) -> str:
+def _cut_starts(text: str, secret: str) -> Iterator[Span]:
     start = text.find(secret[:_AT_ELLIPSIS])
     while start >= 0:
         size = len(os.path.commonprefix([text[start : start + len(secret)], secret]))  # noqa: RUF071
         after = text[start + size : start + size + 3]
-        is_at_line_end = size >= _AT_LINE_END and after[:1] in ("", "\n")
-        if after.startswith(_ELLIPSES) or is_at_line_end or size >= _ANYWHERE:
-            text = text[:start] + BLANK + text[start + size :]
+        if after.startswith(_ELLIPSES) or (size >= _AT_LINE_END and after[:1] in ("", "\n")):
+            yield start, start + size
         start = text.find(secret[:_AT_ELLIPSIS], start + 1)
-    return text
 
 
 def _passwords(text: str) -> Iterator[str]:

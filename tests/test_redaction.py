@@ -37,6 +37,7 @@ def side(*ids, commit=None, **fields):
         *(str, repr, ascii, json.dumps, quote, shlex.quote, reprlib.repr),
         lambda value: repr(value.encode()),
         lambda value: f"{value[:12]}\nnext line",
+        lambda value: f"({value[12:-2]})",
         lambda value: f"\n{value[-9:]} was the start of the log's end",
     ],
 )
@@ -46,6 +47,11 @@ def test_a_passed_value_is_blanked_however_it_is_spelled_or_cut(monkeypatch, spe
     assert shown.startswith("refused: ")
     assert "***" in shown
     assert "hunter2" not in shown
+
+
+def test_one_secret_within_what_is_left_of_another_does_not_uncover_the_rest(monkeypatch):
+    passed(monkeypatch, ONE="abcdefgh", TWO="12abcdefgh34567890")
+    assert redaction.message("'12abcdefgh3...7890', 12abcd...") == "'***...***', ***..."
 
 
 def test_lines_of_a_value_and_the_password_in_it_are_blanked_by_themselves(monkeypatch):
@@ -103,7 +109,7 @@ def test_an_ordinary_word_in_a_variable_damages_no_id_commit_or_verdict(monkeypa
     monkeypatch.chdir(repo.path)
     passed(monkeypatch, OP="attention", MODEL="resnet_50", SHA=commit, LEVEL="critical")
     results = side("attention_forward[resnet_50]", commit=commit, severity="critical")
-    evidence = Evidence(head=results, base=results, command=f"run --against {commit}")
+    evidence = Evidence(head=results, base=results, warnings=[f"{commit} is old"])
     assert redacted.evidence(evidence) == evidence.but(is_redacted=True)
 
 

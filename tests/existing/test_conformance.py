@@ -380,7 +380,7 @@ def test_pytests_plugins_make_the_calls_that_we_do(repo, more, hooks, options, q
     passed = re.findall(r"^PASSED (\S+)", python(repo, "-m", "pytest", "-rA", "tests"), re.M)
     theirs = log.take()
 
-    status, _, rows = repo.run("pytest:tests", "--rounds", "1")
+    status, _, rows = repo.run("pytest:tests", "--rounds", "1", "--samples", "8")
     ours = log.take()
 
     assert {id: row["message"] for id, row in rows.items() if not row["head"]} == {}

@@ -171,7 +171,7 @@ runs:
 
     - id: report
       name: Upload the report
-      if: ${{ !cancelled() && steps.fetch.outputs.report-artifact }}
+      if: ${{ always() && steps.fetch.outputs.report-artifact }}
       continue-on-error: true
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:

@@ -128,7 +128,14 @@ def _suite(
         measure_all=inputs.measure_all,
         command=_command(inputs, plan),
     )
-    evidence, policy = gather(request, observer)
+
+    def report_so_far(evidence: Evidence, policy: Policy) -> None:
+        """In the log and the report's files. A cancelled job has no verdict to publish."""
+        stopped = Verdict.of(inputs, key=plan.key, label=plan.label, pull=plan.pull)
+        stopped.reports[plan.label] = judge(evidence, policy)
+        _write_reports(stopped, folder, WorkflowInfo(source_url=plan.source_url))
+
+    evidence, policy = gather(request, observer, on_stop=report_so_far)
     # The command refuses a name that is about another job.
     ids = evidence.acceptable_ids()
     own = [accept_lines.flag(one) for one in plan.accept_only if one.named(ids)]

@@ -28,7 +28,9 @@ def main() -> None:
 
     def unwind(number: int, frame: object) -> None:
         received.append(number)
-        raise KeyboardInterrupt  # so that nothing is left behind
+        # A runner follows its SIGINT with a SIGTERM, which must not cut the report short.
+        if len(received) == 1 or number == signal.SIGINT:
+            raise KeyboardInterrupt  # so that a run reports, and leaves nothing behind
 
     try:
         for ending in _ENDINGS:

@@ -31,6 +31,14 @@ def emit(text: str, output: Path | None) -> None:
     sys.stdout.flush()
 
 
+def deliver(report: Report, format: Format, output: Path | None, verbosity: int) -> None:
+    emit(render(report, format.value, verbosity, screen(output)), output)
+    if output is not None:
+        from bench_action.report import markdown
+
+        print(markdown.title(report, most=400), file=sys.stderr)
+
+
 def conclude(
     report: Report,
     format: Format,
@@ -39,11 +47,7 @@ def conclude(
     complaint: str | None = None,
 ) -> NoReturn:
     """A `complaint` about the input follows the report, so that what was measured is not lost."""
-    emit(render(report, format.value, verbosity, screen(output)), output)
-    if output is not None:
-        from bench_action.report import markdown
-
-        print(markdown.title(report, most=400), file=sys.stderr)
+    deliver(report, format, output, verbosity)
     if complaint:
         raise UserError(safe.line(complaint))
     raise typer.Exit(0 if report.verdict == "pass" else 1)

@@ -33,8 +33,12 @@ class Progress(Observer):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def end(self) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
 
     def stage(self, text: str, steps: int | None = None) -> None:
         text = safe.line(redaction.message(text), 400)

@@ -80,7 +80,7 @@ def run(
 ) -> None:
     """Measure a suite, check its results, and compare it with a ref or a baseline."""
     from bench_action import files
-    from bench_action.cli.output import conclude
+    from bench_action.cli.output import conclude, deliver
     from bench_action.results import baseline as baselines
     from bench_action.run import ignoring
     from bench_action.schedule.request import Request
@@ -119,8 +119,12 @@ def run(
     from bench_action.run.loop import gather
     from bench_action.verdict.judge import judge
 
+    def report_so_far(evidence: "Evidence", policy: "Policy") -> None:
+        progress.end()
+        deliver(judge(evidence, policy), format, output, verbosity)
+
     with Progress() as progress:
-        evidence, policy = gather(request, progress)
+        evidence, policy = gather(request, progress, on_stop=report_so_far)
     report = judge(evidence, policy)
     if save_baseline:
         report.warnings += _save(evidence, policy, save_baseline)

@@ -26,10 +26,15 @@ _REMEDY = (
     "Build it for each side, with a line in bench.toml such as "
     "setup = 'pip install --no-deps --target \"$BENCH_SITE\" .'"
 )
+MIXED = "the sides' code is mixed up"
+"""Begins the message of each such fault, in whichever process it arises."""
 
 
 class WrongCheckout(Exception):
     """No ImportError: a project's fallback to pure Python would swallow that, and be timed."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{MIXED}: {cause}")
 
 
 class Redirect:

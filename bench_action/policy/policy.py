@@ -92,12 +92,15 @@ class Policy(Fact):
         return (self if self.threshold is None else self.but(threshold=None)).rule(base, head)
 
     def _quarantine(self, base: Measurement | None, head: Measurement | None) -> str | None:
-        """It excuses a wrong result, so not even accepting brings the head's into force."""
+        """It excuses a wrong result, so accepting the head's counts only if the base fails too."""
         if head and (self.has_landed or not (base or self.base)):
             return self.head.quarantine(head)
         record = base or head
         assert record is not None
-        return (self.base or _AS_STORED).quarantine(record)
+        reason = (self.base or _AS_STORED).quarantine(record)
+        if not reason and base and head and base.is_broken and self.trusts(head.id):
+            return self.head.quarantine(head)
+        return reason
 
     def gates(self, severity: Severity) -> bool:
         return severity == "critical" or severity == self.fail_on

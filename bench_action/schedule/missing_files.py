@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bench_action.errors import UserError
-from bench_action.hooks import watch
+from bench_action.hooks import imports, watch
 from bench_action.results.model import Measurement
 from bench_action.schedule.jobs import Job, Round, Run
 from bench_action.schedule.placement import Placer
@@ -38,10 +38,13 @@ def jobs(view: View) -> Sequence[Job]:
         if id in bases or ("base" not in histories[id].placed and record.status != "failed")
         if record.status != "unavailable" or not is_built
     }
+    for record in (*heads.values(), *bases.values()):
+        if any(
+            sign in f"{record.message} {record.log}" for sign in (imports.MIXED, watch.NOT_ITS_OWN)
+        ):
+            raise UserError(f"{record.id}: {_told(record)}")
     for record in on_both.values():
         text = f"{record.message} {record.log}"
-        if watch.NOT_ITS_OWN in text:
-            raise UserError(f"{record.id}: {_told(record)}")
         if named := [name for name in _BESIDE.findall(text) if name in goal.head.beside]:
             raise UserError(f"{record.id} needs {named[0]}: {_told(record)}\n{_share(named)}")
     if found := _with_data(view, goal.head, "head", on_both):

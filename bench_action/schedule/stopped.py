@@ -23,7 +23,7 @@ def _so_far(view: View) -> Evidence:
     found, histories = view.evidence(), view.histories("main")
     heads = [history for history in histories.values() if "head" in history.placed]
     unrun = {h.origin for h in heads if placement.runnable(h.placed) and not h.standing}
-    left = {record.id for record in found.head.benchmarks}  # until they have been checked
+    left = {r.id for r in found.head.benchmarks if r.is_sound}  # until they have been checked
     if view.log.last(Checked):
         planned = rounds.rest_of_stage(view.log) or rounds.next_stage(view)
         left = {id for job in planned for run in job.runs if run.stage for id in run.stage.ids}

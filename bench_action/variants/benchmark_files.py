@@ -20,6 +20,7 @@ _SOURCES = re.compile(
     r"|so|dylib|a|o|spv|cubin|wasm|pyc)",
     re.IGNORECASE,
 )
+_IMPORT = re.compile(rb"^[ \t]*(from|import)\b[^(\n]*(\([^)]*)?", re.MULTILINE)
 _DOCUMENTS = (".md", ".rst")
 
 
@@ -90,17 +91,17 @@ def edits(base: Project, head: Path, names: Sequence[str]) -> dict[str, list[str
         or (layout.is_helper(name) and (base.root / name).is_file())
         if str(name) != base.config_name and not _is_same_python(base.root / name, head / name)
     ]
-    edited, others = set(paths), [name for name in paths if name not in layout.files]
+    # asv takes every module for a file of benchmarks, the helpers among them.
+    imported = _imported_by(base.root, layout.files) if layout.files.intersection(paths) else set()
+    edited, others = set(paths), [n for n in paths if n not in layout.files or n.stem in imported]
     for file in layout.files:
-        homes = layout.dedicated.intersection(file.parents)
-        used = [
-            name
-            for name in others
-            if (
-                name.parent in file.parents if layout.is_conftest(name) else homes & {*name.parents}
-            )
-        ]
-        if used := [file, *used] if file in edited else used:
+        homes = {file.parent, *layout.dedicated.intersection(file.parents)}
+        used = [file] if file in edited else []
+        for name in (name for name in others if name != file):
+            is_above = name.parent in file.parents
+            if is_above or not (layout.is_conftest(name) or homes.isdisjoint(name.parents)):
+                used.append(name)
+        if used:
             found[str(file)] = [str(name) for name in used]
     for command in base.config.command:
         named = matching(base, names, command.benchmark_files)
@@ -140,6 +141,12 @@ def renamed_to(source: Path, lent: Collection[str], others: Iterable[str], root:
     gone = [root / n for n in others if (root / n).is_file() and not (source / n).exists()]
     new = [source / name for name in sorted(lent) if not (root / name).exists()]
     return sorted({str(old.relative_to(root)) for old in moves.origins(new, gone).values()})
+
+
+def _imported_by(root: Path, files: Iterable[Path]) -> set[str]:
+    """Every word of their import statements."""
+    statements = (found[0] for f in files for found in _IMPORT.finditer((root / f).read_bytes()))
+    return {os.fsdecode(word) for text in statements for word in re.findall(rb"\w+", text)}
 
 
 def _is_same_python(old: Path, new: Path) -> bool:

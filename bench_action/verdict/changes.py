@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from bench_action.patterns import without_metric
 from bench_action.policy import Rules, most_severe
 from bench_action.results.model import Measurement, Severity, Tolerance
+from bench_action.verdict import earlier
 from bench_action.verdict.checks import Weighed, replay_command
 from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
 from bench_action.verdict.model import Objection, PolicyChange
@@ -48,9 +49,16 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             yield PolicyChange(subject=id, text=text + until)
         if (reason := policy.head.quarantine(head)) and not pair.rule.quarantine:
             text = f"is put in quarantine ({reason}); it is gated until this is merged"
-            yield PolicyChange(subject=id, text=text)
+            # Its failure is not the change's, so accepting brings the quarantine into force.
+            is_owed = base.is_broken and head.is_broken
+            objection = _objection(comparison, id, "critical") if is_owed else None
+            yield PolicyChange(
+                subject=id, text=text + (" or accepted" if is_owed else ""), objection=objection
+            )
         elif pair.rule.quarantine and not reason:
             yield PolicyChange(subject=id, text="leaves quarantine once this is merged")
+    for id, text in earlier.failures(comparison):
+        yield PolicyChange(subject=id, text=text, objection=_objection(comparison, id, "critical"))
     heads = rewritable(comparison)
     for subject, text in _expressions(old, policy.head):
         yield PolicyChange(subject=subject, text=text if subject in heads else text + until)

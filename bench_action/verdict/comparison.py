@@ -85,6 +85,11 @@ class Comparison:
         return other
 
     @cached_property
+    def earlier(self) -> "Comparison | None":
+        """Of the base's version of each benchmark that the change edits."""
+        return Comparison(self.evidence.earlier, self.policy) if self.evidence.earlier else None
+
+    @cached_property
     def moved_overheads(self) -> dict[str, Pair]:
         """The host times and memories that seem to have moved, by their own ids."""
         found = {}

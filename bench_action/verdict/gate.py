@@ -22,7 +22,7 @@ def decide(report: Report, policy: Policy) -> Report:
         "verify": checks,
         "policy": changes,
         "drift": drift and drift.model_copy(update={"benchmarks": drifted}),
-        "verdict": "fail" if fails else "pass",
+        "verdict": "fail" if fails or report.unfinished is not None else "pass",
         "compared": any(row.outcome in COMPARED for row in rows),
     }
     report = report.model_copy(update=decided)

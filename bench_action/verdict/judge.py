@@ -6,7 +6,7 @@ from bench_action.errors import UserError
 from bench_action.policy import Policy, Rules, acceptance
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
-from bench_action.verdict import gate, nature, overheads, rows, shards
+from bench_action.verdict import earlier, gate, nature, overheads, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
 from bench_action.verdict.check_warnings import check_warnings
@@ -31,6 +31,7 @@ def judge(
     views = [Comparison(part, policy) for part in parts]
     shard_of = {id: views[index] for id, index in shards.owners(parts).items()}
     found = [rows.row(shard := shard_of.get(id, whole), shard.pairs[id]) for id in whole.pairs]
+    found = [earlier.worse(shard_of.get(row.id, whole), row) for row in found]
     found = [x for row in found for x in (row, *overheads.moved(shard_of.get(row.id, whole), row))]
     gains = {row.id: gain for row in found if (gain := rows.gain(row))}
     changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
@@ -64,9 +65,11 @@ def judge(
         base_name=evidence.base_name,
         command=evidence.command,
         seconds=evidence.seconds,
+        unfinished=evidence.unfinished,
     )
     report = gate.decide(undecided, policy)
-    _refuse_emptiness(whole, report)
+    if evidence.unfinished is None:
+        _refuse_emptiness(whole, report)
     if report.verdict == "pass":
         nature.require_a_direction(head.benchmarks, policy.head)
     return report

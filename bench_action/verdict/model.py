@@ -283,6 +283,8 @@ class Report(Model):
     accept_only: list[Allowance] = []
     ignored: list[str] = []
     """The paths that changed, where `ignore` names them all and so nothing was run."""
+    unfinished: list[str] | None = None
+    """Set where the run was stopped, and so cannot pass: the ids that it had not decided yet."""
     benchmarks: list[Row] = []
     verify: list[Check] = []
     derived: list[Derived] = []

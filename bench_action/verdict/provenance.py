@@ -18,7 +18,11 @@ def of_row(comparison: Comparison, pair: Pair) -> str | None:
     elif base.lent:
         told.append("the head's config ran it on the base's code")
     if _is_edited(pair):
-        told.append("its own file changed")
+        own = base.source.file if base.source and not base.command else None
+        if own in base.edits or not base.edits:
+            told.append("its own file changed")
+        if others := [name for name in base.edits if name != own]:
+            told.append(f"the change edits {some_of(others)}, which it uses")
     return "; ".join(told) or None
 
 
@@ -29,9 +33,12 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     if lent := [id for id, base in bases.items() if base.lent or base.files == "lent"]:
         yield f"Run on the base's code with the head's benchmarks or config: {some_of(lent)}."
     if edited := [id for id, pair in pairs.items() if _is_edited(pair)]:
+        files = list(dict.fromkeys(name for id in edited for name in bases[id].edits))
         yield (
-            f"The benchmark's own file changed for {some_of(edited)}. Each side ran its own "
-            "version, so a difference may be the benchmark's and not the code's."
+            f"The benchmark's own file changed for {some_of(edited)}"
+            + (f" ({some_of(files)})" if files else "")
+            + ". Each side ran its own version, so a difference may be the benchmark's and not "
+            "the code's."
         )
 
 

@@ -28,6 +28,11 @@ def reason(report: Report) -> str:
 
 
 def _failures(report: Report) -> Iterator[str]:
+    if report.unfinished:
+        left = some_of([_cut(id, 60) for id in report.unfinished], 3)
+        yield f"stopped with {plural(len(report.unfinished), 'benchmark')} undecided ({left})"
+    elif report.unfinished is not None:
+        yield "stopped before its end"
     failing = [row for row in report.benchmarks if row.fails]
     slower = [row for row in failing if row.change is not None or row.is_from_zero]
     faulty = [row for row in failing if row.change is None and not row.is_from_zero]

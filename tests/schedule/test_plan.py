@@ -1,0 +1,158 @@
+"""The planner, on scripted facts."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bench_action.policy import Pin, Policy
+from bench_action.processes.worker import Crash, Fault, Killed
+from bench_action.schedule import facts, jobs, stopped
+from bench_action.stats import looks
+from bench_action.verdict.judge import judge
+from tests.schedule.scripted import Script, side
+from tests.support import GPU
+
+IDS = ["first", "second", "third"]
+
+
+def slower(id, factor=2, only_if_shared=False):
+    def time(variant, own, run, was_shared):
+        is_slow = (variant, own) == ("head", id) and (was_shared or not only_if_shared)
+        return 100 * factor if is_slow else 100
+
+    return time
+
+
+def test_unchanged_code_stops_at_the_first_look_and_needs_no_fresh_process():
+    played = Script(IDS).play()
+    assert played.report.verdict == "pass"
+    assert [played.processes(id) for id in IDS] == [{"shared": looks.FIRST_LOOK}] * 3
+    kinds = list(dict.fromkeys(type(job) for job in played.jobs))
+    assert kinds == [jobs.Discover, jobs.Identify, jobs.Round, jobs.CheckResults, jobs.Explain]
+
+
+def test_a_slowdown_is_screened_in_shared_processes_and_convicted_in_fresh_ones():
+    played = Script(IDS, slower("second")).play()
+    convicting = looks.first_to_convict(3).rounds
+    assert (played.rows["second"].outcome, played.rows["second"].rounds) == (
+        "regressed",
+        convicting,
+    )
+    assert played.processes("second") == {"shared": 1, "fresh": convicting}
+    assert len(played.log.runs("main", "second")) == 1 + convicting  # nothing was taken back
+
+
+@pytest.mark.parametrize("device", [None, GPU])
+def test_what_a_neighbour_causes_is_cleared_in_fresh_processes(device):
+    script = Script(IDS, slower("third", only_if_shared=True))
+    script.device = device or script.device
+    assert script.play().rows["third"].outcome == "unchanged"
+
+
+def test_on_a_gpu_one_fresh_round_that_agrees_confirms_the_others():
+    played = Script(IDS, slower("second"), device=GPU).play()
+    assert played.rows["second"].outcome == "regressed"
+    assert played.processes("second")["fresh"] == 1
+
+
+def test_a_given_number_of_rounds_holds_for_what_is_confirmed_too():
+    played = Script(IDS, slower("third")).play(rounds=4)
+    assert [row.rounds for row in played.rows.values()] == [4, 4, 4]
+    assert played.processes("third") == {"shared": 1, "fresh": 4}
+
+
+def test_no_budget_cuts_the_rounds_that_can_convict():
+    played = Script(IDS, slower("third", 1.2), cost=100).play(time_budget=1)
+    assert played.rows["third"].outcome == "regressed"
+
+
+@pytest.mark.parametrize("loser", ["base", "head"])
+def test_sides_that_compete_take_turns_with_whole_processes(loser):
+    def time(variant, id, run, was_shared):
+        if (variant, id) == (loser, "second") and run.task.processes != "serial":
+            return Fault("error", "the port is in use")
+        return 100
+
+    played = Script(IDS, time).play()
+    assert played.rows["second"].outcome == "unchanged"
+    assert played.processes("second") == {"shared": 1, "serial": looks.FIRST_LOOK}
+
+
+def test_a_base_is_called_broken_only_once_it_has_failed_alone():
+    played = Script(["a"], lambda v, *_: Fault("error", "no") if v == "base" else 100).play()
+    tries = [run.task.processes for run in played.runs if "base" in run.task.offers]
+    assert (tries, played.rows["a"].outcome) == (["shared", "serial"], "incomparable")
+
+
+def test_the_heads_crash_stands_and_its_first_kills_do_not():
+    def once(fault):
+        faults = [fault]
+        return lambda variant, *_: faults.pop() if variant == "head" and faults else 100
+
+    assert Script(["a"], once(Crash("error", "SIGSEGV"))).play().report.verdict == "fail"
+    assert Script(["a"], once(Killed("error", "SIGKILL"))).play().report.verdict == "pass"
+
+
+def test_only_the_benchmark_that_is_lost_moves_to_the_next_variant():
+    def time(variant, id, *_):
+        return Fault("error", "not built") if (variant, id) == ("base", "second") else 100
+
+    sides = {"main": {"head": side("head"), "base": side("base", "base+1", "base+2")}}
+    played = Script(IDS, time, sides).play()
+    last = {run.origin: run.task.offers["base"].variant.name for run in played.runs}
+    assert last == {"first": "base", "second": "base+1", "third": "base"}
+    asked = [job.variant.name for job in played.jobs if isinstance(job, jobs.Discover)]
+    assert (asked, played.rows["second"].outcome) == (["head", "base", "base+1"], "unchanged")
+
+
+def test_drift_shares_the_rounds_and_the_head_of_the_main_comparison():
+    head = side("head")
+    sides = {
+        "main": {"head": head, "base": side("base")},
+        "drift": {"head": head, "base": side("pin")},
+    }
+    levels = {"pin": 100, "base": 130, "head": 130}
+    played = Script(["a"], lambda v, *_: levels[v], sides, Policy(pin=Pin(ref="v1"))).play()
+    assert [played.rows["a"].outcome, played.report.drift.benchmarks[0].outcome] == [
+        "unchanged",
+        "regressed",
+    ]
+    assert sum(isinstance(job, jobs.Discover) for job in played.jobs) == 3
+    rounds = [job for job in played.jobs if isinstance(job, jobs.Round)]
+    assert {"main", "drift"} in [{run.comparison for run in job.runs} for job in rounds]
+
+
+def test_a_run_that_is_stopped_after_any_fact_names_what_is_left_and_does_not_pass():
+    played, facts_so_far = Script(IDS, slower("second")), []
+    answer = played._answer
+    played._answer = lambda job: (facts_so_far.append(f) or f for f in answer(job))
+    played.play()
+    log, left = facts.Log(), []
+    for fact in facts_so_far[:-1]:
+        log.add(fact)
+        report = judge(stopped.evidence(log, played.goal), played.policy)
+        assert (report.verdict, report.policy) == ("fail", [])
+        left.append(report.unfinished)
+    assert (left[0], left[-1]) == (sorted(IDS), []) and ["second"] in left
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([0, 0.02, 0.2]), st.sampled_from([None, 1, 6]))
+def test_whatever_faults_arise_it_ends_and_accounts_for_each_benchmark(seed, rate, rounds):
+    rng = random.Random(seed)
+
+    def time(*_):
+        if rng.random() < rate:
+            return rng.choice([Fault, Crash, Killed])(rng.choice(["error", "unavailable"]), "fault")
+        return rng.choice([100, 100, 100, 300])
+
+    sides = {"main": {"head": side("head"), "base": side("base", "base+1")}}
+    played = Script([*IDS, "sound"], lambda *a: 100 if a[1] == "sound" else time(), sides, cost=1)
+    evidence = played.play(rounds=rounds).evidence
+    assert list(played.rows) == [*IDS, "sound"]
+    for base, head in zip(evidence.base.benchmarks, evidence.head.benchmarks, strict=True):
+        if base.is_sound and head.is_sound:
+            assert len(base.runs) == len(head.runs) > 0
+        assert head.is_sound or played.rows[head.id].status != "passed"

@@ -35,7 +35,7 @@ def test_unchanged_code_stops_at_the_first_look_and_needs_no_fresh_process():
 
 def test_a_slowdown_is_screened_in_shared_processes_and_convicted_in_fresh_ones():
     played = Script(IDS, slower("second")).play()
-    convicting = looks.first_to_convict(3).rounds
+    convicting = looks.first_to_detect(3).rounds
     assert (played.rows["second"].outcome, played.rows["second"].rounds) == (
         "regressed",
         convicting,

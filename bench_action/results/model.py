@@ -453,7 +453,7 @@ class Measurement(Trace, Setup, Finding, Series, Spec):
 
     @classmethod
     def of(cls, *parts: Spec | Finding | Setup) -> "Measurement":
-        return cls.model_construct(**{name: v for part in parts for name, v in vars(part).items()})
+        return cls(**{name: value for part in parts for name, value in vars(part).items()})
 
     @property
     def name_and_scope(self) -> tuple[str, str | None]:

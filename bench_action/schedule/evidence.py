@@ -98,7 +98,7 @@ def _results(
     if name == "main":
         records = [_with_findings(log, role, record) for record in records]
     side, programs = goal.sides[name][role], (h.description(role).programs for h in own)
-    return Results.model_construct(
+    return Results(
         commit=side.commit,
         dirty=side.dirty,
         benchmarks=records,

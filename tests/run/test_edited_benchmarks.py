@@ -34,7 +34,8 @@ def test_a_smaller_input_does_not_hide_slower_code(repo):
 def test_failing_only_the_bases_assertion_is_a_policy_change(repo):
     repo.write("bench.toml", 'suite = "pytest:tests"\npython_path = "."')
     repo.write("tests/conftest.py", "import pytest\n@pytest.fixture\ndef right():\n    return 1\n")
-    body = "import lib\ndef test_a(benchmark, right):\n    benchmark(int)\n    assert lib.value == right"
+    body = "import lib\ndef test_a(benchmark, right):\n"
+    body += "    benchmark(int)\n    assert lib.value == right"
     repo.write("tests/test_a.py", body)
     repo.write("lib.py", "value = 1")
     repo.commit()

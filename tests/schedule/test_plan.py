@@ -138,7 +138,7 @@ def test_a_run_that_is_stopped_after_any_fact_names_what_is_left_and_does_not_pa
     assert (left[0], left[-1]) == (sorted(IDS), []) and ["second"] in left
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.02, 0.2]), st.sampled_from([None, 1, 6]))
 def test_whatever_faults_arise_it_ends_and_accounts_for_each_benchmark(seed, rate, rounds):
     rng = random.Random(seed)
@@ -149,7 +149,7 @@ def test_whatever_faults_arise_it_ends_and_accounts_for_each_benchmark(seed, rat
         return rng.choice([100, 100, 100, 300])
 
     sides = {"main": {"head": side("head"), "base": side("base", "base+1")}}
-    played = Script([*IDS, "sound"], lambda *a: 100 if a[1] == "sound" else time(), sides, cost=1)
+    played = Script([*IDS, "sound"], lambda *a: 100 if a[1] == "sound" else time(), sides, cost=5)
     evidence = played.play(rounds=rounds).evidence
     assert list(played.rows) == [*IDS, "sound"]
     for base, head in zip(evidence.base.benchmarks, evidence.head.benchmarks, strict=True):

@@ -14,6 +14,7 @@ import itertools
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from numbers import Number
 from types import CoroutineType
 from typing import Any
 
@@ -23,8 +24,10 @@ from bench_action.suite.runtime import Unavailable
 _DEEPEST, _MOST_PARTS = 3, 1000  # of the containers that are searched
 _ENDLESS_S = 20.0
 _ITEMS_AT_ONCE = 16
-_COMPUTED = {"numpy", "torch", "cupy", "pandas", "polars", "pyarrow", "scipy", "PIL"}
-"""Their `__array__` only converts what is there, which can cost far more than the work."""
+_COMPUTED = {"numpy", "torch", "cupy", "pandas", "polars", "pyarrow", "scipy", "PIL", "sympy"}
+_COMPUTED |= {"bench_action"}
+"""Their values are there already, and converting one can cost far more than the work did."""
+_CONVERSIONS = ("__array__", "__array_interface__", "__float__")
 _WAITS = {
     ("concurrent", "Future"): "result",
     ("multiprocessing", "ApplyResult"): "get",
@@ -87,9 +90,11 @@ class _Reader:
                 return _complete(self._async_items(value))
             case "result" | "get":
                 return self.read(getattr(value, way)(), depth)
-            case "__array__":
-                with contextlib.suppress(TypeError, RuntimeError):  # it refuses to be converted
-                    return value.__array__()
+            case _ if way in _CONVERSIONS:
+                with contextlib.suppress(TypeError, ValueError, RuntimeError):  # it refuses
+                    found = getattr(value, way)
+                    converted = found() if callable(found) else found
+                    return converted if way == "__array__" else value
             case _:
                 getattr(value, way)()
         return value
@@ -180,8 +185,10 @@ def _way(kind: type) -> str | None:
         return "iterate_async"
     if issubclass(kind, Iterator) and not issubclass(kind, io.IOBase):
         return "iterate"
-    is_computed = any(package in _COMPUTED for package, _ in names)
-    return "__array__" if hasattr(kind, "__array__") and not is_computed else None
+    is_computed = issubclass(kind, Number) or any(package in _COMPUTED for package, _ in names)
+    if is_computed or hasattr(kind, "__cuda_array_interface__"):
+        return None
+    return next((name for name in _CONVERSIONS if hasattr(kind, name)), None)
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:

@@ -89,17 +89,17 @@ class Runner:
         return None
 
     def repeats_itself(self, runs: int) -> bool:
-        return self.backend.repeats(self._run, self._between_rehearsals, runs)
+        return self.backend.repeats(self._run, self._reset_for_repeats, runs)
 
     @property
-    def _between_rehearsals(self) -> Work | None:
+    def _reset_for_repeats(self) -> Work | None:
         """A backend that holds the arrays launches nothing in them, so they need no restoring."""
         return self._case.reset if self.backend.holds_arrays else self._reset
 
     def host_times(self) -> list[float]:
         """Once its results are checked. There are none where the samples include them."""
         is_apart = self._clock == "device" and not self.backend.waits(self._run)
-        times = self.backend.host_times(self._run, self._between_rehearsals) if is_apart else []
+        times = self.backend.host_times(self._run, self._reset_for_repeats) if is_apart else []
         return [round(value) for value in times[:: len(times) // _HOST_SAMPLES + 1]]
 
     def warm_up(self) -> float:

@@ -13,6 +13,7 @@ from bench_action.outputs.result import ResultCheck
 from bench_action.outputs.tolerance import Tolerance
 from bench_action.suite.decorator import label
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker import lazy
 from bench_action.worker.protocol import Description
 from bench_action.worker.runner import Runner
 from bench_action.worker.setup import SetUp
@@ -30,6 +31,22 @@ class Trial(Runner):
             raise Unavailable("it has a reference and no kernel yet")
         self._result_check = ResultCheck(case, self._bench)
         super().__init__(setup.host, setup.definition, case)
+        is_on_host = len(self._backends) == 1 and not self.backend.has_clock
+        if is_on_host and case.check and case.output is not None:
+            self._time_lazy_output()
+
+    def _time_lazy_output(self) -> None:
+        """An output that is computed when it is read takes the place of what a run returns."""
+        run, given = self._run, self._case.output
+        output = given if callable(given) else lambda: given
+
+        def run_and_read() -> object:
+            run()
+            return lazy.read(output())
+
+        if lazy.is_lazy(first := output()):
+            self._returned, self._run = lazy.read(first), run_and_read
+            self._case = replace(self._case, output=None)
 
     def describe(self) -> Description:
         case = self._case

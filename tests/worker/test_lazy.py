@@ -11,9 +11,14 @@ from multiprocessing.pool import ThreadPool
 import numpy as np
 import pytest
 
+from bench_action import Case, benchmark
 from bench_action.devices.backend import wall_time
+from bench_action.suite.decorator import DEFINITIONS
 from bench_action.suite.runtime import Unavailable
 from bench_action.worker import lazy
+from bench_action.worker.host import Host
+from bench_action.worker.setup import set_up
+from bench_action.worker.trial import Trial
 from tests.support import ROOT
 
 
@@ -31,6 +36,21 @@ class Dispatched(OnDemand):
 
     def __eq__(self, other):
         return self.value == other
+
+
+class Total:
+    def __init__(self, work):
+        self._work = work
+
+    def __float__(self):
+        self.value = self._work()
+        return float(self.value)
+
+    __eq__ = Dispatched.__eq__
+
+
+class OnTheGpu(OnDemand):
+    __cuda_array_interface__ = None
 
 
 class Promise(Future):
@@ -63,6 +83,7 @@ LAZY = {
     "future": (Promise, 7),
     "array": (OnDemand, 7),
     "jax": (Dispatched, 7),
+    "number": (Total, 7),
     "nested": (lambda work: {"a": (1, [OnDemand(work)])}, {"a": (1, [7])}),
     "awaited, then read": (lambda work: coroutine(lambda: generator(work)), [*range(40), 7]),
     "coroutines in a list": (lambda work: [coroutine(work)], [7]),
@@ -87,7 +108,18 @@ def test_real_pools_are_waited_for():
 
 
 @pytest.mark.parametrize(
-    "value", [None, 1, "text", [[1]], range(3), np.ones(2), np.float32(1), io.BytesIO(b"a\n")]
+    "value",
+    [
+        None,
+        1,
+        "text",
+        [[1]],
+        range(3),
+        np.ones(2),
+        np.float32(1),
+        io.BytesIO(b"a\n"),
+        OnTheGpu(int),
+    ],
 )
 def test_a_finished_result_is_left_alone_and_timed_with_nothing_around_it(value):
     def run():
@@ -118,6 +150,24 @@ def test_an_endless_iterator_is_named(monkeypatch):
     monkeypatch.setattr(lazy, "_ENDLESS_S", 0.01)
     with pytest.raises(Unavailable, match="islice"):
         lazy.FirstRun(itertools.count)()
+
+
+def test_an_output_that_is_computed_when_it_is_read_is_timed_and_checked(tmp_path):
+    kept, calls = {}, itertools.count()
+
+    @benchmark
+    def stores(b):
+        def run():
+            kept["result"] = (7 + 0 * next(calls) for _ in range(1))
+
+        return Case(run=run, output=lambda: kept["result"], reference=lambda: [7])
+
+    host = Host("cpu", tmp_path, tmp_path, "head")
+    runner = Trial(set_up(host, getattr(stores, DEFINITIONS)[0], tmp_path / "bench.py", {}))
+    assert runner.check(None, None).status == "passed"
+    runner.sample(2, 3, lead_in=False)
+    assert next(calls) == 7
+    assert runner.recheck().status == "passed"
 
 
 def test_a_projects_own_opencl_queue_is_waited_for(tmp_path):

@@ -66,7 +66,9 @@ class RowCheck(Model):
     message: str | None = None
 
 
-class Row(Model):
+class RowOutcome(Model):
+    """What was decided, and why."""
+
     id: str
     outcome: Outcome
     status: Status
@@ -88,6 +90,10 @@ class Row(Model):
     was: str | None = None
     """Its id on the base, where it was renamed."""
 
+
+class RowFigures(Model):
+    """What was measured."""
+
     change: float | None = None
     statistic: Literal["median", "mean"] = "median"
     """What `change` is of: the mean where that shows a slowdown which the median does not."""
@@ -103,11 +109,19 @@ class Row(Model):
     base: Summary | None = None
     head: Summary | None = None
 
+
+class RowRule(Model):
+    """What it was judged by."""
+
     severity: Severity = "critical"
     threshold: float = DEFAULT_THRESHOLD
     """In percent, as applied."""
     own_threshold: float | None = None
     """Set where the run-to-run band widened `threshold`: what it was before."""
+
+
+class RowCorrectness(Model):
+    """Whether it ran, and was right."""
 
     checks: list[RowCheck] = []
     check_waived: bool = False
@@ -119,6 +133,10 @@ class Row(Model):
     max_error: float | None = None
     cosine: float | None = None
 
+
+class RowSetting(Model):
+    """Where it belongs, and how it ran."""
+
     group: str | None = None
     label: Label | None = None
     source: Location | None = None
@@ -127,6 +145,11 @@ class Row(Model):
     cache: Literal["warm", "cold"] | None = None
     of_peak: float | None = None
     """Percent of the device's measured limit: arithmetic or bandwidth, whichever is nearer."""
+
+
+class RowCauses(Model):
+    """What may explain a change."""
+
     launches: list[Launch] = []
     """The head's, for a regressed or improved benchmark."""
     causes: list[str] = []
@@ -139,10 +162,17 @@ class Row(Model):
     profile: CallProfile | None = None
     counts: Counts | None = None
     base_counts: Counts | None = None
+
+
+class RowHistory(Model):
     history: list[float] = []
     """Its recent values on the main branch, oldest first."""
     change_points: list[int] = []
     """Indexes into `history` at which a new level starts."""
+
+
+class Row(RowHistory, RowCauses, RowSetting, RowCorrectness, RowRule, RowFigures, RowOutcome):
+    """One benchmark in a report. Its JSON holds its parts' fields, flat."""
 
     @property
     def is_blamed(self) -> bool:

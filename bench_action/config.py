@@ -155,6 +155,8 @@ class Config(Table):
     """Seconds after which undecided benchmarks get no more rounds."""
     setup: str | None = None
     """A shell command that runs once in each side's checkout, before anything is imported."""
+    python: Text | None = None
+    """The interpreter of the project's own environment, relative to this file; by default, ours."""
     python_path: Words = []
     """Folders to import from, relative to the repository's root."""
     shared: Words = []
@@ -177,6 +179,12 @@ class Config(Table):
         for id, count in Counter(command.id for command in self.command).items():
             if count > 1:
                 raise ValueError(f"{count} commands have the id '{id}'. Give each its own")
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_what_is_no_path(self) -> "Config":
+        if self.python and not self.python.isprintable():
+            raise ValueError('python: it is no path. Write it like ".venv/bin/python"')
         return self
 
     @model_validator(mode="after")

@@ -2,9 +2,22 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+PREFIX_VARIABLE = "BENCH_ACTION_PREFIX"
+
+
+def prefixes() -> list[Path]:
+    """This Python's environment; and, in a worker of the project's own, bench-action's too."""
+    return list(map(Path, dict.fromkeys([sys.prefix, os.environ.get(PREFIX_VARIABLE, sys.prefix)])))
+
+
+def of(text: str) -> Path:
+    """What a pickled path names to make itself."""
+    return Path(text)
 
 
 def cache_home() -> Path:

@@ -25,7 +25,7 @@ def this_python() -> "dict[str, Any]":
         "prefix": sys.prefix,
         "sites": sites,
         "script_folders": scripts,
-        "search_path": sys.path,
+        "search_path": list(sys.path),
         "site_layout": os.path.relpath(layout, "/prefix"),
     }
 

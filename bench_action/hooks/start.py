@@ -18,11 +18,13 @@ WORKER = "BENCH_WORKER"
 
 
 def start(hook: str, overlays: "dict[str, Any]", checkout: "dict[str, Any]", watched: str) -> None:
-    """`overlays` has the prefix and sites of each one's parent, by its own prefix."""
+    """`overlays` has, by each one's prefix, its parent's prefix, sites and hidden modules."""
     is_worker = os.environ.pop(WORKER, None)
     if sys.prefix in overlays:
-        prefix, sites = overlays[sys.prefix]
+        prefix, sites, hidden = overlays[sys.prefix]
         _see_parent(prefix, sites)
+        if hidden:
+            _hide(hidden, sites)
         if is_worker:  # libraries look there for drivers and data, and a worker installs nothing
             sys.prefix = sys.exec_prefix = prefix
     if not is_worker and sys.version_info >= (3, 8):
@@ -43,6 +45,18 @@ def _see_parent(prefix: str, sites: "list[str]") -> None:
     for folder in filter(os.path.isdir, sites):
         site.addsitedir(folder)
     site.PREFIXES.append(prefix)
+
+
+def _hide(modules: "list[str]", sites: "list[str]") -> None:
+    """As if they were not installed, also to code that only asks whether they are."""
+    from pkgutil import get_importer
+
+    def without(find_spec: "Any") -> "Any":
+        return lambda name, target=None: None if name in modules else find_spec(name, target)
+
+    finders: list[Any] = list(filter(None, map(get_importer, sites)))
+    for finder in finders:
+        finder.find_spec = without(finder.find_spec)
 
 
 def _run_hidden_sitecustomize() -> None:

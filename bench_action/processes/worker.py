@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import copyreg
 import json
 import os
 import pickle
@@ -18,7 +19,7 @@ from typing import Any, cast
 from pydantic import TypeAdapter
 
 import bench_action
-from bench_action import scratch, shell
+from bench_action import paths, scratch, shell
 from bench_action.errors import UserError
 from bench_action.processes.deadline import Deadline
 from bench_action.results.model import Finding, Location, Status
@@ -40,6 +41,8 @@ _BOOT = (
     "import gc, sys; gc.disable(); sys.path.insert(0, sys.argv.pop(1)); import bench_action; "
     "del sys.path[0]; import bench_action.worker.__main__"
 )
+# Its class has moved between modules, and a worker may be another version of Python.
+copyreg.pickle(type(Path()), lambda path: (paths.of, (str(path),)))
 
 
 class Fault(Exception):

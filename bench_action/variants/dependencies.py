@@ -1,4 +1,4 @@
-"""Says when a change edits the list of packages that both sides take from one environment."""
+"""Installs each side's own where a change edits the dependencies, or says that it did not."""
 
 import re
 import tomllib
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bench_action.units import some_of
+from bench_action.variants import pins, uv
+from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.isolation import SITE_VARIABLE
 from bench_action.variants.project import Project
 
@@ -21,10 +23,32 @@ _REQUIREMENT = re.compile(r"requires?\b|[\w\]] *[<>=~!]=? *\d+\.|^\s+[\"']?[\w.-
 _OWN_ENVIRONMENT = re.compile(r"\b(uv (run|sync)|pixi (run|install)|tox|nox|venv +[^/~$\s])")
 
 
-def warnings(
-    base: Project, head: Project, edited: Sequence[str], shared: Sequence[str]
-) -> Iterator[str]:
-    python = [
+def own_environments(
+    base: Project, head: Project, edited: Sequence[str], python: Interpreter, scratch: Path
+) -> tuple[list[Interpreter], list[str]]:
+    """The base's and the head's, and warnings about the edits that neither takes up."""
+    pythons, left, failures = [python, python], _shared_lists(base, head, edited), []
+    installable = (name for name in left if pins.can_install(base.root / name, head.root / name))
+    for name in list(installable) if head.config.python else ():
+        try:
+            pythons = pins.installed(name, (base, head), pythons, scratch)
+        except uv.Failure as failure:
+            failures.append(f"uv cannot install {name} for each side: {failure}")
+        else:
+            left = [other for other in left if other != name and not _is_source_of(name, other)]
+    if not left:
+        return pythons, []
+    file = next((name for name in left if name.endswith(".txt")), None)
+    install = f'pip install --target "${SITE_VARIABLE}" {f"-r {file}" if file else "."}'
+    remedy = f"have each side install its own: setup = '{install}' in bench.toml"
+    if not head.config.python and any(pins.can_install(base.root / n, head.root / n) for n in left):
+        remedy = f"name the project's environment as `python`, or {remedy}"
+    return pythons, [_warning(left, remedy), *failures]
+
+
+def _shared_lists(base: Project, head: Project, edited: Sequence[str]) -> list[str]:
+    """The edited lists of Python packages that no `setup` installs."""
+    return [
         name
         for name in edited
         if _OF_PYTHON.fullmatch(name)
@@ -32,10 +56,15 @@ def warnings(
         and _listed(base.root / name) != _listed(head.root / name)
         and not all(_installs(side, name) for side in (base, head))
     ]
-    if python:
-        file = next((name for name in python if name.endswith(".txt")), None)
-        install = f'pip install --target "${SITE_VARIABLE}" {f"-r {file}" if file else "."}'
-        yield _warning(python, f"have each side install its own: setup = '{install}' in bench.toml")
+
+
+def _is_source_of(lock: str, name: str) -> bool:
+    """Whether the lock is, by custom, made from that file."""
+    manifests = (Path(lock).with_name(each) for each in ("pyproject.toml", "setup.py", "setup.cfg"))
+    return Path(name) in (Path(lock).with_suffix(".in"), *manifests)
+
+
+def node_warnings(edited: Sequence[str], shared: Sequence[str]) -> Iterator[str]:
     node = [name for name in edited if _OF_NODE.fullmatch(name)]
     if node and any("node_modules" in Path(name).parts for name in shared):
         yield _warning(node, "take node_modules out of `shared`, and install it in `setup`")

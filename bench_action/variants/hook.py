@@ -17,7 +17,7 @@ def write(folder: Path, overlays: Mapping[Path, Interpreter], checkout: dict[str
     folder.mkdir(parents=True)
     for module in (start, imports, watch):
         _copy(module, folder / f"_bench_action_{module.__name__.rpartition('.')[2]}.py")
-    parents = {str(prefix): (parent.prefix, parent.sites) for prefix, parent in overlays.items()}
+    parents = {str(own): (one.prefix, one.sites, one.hidden) for own, one in overlays.items()}
     arguments = str(folder), parents, checkout, watch.VARIABLE
     file = folder / "sitecustomize.py"
     file.write_text(f"import _bench_action_start\n\n_bench_action_start.start{arguments!a}\n")

@@ -1,10 +1,13 @@
 """What a Python interpreter says about itself and its environment."""
 
+import importlib.metadata
 import json
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from bench_action.hooks import describe
@@ -27,6 +30,18 @@ class Interpreter:
     search_path: list[str]
     site_layout: str
     """Where a virtual environment keeps its packages, relative to its prefix."""
+    hidden: list[str] = field(default_factory=list)
+    """Modules in `sites` that a side is not to find."""
+
+    @property
+    def minor(self) -> tuple[int, ...]:
+        return tuple(map(int, self.version.split(".")[:2]))
+
+    def has(self, package: str) -> bool:
+        return PathFinder.find_spec(package, self.search_path) is not None
+
+    def distributions(self) -> Iterable[importlib.metadata.Distribution]:
+        return importlib.metadata.distributions(path=self.search_path)
 
     def sees(self, other: "Interpreter") -> bool:
         """Whether it imports what is installed for the other."""
@@ -38,8 +53,8 @@ class Interpreter:
 def at(executable: Path) -> Interpreter | None:
     """`None` unless it runs, and is a Python 3."""
     if executable.parent == Path(sys.executable).parent and _is_ours(executable):
-        return Interpreter(**describe.this_python())
-    command = [str(executable), "-EB", describe.__file__]
+        return ours()
+    command = [str(executable), "-B", describe.__file__]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S
@@ -49,10 +64,9 @@ def at(executable: Path) -> Interpreter | None:
         return None
 
 
+@cache
 def ours() -> Interpreter:
-    found = at(Path(sys.executable))
-    assert found
-    return found
+    return Interpreter(**describe.this_python())
 
 
 def _is_ours(executable: Path) -> bool:

@@ -12,7 +12,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from string import Template
@@ -21,7 +21,7 @@ from typing import Any
 from bench_action import scratch
 from bench_action.hooks import imports, start
 from bench_action.hooks.imports import Redirect
-from bench_action.paths import builtin_suite
+from bench_action.paths import PREFIX_VARIABLE, builtin_suite
 from bench_action.variants import build_folders, hook, interpreter, overlay
 from bench_action.variants.environment import child_environment
 from bench_action.variants.interpreter import Interpreter
@@ -53,6 +53,10 @@ class Isolation:
     """What the working tree lends to both sides."""
     edited: tuple[str, ...] = ()
     """The files that the sides differ in."""
+    parent: Interpreter = field(default_factory=interpreter.ours)
+    """The project's environment."""
+    is_named: bool = False
+    """The config names that environment, so commands get it too."""
 
     @property
     def site(self) -> Path:
@@ -143,9 +147,8 @@ class Isolation:
 
         Commands mean the PATH's Python, and that need not be the one that we are installed in.
         """
-        own, found = interpreter.ours(), self._python_on_path
-        overlays = {self.folder: [own]}
-        if found and own.sees(found):
+        overlays = {self.folder: [self.parent]}
+        if (found := self._python_on_path) and self.parent.sees(found):
             overlays[self.folder].append(found)
         elif found:
             overlays[self.folder / "commands"] = [found]
@@ -161,6 +164,8 @@ class Isolation:
     @cached_property
     def _python_on_path(self) -> Interpreter | None:
         """`None` where it is left alone: asking it takes a while, and only commands install."""
+        if self.is_named:
+            return self.parent
         found = Path(shutil.which("python") or shutil.which("python3") or sys.executable)
         has_commands = self.is_built or self.project.config.command
         is_ours = found.parent == Path(sys.executable).parent
@@ -190,6 +195,8 @@ class Isolation:
             if name not in _INSTALLS_ELSEWHERE
         }
         prefix, path = [*self._overlays][-1], variables.get("PATH", os.defpath)
+        if self.is_named and imports.is_environment(self.parent.prefix):
+            path = _search_path(Path(self.parent.executable).parent, path)
         if self._python_on_path:
             path, variables["VIRTUAL_ENV"] = _search_path(prefix / "bin", path), str(prefix)
         if Path(variables.get("UV_PROJECT_ENVIRONMENT", "")).is_absolute():
@@ -200,6 +207,7 @@ class Isolation:
             "PATH": _search_path(self.site / "bin", path),
             "PYTHONPATH": _search_path(self.folder / "hook", variables.get("PYTHONPATH")),
             SITE_VARIABLE: str(self.site),
+            PREFIX_VARIABLE: sys.prefix,
         }
 
     def _own_value(self, name: str, value: str) -> str:

@@ -11,6 +11,7 @@ from bench_action.errors import UserError
 from bench_action.results.model import Spec
 from bench_action.units import some_of
 from bench_action.variants import benchmark_files, dependencies, lending, moves
+from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.isolation import Isolation
 from bench_action.variants.lending import Draft, Lender
 from bench_action.variants.project import Project
@@ -81,13 +82,20 @@ def alone(workspace: Workspace, in_copy: bool) -> Sides:
     commit, dirty = git.state(own.root)
     is_script = any(suite.kind == "script" for suite in own.suites)
     if not ((in_copy or is_script) and workspace.address.in_repository):
-        variant = Variant("head", own, Isolation(own, workspace.scratch / "tree-own"))
+        isolation = Isolation(
+            own,
+            workspace.scratch / "tree-own",
+            is_built=own.config.is_built,
+            parent=workspace.python,
+            is_named=bool(own.config.python),
+        )
+        variant = Variant("head", own, isolation)
         return Sides(Side([variant], commit=commit, dirty=dirty))
     shared = _shared(workspace, own.config.shared)[0]
     checkout = workspace.checkout(None, "head", shared)
     data = tuple(n for n in tree.without_litter(tree.ignored()) if n.rstrip("/") not in shared)
     draft = Draft(workspace.address.open_in(checkout.root), Loan(shared=shared, copied=data))
-    variants = _Namer(workspace, (), [draft.project]).variants("head", checkout, [draft])
+    variants = _Namer(workspace, (), [draft.project], {}).variants("head", checkout, [draft])
     return Sides(Side(variants, commit=commit, dirty=dirty))
 
 
@@ -120,7 +128,10 @@ def paired(
     all_shared = _shared(workspace, [*patterns, *own.config.shared])[0]
     if idle:
         warnings.append(f"`shared` names nothing that git leaves out: {some_of(idle)}.")
-    warnings += dependencies.warnings(base, head, diff, shared)
+    pythons, unmeasured = dependencies.own_environments(
+        base, head, diff, workspace.python, workspace.scratch
+    )
+    warnings += [*unmeasured, *dependencies.node_warnings(diff, shared)]
 
     def sharing(drafts: Sequence[Draft]) -> list[Draft]:
         last = [drafts[-1].but(shared=all_shared)] if all_shared != shared else []
@@ -136,7 +147,8 @@ def paired(
         else:
             lender = Lender(base, heads[0].project, diff)
     heads, bases = sharing(heads), sharing(lender.for_own_benchmarks())
-    namer = _Namer(workspace, diff, [draft.project for draft in (*heads, *bases)])
+    projects = [draft.project for draft in (*heads, *bases)]
+    namer = _Namer(workspace, diff, projects, dict(zip((old, new), pythons, strict=True)))
     edits = benchmark_files.edits(base, head.root, diff)
     commit, dirty = (head_commit, False) if head_commit else git.state(own.root)
     head_side = Side(namer.variants("head", new, heads), commit=commit, dirty=dirty)
@@ -180,12 +192,19 @@ class _Namer:
     """Gives drafts their names and folders."""
 
     def __init__(
-        self, workspace: Workspace, diff: tuple[str, ...], projects: Sequence[Project]
+        self,
+        workspace: Workspace,
+        diff: tuple[str, ...],
+        projects: Sequence[Project],
+        pythons: Mapping[Checkout, Interpreter],
     ) -> None:
+        self._pythons = pythons
         self._workspace = workspace
         self._diff = diff
         self._plain = list(dict.fromkeys(p.root for p in (workspace.own, *projects)))
-        self._is_built = any(project.config.is_built for project in projects)
+        self._is_built = any(project.config.is_built for project in projects) or any(
+            python != workspace.python for python in pythons.values()
+        )
         self._taken: list[str] = []
 
     def variants(self, side: str, checkout: Checkout, drafts: Sequence[Draft]) -> list[Variant]:
@@ -208,6 +227,8 @@ class _Namer:
             is_built=self._is_built,
             shared=tuple((own.root / path).resolve() for path in draft.loan.shared),
             edited=self._diff,
+            parent=self._pythons.get(checkout, self._workspace.python),
+            is_named=bool(own.config.python),
         )
         name = f"{side}+{count}" if (count := self._taken.count(side)) else side
         self._taken.append(side)

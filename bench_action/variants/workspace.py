@@ -12,6 +12,7 @@ from bench_action.paths import files_under
 from bench_action.progress import Progress
 from bench_action.results.model import Finding
 from bench_action.scratch import scratch_folder
+from bench_action.variants import project_python
 from bench_action.variants.building import Builder
 from bench_action.variants.diff import Diff
 from bench_action.variants.project import Address, Project
@@ -37,6 +38,8 @@ class Workspace:
         self.scratch = scratch
         self.own = address.open()
         """The working tree's project."""
+        self.python = project_python.of(self.own, scratch)
+        """The working tree's config names it for every side."""
         self.tree = WorkingTree(address.root, scratch)
         self.seconds_building = 0.0
         self._progress = progress

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from bench_action.devices.digests import digest
-from bench_action.paths import cache_dir, written_whole
+from bench_action.paths import cache_dir, prefixes, written_whole
 
 _SYSTEM = Path("/etc/OpenCL/vendors")
 _OCLGRIND = "liboclgrind-rt-icd.so"
@@ -55,15 +55,16 @@ def _installed() -> list[str]:
     system = _libraries(_SYSTEM)
     libraries = system + [
         library
-        for library in _libraries(Path(sys.prefix, "etc/OpenCL/vendors"))
+        for prefix in prefixes()
+        for library in _libraries(prefix / "etc/OpenCL/vendors")
         if library not in system and Path(library).exists()
     ]
     if Path("/dev/nvidiactl").exists() and not any("nvidia" in name for name in libraries):
         libraries.append("libnvidia-opencl.so.1")
     # The [cpu] extra ships an .icd file with a placeholder path.
-    intel = Path(sys.prefix, "lib/libintelocl.so")
-    if intel.exists() and not any(cpu in name for name in libraries for cpu in _CPU_RUNTIMES):
-        libraries.append(str(intel))
+    for intel in (prefix / "lib/libintelocl.so" for prefix in prefixes()):
+        if intel.exists() and not any(cpu in name for name in libraries for cpu in _CPU_RUNTIMES):
+            libraries.append(str(intel))
     return list(dict.fromkeys(libraries))
 
 

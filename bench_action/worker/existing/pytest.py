@@ -1,6 +1,7 @@
 """`pytest:` suites: tests that use pytest-benchmark's or pytest-codspeed's fixture or mark."""
 
 import functools
+import sys
 from pathlib import Path
 
 from bench_action.paths import shown
@@ -11,7 +12,9 @@ from bench_action.worker.existing.harness import ExistingCase, Harness, define
 try:
     import pytest  # noqa: F401
 except ModuleNotFoundError:
-    raise BenchmarkError("pytest is not installed. Install it beside bench-action") from None
+    raise BenchmarkError(
+        f"pytest is not installed. Have `setup` install it, or install it in {sys.prefix}"
+    ) from None
 
 from bench_action.worker.existing import pytest_items, pytest_main
 from bench_action.worker.existing.fixture import Job

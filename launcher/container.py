@@ -64,7 +64,7 @@ def talk(use: Use, stage: str) -> int:
 
 def measure(use: Use, requirements: str) -> int:
     gpu_flags = _pass_in(use, gpus_for(use))
-    measuring = image.with_requirements(use.image, requirements)
+    measuring = image.with_requirements(use.image, requirements, use.names_python)
     variables = {**use.variables("measure"), "BENCH_ACTION_LOCK_DIR": str(_lock_dir())}
     names = [
         name

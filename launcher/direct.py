@@ -10,7 +10,7 @@ from typing import NoReturn
 from launcher import environments, gpus, log
 from launcher.environments import Python
 from launcher.log import LaunchError
-from launcher.use import SOURCE, Use
+from launcher.use import OWN_PYTHON, SOURCE, Use
 
 
 def talk(use: Use, stage: str) -> NoReturn:
@@ -23,7 +23,10 @@ def measure(use: Use, requirements: str) -> NoReturn:
     python = _python()
     variables = use.variables("measure")
     sites: list[str | Path] = [_locked(python), *python.sites]
-    if requirements:
+    if requirements and use.names_python:
+        own = environments.provide(python, "`requirements`", requirements, python.sites)
+        variables[OWN_PYTHON] = str(own / "bin/python")
+    elif requirements:
         extra = environments.provide(python, "`requirements`", requirements, sites)
         sites.insert(0, environments.site_of(extra))
         variables["PATH"] = f"{extra / 'bin'}{os.pathsep}{variables['PATH']}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from launcher import log
 from launcher.log import LaunchError
-from launcher.use import SOURCE, digest
+from launcher.use import OWN_PYTHON, SOURCE, digest
 
 PROXIES = [
     spelling
@@ -23,6 +23,15 @@ _WITH_REQUIREMENTS = """\
 FROM {image}
 COPY requirements.txt /tmp/requirements.txt
 RUN python -m pip install --no-cache-dir -r /tmp/requirements.txt
+"""
+_WITH_OWN_ENVIRONMENT = """\
+FROM {image}
+COPY requirements.txt /tmp/requirements.txt
+RUN python -m venv /opt/project && \\
+    cp /opt/bench-action/lib/python3*/site-packages/base-image.pth \\
+      /opt/project/lib/python3*/site-packages && \\
+    /opt/project/bin/python -m pip install --no-cache-dir -r /tmp/requirements.txt
+ENV {variable}=/opt/project/bin/python
 """
 
 
@@ -60,14 +69,19 @@ def provide(base: str, packages: Sequence[str], repository: str, architecture: s
     return name
 
 
-def with_requirements(image: str, requirements: str) -> str:
-    """A further image for `measure` alone: packages that a pull request names never see a token."""
+def with_requirements(image: str, requirements: str, is_apart: bool = False) -> str:
+    """A further image for `measure` alone: packages that a pull request names never see a token.
+
+    With `is_apart`, they get an environment that has none of bench-action's packages.
+    """
     if not requirements:
         return image
-    name = f"bench-action:{digest(_inspect(image).id, image, requirements)}"
+    template = _WITH_OWN_ENVIRONMENT if is_apart else _WITH_REQUIREMENTS
+    recipe = template.format(image=image, variable=OWN_PYTHON)
+    name = f"bench-action:{digest(_inspect(image).id, recipe, requirements)}"
     if not _inspect(name).id:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "Dockerfile").write_text(_WITH_REQUIREMENTS.format(image=image))
+            Path(folder, "Dockerfile").write_text(recipe)
             Path(folder, "requirements.txt").write_text(requirements, encoding="utf-8")
             if not _build(name, Path(folder), []):
                 raise LaunchError("`requirements` could not be installed; pip's log is above.")

@@ -59,7 +59,9 @@ def _choose_container(use: Use) -> None:
             raise LaunchError("`image` needs a container. Remove it, or `container: false`.")
         return
     is_required = choice == "true" or bool(use.input("image"))
-    if not (is_required or use.measures) and environments.find_python():
+    # An environment that an earlier step made would not run in a container.
+    needs_none = not use.measures or (use.names_python and not use.input("requirements"))
+    if needs_none and not is_required and environments.find_python():
         return
     try:
         if os.environ.get("BENCH_ACTION_JOB_CONTAINER"):

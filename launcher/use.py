@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -15,6 +16,9 @@ SOURCE = Path(__file__).resolve().parent.parent
 
 # These hold tokens, or name the files through which a step sets outputs and environment.
 _PRIVILEGED = ("GITHUB_", "GH_", "ACTIONS_", "INPUT_", "RUNNER_")
+_PYTHON_KEY = re.compile(rb"""^(\xef\xbb\xbf)?[ \t]*["']?python["']?[ \t]*=[ \t]*["']""", re.M)
+OWN_PYTHON = "BENCH_ACTION_PYTHON"
+"""The variable that names the interpreter to take the place of that key."""
 
 
 @dataclass
@@ -74,6 +78,16 @@ class Use:
             or (self.shared / "fetched/ignored").exists()
             or (self.shared / "fetched/reused.json").exists()
         )
+
+    @property
+    def names_python(self) -> bool:
+        """Whether the config has `python`. This Python may have no TOML parser."""
+        above = (
+            f for f in (self.project, *self.project.parents) if f.is_relative_to(self.workspace)
+        )
+        named = [self.project / self.input("config")] if self.input("config") else []
+        config = next(filter(Path.is_file, named or [f / "bench.toml" for f in above]), None)
+        return bool(config and _PYTHON_KEY.search(config.read_bytes()))
 
     @property
     def device_kind(self) -> str:

@@ -77,14 +77,14 @@ def _try(found: "Detected", choices: "Choices", workflow: Path) -> bool:
     from bench_action.starter.forecast import Forecast
 
     print(flush=True)
-    if not found.needs.allows_this_python:
-        _say("Nothing was tried.", *outcome.of_this_python(found.needs))
+    if not found.needs.is_allowed(found.python):
+        _say("Nothing was tried.", *outcome.of_the_environment(found))
         return False
     with Progress() as progress:
         tried = trial.run(found.folder, progress)
     _say(*outcome.of_trial(tried))
     if tried.has_failed:
-        _say(*outcome.of_this_python(found.needs))
+        _say(*outcome.of_the_environment(found))
     elif forecast := Forecast.of(tried):
         _say(*outcome.of_forecast(forecast, choices.shards, str(workflow.relative_to(found.root))))
         if not found.workflow:

@@ -65,6 +65,7 @@ def draft(found: Detected, choices: Choices) -> dict[Path, str]:
             suites=_suites(found, choices.with_example),
             found=found,
             example=example,
+            python=_python(found, choices),
         )
     if not found.workflow:
         drafts[free_workflow(found)] = workflow(found, choices)
@@ -84,6 +85,7 @@ def job(found: Detected, stem: str) -> str:
 
 def workflow(found: Detected, choices: Choices) -> str:
     needs = found.needs
+    lines = needs.lines_for_own_environment if _python(found, choices) else needs.lines
     is_python = any(suite.kind for suite in found.suites) or not needs.allows(_IMAGES_PYTHON)
     is_direct = bool(found.tools) or (is_python and not choices.on_gpu)
     return _render(
@@ -94,8 +96,10 @@ def workflow(found: Detected, choices: Choices) -> str:
         job=job(found, "bench"),
         final_job=job(found, "report"),
         name=job(found, "").lstrip("-"),
+        requirements=lines,
+        python_version=needs.version_for_workflow(found.python),
         is_direct=is_direct,
-        sets_up_python=is_direct and (is_python or bool(needs.lines)),
+        sets_up_python=is_direct and (is_python or bool(lines)),
         needs_image=not (is_direct or needs.allows(_IMAGES_PYTHON)),
         has_submodules=(found.root / ".gitmodules").is_file(),
     )
@@ -143,6 +147,11 @@ def default_branch(root: Path) -> str:
     branches = (git.attempt(root, "branch", "--format=%(refname:short)") or "").splitlines()
     usual = next((name for name in ("main", "master", "trunk") if name in branches), None)
     return usual or git.attempt(root, "branch", "--show-current") or "main"
+
+
+def _python(found: Detected, choices: Choices) -> str | None:
+    """The example kernel needs the packages that bench-action has."""
+    return None if choices.with_example else found.python_setting
 
 
 def _suites(found: Detected, with_example: bool) -> list[str]:

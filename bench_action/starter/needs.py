@@ -3,11 +3,9 @@
 import contextlib
 import importlib.metadata
 import os
-import platform
 import re
 import shlex
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +19,11 @@ from bench_action.starter import imports, packages
 from bench_action.starter.packages import Package
 from bench_action.starter.suites import Found
 from bench_action.starter.tree import Tree, text_of
+from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.isolation import SITE_VARIABLE
 
-_ALWAYS_THERE = {"bench_action", "asv_runner", "numpy", "scipy", "pyopencl"}
+_INSTALLED_WITH_US = {"numpy", "scipy", "pyopencl"}
+_ALWAYS_THERE = {"bench_action", "asv_runner", *_INSTALLED_WITH_US}
 # No other name is guessed from an import: a stranger may own it on the index.
 _WELL_KNOWN = {
     **{name: name for name in ("pytest", "torch", "triton", "pandas", "matplotlib", "packaging")},
@@ -45,6 +45,8 @@ class Needs:
     requirements: list[Requirement] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     """The same for the action's input, where a file may stand for several."""
+    of_ours: list[Requirement] = field(default_factory=list)
+    """Further ones that bench-action's environment has, and the project's own may not."""
     python: SpecifierSet = field(default_factory=SpecifierSet)
     files: set[Path] = field(default_factory=set)
     """The project's own that the suites import."""
@@ -52,25 +54,31 @@ class Needs:
     def allows(self, minor: str) -> bool:
         return any(self.python.contains(f"{minor}.{patch}") for patch in (0, 99))
 
-    @property
-    def allows_this_python(self) -> bool:
-        return self.python.contains(platform.python_version(), prereleases=True)
+    def is_allowed(self, python: Interpreter) -> bool:
+        return self.python.contains(python.version, prereleases=True)
 
-    @property
-    def python_version(self) -> str:
-        """For the workflow: this one, where the project allows it."""
-        own = "{}.{}".format(*sys.version_info)
+    def version_for_workflow(self, python: Interpreter) -> str:
+        """That of `python`, where the project allows it."""
+        own = python.version.rpartition(".")[0]
         return next(filter(self.allows, (own, "3.13", "3.12", "3.14", "3.11")), own)
 
-    def missing(self) -> list[str]:
-        """The requirements that this Python does not have."""
-        return [str(each) for each in self.requirements if not _is_met(each)]
+    def missing(self, python: Interpreter) -> list[str]:
+        """The requirements that it does not have."""
+        versions = {_name_of(each): each.version for each in reversed([*python.distributions()])}
+        wanted = (*self.requirements, *self.of_ours)
+        return [str(each) for each in wanted if not _is_met(each, python, versions)]
+
+    @property
+    def lines_for_own_environment(self) -> list[str]:
+        """The action makes one only where it is given requirements."""
+        return [*self.lines, *map(str, self.of_ours)] or ["asv-runner"]
 
 
 class Reader:
     """Of the packages in a repository, as seen from one of its folders."""
 
-    def __init__(self, repository: Tree, folder: Path) -> None:
+    def __init__(self, repository: Tree, folder: Path, pythons: Sequence[Interpreter]) -> None:
+        self._pythons = pythons
         self._repository = repository
         self._folder = folder
         self._packages: dict[Path, Package] = {}
@@ -84,7 +92,7 @@ class Reader:
     def needs(self, suites: list[Found]) -> Needs:
         used: dict[Path, Package] = {}
         wanted: list[Requirement] = []
-        needs, looked_up = Needs(), set[str]()
+        needs, looked_up, imported = Needs(), set[str](), set[str]()
         for suite in suites:
             owners = self._with_siblings(self._owners(suite.files[0]))
             reached = [self._reach(file, owners) for file in self._starts(suite)]
@@ -95,7 +103,11 @@ class Reader:
             home = self._folder / suite.path
             if suite.kind or any(not file.is_relative_to(home) for file in own):
                 used |= {package.folder: package for package in owners}
-            modules = {name for one in reached for name in one.modules} - _ALWAYS_THERE
+            modules = {name for one in reached for name in one.modules}
+            imported |= modules | (set() if suite.kind else {"numpy"})
+            if not suite.kind and _mention(r"\.opencl\(", own):
+                imported.add("pyopencl")
+            modules -= _ALWAYS_THERE
             modules |= {"pytest"} if suite.kind == "pytest" else set()
             wanted += filter(None, (self._providing(m, owners, suite) for m in sorted(modules)))
             wanted += _of_the_tool(suite, owners)
@@ -120,6 +132,8 @@ class Reader:
         chosen = {str(each): each for each in (*required, *(extra[n] for n in sorted(extra)))}
         needs.requirements = [r for r in chosen.values() if _name(r) not in ours and _is_plain(r)]
         needs.lines += [str(each) for each in needs.requirements if str(each) not in in_files]
+        undeclared = imported & _INSTALLED_WITH_US - {*ours, *map(_name, needs.requirements)}
+        needs.of_ours = [Requirement(name) for name in sorted(undeclared)]
         return needs
 
     def _starts(self, suite: Found) -> set[Path]:
@@ -147,7 +161,7 @@ class Reader:
         return owners
 
     def _providing(self, module: str, owners: list[Package], suite: Found) -> Requirement | None:
-        sure = [*self._installed.get(module, ()), *filter(None, [_WELL_KNOWN.get(module)])]
+        sure = [*sorted(self._installed.get(module, ())), *filter(None, [_WELL_KNOWN.get(module)])]
         names = {canonicalize_name(name) for name in (module, *sure)}
         declared = [r for p in owners for listed in (p.required, *p.optional) for r in listed]
         offers = (*declared, *packages.requirements_among([*suite.listed, *sure]))
@@ -174,8 +188,14 @@ class Reader:
         return found
 
     @cached_property
-    def _installed(self) -> dict[str, list[str]]:
-        return dict(importlib.metadata.packages_distributions())
+    def _installed(self) -> dict[str, set[str]]:
+        """The packages that hold each top-level module."""
+        found: dict[str, set[str]] = {}
+        for each in (each for python in self._pythons for each in python.distributions()):
+            files = (file for file in each.files or () if file.suffix in (".py", ".so"))
+            for module in {file.parts[0].partition(".")[0] for file in files}:
+                found.setdefault(module, set()).add(_name_of(each))
+        return found
 
 
 def _of_the_tool(suite: Found, owners: list[Package]) -> Iterator[Requirement]:
@@ -218,11 +238,16 @@ def _is_plain(requirement: Requirement) -> bool:
     return not is_local and "${" not in str(requirement) and str(requirement).isprintable()
 
 
-def _is_met(requirement: Requirement) -> bool:
+def _name_of(distribution: importlib.metadata.Distribution) -> str:
+    return canonicalize_name(distribution.name or "")
+
+
+def _is_met(requirement: Requirement, python: Interpreter, versions: Mapping[str, str]) -> bool:
+    minor = python.version.rpartition(".")[0]
+    running = {"python_version": minor, "python_full_version": python.version}
     try:
-        if requirement.marker and not requirement.marker.evaluate():
+        if requirement.marker and not requirement.marker.evaluate(running):
             return True
-        version = importlib.metadata.version(requirement.name)
-        return requirement.specifier.contains(version, prereleases=True)
-    except (importlib.metadata.PackageNotFoundError, ValueError, KeyError):
+        return requirement.specifier.contains(versions[_name(requirement)], prereleases=True)
+    except (ValueError, KeyError, TypeError):
         return False

@@ -1,15 +1,15 @@
 """Tells how the trial went, and what to do about it."""
 
-import importlib.util
-import platform
 import shlex
-import sys
 from collections.abc import Iterator
 
+from bench_action.starter import environment
 from bench_action.starter.forecast import Forecast
-from bench_action.starter.needs import Needs
+from bench_action.starter.survey import Detected
 from bench_action.starter.trial import LIMIT_S, Trial
 from bench_action.units import plural
+from bench_action.variants import uv
+from bench_action.variants.project_python import install_command
 
 _MOST_FAULTS = 5
 _LOG_LINES = 6
@@ -52,16 +52,20 @@ def of_forecast(forecast: Forecast, shards: int, workflow: str) -> Iterator[str]
         yield "Fewer entries in `suite`, or the action's `filter`, shorten it too."
 
 
-def of_this_python(needs: Needs) -> Iterator[str]:
+def of_the_environment(found: Detected) -> Iterator[str]:
     """What it lacks, which the workflow will have."""
-    if not needs.allows_this_python:
+    needs, python = found.needs, found.python
+    if found.python_setting and not (found.folder / found.python_setting).expanduser().exists():
+        home, version = found.folder / environment.USUAL, needs.version_for_workflow(python)
+        wanted = map(str, (*needs.requirements, *needs.of_ours))
+        yield "The project has no environment here yet. To make one:"
+        yield f"  {shlex.join([uv.program(), 'venv', '--python', version, str(home)])}"
+        yield f"  {shlex.join([uv.program(), 'pip', 'install', '--python', str(home), *wanted])}"
+    elif not needs.is_allowed(python):
         yield (
             f"The project needs Python {needs.python}, and bench-action is installed in "
-            f"{platform.python_version()}. Install it in the project's own environment."
+            f"{python.version}. Name the project's own interpreter as `python` in bench.toml."
         )
-    elif missing := needs.missing():
-        has_pip = importlib.util.find_spec("pip")
-        pip = [sys.executable, "-m", "pip", "install"]
-        words = pip if has_pip else ["uv", "pip", "install", "--python", sys.executable]
+    elif missing := needs.missing(python):
         yield "This Python lacks packages that the workflow installs. To measure here:"
-        yield f"  {shlex.join([*words, *missing])}"
+        yield f"  {install_command(python, missing)}"

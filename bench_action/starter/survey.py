@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench_action import config, git
-from bench_action.starter import ignoring, imports, suites, tools
+from bench_action.starter import environment, ignoring, imports, suites, tools
 from bench_action.starter.needs import Needs, Reader
 from bench_action.starter.packages import MANIFESTS
 from bench_action.starter.suites import Found
 from bench_action.starter.tools import Tool
 from bench_action.starter.tree import Tree, text_of
 from bench_action.units import some_of
+from bench_action.variants import interpreter
+from bench_action.variants.interpreter import Interpreter
 
 _OF_A_PACKAGE = (config.FILE_NAME, *MANIFESTS, "go.mod")
 _WORKFLOWS = (".github/workflows/*.yml", ".github/workflows/*.yaml")
@@ -34,12 +36,17 @@ class Detected:
     """One that already uses this action for the folder."""
     hints: list[str]
     """About what was recognised but needs the user's hand."""
+    python: Interpreter
+    """The best there is for the suites."""
+    python_setting: str | None
 
     def described(self) -> Iterator[str]:
         for kind, tool in suites.TOOLS.items():
             if places := [suite.path.as_posix() for suite in self.suites if suite.kind == kind]:
                 yield f"{tool}benchmarks in {some_of(places, 3)}"
         yield from (f"{tool.name} benchmarks in {tool.evidence}" for tool in self.tools)
+        if self.python != interpreter.ours():
+            yield f"the project's environment, with Python {self.python.version}"
 
     @property
     def package(self) -> str:
@@ -64,7 +71,8 @@ def survey(cwd: Path) -> Detected:
     folder = next((f for f in above if any((f / n).is_file() for n in _OF_A_PACKAGE)), root)
     whole = Tree(root)
     tree = whole if folder == root else Tree(folder)
-    reader = Reader(whole, folder)
+    pythons = environment.candidates(folder, root)
+    reader = Reader(whole, folder, [*pythons, interpreter.ours()])
     found, unfit = _without_unfit(suites.find(tree), reader, folder)
     commands, hints = tools.find(tree)
     hints += [
@@ -75,8 +83,23 @@ def survey(cwd: Path) -> Detected:
     needs = reader.needs(found)
     ignore = ignoring.prose(tree, needs.files, has_commands=bool(commands))
     workflow = next(_workflows(whole, folder), None)
+    python, setting = interpreter.ours(), None
+    if needs.requirements or any(suite.kind for suite in found):
+        python = environment.choose(pythons, needs)
+        setting = environment.setting(python, needs, folder, root)
     return Detected(
-        root, bool(repository), folder, found, unfit, commands, needs, ignore, workflow, hints
+        root,
+        bool(repository),
+        folder,
+        found,
+        unfit,
+        commands,
+        needs,
+        ignore,
+        workflow,
+        hints,
+        python,
+        setting,
     )
 
 

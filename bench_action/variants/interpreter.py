@@ -38,7 +38,12 @@ class Interpreter:
         return tuple(map(int, self.version.split(".")[:2]))
 
     def has(self, package: str) -> bool:
-        return PathFinder.find_spec(package, self.search_path) is not None
+        """An editable install may have only its metadata on the path."""
+        path = self.search_path
+        found = PathFinder.find_spec(package, path)
+        return bool(found and found.origin) or any(
+            importlib.metadata.distributions(name=package, path=path)
+        )
 
     def distributions(self) -> Iterable[importlib.metadata.Distribution]:
         return importlib.metadata.distributions(path=self.search_path)

@@ -14,6 +14,7 @@ from bench_action.errors import UserError
 from bench_action.paths import cache_dir
 from bench_action.variants import interpreter, uv
 from bench_action.variants.interpreter import Interpreter
+from bench_action.variants.isolation import Isolation
 from bench_action.variants.project import Project
 
 OVERRIDE = "BENCH_ACTION_PYTHON"
@@ -27,16 +28,9 @@ _COMPILED = {"pyinstrument": None, "greenlet": {"pytest", "script", "tests"}}
 
 
 def of(project: Project, scratch: Path) -> Interpreter:
-    """`project` is the working tree's. Raises UserError where its suites could not run."""
+    """`project` is the working tree's. Raises UserError where `python` is wrong."""
     found = named(project) if project.config.python else interpreter.ours()
     kinds = {suite.kind for suite in project.suites}
-    lacking = sorted({_TOOLS[k] for k in kinds & _TOOLS.keys() if not found.has(_TOOLS[k])})
-    if lacking and not project.config.setup:  # which may install it
-        other = "" if project.config.python else ", or name the project's own as `python`"
-        raise UserError(
-            f"{project.config_name}: its suites need {' and '.join(lacking)}, which "
-            f"{found.executable} lacks. Install that{other}:\n  {install_command(found, lacking)}"
-        )
     if found == interpreter.ours():
         return found
     lent = scratch / "lent/site-packages"
@@ -70,6 +64,25 @@ def named(project: Project) -> Interpreter:
             f"another, such as one made by:\n  {_create_command(project.folder / '.venv-bench')}"
         )
     return found
+
+
+def require_tools(side: Isolation) -> None:
+    """Call once its `setup` has run, which may install them."""
+    project, python = side.project, side.parent
+    own = (side.site, project.root, *(project.root / entry for entry in project.python_path))
+    python = replace(python, search_path=[*map(str, own), *python.sites, *python.search_path])
+    tools = {_TOOLS[suite.kind] for suite in project.suites if suite.kind in _TOOLS}
+    if lacking := sorted(tool for tool in tools if not python.has(tool)):
+        other = (
+            "Install"
+            if side.is_named
+            else "Name the project's own interpreter as `python`, or install"
+        )
+        raise UserError(
+            f"{project.config_name}: its suites need {' and '.join(lacking)}, which "
+            f"{python.executable} lacks. {other} that:\n"
+            f"  {install_command(python, lacking)}"
+        )
 
 
 def install_command(python: Interpreter, requirements: Iterable[str]) -> str:

@@ -86,7 +86,12 @@ class Workspace:
             with self._building():
                 self._fill(variant)
         command = variant.project.config.setup
-        return self.build(variant, command, "the set-up command", "Setting up") if command else None
+        fault = None
+        if command:
+            fault = self.build(variant, command, "the set-up command", "Setting up")
+        if variant.name == "head" and not fault:
+            project_python.require_tools(variant.isolation)
+        return fault
 
     def build(self, variant: Variant, command: str, what: str, doing: str) -> Finding | None:
         """Runs a command once for each checkout. Returns its fault."""

@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+from bench_action.variants.project_python import OVERRIDE
 from launcher import direct, environments, gpus, log
 from launcher.use import Use
 
@@ -67,3 +68,26 @@ def test_a_lock_is_installed_whatever_the_jobs_image_constrains(tmp_path, monkey
     python = environments.find_python()
     folder = environments.provide(python, "a lock", lock, python.sites)
     assert (environments.site_of(folder) / "tiny-2.dist-info").exists()
+
+
+@pytest.mark.parametrize("config", ['python = ".venv/bin/python"', 'python_path = "src"'])
+def test_requirements_are_free_of_our_pins_where_the_config_names_a_python(
+    repo, tmp_path, monkeypatch, config
+):
+    repo.write("bench.toml", config)
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(repo.path))
+    monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
+    seen = {}
+
+    def provide(python, what, requirements, sites):
+        seen["sites"] = list(sites)
+        environments.create(python, tmp_path / "own", sites)
+        return tmp_path / "own"
+
+    monkeypatch.setattr(direct, "_locked", lambda python: tmp_path / "locked")
+    monkeypatch.setattr(direct, "_become", lambda stage, folder, variables: seen.update(variables))
+    monkeypatch.setattr(environments, "provide", provide)
+    direct.measure(Use.begin({}, ()), "pint\n")
+    is_named = config.startswith("python =")
+    assert (tmp_path / "locked" not in seen["sites"]) == is_named
+    assert seen.get(OVERRIDE) == (f"{tmp_path}/own/bin/python" if is_named else None)

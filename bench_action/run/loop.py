@@ -84,9 +84,9 @@ def open_workspace(
 @contextlib.contextmanager
 def _executor(goal: Goal, workspace: Workspace, observer: Observer) -> Iterator[Executor]:
     """Leaves no process behind."""
-    scratch = Path(tempfile.mkdtemp(prefix="run-", dir=workspace.scratch))
-    pool = Pool(scratch, goal.request.device or goal.policy.device or "auto")
-    with contextlib.ExitStack() as stack, contextlib.closing(pool):
+    scratch = tempfile.TemporaryDirectory(dir=workspace.scratch, ignore_cleanup_errors=True)
+    pool = Pool(Path(scratch.name), goal.request.device or goal.policy.device or "auto")
+    with scratch, contextlib.ExitStack() as stack, contextlib.closing(pool):
         yield Executor(goal, workspace, pool, observer, stack)
 
 

@@ -1,7 +1,8 @@
 """Selects the rounds that count for a benchmark, and makes its records from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 from bench_action.results.model import CheckResult, Measurement, Overhead, Setup
 from bench_action.schedule import confirmation, retries
@@ -18,18 +19,17 @@ class History:
     placed: Placed
     runs: Sequence[Measured] = ()
     """In the variants where it is placed."""
-    standing: Sequence[Measured] = field(default=(), init=False)
-    """Without those that were, or will be, tried again. The first of them describes it."""
 
-    def __post_init__(self) -> None:
-        runs = self.runs
-        standing = [run for run in runs if not run.outcome.faults]
-        if runs and runs[-1].outcome.faults and not (retries.next_try(runs) or self.is_given_up):
-            standing.append(runs[-1])
-        firsts = [run for run in runs if run.run.is_first]
+    @cached_property
+    def standing(self) -> Sequence[Measured]:
+        """Without the runs that were, or will be, tried again. The first of them describes it."""
+        standing = [run for run in self.runs if not run.outcome.faults]
+        is_open = not self.runs or self.is_given_up or retries.next_try(self.runs)
+        if not is_open and self.runs[-1].outcome.faults:
+            standing.append(self.runs[-1])
         if standing and not standing[0].run.is_first:  # a side was lost, and the other went on
-            standing.insert(0, firsts[-1])
-        object.__setattr__(self, "standing", standing)
+            standing.insert(0, [run for run in self.runs if run.run.is_first][-1])
+        return standing
 
     @property
     def is_given_up(self) -> bool:

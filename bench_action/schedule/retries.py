@@ -24,15 +24,17 @@ def next_try(runs: Sequence[Measured]) -> Processes | None:
     if not isinstance(fault, Killed) and (apart := _apart(last, side)):
         return apart
     if side == "head":
-        kills = sum(isinstance(run.outcome.faults.get(side), Killed) for run in runs)
-        is_due = isinstance(fault, Killed) and kills < _TRIES
+        tries = sum(isinstance(run.outcome.faults.get(side), Killed) for run in runs)
+        most = _TRIES if isinstance(fault, Killed) else 0
     else:
         tries = len(list(itertools.takewhile(lambda run: side in run.outcome.faults, runs[::-1])))
-        if isinstance(fault, Hang):
-            is_due = not last.run.is_first and tries == 1
-        else:
-            is_due = tries < (2 if last.run.is_first and not isinstance(fault, Killed) else _TRIES)
-    return last.run.task.processes if is_due and fault.finding.status == "error" else None
+        most = _TRIES if isinstance(fault, Killed) or not last.run.is_first else 2
+        most = most - 1 if isinstance(fault, Hang) else most
+    if tries >= most or fault.finding.status != "error":
+        return None
+    # The last try is alone: the two sides may not fit in memory together.
+    is_function = len(last.run.task.offers) > 1 and not last.run.task.offers[side].spec.command
+    return "serial" if is_function and tries + 1 == most else last.run.task.processes
 
 
 def is_given_up(runs: Sequence[Measured]) -> bool:

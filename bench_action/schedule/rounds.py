@@ -65,8 +65,9 @@ def rest_of_stage(log: Log) -> list[Round]:
         if run.stage is None:
             continue
         if last.outcome.faults:
-            if not retries.next_try(history):
+            if not (processes := retries.next_try(history)):
                 continue
+            run = replace(run, task=replace(run.task, processes=processes))
         elif run.stage.left > 1 and all(map(last.is_sound, run.task.offers)):
             task = replace(run.task, start=last.outcome.state)
             run = replace(run, task=task, stage=replace(run.stage, left=run.stage.left - 1))

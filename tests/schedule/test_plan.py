@@ -156,3 +156,13 @@ def test_whatever_faults_arise_it_ends_and_accounts_for_each_benchmark(seed, rat
         if base.is_sound and head.is_sound:
             assert len(base.runs) == len(head.runs) > 0
         assert head.is_sound or played.rows[head.id].status != "passed"
+
+
+@pytest.mark.parametrize("victim", ["base", "head"])
+def test_sides_that_do_not_fit_in_memory_together_are_still_compared(victim):
+    def time(variant, id, run, was_shared):
+        if variant == victim and run.task.processes != "serial":
+            return Killed("error", "SIGKILL")
+        return 300 if variant == "head" else 100
+
+    assert Script(["a"], time).play().rows["a"].outcome == "regressed"

@@ -164,3 +164,29 @@ def test_a_file_that_is_replaced_trips_the_wire_and_is_watched_anew(tmp_path):
     os.close(os.open(file, os.O_RDONLY))
     assert wire.is_tripped()
     wire.close()
+
+
+GENERATED = """\
+import hashlib, pathlib
+cached = pathlib.Path(CACHE, hashlib.md5(__file__.encode()).hexdigest())
+if not cached.exists():
+    cached.write_text(pathlib.Path("source.py").read_text())
+exec(cached.read_text())
+"""
+
+
+@pytest.mark.parametrize("way", ["link", "beside", "cache"])
+def test_a_change_that_arrives_by_a_link_a_build_or_a_cache_is_measured(repo, tmp_path, way):
+    repo.write("source.py", "value = 1")
+    start = "import lib\n"
+    if way == "link":
+        (repo.path / "lib.py").symlink_to("source.py")
+    elif way == "beside":
+        repo.write("bench.toml", "setup = 'mkdir ../build; cp source.py ../build'")
+        start = "exec(open('../build/source.py').read())\n"
+    else:
+        repo.write("lib.py", GENERATED.replace("CACHE", repr(str(tmp_path))))
+    repo.write("kernels/bench_a.py", HEADER + start + function("job"))
+    repo.commit()
+    repo.edit("source.py", "1", "2")
+    assert not gate(repo)["job"].identical

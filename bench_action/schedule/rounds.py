@@ -61,16 +61,16 @@ def rest_of_stage(log: Log) -> list[Round]:
     """The next round of a stage that has begun. It needs no look at the samples."""
     runs, outcomes = [], []
     for history in log.histories():
-        last, run = history[-1], history[-1].run
-        if run.stage is None:
-            continue
-        if last.outcome.faults:
-            if not (processes := retries.next_try(history)):
-                continue
-            run = replace(run, task=replace(run.task, processes=processes))
-        elif run.stage.left > 1 and all(map(last.is_sound, run.task.offers)):
-            task = replace(run.task, start=last.outcome.state)
-            run = replace(run, task=task, stage=replace(run.stage, left=run.stage.left - 1))
+        last = history[-1]
+        task, stage = last.run.task, last.run.stage
+        if stage and (processes := retries.next_try(history)):
+            run = replace(last.run, task=replace(task, processes=processes))
+        elif stage and stage.left > 1 and all(map(last.is_sound, task.offers)):
+            task, stage = (
+                replace(task, start=last.outcome.state),
+                replace(stage, left=stage.left - 1),
+            )
+            run = replace(last.run, task=task, stage=stage)
         else:
             continue
         runs.append(run)

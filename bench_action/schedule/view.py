@@ -98,8 +98,13 @@ class View:
             for pair in pairs
             if pair.base and pair.base.edits and pair.base.is_sound and not pair.base.is_opencl
             if not (pair.base.lent or (pair.head and pair.head.is_broken))
-            if pair.head or pair.base.command
+            if pair.base.command or (pair.head and not self._is_base_itself)
         }
+
+    @property
+    def _is_base_itself(self) -> bool:
+        sides = self.goal.sides["earlier"]
+        return sides["head"].own[0] is sides["base"].own[0]
 
     def terms(self, name: Name) -> Terms:
         runs = (run.run for run in reversed(self.log.all(Measured)))
@@ -176,9 +181,11 @@ class View:
         return dict(found)
 
     def _placed_earlier(self) -> dict[str, Placed]:
-        placers, found = self._placers["earlier"], {}
+        placers, found = self._placers["earlier"], dict[str, Placed]()
         variant = self.goal.sides["earlier"]["head"].own[0]
         for id, offer in self.offers("earlier", "base").items():
-            if id in self.for_earlier and (head := placers["head"].place_in(offer, variant)):
-                found[id] = {"base": placers["base"].place_own(offer), "head": head}
-        return dict(found)
+            if id in self.for_earlier:
+                found[id] = {"base": placers["base"].place_own(offer)}
+                if not self._is_base_itself and (head := placers["head"].place_in(offer, variant)):
+                    found[id] = {**found[id], "head": head}
+        return found

@@ -5,6 +5,7 @@ import contextlib
 import filecmp
 import os
 import re
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -47,9 +48,14 @@ class Layout:
     def is_conftest(self, name: Path) -> bool:
         return name.name == "conftest.py" and name.parent in self.above
 
-    def is_helper(self, name: Path) -> bool:
-        is_source = _SOURCES.fullmatch(name.suffix)
-        return not is_source and not self.dedicated.isdisjoint(name.parents)
+    def is_beside(self, name: Path) -> bool:
+        return not self.plain.isdisjoint(name.parents)
+
+    def is_helper(self, name: Path, or_beside: bool = False) -> bool:
+        is_there = not self.dedicated.isdisjoint(name.parents) or (
+            or_beside and self.is_beside(name)
+        )
+        return is_there and not _SOURCES.fullmatch(name.suffix)
 
 
 def of_suites(donor: Project, names: Iterable[str], root: Path, helpers: bool = False) -> list[str]:
@@ -70,8 +76,7 @@ def of_suites(donor: Project, names: Iterable[str], root: Path, helpers: bool = 
             return is_absent or helpers or name.suffix != ".py" or name.name == "__init__.py"
         if name.suffix == ".py":
             return is_absent and name.parent in layout.plain
-        is_beside = name.parent in layout.folders or not layout.plain.isdisjoint(name.parents)
-        return is_absent and is_beside
+        return is_absent and (name.parent in layout.folders or layout.is_beside(name))
 
     return [name for name in names if is_lent(Path(name)) and name != donor.config_name]
 
@@ -82,14 +87,16 @@ def edits(base: Project, head: Path, names: Sequence[str]) -> dict[str, list[str
     `names` are the files in which the base differs from the checkout `head`.
     """
     layout, found = Layout(base), {}
-    paths = [Path(name) for name in names if not name.endswith(_DOCUMENTS)]
+    code = [Path(n) for n in names if not (n.endswith(_DOCUMENTS) or n == base.config_name)]
+    # A file beside a benchmark is taken for the code under test, unless other code changed too.
+    is_other_code = any(not (layout.is_beside(name) or layout.is_helper(name)) for name in code)
     paths = [
         name
-        for name in paths
+        for name in code
         if name in layout.files
         or layout.is_conftest(name)
-        or (layout.is_helper(name) and (base.root / name).is_file())
-        if str(name) != base.config_name and not _is_same_python(base.root / name, head / name)
+        or (layout.is_helper(name, is_other_code) and (base.root / name).is_file())
+        if not _is_same_python(base.root / name, head / name)
     ]
     # asv takes every module for a file of benchmarks, the helpers among them.
     imported = _imported_by(base.root, layout.files) if layout.files.intersection(paths) else set()
@@ -151,7 +158,8 @@ def _imported_by(root: Path, files: Iterable[Path]) -> set[str]:
 
 def _is_same_python(old: Path, new: Path) -> bool:
     """Apart from comments and layout."""
-    with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
+    errors = OSError, SyntaxError, ValueError, RecursionError
+    with contextlib.suppress(*errors), warnings.catch_warnings(action="ignore"):
         return (
             old.suffix == ".py"
             and len({ast.dump(ast.parse(f.read_bytes())) for f in (old, new)}) == 1

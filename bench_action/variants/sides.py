@@ -72,7 +72,9 @@ class Sides:
     base_config: Config | None = None
     """The one that judges."""
     earlier: Side | None = None
-    """The head's code with the base's benchmark files, where the change edits both."""
+    """The head's code with the base's benchmark files, where the change edits both.
+
+    Where it edits only a command's files, that is the base itself."""
     warnings: Sequence[str] = ()
 
 
@@ -185,6 +187,8 @@ def paired(
     if edited and benchmark_files.has_other_code(diff, edited):
         draft = lending.with_earlier_benchmarks(head, base, edited).but(shared=all_shared)
         earlier = replace(head_side, own=[namer.variant("head", new, draft)], with_data=None)
+    elif base_side.for_commands:  # its own files may report what the head's have dropped
+        earlier = base_side
     return Sides(head_side, base_side, lender.ruling, earlier, warnings)
 
 

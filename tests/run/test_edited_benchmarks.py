@@ -5,6 +5,8 @@ import pytest
 from bench_action.policy import Policy
 from bench_action.run.loop import gather
 from bench_action.schedule.request import Request
+from bench_action.variants.benchmark_files import edits
+from bench_action.variants.project import Address
 from bench_action.verdict.judge import judge
 from tests.variants.test_lending import HEADER, command, function, is_compared
 
@@ -31,6 +33,15 @@ def test_a_smaller_input_does_not_hide_slower_code(repo):
     assert "base's version of benchmarks/sizes.py" in rows["a.track_cost"].note
 
 
+def test_a_file_beside_a_benchmark_is_its_helper_where_other_code_changed_too(repo):
+    repo.write("kernels/bench_a.py", HEADER + function("job"))
+    repo.write("kernels/sizes.py", "N = 1")
+    project = Address.of(repo.path, (), None).open()
+    assert edits(project, repo.path / "none", ["kernels/sizes.py", "README.md"]) == {}
+    found = edits(project, repo.path / "none", ["kernels/sizes.py", "lib.py"])
+    assert found == {"kernels/bench_a.py": ["kernels/sizes.py"]}
+
+
 def test_failing_only_the_bases_assertion_is_a_policy_change(repo):
     repo.write("bench.toml", 'suite = "pytest:tests"\npython_path = "."')
     repo.write("tests/conftest.py", "import pytest\n@pytest.fixture\ndef right():\n    return 1\n")
@@ -49,13 +60,14 @@ def test_failing_only_the_bases_assertion_is_a_policy_change(repo):
     assert judge(evidence, policy.but(accept=True)).verdict == "pass"
 
 
-def test_dropping_a_benchmark_from_a_commands_files_is_a_deletion(repo):
+@pytest.mark.parametrize("cost", ["100", "1000"])
+def test_dropping_a_benchmark_from_a_commands_files_is_a_deletion(repo, cost):
     repo.write("bench.toml", command("sh all.sh", benchmark_files=["all.sh"]))
     repo.write("all.sh", "echo BenchmarkA 1 5 ns/op\necho BenchmarkB 1 $(cat cost) ns/op\n")
     repo.write("cost", "100")
     repo.commit()
     repo.write("all.sh", "echo BenchmarkA 1 5 ns/op\n")
-    repo.write("cost", "1000")
+    repo.write("cost", cost)
     report, _ = gate(repo)
     assert [(c.subject, c.text, c.fails) for c in report.policy] == [
         ("job/BenchmarkB", "was deleted", True)

@@ -15,7 +15,6 @@ from bench_action.results import redacted
 from bench_action.results.model import Evidence, Launch, Location, Measurement, Results, Workload
 from bench_action.variants.environment import child_environment
 from bench_action.verdict.judge import judge
-from bench_action.worker.existing.returned import summary
 
 SECRET = "hunter2-a'b\"c\\d é/+&-hunter2-0123456789-hunter2"
 
@@ -111,16 +110,6 @@ def test_an_ordinary_word_in_a_variable_damages_no_id_commit_or_verdict(monkeypa
     results = side("attention_forward[resnet_50]", commit=commit, severity="critical")
     evidence = Evidence(head=results, base=results, warnings=[f"{commit} is old"])
     assert redacted.evidence(evidence) == evidence.but(is_redacted=True)
-
-
-def test_returned_text_is_compared_and_not_stored():
-    class Client:
-        def __repr__(self):
-            return "Client(hunter2)"
-
-    found = summary({"hunter2": ["hunter2", b"hunter2", Client(), 3, 0.5]})
-    assert found["given"] == "{<text>: [<text>, <bytes>, <Client>, 3, 0.5]}"
-    assert summary("one")["inputs"] != summary("two")["inputs"]
 
 
 def test_a_value_that_only_the_base_was_given_is_blanked_in_a_real_run(monkeypatch, repo):

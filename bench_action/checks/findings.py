@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench_action.results.model import CheckResult
+from bench_action.results.model import CheckResult, Measurement
 
 
 @dataclass(frozen=True)
@@ -14,3 +14,5 @@ class Checked:
     codes: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
     """Digests that are equal only where the checks would come out the same."""
     warnings: Sequence[str] = ()
+    untimed: Sequence[Measurement] = ()
+    """The functions that unit tests call. Both sides get a record of each."""

@@ -78,9 +78,10 @@ class Pool:
         )
         return self.lease(variant, forks=is_forked)
 
-    def group(self, scratch: Path | None = None) -> "Pool":
+    def group(self, scratch: Path | None = None, seed: int | None = None) -> "Pool":
         """Workers apart from the round's, which end with this pool at the latest."""
-        self._groups.append(group := Pool(scratch or self.scratch, self.device, self._seed))
+        seed = self._seed if seed is None else seed
+        self._groups.append(group := Pool(scratch or self.scratch, self.device, seed))
         return group
 
     def start_template(self, variant: Variant, device: str | None) -> None:

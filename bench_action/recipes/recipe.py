@@ -29,7 +29,7 @@ CHOICES = {
 """`value` and `length` take a number, as in `value@0.5`. Other sizes may: `ragged@64` has about
 that many elements."""
 NAMES = {name: field for field, names in CHOICES.items() for name in names}
-WAIVABLE = (*NAMES, *CHOICES, "scalars")
+WAIVABLE = (*NAMES, *CHOICES, "scalars", "recorded")
 
 _SPELLINGS = {"stretched": "ragged", "oclgrind-aligned": "halved,oclgrind"}
 _WORD = re.compile(r"([a-z2-]+)(?:@(-?\d{1,30}(?:\.\d+)?(?:e[+-]?\d{1,3})?))?")

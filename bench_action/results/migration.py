@@ -20,6 +20,9 @@ def _results(results: Json) -> None:
         if record.get("declared") is None:
             _declare(record)
             _drop_absolute_paths(record.get("workload") or {})
+        for check in record.get("checks", ()):
+            if check["name"] == "returned":  # nothing can weigh its sums any more
+                check["status"] = "unavailable"
 
 
 def _declare(record: Json) -> None:

@@ -12,8 +12,8 @@ from bench_action.results.quantities import quantity
 
 FORMAT_VERSION = 1
 DEFAULT_THRESHOLD = 5.0
-RETURNED = "returned"
-"""The check that compares the sides' values where a case has no reference."""
+RECORDED = "recorded"
+"""The check that compares results with the base's, where no one wrote a reference."""
 
 Severity = Literal["critical", "warning", "info"]
 Status = Literal["passed", "failed", "unchecked", "unavailable", "error"]
@@ -359,15 +359,6 @@ class CheckResult(Fact):
     reference: list[list[float]] = []
     """For each output: how far two references may differ, then sums that tell whether they do."""
 
-    def returns_as(self, other: "CheckResult") -> bool:
-        """For `RETURNED`, whose `inputs` digest what is exact, and `reference` sums up the rest."""
-        pairs = list(zip(self.reference, other.reference, strict=False))
-        return (self.inputs, len(self.reference)) == (other.inputs, len(other.reference)) and all(
-            abs(one - two) <= 3 * max(ours[0], theirs[0])
-            for ours, theirs in pairs
-            for one, two in zip(ours[1:], theirs[1:], strict=False)
-        )
-
 
 class Method(Fact):
     """How another tool's case is timed. The defaults are how files without this were."""
@@ -387,6 +378,10 @@ class Setup(Fact):
 
     check_waived: bool = False
     """No check is owed: it opted out by name, or another program measured it."""
+    checked_by_base: bool = False
+    """It has no reference, so its results are compared with the base's."""
+    is_untimed: bool = False
+    """It is a function that unit tests call, which is only checked."""
     varies: bool = True
     """It is checked on other inputs too."""
     tolerance: Tolerance | None = None

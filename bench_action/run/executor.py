@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bench_action.checks.examination.probe import check_results
+from bench_action.checks.findings import Checked
+from bench_action.checks.recorded.run import Oracle
 from bench_action.devices import machine
 from bench_action.errors import UserError
 from bench_action.processes.lock import device_lock
@@ -70,9 +72,10 @@ class Executor:
                         self._progress,
                         self._goal.policy,
                         commit,
-                        request.replay,
+                        request.replay if job.subjects else None,
                         request.for_baseline,
                     )
+                    yield self._compare_with_base(job)
                 case jobs.ProveUnreached():
                     self._progress.stage("Finding what the change can reach")
                     self._pool.end_round()
@@ -80,6 +83,17 @@ class Executor:
                     yield facts.Unreached(job.comparison, ids, secrets.token_hex(8))
                 case jobs.Explain():
                     yield self._explain(job)
+
+    def _compare_with_base(self, job: jobs.CheckResults) -> Checked:
+        request, variants = self._goal.request, {}
+        for name, side in self._goal.sides["main"].items():
+            variants[name] = next(
+                (v for v in side.own if not self._workspace.set_up(v)), side.own[0]
+            )
+        runs_tests = request.examines and (request.shard is None or request.shard[0] == 1)
+        oracle = Oracle(variants, self._pool, self._progress, self._goal.policy)
+        takes = request.selection.takes if runs_tests else None
+        return oracle.check(job.subjects, takes, request.replay)
 
     def _discover(self, batch: Sequence[jobs.Discover]) -> Iterator[facts.Found]:
         faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}

@@ -96,6 +96,7 @@ def _results(
     for fact in (fact for fact in log.all(Unreached) if fact.comparison == name):
         records = [r.but(twin=fact.token) if r.id in fact.ids else r for r in records]
     if name == "main":
+        records += (record for checked in log.all(Checked) for record in checked.untimed)
         records = [_with_findings(log, role, record) for record in records]
     side, programs = goal.sides[name][role], (h.description(role).programs for h in own)
     return Results(

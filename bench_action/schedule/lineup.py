@@ -75,7 +75,7 @@ def choose(
     ]
     unloaded = {offer.spec.id for offer in head if offer.is_unloaded_file}
     on_head = unloaded | {spec.id for spec in specs if request.selection.takes(spec)}
-    if not on_head:
+    if not (on_head or goal.head.project.unit_tests):
         raise UserError(request.selection.why_empty(specs))
     # What the base would run counts too, or dropping a tag would slip a benchmark past the gate.
     chosen = on_head | {spec.id for spec in base if request.selection.takes(spec)}
@@ -110,6 +110,8 @@ def refuse_unknown(goal: Goal, offers: Mapping[str, Offer], reported: Sequence[s
     request, project = goal.request, goal.head.project
     config, name = project.config, project.config_name
     is_partial = request.suites and (config.suite is not None or config.command)
+    if project.unit_tests:  # whose functions only a change brings out
+        return
     if request.head or is_partial or any(offer.result.message for offer in offers.values()):
         return
     commands = [command.id for command in config.command]

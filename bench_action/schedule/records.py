@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bench_action.results.model import CheckResult, Measurement, Overhead, Setup
+from bench_action.results.model import Measurement, Overhead, Setup
 from bench_action.schedule import confirmation, retries
 from bench_action.schedule.facts import Measured
 from bench_action.schedule.placement import Placed
@@ -51,7 +51,7 @@ class History:
         cost = self.standing[-1].outcome.cost if self.standing else None
         for record in self.description(side).records:
             every, timed = (_readings(runs, side, record.id) for runs in (self.standing, counted))
-            record = record.but(cost=cost, checks=_returned(every), **_result(every))
+            record = record.but(cost=cost, **_result(every))
             records.append(_with_samples(record, timed, every) if record.is_sound else record)
         return records
 
@@ -105,11 +105,3 @@ def _with_samples(
     ]
     runs = [reading.samples for reading in timed]
     return record.but(runs=runs, batch=timed[-1].batch, overheads=overheads, launches=launches)
-
-
-def _returned(readings: Sequence[Reading]) -> list[CheckResult]:
-    """A value counts once two processes have returned it."""
-    found = [reading.returned for reading in readings if reading.returned][:2]
-    if len(found) < 2:
-        return found
-    return [found[1].but(status="passed" if found[1].returns_as(found[0]) else "unavailable")]

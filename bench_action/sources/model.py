@@ -9,7 +9,7 @@ from typing import Literal
 
 from bench_action.policy import Policy
 from bench_action.processes.worker import Fault
-from bench_action.results.model import CheckResult, Device, Finding, Measurement, Outline, Spec
+from bench_action.results.model import Device, Finding, Measurement, Outline, Spec
 from bench_action.variants.variant import Variant
 from bench_action.worker.protocol import Memory
 
@@ -92,7 +92,6 @@ class Reading:
     host_times: Sequence[float] = ()
     launch_times: Sequence[float] = ()
     memory: Memory | None = None
-    returned: CheckResult | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from bench_action import config, git
 from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
 from bench_action.paths import builtin_suite, shown
-from bench_action.variants.suites import Suite, split
+from bench_action.variants.suites import TESTS, Suite, split
 
 __all__ = ["BUILTIN", "Address", "Project", "Suite"]
 
@@ -34,6 +34,10 @@ class Project:
     config: Config
     config_name: str
     suites: list[Suite]
+
+    @property
+    def unit_tests(self) -> list[Suite]:
+        return [suite for suite in self.suites if suite.kind == TESTS]
 
     @cached_property
     def python_path(self) -> list[str]:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from bench_action.worker.existing import KINDS, USES_FIXTURE
 
+TESTS = "tests"
+"""The prefix of unit tests, whose calls into the project are checked and never timed."""
 USES_TIMER = r"\bdo_bench\w*\(|perf_report\(|torch\.utils(\.| import )benchmark"
 
 _DEFINES_TEST = re.compile(rb"^[ \t]*(async )?def (test|bench)", re.M)
@@ -18,6 +20,7 @@ _WANTED = {
     "": "bench_*.py file",
     "asv": "Python file",
     "pytest": "test file",
+    TESTS: "test file",
     "script": "script that calls Triton's do_bench or torch's Timer",
 }
 
@@ -46,6 +49,8 @@ class Suite:
         """Whether a file from elsewhere plainly has benchmarks of its kind."""
         if not self.kind or file.suffix != ".py":
             return file.match("bench_*.py")
+        if self.kind == TESTS:
+            return _holds_cases(file, TESTS)
         if self.kind == "script":
             return file in _scripts(sorted(file.parent.glob("*.py")))
         return bool((_DEFINES_ASV_CASE if self.kind == "asv" else USES_FIXTURE).search(_text(file)))
@@ -54,7 +59,7 @@ class Suite:
 def split(name: str) -> tuple[str, str]:
     """`asv:benchmarks` as its kind and its path."""
     kind, colon, path = name.partition(":")
-    return (kind, path) if colon and kind in KINDS else ("", name)
+    return (kind, path) if colon and kind in (*KINDS, TESTS) else ("", name)
 
 
 def _python_files(root: Path, only_packages: bool) -> Iterator[Path]:
@@ -70,6 +75,8 @@ def _holds_cases(file: Path, kind: str) -> bool:
         return file.name.startswith("bench_")
     if file.name.startswith((".", "__main__")) or file.name == "conftest.py":
         return False
+    if kind == TESTS:
+        return file.match("test_*.py") or file.match("*_test.py")
     if kind == "asv":
         return file.name != "__init__.py" or bool(_text(file).strip())  # it may import cases
     if file.match("test_*.py") or file.match("*_test.py"):

@@ -92,7 +92,9 @@ def _escape(
     # With no source it came from another tool's file, which may well hold a subset.
     if not base.is_sound or base.source is None:
         return None
-    if head and head.check_waived and not base.check_waived and head.status != "unavailable":
+    was_checked = base.checked_by_base and not (head and head.checked_by_base)
+    is_let_go = head and head.check_waived and (was_checked or not base.check_waived)
+    if head and is_let_go and head.status != "unavailable":
         return "opted out of its result check", True
     # Other hardware may run another suite, at other sizes. The result check is owed anywhere.
     if comparison.other_hardware:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from bench_action.results.model import RETURNED
 from bench_action.units import some_of
 from bench_action.verdict.checks import replay_command
 from bench_action.verdict.comparison import Comparison
@@ -26,10 +25,7 @@ def check_warnings(comparison: Comparison) -> Iterator[str]:
     for id, check in list(worse.items())[:_MOST]:
         replay = replay_command(command, id, check)
         how = f" Replay it: `{replay}`" if replay else ""
-        where = (
-            "in its result: it" if check.name == RETURNED else "on inputs that it need not take:"
-        )
-        yield f"{id} differs from the base {where} {check.message}.{how}"
+        yield f"{id} differs from the base on inputs that it need not take: {check.message}.{how}"
     if len(worse) > _MOST:
         yield f"So do {some_of(list(worse)[_MOST:])}."
     for id, check in list(informing.items())[:1]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from bench_action.results.model import RETURNED, CheckResult, Measurement
+from bench_action.results.model import CheckResult, Measurement
 from bench_action.units import format_number
 
 Ruling = Literal["passed", "unavailable", "info", "warning", "changed", "failed"]
@@ -70,13 +70,6 @@ def weigh(base: CheckResult | None, head: CheckResult) -> Weighed:
     on = f"on {head.given}" if head.given else ""
     fault = ", ".join(filter(None, (on, head.message)))
     is_right = base is not None and base.status == "passed"
-    if head.name == RETURNED:
-        if base is None or not is_right:
-            return ruled("unavailable", "the base does not return the same value twice")
-        if head.returns_as(base):
-            return ruled("passed", None)
-        values = f"returns {head.given or None}, and the base {base.given}"
-        return ruled("warning", values if head.given != base.given else "returns another value")
     if head.status == "unavailable" or (head.status == "error" and not is_right):
         return ruled("unavailable", head.message)
     if head.status == "error":

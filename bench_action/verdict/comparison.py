@@ -11,7 +11,7 @@ from bench_action.policy import AppliedRule, Policy, Rules, acceptance
 from bench_action.recipes.recipe import is_waived
 from bench_action.results import overheads
 from bench_action.results.baseline import same_hardware
-from bench_action.results.model import Evidence, HistoryEntry, Measurement, Method
+from bench_action.results.model import RECORDED, Evidence, HistoryEntry, Measurement, Method
 from bench_action.results.renames import history_with_new_ids
 from bench_action.results.summary import Samples
 from bench_action.stats import band, tail
@@ -38,7 +38,7 @@ class Pair:
 
     @property
     def is_timed(self) -> bool:
-        return self.is_comparable and not self.identical
+        return self.is_comparable and not (self.identical or (self.head and self.head.is_untimed))
 
     @cached_property
     def samples(self) -> tuple[Samples, ...]:
@@ -189,8 +189,10 @@ class Comparison:
         )
 
     def _is_unfit(self, base: Measurement) -> bool:
-        if base.lent and base.id not in self.head:
+        if (base.lent or base.is_untimed) and base.id not in self.head:
             return True
+        if base.lent and any(c.name == RECORDED and c.status == "failed" for c in base.checks):
+            return True  # it computes something else there, as a stub does
         return (base.lent or base.files == "lent") and not base.is_sound
 
     def _pair(self, base: Measurement | None, head: Measurement | None) -> Pair:

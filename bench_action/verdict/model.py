@@ -125,6 +125,8 @@ class RowCorrectness(Model):
 
     checks: list[RowCheck] = []
     check_waived: bool = False
+    is_untimed: bool = False
+    """It is a function that unit tests call, which is only checked."""
     message: str | None = None
     """What is wrong with the head, or why it is unavailable."""
     log: str | None = None

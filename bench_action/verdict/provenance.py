@@ -9,6 +9,8 @@ from bench_action.verdict.comparison import Comparison, Pair
 def of_row(comparison: Comparison, pair: Pair) -> str | None:
     base, head = pair.base, pair.head
     if head and head.is_sound and not base and (unfit := comparison.unfit_base(head)):
+        if unfit.is_sound:
+            return "the base's code computes something else"
         return f"no result on the base's code: {unfit.message or unfit.status}"
     if not (base and head and pair.is_comparable):
         return None

@@ -12,7 +12,6 @@ from bench_action.verdict.model import COMPARED, Report, Row
 _FAULTS = {
     "failed": ("gives a wrong result", "give wrong results"),
     "error": ("did not run", "did not run"),
-    "unchecked": ("has no reference", "have no reference"),
 }
 _MOST_CAUSES = 3
 
@@ -66,9 +65,12 @@ def _shared_error(rows: Sequence[Row]) -> str:
 
 
 def _summary(report: Report) -> Iterator[str]:
-    rows = report.benchmarks
+    rows = [row for row in report.benchmarks if not row.is_untimed]
     counts = Counter(row.outcome for row in rows)
-    if not report.compared:
+    yield from _untimed(report)
+    if not rows and report.benchmarks:
+        return
+    if not any(row.outcome in COMPARED for row in rows):
         if report.mode != "none":
             yield f"not compared: {_why_not(report)}"
         ran = [row for row in rows if row.head]
@@ -103,6 +105,21 @@ def _summary(report: Report) -> Iterator[str]:
         drifted := [r for r in report.drift.benchmarks if r.outcome == "regressed"]
     ):
         yield f"{_slower(drifted)} since {report.drift.ref}"
+
+
+def _untimed(report: Report) -> Iterator[str]:
+    rows = [row for row in report.benchmarks if row.is_untimed]
+    if changed := [row for row in rows if any(check.status == "changed" for check in row.checks)]:
+        yield f"other results from {_names(changed)}, accepted"
+    elif same := [row for row in rows if row.outcome == "unchanged"]:
+        count = sum(row.source is not None for row in same)
+        yield (
+            f"no wrong results in {plural(count, 'tested function')}"
+            if count
+            else "no code changed"
+        )
+    elif rows and len(rows) == len(report.benchmarks):
+        yield "no results were compared"
 
 
 def _left_out(report: Report) -> Iterator[str]:

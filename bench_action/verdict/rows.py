@@ -20,7 +20,7 @@ _WAITS = "it waits for the GPU, so its time includes the host's share"
 _ESTIMATED = ("change", "interval", "p_value", "tested", "note", "statistic")
 _COPIED = {
     *("id", "status", "unit", "better", "check_waived", "message", "log", "error_at"),
-    *("max_error", "cosine", "group", "label", "source", "device", "clock", "cache"),
+    *("max_error", "cosine", "is_untimed", "group", "label", "source", "device", "clock", "cache"),
 }
 
 
@@ -86,6 +86,10 @@ def _excused(row: Row, comparison: Comparison) -> Row:
 def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
     if not (pair.base and pair.head):
         return {"outcome": "new" if pair.head else "removed"}
+    if pair.head.is_untimed:
+        check = next(iter(pair.head.checks), None)
+        outcome = "unchanged" if check and check.status == "passed" else "incomparable"
+        return {"outcome": outcome, "note": check and check.message}
     if pair.identical:
         note = "identical device work on both sides"
         if pair.head.twin:

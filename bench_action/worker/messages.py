@@ -147,11 +147,6 @@ class CheckFirstRun(Call[Finding]):
         return session.trial.check(self.also, self.known_good)
 
 
-class Returned(Call[Fields | None]):
-    def answer(self, session: Session) -> Fields | None:
-        return session.trial.returned()
-
-
 @dataclass(frozen=True)
 class Rehearse(Call[list[float] | None]):
     """The host's times, if later runs launch what the first did. If not, prepare it again."""

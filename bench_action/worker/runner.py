@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bench_action.devices import tensors
 from bench_action.devices.backend import Backend, Python, Work, wall_time, without_collection
@@ -84,9 +84,9 @@ class Runner:
         """Check the results again, after the timed runs."""
         return self._check()
 
-    def returned(self) -> dict[str, Any] | None:
-        """What the first run returned, where no reference says what is right."""
-        return None
+    def last_result(self) -> object:
+        """What the last run gave, for a comparison with the other side's."""
+        return self._returned
 
     def repeats_itself(self, runs: int) -> bool:
         return self.backend.repeats(self._run, self._reset_for_repeats, runs)

@@ -47,11 +47,11 @@ class Session:
         self._root = Path.cwd()
         self._files: dict[str, dict[str, Definition]] = {}
         self.seed = start.seed
-        self._generators = seeding.Generators()
+        self.generators = seeding.Generators()
         self._rewinds: dict[Path, Callable[[], None]] = {}
-        self._homes = (str(self._root), start.checkout["site"])
+        self.homes = (str(self._root), start.checkout["site"])
         # A side may have two checkouts, whose suites must not find each other's caches.
-        self._scratch = start.scratch / f"{start.side}-{self._root.parent.name[:8]}-existing"
+        self.scratch = start.scratch / f"{start.side}-{self._root.parent.name[:8]}-existing"
         self._harnesses: dict[str, Harness] = {}
         self._close_case: Callable[[], None] | None = None
         self.child = forking.Child(start.forks, self.close)
@@ -89,7 +89,7 @@ class Session:
             self.host.tuners.release_lock()
 
     def discover(self, file: Path, suite: Path, kind: str = "") -> list[Declaration]:
-        self._generators.seed(self.seed)
+        self.generators.seed(self.seed)
         definitions = self.harness(kind).load(file, suite) if kind else discovery.load(file, suite)
         if tensors.frameworks():
             self.host.other_queues.before_freezing()
@@ -97,7 +97,7 @@ class Session:
         if kind == "script" and driver.in_use() is not None:
             self._imports.write(None)
         self.child.has_loaded = True
-        self._rewinds[file] = self._generators.mark()
+        self._rewinds[file] = self.generators.mark()
         self._files[str(file)] = {definition.id: definition for definition in definitions}
         return [
             Declaration(
@@ -119,7 +119,7 @@ class Session:
     def definition(self, target: Target) -> Definition:
         harness = self.harness(target.kind) if target.kind else None
         if harness and (recalled := harness.recall(target.file, target.id, target.key)):
-            self._generators.seed(self.seed)
+            self.generators.seed(self.seed)
             return recalled
         if str(target.file) not in self._files:
             self.discover(target.file, target.suite, target.kind)
@@ -175,7 +175,7 @@ class Session:
 
     def harness(self, kind: str) -> Harness:
         if kind not in self._harnesses:
-            self._harnesses[kind] = existing.harness(kind, self._scratch)
+            self._harnesses[kind] = existing.harness(kind, self.scratch)
         return self._harnesses[kind]
 
     def code(self, target: Target, is_narrow: bool = False) -> str | None:
@@ -192,7 +192,7 @@ class Session:
             Path(file)
             for file in files
             if isinstance(file, str)
-            and file.startswith(self._homes)
+            and file.startswith(self.homes)
             and not imports.is_installed(file)
             if file not in self._files or Path(file).stem in text
         }

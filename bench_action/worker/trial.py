@@ -68,7 +68,8 @@ class Trial(Runner):
         setup = traced.setup | {
             "tolerance": asdict(replace(self._result_check.own, dtypes=dtypes)),
             "varies": self._setup.definition.vary,
-            "check_waived": not case.check,
+            "check_waived": not (case.check and case.reference),
+            "checked_by_base": bool(case.check) and not case.reference,
             "workload": {
                 "params": {name: label(value) for name, value in self._setup.params.items()},
                 "overridden": self._setup.is_overridden,
@@ -116,6 +117,11 @@ class Trial(Runner):
             raise BenchmarkError("the case has a reference and no output: add output=... to it")
         return named(output)
 
+    def last_result(self) -> object:
+        if self._case.output is None and self._returned is None:
+            return None
+        return [values for values, _ in self.outputs().values()]
+
     def outputs(self) -> Outputs:
         self._synchronize()
         return {name: to_numpy(value) for name, value in self.results().items()}
@@ -160,7 +166,7 @@ class Trial(Runner):
         if not case.check:
             return Finding("unchecked", "it opts out of the result check")
         if case.reference is None:
-            return Finding("unchecked", "it has no reference: add one, or opt out with check=False")
+            return Finding("unchecked", "it has no reference, and is compared with the base")
         self._synchronize()
         return self._result_check.check(self.results(), self.backend)
 

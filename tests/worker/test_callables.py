@@ -154,7 +154,6 @@ def test_right_results_pass_by_the_wall_clock_with_no_opencl_platform(rows):
         ("works_once_zeros", "failed", "after the timed loop"),
         ("works_once_right", "failed", "never written"),
         ("accumulates", "failed", "give the Case a reset"),
-        ("no_reference", "unchecked", "check=False"),
         ("needs_cuda", "unavailable", "needs a CUDA GPU"),
     ],
 )
@@ -162,6 +161,11 @@ def test_a_mistake_is_named_and_not_timed(rows, id, status, words):
     assert rows[id]["status"] == status
     assert words in rows[id]["message"]
     assert rows[id]["head"] is None
+
+
+def test_a_case_with_no_reference_is_timed(rows):
+    row = rows["no_reference"]
+    assert (row["status"], row["fails"]) == ("unchecked", False) and row["head"]["median"] > 0
 
 
 def test_a_slowdown_is_caught_without_pyopencl(repo, tmp_path, no_opencl):

@@ -18,7 +18,6 @@ for kind, name in ("asv", "sums.py"), ("pytest", "test_sums.py"):
     [found] = messages.Discover(folder / name, folder, kind).answer(session)
     target = protocol.Target(folder / name, folder, found.spec["id"], kind=kind)
     messages.Prepare(target, describe=True).answer(session)
-    messages.Returned().answer(session)
     messages.WarmUp().answer(session)
     assert len(messages.Sample(3, 2, False, 0).answer(session)) == 3
     assert messages.Finish(rounds_follow=True).answer(session).finding.status == "unchecked"

@@ -9,8 +9,6 @@ from bench_action import files
 from bench_action.outputs import finding
 from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import (
-    RETURNED,
-    CheckResult,
     Device,
     Finding,
     Measurement,
@@ -116,11 +114,6 @@ class Attempt:
         )
         self.known = replace(self.known, good_output=found.digest)
         self.is_in = self.record.is_sound
-
-    def note_returned(self, found: messages.Fields | None) -> None:
-        if found:
-            check = CheckResult(name=RETURNED, status="unchecked", weight="warning", **found)
-            self.reading = replace(self.reading, returned=check)
 
     def note_samples(self, samples: list[float], batch: int, ending: messages.Ending) -> None:
         self.note_check(ending.finding)

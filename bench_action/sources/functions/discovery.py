@@ -58,7 +58,8 @@ class Discovery:
         self._only = only
         self._files: dict[str, tuple[Path, Suite]] = {}
         self._begun: Callable[[], list[Declaration]] | None = None
-        self._suites = [suite for suite in variant.project.suites if suite.path.exists()]
+        suites, untimed = variant.project.suites, variant.project.unit_tests
+        self._suites = [suite for suite in suites if suite.path.exists() and suite not in untimed]
         self._listings = {
             suite: pool.lease_for_tool(variant, suite.kind).send(ListFiles(suite.path, suite.kind))
             for suite in self._suites

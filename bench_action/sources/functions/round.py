@@ -27,7 +27,6 @@ class State:
     sides: Mapping[str, Known] = field(default_factory=dict)
     stored: Measurement | None = None
     pace: Pace | None = None
-    rounds: int = 0
     long_rounds: LongRounds | None = None
     """`None` until rare slow calls have been searched for."""
 
@@ -67,9 +66,6 @@ class _Round:
         started = time.monotonic()
         self._prepare(attempts, describes=self.first is not None)
         self._check(attempts)
-        if self._state.rounds < 2:
-            for attempt in (attempt for attempt in attempts if attempt.entry.target.kind):
-                attempt.note_returned(attempt.call(messages.Returned()))
         if timed := self._to_time(attempts):
             self._time(timed)
         self._cost += time.monotonic() - started
@@ -85,7 +81,7 @@ class _Round:
             {side: {a.record.id: a.reading} for side, a in attempts.items()},
             {side: a.fault for side, a in attempts.items() if a.fault},
             {side: replace(a.description, records=[a.record]) for side, a in described.items()},
-            State(known, self._state.stored, pace, self._state.rounds + 1, long),
+            State(known, self._state.stored, pace, long),
             round(self._cost, 4),
             self._was_shared,
             all(side.may_fork for side in known.values()),

@@ -26,8 +26,9 @@ class Plugin:
     def __init__(self, path: Path, scratch: Path) -> None:
         self._path, self._scratch = path, scratch
 
-    def main(self) -> int:
-        options = ["-m", "", "-k", "", "-q", "--capture=no", "--color=no", "--tb=short"]
+    def main(self, selects_all: bool = True) -> int:
+        options = ["-m", "", "-k", ""] if selects_all else []
+        options += ["-q", "--capture=no", "--color=no", "--tb=short"]
         options += [f"--basetemp={self._scratch}/tmp", "-o", f"cache_dir={self._scratch}/cache"]
         _keep_from_git()
         return pytest.main([*options, str(self._path)], plugins=[self])

@@ -6,7 +6,6 @@ import math
 import numbers
 import time
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 from bench_action.devices.backend import Work, without_collection
@@ -34,10 +33,9 @@ class ExistingTrial(Runner):
             if type(reason).__name__ == "SkipNotImplemented":
                 raise Unavailable(f"it asks asv to skip it: {reason}") from None
             raise
-        self._first = self._returned
         if case.timer is not time.perf_counter:
             self._timer = lambda: 1e9 * case.timer()
-        self._value = 0.0 if self._existing.unit is None else _number(self._first)
+        self._value = 0.0 if self._existing.unit is None else _number(self._returned)
 
     def describe(self) -> Description:
         setup: dict[str, Any] = {"clock": self._clock, "cache": self._definition.cache}
@@ -45,17 +43,10 @@ class ExistingTrial(Runner):
         if self._clock == "device":
             found = self._traced()
         setup = found.setup | {"varies": False, "check_waived": True, "method": self._method()}
+        setup["checked_by_base"] = self._existing.unit is None
         return replace(
             found, setup=setup, unit=self._existing.unit, is_whole=type(self._value) is int
         )
-
-    def returned(self) -> dict[str, Any] | None:
-        self._synchronize()
-        if self._existing.unit is not None or self._first is None or not find_spec("numpy"):
-            return None
-        from bench_action.worker.existing import returned
-
-        return returned.summary(self._first)
 
     def recheck(self) -> Finding:
         self._existing.verify()

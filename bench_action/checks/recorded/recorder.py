@@ -1,0 +1,195 @@
+"""Keeps one call of each kind that a benchmark or a test makes into the project."""
+
+import contextlib
+import math
+import pickle
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from bench_action.checks.recorded import call as calls
+from bench_action.checks.recorded.call import Arguments, Call, Function, digest, library_of
+from bench_action.checks.recorded.intercept import Interceptor
+from bench_action.checks.recorded.outputs import Outputs
+from bench_action.checks.recorded.protocol import Recorded, Recording
+
+_SCALARS = (bool, int, float, str)
+_SMALL, _HANDWRITTEN = 4096, 32  # elements
+_MOST_SMALL, _MOST_LARGE = 600, 16  # calls of a function, from the tests of one file
+_FROM_A_BENCHMARK = 8  # calls of a function
+_MOST_HELD = 1 << 25  # elements
+_SECONDS_FOR_A_FUNCTION = 1.0  # in one test
+
+
+class Recorder:
+    """Only calls with arrays are kept. What a benchmark's other calls return is noted instead."""
+
+    def __init__(
+        self, interceptor: Interceptor, folder: Path, observed: Outputs | None, shift: int = 0
+    ) -> None:
+        """`observed` is given for a benchmark. `shift` is added to every seed that is passed."""
+        self.recording = Recording()
+        self.after_call: Callable[[], None] = lambda: None
+        """Once one with arrays has been recorded, and before it runs."""
+        self._interceptor, self._folder = interceptor, folder
+        self._observed, self._shift = observed, shift
+        self._origin = ""
+        self._kinds: set[str] = set()
+        self._kept = Counter[tuple[Function, bool]]()
+        self._counts = Counter[Function]()
+        self._seconds: dict[Function, float] = {}
+
+    @contextlib.contextmanager
+    def listening(self, origin: str) -> Iterator[None]:
+        self._origin, self._counts, self._seconds = origin, Counter(), {}
+        self._interceptor.listener = self._hear
+        try:
+            yield
+        finally:
+            self._interceptor.listener = None
+            for function in self._counts:
+                self.recording.callers.setdefault(str(function), []).append(origin)
+
+    def _hear(
+        self, function: Function, original: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        self._counts[function] += 1
+        count, spent = self._counts[function], self._seconds.get(function, 0.0)
+        is_enough = count > _FROM_A_BENCHMARK if self._observed else spent > _SECONDS_FOR_A_FUNCTION
+        if is_enough or _is_being_compiled():
+            return original(*args, **kwargs)
+        made = args[:1] if function.name.endswith(".__init__") else ()
+        names = calls.positional_names(original, len(args))[len(made) :]
+        given, started = args[len(made) :], time.monotonic()
+        try:
+            has_arrays = self._record(function, original, names, given, kwargs)
+        except Exception as error:  # pickling runs the arguments' own code
+            has_arrays = False
+            if any(library_of(leaf) for _, leaf in calls.leaves("", (given, kwargs))):
+                why = f"its arguments cannot be stored ({type(error).__name__})"
+                self.recording.missed[str(function)] = why
+        self._seconds[function] = spent + time.monotonic() - started
+        if has_arrays:
+            self.after_call()
+        if has_arrays or not self._observed:
+            return original(*args, **kwargs)
+        passed = Outputs()
+        with contextlib.suppress(Exception):
+            passed.add("", (given, kwargs))
+        others, kwargs = reseed(names, given, kwargs, self._shift)
+        result = original(*made, *others, **kwargs)
+        with contextlib.suppress(Exception):
+            written = [arg for arg in others if type(arg) in (list, dict, set, bytearray)]
+            value = made[0] if made else (written or None) if result is None else result
+            if value is not None:
+                self._observed.add(f"{function} {digest(count, passed.digest)} result", value)
+                self.recording.missed.pop(str(function), None)
+        return result
+
+    def _record(
+        self,
+        function: Function,
+        original: Any,
+        names: tuple[str, ...],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> bool:
+        """Returns whether it has arrays."""
+        if "numpy" not in sys.modules:
+            return False
+        named = dict(zip(names, args, strict=True)) | kwargs
+        found = Arguments(named, self._interceptor.is_projects)
+        pickled = found.pickled(args, kwargs)
+        if not found.arrays:
+            return False
+        from bench_action.checks.recorded import arrays, vary
+
+        shapes, free = [tuple(array.shape) for array in found.arrays], len(found.names)
+        is_small = sum(map(math.prod, shapes)) <= _SMALL
+        kind = digest(function, pickled, list(map(_kind, found.arrays)))
+        is_full = self._kept[function, is_small] >= (_MOST_SMALL if is_small else _MOST_LARGE)
+        if kind in self._kinds or is_full:
+            return True
+        if sum(map(math.prod, shapes[free:])) > _MOST_HELD:
+            raise MemoryError
+        self._kinds.add(kind)
+        self._kept[function, is_small] += 1
+        most = 1 << 24 if self._observed else 1 << 21
+        lengths = vary.cut_lengths(shapes[:free], shapes[free:], most)
+        labels = [*found.names, *("" for _ in shapes[free:])]
+        stored = tuple(
+            arrays.StoredArray.of(label, array, lengths)
+            for label, array in zip(labels, found.arrays, strict=True)
+        )
+        keywords = (p for p in calls.parameters(original) if p.kind != p.POSITIONAL_ONLY)
+        given = {parameter.name: parameter.default for parameter in keywords} | named
+        scalars = {name: value for name, value in given.items() if type(value) in _SCALARS}
+        call = Call(function, names, pickled, stored, scalars)
+        call = vary.following(call, lengths, [n for shape in shapes for n in shape])
+        plain = [leaf for _, leaf in found.leaves if type(leaf) in _SCALARS]
+        digests = [array.digest for array in call.arrays]
+        key = digest(self._origin, function, self._counts[function], plain, digests[:free])
+        (self._folder / key).write_bytes(pickle.dumps(call))
+        source = self._interceptor.name_of(sys.modules[function.module].__file__)
+        recorded = Recorded(
+            str(function),
+            self._origin,
+            key,
+            digest(pickled, digests) if found.has_objects else None,
+            digests[free:],
+            [array.values.shape for array in stored[:free]],
+            [array.dtype for array in stored[:free]],
+            {name: v for name, v in call.scalars.items() if not isinstance(v, str) or len(v) < 10},
+            source or "",
+            any(array.device.startswith("cuda") for array in stored[:free]),
+            any(array.requires_grad for array in stored),
+        )
+        self.recording.calls.append(recorded)
+        return True
+
+
+def reseed(
+    names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any], shift: int
+) -> tuple[list[Any], dict[str, Any]]:
+    """The arguments, with other seeds and generators where `shift` is not 0."""
+
+    def other(name: str, value: Any) -> Any:
+        if type(value) is int and name.endswith(("seed", "random_state", "rng")):
+            return value + shift
+        package, kind = type(value).__module__.partition(".")[0], type(value).__name__
+        if (package, kind) == ("numpy", "Generator"):
+            return sys.modules["numpy.random"].default_rng(shift)
+        if (package, kind) == ("torch", "Generator"):
+            return type(value)(value.device).manual_seed(shift)
+        if package == "jax" and name.endswith(("key", "rng")):
+            return sys.modules["jax.random"].fold_in(value, shift)
+        return (
+            type(value)(shift) if kind == "RandomState" or type(value) is random.Random else value
+        )
+
+    if not shift:
+        return list(args), kwargs
+    return list(map(other, names, args)), {name: other(name, v) for name, v in kwargs.items()}
+
+
+def _kind(array: Any) -> object:
+    """What may take an array down another path. The values of a tiny one were chosen by hand."""
+    from bench_action.checks.recorded.arrays import on_host
+
+    size = math.prod(array.shape)
+    lengths = [n if n < 2 else "odd" if n & (n - 1) else "round" for n in array.shape]
+    found = [str(array.dtype), lengths, size.bit_length() // 4, getattr(array, "requires_grad", 0)]
+    if size > _SMALL or library_of(array) != "numpy":
+        return found
+    values = on_host(array)
+    gaps = values != values
+    contents = values.tobytes() if size <= _HANDWRITTEN else (gaps.any(), gaps.all())
+    return found, values.flags.c_contiguous, values.flags.f_contiguous, contents
+
+
+def _is_being_compiled() -> bool:
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling()

@@ -1,0 +1,278 @@
+"""Replays a function's recorded calls on both sides, until their outputs differ."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bench_action.checks.recorded.compare import Noise, Terms, Values, differences
+from bench_action.checks.recorded.protocol import Disturbance, Played, Recorded
+from bench_action.checks.recorded.requests import SEED, Play
+from bench_action.checks.recorded.sides import SIDES, Matched, Sides
+from bench_action.recipes import search
+from bench_action.recipes.recipe import Recipe, is_waived
+from bench_action.recipes.scalars import other_scalars
+from bench_action.recipes.sizes import ELEMENTS
+
+_VARIED_CALLS = 6
+_COMBINATIONS = search.Budget(24, math.inf)  # the run's own deadline bounds their time
+_NUDGES = 12
+_TIMES_RESEEDED = 3
+_FOR_ALL = "ragged strided tiny after-shorter transposed one sorted far constant larger padded"
+_FOR_ALL += " after-similar ties sparse empty even descending reread after-longer unaligned"
+_FOR_FLOATS = "large signed dominant zero-row small offset negative masked nan large-negative"
+_FOR_INTEGERS = "signed-integers large-integers ends"
+
+
+@dataclass(frozen=True)
+class Difference:
+    matched: Matched
+    recipe: Recipe
+    text: str
+    """It follows the function's name."""
+    lines: Sequence[tuple[str, int]] = ()
+    """Those that ran on the head."""
+
+
+@dataclass
+class Trial:
+    """Compares the sides on one call."""
+
+    sides: Sides
+    matched: Matched
+    head_request: Play = field(default_factory=lambda: Play(Path(), Recipe(), False))
+    has_crashed: bool = False
+
+    def outcome(self, recipe: Recipe) -> Difference | str | None:
+        """`None` where they agree. A text says why they cannot be compared."""
+        base, head = self._both(recipe, in_full=False)
+        if base.status == head.status == "ran" and base.digest == head.digest:
+            return None
+        if base.status == "ran" and head.status == "ran":
+            base, head = self._both(recipe, in_full=True)
+        if base.status != "ran":
+            self.has_crashed |= base.status == "crashed" or base.spoils
+            return base.message if base.status == "unavailable" else "the base raises on it too"
+        if head.status == "unavailable":
+            return head.message
+        if head.status == "refused" and recipe.seed is not None:
+            return f"the head refuses {recipe.name} inputs ({head.message})"
+        if head.status == "ran":
+            how = self._how(recipe, base, self.sides.values("head", head))
+        else:
+            how = f"raises {head.message}" if head.status != "crashed" else "crashes"
+            how, base = f"{how}, and the base does not", self._base(recipe, Disturbance())[0]
+            how = how if base.status == "ran" else None
+        return (
+            Difference(self.matched, recipe, f"on {_given(base, recipe)}: {how}", head.lines)
+            if how
+            else None
+        )
+
+    def _both(self, recipe: Recipe, in_full: bool) -> tuple[Played, Played]:
+        requests = Play(Path(), recipe, False), replace(self.head_request, recipe=recipe)
+        waits = (
+            self.sides.play(s, self.matched, r, in_full)
+            for s, r in zip(SIDES, requests, strict=True)
+        )
+        # One such run at a time is all that a GPU has room for.
+        base, head = (wait() for wait in (waits if recipe.sizes == "past-2g" else list(waits)))
+        return base, head
+
+    def _base(self, recipe: Recipe, disturbance: Disturbance) -> tuple[Played, Values]:
+        request = Play(Path(), recipe, False, disturbance)
+        played = self.sides.play("base", self.matched, request, in_full=True)()
+        return played, self.sides.values("base", played)
+
+    def _how(self, recipe: Recipe, base: Played, new: Values) -> str | None:
+        """The base's noise is measured only until it explains the difference."""
+        old, noise = self.sides.values("base", base), Noise()
+        repeats = recipe.structure in ("constant", "ties") or recipe.sizes == "past-2g"
+        terms = Terms(base.inputs, recipe.seed is None, repeats, self.matched.source.is_lent)
+        found, nudged = next(differences(old, new, noise, terms), None), 0
+        for disturbance in _disturbances(self.matched.call, recipe):
+            if found is None:
+                return None
+            played, values = self._base(recipe, disturbance)
+            if played.status == "ran":
+                {"wider": noise.wider, "ties": noise.ties}.get(disturbance.kind, noise.runs).append(
+                    values
+                )
+                nudged += disturbance.kind == "nudge"
+            elif disturbance.kind in ("", "layout"):  # the base does not agree with itself
+                return None
+            found = next(differences(old, new, noise, terms), None)
+        noise.is_nudged = bool(nudged)
+        found = next(differences(old, new, noise, terms), None)
+        return found and f"its {found[0]} {found[1]}"
+
+
+class Search:
+    """For the calls of one row. Each of its steps compares the sides once."""
+
+    def __init__(self, sides: Sides, calls: Sequence[Matched], skipped: Sequence[str]) -> None:
+        self._sides, self.calls, self._skipped = sides, calls, skipped
+        self.difference: Difference | None = None
+        self.compared = 0
+        self.agreed: list[Matched] = []
+        """As they were recorded."""
+        self.obstacles: dict[str, str] = {}
+        """By function, why one of its calls was not compared as it was recorded."""
+        self.refusals: dict[str, str] = {}
+
+    def as_recorded(self) -> Iterator[None]:
+        for matched in self.calls:
+            if self.difference:
+                return
+            outcome = self._try(Trial(self._sides, matched), Recipe())
+            if outcome is None:
+                self.agreed.append(matched)
+            elif isinstance(outcome, str):
+                self.obstacles.setdefault(matched.call.function, outcome)
+            yield
+
+    def under(self, recipe: Recipe) -> Iterator[None]:
+        for matched in self.calls:
+            if not self.difference:
+                self._try(Trial(self._sides, matched), recipe)
+                yield
+
+    def varied(self, calls: Sequence[Matched]) -> Iterator[None]:
+        chosen = _most_diverse(calls)
+        steps = [self._vary(matched, turn) for turn, matched in enumerate(chosen)]
+        if large := _for_large_indexes(calls):
+            steps.append(self._under_each(large, [Recipe(SEED, sizes="past-2g")]))
+        yield from in_turn(steps)
+
+    def _vary(self, matched: Matched, turn: int) -> Iterator[None]:
+        """Each call begins with other choices, so that all are tried early."""
+        call, trial, start = matched.call, Trial(self._sides, matched), Recipe(SEED + turn)
+        if max(map(_size, call.shapes), default=0) > 4 * ELEMENTS and not self.difference:
+            halved = start | Recipe(sizes="halved")
+            start = halved if self._try(trial, halved) is None else start
+        choices, passed = _choices(call), set[str]()
+        choices = choices[5 * turn :] + choices[: 5 * turn]
+        drawn = search.draw(
+            choices,
+            lambda recipe: recipe.name in passed,
+            SEED + turn,
+            _COMBINATIONS,
+            len(call.shapes),
+        )
+        for recipe in drawn:
+            if self.difference or trial.has_crashed:
+                return
+            if not is_waived(recipe.name, self._skipped):
+                if self._try(trial, start | recipe) is None:
+                    passed.add(recipe.name)
+                yield
+
+    def _under_each(self, matched: Matched, recipes: Sequence[Recipe]) -> Iterator[None]:
+        for recipe in recipes:
+            if not (self.difference or is_waived(recipe.name, self._skipped)):
+                self._try(Trial(self._sides, matched), recipe)
+                yield
+
+    def _try(self, trial: Trial, recipe: Recipe) -> Difference | str | None:
+        outcome = trial.outcome(recipe)
+        if isinstance(outcome, Difference):
+            self.difference = outcome
+        elif outcome is None:
+            self.compared += 1
+        elif outcome.startswith("the head refuses"):
+            self.refusals.setdefault(trial.matched.call.function, outcome)
+        return outcome
+
+
+def shrunk(sides: Sides, difference: Difference) -> Difference:
+    """On the fewest choices and the smallest inputs that still show it."""
+    found, trial = {difference.recipe: difference}, Trial(sides, difference.matched)
+
+    def differs(recipe: Recipe) -> bool:
+        if isinstance(outcome := trial.outcome(recipe), Difference):
+            found[recipe] = outcome
+        return recipe in found
+
+    return found[search.shrink(difference.recipe, differs)]
+
+
+def in_turn(steps: Sequence[Iterator[None]]) -> Iterator[None]:
+    for turn in itertools.count():
+        steps = [one for one in steps if next(one, turn) is None]
+        if not steps:
+            return
+        yield
+
+
+def _disturbances(call: Recorded, recipe: Recipe) -> Iterator[Disturbance]:
+    has_floats = any("float" in dtype or "complex" in dtype for dtype in call.dtypes) or call.held
+    nudges = [Disturbance("nudge", number) for number in range(_NUDGES if has_floats else 0)]
+    yield from nudges[:2]
+    yield Disturbance("", 1)
+    if recipe.layout:
+        yield Disturbance("layout")
+    yield from (Disturbance("seed", number) for number in range(_TIMES_RESEEDED))
+    if has_floats and recipe.sizes != "past-2g":
+        yield Disturbance("wider")
+    yield from nudges[2:]
+    if any("int" in dtype for dtype in call.dtypes) and not has_floats:
+        yield from (Disturbance("ties", number) for number in range(_NUDGES))
+
+
+def _choices(call: Recorded) -> list[Recipe]:
+    has_floats = any("float" in dtype for dtype in call.dtypes)
+    contents = (_FOR_FLOATS if has_floats else _FOR_INTEGERS).split()
+    lengths = {length for shape in call.shapes for length in shape if length > 4}
+    scalars = [
+        f"{name}={text}"
+        for name, value in call.scalars.items()
+        if not (type(value) is int and value in lengths) and not isinstance(value, str)
+        for text in other_scalars(name, value)
+    ]
+    mixed = itertools.chain(*itertools.zip_longest(_FOR_ALL.split(), contents, scalars))
+    return [replace(Recipe.parse(word), seed=None) for word in mixed if word]
+
+
+def _most_diverse(calls: Sequence[Matched]) -> list[Matched]:
+    """Each has the most that those before it lack. An array of few elements hides much."""
+
+    def traits(matched: Matched) -> set[object]:
+        call = matched.call
+        ranks = tuple(map(len, call.shapes))
+        return {call.function, ranks, call.state, *call.dtypes, *map(repr, call.scalars.items())}
+
+    def worth(matched: Matched) -> tuple[bool, int, int]:
+        lengths = [length for shape in matched.call.shapes for length in shape]
+        is_new = all(other.call.function != matched.call.function for other in chosen)
+        return is_new, len(traits(matched) - seen) + 2 * (max(lengths, default=0) > 4), len(lengths)
+
+    chosen: list[Matched] = []
+    seen: set[object] = set()
+    left = list(calls)
+    while left and len(chosen) < _VARIED_CALLS:
+        chosen.append(best := max(left, key=worth))
+        left.remove(best)
+        seen |= traits(best)
+    return chosen
+
+
+def _for_large_indexes(calls: Sequence[Matched]) -> Matched | None:
+    """The call on a GPU that takes the least memory and the fewest rows to get there."""
+
+    def worth(matched: Matched) -> tuple[bool, int]:
+        sizes = list(map(_size, matched.call.shapes))
+        place = sizes.index(max(sizes))
+        length = matched.call.shapes[place][-1] if sizes[place] > 1 else 0
+        return matched.call.dtypes[place].endswith("16"), length
+
+    on_a_gpu = [matched for matched in calls if matched.call.is_on_a_gpu]
+    return max((m for m in on_a_gpu if worth(m)[1] >= 64), key=worth, default=None)
+
+
+def _size(shape: tuple[int, ...]) -> int:
+    return math.prod(shape)
+
+
+def _given(base: Played, recipe: Recipe) -> str:
+    return base.inputs.text + (" as recorded" if recipe.seed is None else f" ({recipe.name})")

@@ -1,0 +1,150 @@
+"""The parent's handle on the processes in which both sides record and replay."""
+
+import contextlib
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench_action.checks.recorded import requests
+from bench_action.checks.recorded.compare import Value, Values
+from bench_action.checks.recorded.protocol import Played, Recorded, Recording
+from bench_action.errors import UserError
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Fault, Hang, Killed, Worker
+from bench_action.sources.functions.discovery import Entry
+from bench_action.worker.messages import Call
+
+SIDES = ("base", "head")
+
+_PATIENCE_S = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A benchmark, or a file of tests."""
+
+    entries: Mapping[str, Entry]
+    """By side."""
+    is_serial: bool = False
+    is_lent: bool = False
+    """Only the head has it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    """A recorded call that both sides can make."""
+
+    call: Recorded
+    source: Source
+    has_own_objects: bool = False
+    """Each side has its own recording, since the project's objects differ between them."""
+
+
+class Sides:
+    """With `intercepts`, the first to be used. Without, new processes that confirm a finding."""
+
+    def __init__(self, pool: Pool, intercepts: bool) -> None:
+        self._pool, self._intercepts = pool.group(seed=int(not intercepts)), intercepts
+        self.folder = pool.scratch / "recorded"
+        self._loaded: dict[Worker, set[Source]] = {}
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def record(
+        self,
+        side: str,
+        source: Source,
+        tests: Sequence[str] = (),
+        seconds: float = 0,
+        shift: int = 0,
+    ) -> Callable[[], Recording]:
+        """Returns what waits for it."""
+        entry = source.entries[side]
+        if source.is_serial:
+            self.close()
+        folder = self.folder / (side if not (tests or shift) and self._intercepts else f"{side}-2")
+        request = requests.Record(entry.target, folder, tuple(tests), seconds, True, shift)
+        worker = self._worker(entry)
+        self._loaded.setdefault(worker, set()).add(source)
+        wait = worker.send(request, entry.timeout)
+
+        def recording() -> Recording:
+            try:
+                return wait()
+            except (Fault, UserError) as fault:
+                worker.close()
+                return Recording(missed={"": f"recording it failed on the {side}: {fault}"})
+
+        return recording
+
+    def observed(self, side: str, source: Source) -> Values:
+        """Of the benchmark that this side recorded last."""
+        file, worker = self.folder / f"{side}.npz", self._worker(source.entries[side])
+        return self.values(side, self._send(worker, requests.Observed(file))())
+
+    def play(
+        self, side: str, matched: Matched, request: requests.Play, in_full: bool = False
+    ) -> Callable[[], Played]:
+        """After one `in_full`, `values` has its outputs."""
+        entry, source = matched.source.entries[side], matched.source
+        worker = self._worker(entry)
+        if source not in self._loaded.setdefault(worker, set()) and not source.is_serial:
+            # Its file may define the arguments' classes, and change the framework's settings.
+            self._loaded[worker].add(source)
+            load = requests.Record(entry.target, self.folder / f"{side}-2", ("",), 0, False)
+            with contextlib.suppress(Fault, UserError):
+                worker.call(load, entry.timeout)
+            worker = self._worker(entry)
+        request = replace(
+            request,
+            call=self.folder / (side if matched.has_own_objects else "base") / matched.call.key,
+            with_parameters=not matched.has_own_objects,
+            file=self.folder / f"{side}.npz" if in_full else None,
+        )
+        return self._send(worker, request)
+
+    def values(self, side: str, played: Played) -> Values:
+        """The project's code wrote the file, so nothing in it is unpickled."""
+        found = {}
+        with _arrays(self.folder / f"{side}.npz") as arrays:
+            for place, (name, output) in enumerate(played.outputs.items()):
+                if output.numbers is not None:
+                    numbers = np.array(output.numbers)
+                    found[name] = Value(output, numbers if output.shape else numbers.reshape(()))
+                else:
+                    found[name] = Value(output, arrays.get(str(place)) if output.dtype else None)
+        return found
+
+    def _worker(self, entry: Entry) -> Worker:
+        return self._pool.lease(entry.variant, entry.device)
+
+    def _send(self, worker: Worker, request: Call[Played]) -> Callable[[], Played]:
+        wait = worker.send(request, _PATIENCE_S)
+
+        def played() -> Played:
+            try:
+                found = wait()
+            except (Hang, Killed, UserError) as fault:
+                return Played("unavailable", str(fault).partition(". ")[0], spoils=True)
+            except Fault as fault:
+                return Played("unavailable" if worker.is_alive else "crashed", str(fault))
+            if found.spoils:
+                worker.close()
+            return found
+
+        return played
+
+
+@contextlib.contextmanager
+def _arrays(file: Path) -> Iterator[Mapping[str, np.ndarray]]:
+    try:
+        archive = np.load(file, allow_pickle=False)
+    except (OSError, ValueError, zipfile.BadZipFile):
+        yield {}
+    else:
+        with archive:
+            yield archive

@@ -1,0 +1,82 @@
+"""Runs a file of unit tests under pytest, for the calls that they make."""
+
+import itertools
+import random
+import time
+from collections.abc import Callable, Collection, Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from bench_action.checks.recorded.recorder import Recorder
+from bench_action.worker.existing.pytest_main import Plugin
+
+_SLOW_TEST_S = 0.25
+
+
+class _Enough(pytest.skip.Exception):  # type: ignore[name-defined,misc]
+    pass
+
+
+class UnitTests(Plugin):
+    """`only` names the tests to run to their end. Others are stopped once they are slow."""
+
+    def __init__(self, file: Path, scratch: Path, only: Collection[str], seconds: float) -> None:
+        super().__init__(file, scratch)
+        self._only, self._seconds = only, seconds
+
+    def run(self, recorder: Recorder, seed: Callable[[], None]) -> None:
+        self._recorder, self._recording, self._seed = recorder, recorder.recording, seed
+        seed()
+        status = self.main(selects_all=False)
+        if not self._recording.tests and status != pytest.ExitCode.NO_TESTS_COLLECTED:
+            self._recording.missed[""] = "pytest cannot collect it"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """Each function's cases come in a mixed order, so that the first few differ widely."""
+        cases: dict[str, list[pytest.Item]] = {}
+        for item in session.items:
+            self._recording.tests[_name(item)] = "other"
+            if _name(item) in self._only or not self._only:
+                cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+        for group in cases.values():
+            group.sort(key=lambda item: random.Random(_name(item)).random())
+        items = list(filter(None, itertools.chain(*itertools.zip_longest(*cases.values()))))
+        deadline = time.monotonic() + self._seconds
+        for done, item in enumerate(items):
+            if done and time.monotonic() > deadline:
+                self._recording.tests_left = len(items) - done
+                break
+            following: Any = item.getparent(pytest.Module)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        self._seed()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        started = time.monotonic()
+
+        def stop_if_slow() -> None:
+            """On a GPU, the call itself may have kernels to compile."""
+            is_on_a_gpu = any(call.is_on_a_gpu for call in self._recording.calls[-1:])
+            if not self._only and (is_on_a_gpu or time.monotonic() - started > _SLOW_TEST_S):
+                raise _Enough("its call has been recorded")
+
+        self._recorder.after_call = stop_if_slow
+        with self._recorder.listening(_name(item)):
+            return (yield)
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        if call.when == "call" and not call.excinfo:
+            self._recording.tests[_name(item)] = "passed"
+        elif call.excinfo and call.excinfo.errisinstance((AssertionError, pytest.fail.Exception)):
+            self._recording.tests[_name(item)] = "asserted"
+
+
+def _name(item: pytest.Item) -> str:
+    return item.nodeid.partition("::")[2]

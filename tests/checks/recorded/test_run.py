@@ -1,0 +1,226 @@
+"""Real runs. Each library has many functions, so that one run shows many verdicts."""
+
+import math
+import shlex
+
+import numpy as np
+import pytest
+
+from bench_action.checks.recorded import run as oracle
+from bench_action.run.loop import gather
+from bench_action.schedule.request import Request
+from bench_action.verdict.judge import judge
+
+SOFTMAX = "(e := np.exp(x - x.max(-1, keepdims=True))) / e.sum(-1, keepdims=True)"
+CHANGED = {
+    "overflows": (SOFTMAX, "np.exp(x) / np.exp(x).sum(-1, keepdims=True)"),
+    "loses_digits": ("np.tanh(x)", "np.tanh(x.astype('f2')).astype(x.dtype)"),
+    "drops_a_tail": ("x.sum(-1)", "x[:, : x.shape[1] // 4 * 4].sum(-1)"),
+    "ignores_strides": ("x.ravel() * 2", "x.ravel('K') * 2"),
+    "overwrites": ("x + 1", "np.add(x, 1, out=x)"),
+    "inverts_a_default": ("x / scale", "x * scale"),
+    "crashes": ("x + 1", "os.abort() if (x < 0).any() else x + 1"),
+}
+INNOCENT = {
+    "reorders": ("x.sum()", "np.cumsum(np.append(x, x.dtype.type(0)))[-1]"),
+    "breaks_ties": ("x.argmax(-1)", "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"),
+    "draws_otherwise": ("x * np.random.rand(*x.shape)", "x * np.random.rand(*x.T.shape).T"),
+    "refuses": ("x + 1", "refuse() if (x < 0).any() else x + 1"),
+}
+PREAMBLE = """
+import os
+import numpy as np
+
+def refuse():
+    raise ValueError("no negative values")
+
+def writes(x, path):
+    open(path, "a").close()
+
+class Scale:
+    def __init__(self, by):
+        self._by = {state}
+
+    def __call__(self, x):
+        return x {operator} self._by
+"""
+TESTS = """
+import numpy as np, pytest, library
+
+@pytest.fixture
+def x():
+    return np.random.default_rng(0).random((8, 64), np.float32)
+
+@pytest.mark.parametrize("name", {names})
+def test_it(name, x):
+    getattr(library, name)(x)
+
+def test_scale(x):
+    library.Scale(3.0)(x)
+
+def test_writes(x, monkeypatch):
+    monkeypatch.setattr(library, "open", lambda *_: open("/dev/null"), raising=False)
+    library.writes(x, {path!r})
+"""
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for name in ("_RECORDING_S", "_REPLAYING_S", "_VARYING_S", "_SHRINKING_S"):
+        monkeypatch.setattr(oracle, name, math.inf)
+
+
+def library(edits, side, preamble="import numpy as np\n"):
+    bodies = (
+        f"def {name}(x, scale=1.0):\n    return {pair[side]}\n" for name, pair in edits.items()
+    )
+    return "\n".join([preamble, *bodies])
+
+
+def judged(repo):
+    report = judge(*gather(Request(repo.path, against="main", rounds=1)))
+    changes = {change.subject.removeprefix("library."): change for change in report.policy}
+    return report, {row.id.removeprefix("library."): row for row in report.benchmarks}, changes
+
+
+def test_unit_tests_show_changed_results_and_blame_no_rewrite(repo):
+    edits, outside = CHANGED | INNOCENT, "/no such folder/written"
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n')
+    repo.write("tests/test_it.py", TESTS.format(names=list(edits), path=outside))
+    repo.write("library.py", library(edits, 0, PREAMBLE.format(state="by", operator="/")))
+    repo.commit()
+    repo.write("library.py", library(edits, 1, PREAMBLE.format(state="1 / by", operator="*")))
+
+    report, rows, changes = judged(repo)
+
+    assert report.verdict == "fail" and set(changes) == set(CHANGED)
+    for name in (*INNOCENT, "Scale.__call__"):
+        assert rows[name].outcome == "unchanged" and rows[name].head is None
+    assert rows["writes"].note == "it writes outside temporary folders"
+    assert "library.refuses (the head refuses" in " ".join(report.warnings)
+    assert "its argument x is overwritten" in changes["overwrites"].text
+    assert "scale=0.7" in changes["inverts_a_default"].text
+
+    text = changes["overflows"].text
+    assert "its result is nan" in text and "Changed lines that ran: library.py:" in text
+    with np.load(text.split("saved in ")[1].split(". Replay")[0]) as saved:
+        assert saved["x"].size <= 64 and np.abs(saved["x"]).max() > 89
+    replay = repo.cli(
+        "run", "--against", "main", *shlex.split(text.split("`")[-2].partition(" run ")[2])
+    )
+    assert replay.returncode == 1 and "its result is nan" in " ".join(replay.stdout.split())
+
+
+def test_a_new_test_lets_a_fix_through_but_not_another_recorded_result(repo):
+    edits = {"fixed": ("x + 1", "abs(x) + 1"), "other": ("x + 1", "x + 2")}
+    old = "import numpy as np, library\ndef test_old():\n    x = np.random.rand(9, 9)\n"
+    old += "    library.fixed(x), library.other(x)\n"
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n')
+    repo.write("tests/test_it.py", old)
+    repo.write("library.py", library(edits, 0))
+    repo.commit()
+    new = "def test_new():\n    assert library.other(library.fixed(-np.ones(1))) == 4\n"
+    repo.write("tests/test_it.py", old + new)
+    repo.write("library.py", library(edits, 1))
+
+    report, rows, changes = judged(repo)
+
+    assert set(changes) == {"other"} and not rows["fixed"].fails
+    assert "the new test tests/test_it.py::test_new fails on the base" in " ".join(report.warnings)
+
+
+def test_a_benchmark_needs_no_reference_and_need_not_return_its_result(repo):
+    edits = {
+        "scan": ("np.cumsum(x)", "x"),
+        "words": ("{'secret': ' '.join(x)}", "{'secret': ''.join(x)}"),
+        "mean": ("sum(x) / len(x)", "sum(v / len(x) for v in x)"),
+        "clock": ("__import__('time').time_ns()", "__import__('time').time_ns() + 0"),
+    }
+    arguments = ["np.arange(99.0)", "['hunter', '2']", "[0.1, 0.7, 0.3]", "0"]
+    cases = zip(edits, arguments, strict=True)
+    suite = "".join(f"def time_{name}():\n    library.{name}({given})\n" for name, given in cases)
+    repo.write("bench.toml", 'suite = ["asv:benchmarks", "kernels"]\nthreshold = 9000\n')
+    repo.write("benchmarks/speed.py", f"import numpy as np, library\n{suite}")
+    own = """
+        import library
+        from bench_action import Case, benchmark
+
+        @benchmark
+        def own(b):
+            x = b.random(99).host
+            return Case(run=lambda: library.scan(x))
+    """
+    repo.write("kernels/bench_own.py", own)
+    repo.write("library.py", library(edits, 0))
+    repo.commit()
+    repo.write("library.py", library(edits, 1))
+
+    report, _, changes = judged(repo)
+
+    assert set(changes) == {"speed.time_scan", "speed.time_words", "own"}
+    assert "in `library.words`: its result['secret'] differs" in changes["speed.time_words"].text
+    assert "hunter" not in report.model_dump_json()
+    assert "speed.time_clock (the base's own results vary" in " ".join(report.warnings)
+
+
+def test_comments_and_documents_start_no_process(repo, monkeypatch):
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n')
+    repo.write("tests/test_it.py", "raise SystemExit")
+    repo.write("library.py", "A = 1\n")
+    repo.commit()
+    repo.write("library.py", "A = 1  # one\n")
+    repo.write("README.md", "Words\n")
+    monkeypatch.delattr("bench_action.processes.pool.Worker")
+
+    report, rows, _ = judged(repo)
+
+    assert (report.verdict, report.reason) == ("pass", "no code changed")
+    assert list(rows) == ["tests:tests"]
+
+
+def test_gradients_and_a_modules_weights_are_compared(repo):
+    pytest.importorskip("torch")
+    code = """
+        import torch
+
+        class Norm(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.weight = torch.nn.Parameter(torch.ones(16))
+
+            def forward(self, x):
+                return x * self.weight
+
+        class Square(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.save_for_backward(x)
+                return x * x
+
+            @staticmethod
+            def backward(ctx, dy):
+                return 2 * ctx.saved_tensors[0] * dy
+
+        def swish(x):
+            return x * torch.sigmoid(x)
+    """
+    tests = """
+        import torch, library
+
+        def test_all():
+            x = torch.randn(8, 16, dtype=torch.bfloat16, requires_grad=True)
+            library.Norm()(x), library.Square.apply(x), library.swish(x)
+    """
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n')
+    repo.write("tests/test_it.py", tests)
+    repo.write("library.py", code)
+    repo.commit()
+    repo.edit("library.py", "2 * ctx", "ctx")
+    repo.edit("library.py", "x * self.weight", "x * (self.weight + self.weight.flip(0)) / 2")
+    repo.edit("library.py", "x * torch.sigmoid(x)", "torch.nn.functional.silu(x)")
+
+    _, rows, changes = judged(repo)
+
+    assert set(changes) == {"Norm.forward", "Square.apply"} and rows["swish"].outcome == "unchanged"
+    assert "its gradient of" in changes["Square.apply"].text

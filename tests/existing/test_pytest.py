@@ -195,6 +195,7 @@ def test_pytest_says_which_files_hold_tests(repo):
     """
     direct = "def test_it(benchmark):\n    benchmark(int)\n"
     repo.write("pytest.ini", "[pytest]\naddopts = --ignore=tests/test_old.py --doctest-modules\n")
+    repo.write("test_outside.py", direct)
     ignored = dict.fromkeys(("test_windows", "test_old", "build__test_a", "helper"), broken)
     assert listed(repo, conftest=conftest, test_a=timed, bench_b=direct, **ignored) == [
         "bench_b",

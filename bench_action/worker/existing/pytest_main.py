@@ -80,7 +80,8 @@ class _Lister(Plugin):
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collect_file(self, file_path: Path, parent: Any) -> Generator[None, Any, list[Any]]:
         collectors = yield
-        if file_path.name in ("__init__.py", "conftest.py"):
+        is_inside = file_path.is_relative_to(self._path)  # pytest also looks in the folders above
+        if not is_inside or file_path.name in ("__init__.py", "conftest.py"):
             return []
         has_defaults = parent.config.getini("python_files") == _DEFAULT_FILES
         if any(type(one).__module__ != "_pytest.doctest" for one in collectors):

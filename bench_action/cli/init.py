@@ -15,14 +15,14 @@ def init(
     gpu: Annotated[
         bool | None,
         typer.Option(
-            help="Use a self-hosted GPU runner. By default, where the scripts use a GPU.",
+            help="Use a self-hosted GPU runner. By default, where the benchmarks use a GPU.",
             show_default=False,
         ),
     ] = None,
     example: Annotated[
         bool | None,
         typer.Option(
-            help="Write an example kernel. By default, only where there are no benchmarks yet.",
+            help="Write an example kernel. By default, only in a project with no code yet.",
             show_default=False,
         ),
     ] = None,
@@ -41,21 +41,26 @@ def init(
     found = survey(Path.cwd())
     file = found.folder / config.FILE_NAME
     kept = config.load(file) if file.is_file() else None
+    has_benchmarks = found.suites or found.tools or (kept and (kept.suite or kept.command))
     if example is None:
-        example = not (found.suites or found.tools or (kept and (kept.suite or kept.command)))
+        example = not (has_benchmarks or found.has_code)
+    if not (example or has_benchmarks or found.unfit):
+        _say(*drafts.how_to_add(), *(f"Note: {hint}" for hint in found.hints))
+        return
     choices = drafts.Choices(example, found.uses_gpu if gpu is None else gpu, shards)
     missing = drafts.draft(found, choices)
     workflow = found.root / found.workflow if found.workflow else drafts.free_workflow(found)
-    litter = ["__pycache__"] * bool(example or found.suites)
-    litter += [tool.litter for tool in found.tools if tool.litter]
-    lines = [] if kept else ignoring.additions(found.folder, litter)
-    for path in [*missing, *[found.folder / ".gitignore"] * bool(lines)]:
+    written = ["__pycache__"] if example or found.suites else []
+    written += [tool.build_folder for tool in found.tools if tool.build_folder]
+    lines = [] if kept else ignoring.additions(found.folder, written)
+    for path in [*missing, found.folder / ".gitignore"] if lines else missing:
         files.check_writable(path)
 
     for line in found.described():
         _say(f"Found {line}")
-    for path in [file] * bool(kept) + [workflow] * bool(found.workflow):
-        _say(f"Kept {path.relative_to(found.root)}")
+    for path, is_kept in ((file, kept), (workflow, found.workflow)):
+        if is_kept:
+            _say(f"Kept {path.relative_to(found.root)}")
     for path, text in missing.items():
         files.write_text(path, text)
         _say(f"Wrote {path.relative_to(found.root)}")

@@ -87,7 +87,7 @@ def workflow(found: Detected, choices: Choices) -> str:
     needs = found.needs
     lines = needs.lines_for_own_environment if _python(found, choices) else needs.lines
     is_python = any(suite.kind for suite in found.suites) or not needs.allows(_IMAGES_PYTHON)
-    is_direct = bool(found.tools) or (is_python and not choices.on_gpu)
+    is_direct = found.toolchain.is_needed or (is_python and not choices.on_gpu)
     return _render(
         "workflow.yml",
         branch=default_branch(found.root),
@@ -101,6 +101,7 @@ def workflow(found: Detected, choices: Choices) -> str:
         is_direct=is_direct,
         sets_up_python=is_direct and (is_python or bool(lines)),
         needs_image=not (is_direct or needs.allows(_IMAGES_PYTHON)),
+        go_module=found.toolchain.go_module and Path(found.package, found.toolchain.go_module),
         has_submodules=(found.root / ".gitmodules").is_file(),
     )
 
@@ -117,10 +118,29 @@ def notes(found: Detected, choices: Choices, kept: config.Config | None) -> Iter
     if found.workflow and choices.shards > 1:
         yield f"--shards applies to a new workflow. Delete {found.workflow} first."
     if not found.workflow and choices.on_gpu and found.uses_gpu:
-        yield "The scripts use a GPU, so the workflow is for a self-hosted runner that has one."
+        yield "The benchmarks use a GPU, so the workflow is for a self-hosted runner that has one."
+    if not found.workflow and choices.on_gpu and (needed := found.toolchain.of_a_gpu_runner()):
+        yield f"That runner needs these packages: {' '.join(needed)}"
 
 
-def _left_out(kept: config.Config, found: Detected, with_example: bool) -> list[str]:
+def how_to_add() -> list[str]:
+    """For a project with code of its own, and no benchmarks."""
+    return [
+        "Found no benchmarks, so nothing was written.",
+        f"To gate a program, put this in {config.FILE_NAME} with your own commands:",
+        "",
+        "  [[command]]",
+        '  id = "app"',
+        '  build = "make"',
+        '  run = "./app input.txt"',
+        "",
+        "Results that it prints in a known format are read; otherwise it is timed as a whole.",
+        "To gate Python functions or OpenCL kernels, write a bench_*.py file with a @benchmark.",
+        "Then run `bench-action init` again, for the workflow and a trial.",
+    ]
+
+
+def _left_out(kept: config.Config, found: Detected, with_example: bool) -> Iterator[str]:
     """What a new bench.toml would have named, and the one that is kept does not."""
     named = [(kind, Path(path)) for kind, path in map(split, kept.suite or [EXAMPLE_SUITE])]
 
@@ -132,12 +152,11 @@ def _left_out(kept: config.Config, found: Detected, with_example: bool) -> list[
         )
 
     absent = [suite for suite in _suites(found, with_example) if not is_run(suite)]
-    said = [f"{config.FILE_NAME} does not run {some_of(absent)}. Add it to `suite` there."]
-    return said * bool(absent) + [
-        f"{config.FILE_NAME} does not run {tool.name}. Add a [[command]] for: {tool.command.run}"
-        for tool in found.tools
-        if not kept.command
-    ]
+    if absent:
+        yield f"{config.FILE_NAME} does not run {some_of(absent)}. Add it to `suite` there."
+    for tool in () if kept.command else found.tools:
+        run = tool.command.run
+        yield f"{config.FILE_NAME} does not run {tool.name}. Add a [[command]] for: {run}"
 
 
 def default_branch(root: Path) -> str:

@@ -10,7 +10,7 @@ from bench_action.starter.tree import Tree, text_of
 
 _PROSE_FOLDERS = ("docs", "doc")
 _PROSE_ENDINGS = (".md", ".rst")
-_COMPILED = ("*.go", "*.rs", "CMakeLists.txt")
+_COMPILED = ("*.go", "*.rs", "CMakeLists.txt", "meson.build")
 
 
 def prose(tree: Tree, imported: Collection[Path], has_commands: bool) -> list[str]:
@@ -36,10 +36,10 @@ def prose(tree: Tree, imported: Collection[Path], has_commands: bool) -> list[st
     ]
 
 
-def additions(folder: Path, litter: Iterable[str]) -> list[str]:
+def additions(folder: Path, written: Iterable[str]) -> list[str]:
     """For .gitignore: the folders that runs write, and that git does not ignore yet."""
     lines = text_of(folder / ".gitignore").splitlines()
-    patterns = {name: name if name == "__pycache__" else f"/{name}" for name in litter}
+    patterns = {name: name if name == "__pycache__" else f"/{name}" for name in written}
     return [
         line
         for name, pattern in patterns.items()
@@ -54,4 +54,6 @@ def append(file: Path, lines: list[str]) -> None:
     old = file.read_bytes() if file.is_file() else b""
     end = b"\r\n" if b"\r\n" in old else b"\n"
     with file.open("ab") as out:
-        out.write(end * (old[-1:] not in b"\n") + b"".join(x.encode() + end for x in lines))
+        if old and not old.endswith(b"\n"):
+            out.write(end)
+        out.write(b"".join(line.encode() + end for line in lines))

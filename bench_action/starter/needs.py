@@ -121,7 +121,8 @@ class Reader:
             else:
                 root = self._repository.folder
                 needs.python_path.append(package.source.relative_to(root).as_posix())
-                needs.setup += [_metadata(package)] * (package.name in looked_up)
+                if package.name in looked_up:
+                    needs.setup.append(_metadata(package))
             if package.required_in:
                 needs.lines.append(os.path.relpath(package.required_in, self._folder))
                 in_files |= {str(each) for each in package.required}

@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench_action import config, git
-from bench_action.starter import environment, ignoring, imports, suites, tools
+from bench_action.starter import environment, ignoring, imports, suites
+from bench_action.starter.native import search
+from bench_action.starter.native.model import Tool
+from bench_action.starter.native.toolchain import Toolchain
 from bench_action.starter.needs import Needs, Reader
 from bench_action.starter.packages import MANIFESTS
 from bench_action.starter.suites import Found
-from bench_action.starter.tools import Tool
 from bench_action.starter.tree import Tree, text_of
 from bench_action.units import some_of
 from bench_action.variants import interpreter
 from bench_action.variants.interpreter import Interpreter
 
 _OF_A_PACKAGE = (config.FILE_NAME, *MANIFESTS, "go.mod")
+_CODE = {
+    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".hip", ".f90", ".rs", ".go", ".zig"),
+    *(".py", ".pyx", ".jl", ".java", ".kt", ".scala", ".cs", ".swift", ".js", ".ts", ".rb"),
+}
 _WORKFLOWS = (".github/workflows/*.yml", ".github/workflows/*.yaml")
 
 
@@ -30,6 +36,9 @@ class Detected:
     unfit: dict[str, str]
     """Scripts that would not run, each with the reason."""
     tools: list[Tool]
+    toolchain: Toolchain
+    has_code: bool
+    """Of its own, which an example kernel would not measure."""
     needs: Needs
     ignore: list[str]
     workflow: str | None
@@ -42,9 +51,10 @@ class Detected:
 
     def described(self) -> Iterator[str]:
         for kind, tool in suites.TOOLS.items():
-            if places := [suite.path.as_posix() for suite in self.suites if suite.kind == kind]:
-                yield f"{tool}benchmarks in {some_of(places, 3)}"
-        yield from (f"{tool.name} benchmarks in {tool.evidence}" for tool in self.tools)
+            if folders := [suite.path.as_posix() for suite in self.suites if suite.kind == kind]:
+                yield f"{tool}benchmarks in {some_of(folders, 3)}"
+        places = dict.fromkeys((tool.name, tool.evidence) for tool in self.tools)
+        yield from (f"{name} benchmarks in {place}" for name, place in places)
         if self.python != interpreter.ours():
             yield f"the project's environment, with Python {self.python.version}"
 
@@ -61,7 +71,8 @@ class Detected:
     def uses_gpu(self) -> bool:
         beside = {script.parent for script in self.scripts}
         texts = (text_of(file) for file in self.needs.files if file.parent in beside)
-        return any("triton" in t or ("cuda" in t and "is_available" not in t) for t in texts)
+        in_scripts = any("triton" in t or ("cuda" in t and "is_available" not in t) for t in texts)
+        return in_scripts or self.toolchain.uses_cuda
 
 
 def survey(cwd: Path) -> Detected:
@@ -74,32 +85,36 @@ def survey(cwd: Path) -> Detected:
     pythons = environment.candidates(folder, root)
     reader = Reader(whole, folder, [*pythons, interpreter.ours()])
     found, unfit = _without_unfit(suites.find(tree), reader, folder)
-    commands, hints = tools.find(tree)
-    hints += [
+    native = search.find(tree)
+    file = folder / config.FILE_NAME
+    commands = config.load(file).command if file.is_file() else [t.command for t in native.tools]
+    hints = native.hints + [
         f"{path.as_posix()} uses github-action-benchmark. bench-action takes the same inputs: "
         "change that `uses:` line to keep its history."
         for path in whole.having(r"^[^#\n]*uses:.*/github-action-benchmark@", *_WORKFLOWS)
     ]
     needs = reader.needs(found)
-    ignore = ignoring.prose(tree, needs.files, has_commands=bool(commands))
+    ignore = ignoring.prose(tree, needs.files, has_commands=bool(native.tools))
     workflow = next(_workflows(whole, folder), None)
     python, setting = interpreter.ours(), None
     if needs.requirements or any(suite.kind for suite in found):
         python = environment.choose(pythons, needs)
         setting = environment.setting(python, needs, folder, root)
     return Detected(
-        root,
-        bool(repository),
-        folder,
-        found,
-        unfit,
-        commands,
-        needs,
-        ignore,
-        workflow,
-        hints,
-        python,
-        setting,
+        root=root,
+        in_repository=bool(repository),
+        folder=folder,
+        suites=found,
+        unfit=unfit,
+        tools=native.tools,
+        toolchain=Toolchain.of(commands, native.packages, tree),
+        has_code=any(p.suffix in _CODE and not p.parts[0].startswith(".") for p in tree.paths),
+        needs=needs,
+        ignore=ignore,
+        workflow=workflow,
+        hints=hints,
+        python=python,
+        python_setting=setting,
     )
 
 

@@ -10,7 +10,10 @@ from bench_action.errors import UserError
 
 SOURCE_BYTES = 1 << 20
 
-_VENDORED = {"node_modules", "vendor", "third_party", "external", "target", "site-packages"}
+_VENDORED = {
+    *("node_modules", "vendor", "external", "target", "site-packages", "subprojects", "_deps"),
+    *("third_party", "third-party", "thirdparty", "3rdparty"),
+}
 
 
 class Tree:

@@ -1,0 +1,1 @@
+"""Benchmarks in compiled languages. Build files are read, and never run."""

@@ -1,1 +1,1 @@
-"""Whether a benchmark's result is right: one file for each kind of check."""
+"""Tries a benchmark on other inputs than the timed ones. `run.py` is the way in."""

@@ -2,62 +2,77 @@
 
 import os
 import re
+import shutil
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bench_action.checks.check import Check, NotApplicable, Outcome
-from bench_action.checks.specimen import Specimen
 from bench_action.devices.opencl import oclgrind
-from bench_action.worker.session import Session
+from bench_action.outputs.finding import Finding
+
+if TYPE_CHECKING:
+    from bench_action.checks.varied import VariedRun
 
 _REPORT = re.compile(
     r"^=+ (Invalid __\w+__ .*|Error: Race reported between .*)\n((?:=+ {2,}.*\n){0,3})",
     re.MULTILINE,
 )
 _FLUSH_S = 0.05
-LOG_VARIABLE = "BENCH_SANITIZER_LOG"
+_LOG_VARIABLE = "BENCH_SANITIZER_LOG"
+# NVIDIA's own libraries order their accesses in ways that racecheck does not follow.
+_LIBRARIES = "regex=cutlass|cublas|nvjet|xmma|cudnn|gemm|gemv|nccl|flash"
 
 
-@dataclass(frozen=True)
-class UnderOclgrind(Check):
-    """For a worker on Oclgrind that has done nothing else."""
-
-    is_large: bool = False
-    """Then only the first and the last work-group run."""
-
-    def examine(self, session: Session) -> list[Outcome]:
-        os.environ.update(OCLGRIND_DATA_RACES="1", OCLGRIND_QUICK=str(int(self.is_large)))
-        try:
-            backend = Specimen(session, self, replace(self.variation, guard=None)).trial.backend
-        except Exception:  # it lacks much that a device has, so that is no refusal
-            raise NotApplicable("it does not run on Oclgrind") from None
-        found = backend.complaints()
-        unseen = Outcome(self.name, "unavailable" if oclgrind.CUT_SHORT in found else "passed")
-        return [replace(unseen, spoils=bool(found))] + [
-            Outcome(f"{self.name}: {kind}", "failed", found[kind])
-            if kind in found
-            else replace(unseen, name=f"{self.name}: {kind}")
-            for kind in oclgrind.KINDS
-        ]
+def program(tool: str) -> str | None:
+    if tool == "oclgrind":
+        return shutil.which(tool)
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    return shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
 
 
-@dataclass(frozen=True)
-class UnderComputeSanitizer(Check):
-    """For a worker that compute-sanitizer started, with its log in `LOG_VARIABLE`."""
+def command(tool: str, log: Path) -> list[str]:
+    """What starts a worker under compute-sanitizer."""
+    options = "--target-processes application-only --print-limit 0 --show-backtrace no"
+    options += " --report-api-errors no --padding 256" if tool == "memcheck" else ""
+    return [
+        # Or torch would cut every array from a few large blocks, with no ends to pass.
+        *("env", f"{_LOG_VARIABLE}={log}", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"),
+        *(program(tool) or "", "--tool", tool, "--log-file", str(log), *options.split()),
+        *("--launch-timeout", "0", "--kernel-name-exclude", _LIBRARIES),
+    ]
 
-    def examine(self, session: Session) -> list[Outcome]:
-        log = Path(os.environ[LOG_VARIABLE])
-        start, has_run = log.stat().st_size if log.exists() else 0, True
-        try:
-            Specimen(session, self, replace(self.variation, guard=None))
-        except Exception:
-            has_run = False
-        time.sleep(_FLUSH_S)  # another process writes it
-        text = log.read_bytes()[start:].decode(errors="replace") if log.exists() else ""
-        if report := summarised(text):
-            return [Outcome(self.name, "failed", report, spoils=not has_run)]
-        return [Outcome(self.name, "passed" if has_run else "unavailable", spoils=not has_run)]
+
+def under_oclgrind(start: Callable[[], "VariedRun"], is_large: bool) -> list[Finding]:
+    """If `is_large`, only the first and the last work-group run."""
+    os.environ.update(OCLGRIND_DATA_RACES="1", OCLGRIND_QUICK=str(int(is_large)))
+    try:
+        found = start().trial.backend.complaints()
+    except Exception:  # it lacks much that a device has, so that is no refusal
+        return [Finding("unavailable", "it does not run on Oclgrind")]
+    unseen = Finding("unavailable" if oclgrind.CUT_SHORT in found else "passed")
+    kinds = {
+        kind: Finding("failed", found[kind]) if kind in found else unseen for kind in oclgrind.KINDS
+    }
+    return [
+        replace(unseen, spoils=bool(found)),
+        *(replace(f, name=f": {k}") for k, f in kinds.items()),
+    ]
+
+
+def under_compute_sanitizer(start: Callable[[], "VariedRun"]) -> list[Finding]:
+    log = Path(os.environ[_LOG_VARIABLE])
+    offset, has_run = log.stat().st_size if log.exists() else 0, True
+    try:
+        start()
+    except Exception:
+        has_run = False
+    time.sleep(_FLUSH_S)  # another process writes it
+    report = summarised(log.read_bytes()[offset:].decode(errors="replace") if log.exists() else "")
+    if report:
+        return [Finding("failed", report, spoils=not has_run)]
+    return [Finding("passed" if has_run else "unavailable", spoils=not has_run)]
 
 
 def summarised(text: str) -> str | None:
@@ -65,7 +80,5 @@ def summarised(text: str) -> str | None:
     if not (report := _REPORT.search(text)):
         return None
     lines = [line.lstrip("= ") for line in (report[1], *report[2].splitlines()[:1])]
-    return (
-        "compute-sanitizer reports: "
-        + re.sub(r"\+0x\w+", "", " ".join(lines).removeprefix("Error: "))[:400]
-    )
+    sentence = re.sub(r"\+0x\w+", "", " ".join(lines).removeprefix("Error: "))
+    return f"compute-sanitizer reports: {sentence[:400]}"

@@ -75,6 +75,10 @@ class Backend:
         """The arrays that the first run launched its kernels on, where it knows."""
         return None
 
+    def kernels(self) -> list[tuple[str, int]]:
+        """The file and line of each kernel that has been launched, where it knows."""
+        return []
+
     def complaints(self) -> dict[str, str]:
         """What a simulator has reported since the last call: the first of each kind."""
         return {}

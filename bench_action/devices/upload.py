@@ -38,6 +38,8 @@ def upload(array: Array, framework: str, gpu: int) -> Any:
     else:
         block = send(as_bytes(contents))
         block = block.cuda() if is_torch(block) else block
+        if contents.nbytes < array.nbytes:  # the first rows of a huge array, to be repeated
+            block = library.tile(block, (array.nbytes // contents.nbytes,))
     tensor = block[inside].view(kind).reshape(array.shape)
     # Detached, or a tensor that wants gradients would be a view of one that cannot have them.
     array._tensor = tensor = tensor.detach() if is_torch(tensor) else tensor

@@ -1,7 +1,7 @@
 """How far an output is from its reference, in figures that can be set beside the other side's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bench_action.outputs import tolerance
 from bench_action.outputs.tolerance import DEFAULT_LIMITS, STEPS, Tolerance, chunks
-from bench_action.suite.variation import MAGNIFYING, SPECIAL
+from bench_action.recipes.recipe import NOT_FINITE
 
 # The error of one rounding, the magnitude under which a device may flush to 0, and the largest.
 _SINGLE, _DOUBLE = (2.0**-24, 2.0**-126, 3e38), (2.0**-53, 1e-300, 1e300)
@@ -28,6 +28,10 @@ _FEWEST_BEYOND = 16  # elements, for a share of them to mean anything
 _SAMPLED = 1 << 16
 _ROUNDINGS = 32  # that any rewrite of a formula may cost
 _PROJECTIONS = 3
+_MAGNIFYING = ("large", "large-negative", "offset", "far-outside", "huge")
+"""Inputs in the hundreds magnify the rounding errors of any formula."""
+_SLIGHT = 0.02  # of the largest magnitude
+_FAR_INSIDE = 0.1  # of a stated tolerance
 _MAGNIFIED = 30  # times the limit: exp(x - logsumexp(x)) is within that, a one-pass variance is not
 
 
@@ -37,10 +41,17 @@ class Deviation:
     """The worst element's error, in times what is allowed."""
     at: int = 0
     message: str | None = None
+    is_slight: bool = False
+    """Its first digits are right."""
 
 
 def deviation(
-    output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tolerance, values: str
+    output: NDArray[Any],
+    dtype: str,
+    reference: NDArray[Any],
+    rule: Tolerance,
+    values: str = "",
+    floor: float = 0,
 ) -> Deviation | None:
     """Only elements whose right value is finite in this dtype count, unless `values` are not.
 
@@ -61,16 +72,14 @@ def deviation(
             int(differs.argmax()),
             int(differs.sum()),
         )
-    is_strict = values in SPECIAL
-    _, tiny, largest = _FORMATS.get(dtype, _DOUBLE)
-    sizes = (np.abs(want) for _, _, want in chunks(output, reference))
-    scale = max(float(size.max(where=size < largest, initial=-1)) for size in sizes)
+    is_strict = values in NOT_FINITE
+    (_, tiny, most), scale = _FORMATS.get(dtype, _DOUBLE), largest(reference, dtype)
     if scale < 0 and not is_strict:
         return None
     limit = DEFAULT_LIMITS.get(dtype, 1e-9)
-    if values in MAGNIFYING:
+    if values in _MAGNIFYING:
         limit = max(limit, _MAGNIFIED * min(limit, DEFAULT_LIMITS["f32"]))
-    least = limit * max(scale, 0) + tiny
+    least = max(limit * scale, floor, 0) + tiny
     worst, wrong, step = (0.0, 0), 0, STEPS.get(dtype, (0.0,))[0]
     for start, got, want in chunks(output, reference):
         size = np.abs(want)
@@ -82,15 +91,58 @@ def deviation(
         excess = np.abs(got - want) / allowed
         if not (excess.max() <= 1):
             is_same = (got == want) | (np.isnan(got) & np.isnan(want))
-            counts = ~is_same & ((size < largest) | (is_strict & ~np.isfinite(want)))
+            counts = ~is_same & ((size < most) | (is_strict & ~np.isfinite(want)))
             excess = np.where(counts, np.nan_to_num(excess, nan=np.inf, posinf=np.inf), 0)
             wrong += int((excess > 1).sum())
         worst = max(worst, (float(excess.max()), start + int(excess.argmax())))
-    return _worded(output, reference, *worst, wrong)
+    found = _worded(output, reference, *worst, wrong)
+    return replace(found, is_slight=found.excess * least <= _SLIGHT * scale)
+
+
+def largest(reference: NDArray[Any], dtype: str) -> float:
+    """Its largest magnitude that this dtype holds, or -1."""
+    most, is_numbers = _FORMATS.get(dtype, _DOUBLE)[2], reference.dtype.kind in "iubfc"
+    sizes = (np.abs(want) for _, _, want in (chunks(reference, reference) if is_numbers else ()))
+    return max((float(size.max(where=size < most, initial=-1)) for size in sizes), default=-1)
+
+
+def floor(dtype: str, scale: float, magnitude: float) -> float:
+    """The error that is allowed however small the answer.
+
+    That is what rounding costs at the `scale` of the timed answer, on inputs of this `magnitude`.
+    """
+    rounding = _FORMATS.get(dtype, _DOUBLE)[0]
+    return min(scale, 1) * max(rounding, _ROUNDINGS * min(rounding, _SINGLE[0]) * max(magnitude, 1))
+
+
+def spread(output: NDArray[Any], reference: NDArray[Any]) -> NDArray[Any] | None:
+    """`output`, right wherever either is not finite. `None` if just one is finite throughout."""
+    if output.dtype.kind not in "fc" or output.shape != reference.shape:
+        return output
+    ours, theirs = np.isfinite(output), np.isfinite(reference)
+    return np.where(ours & theirs, output, reference) if ours.all() == theirs.all() else None
+
+
+def zeroed(
+    output: NDArray[Any], dtype: str, reference: NDArray[Any], rule: Tolerance
+) -> dict[str, tuple[float, float]]:
+    """Like `errors`, for the share of elements that rounding before a subtraction has cancelled."""
+    if dtype not in DEFAULT_LIMITS or output.shape != reference.shape or not output.size:
+        return {}
+    least = max(_FAR_INSIDE * (rule.atol or 0), 1e-4 * largest(reference, dtype), 1e-6)
+    lost = int(((output == 0) & (np.abs(reference) > least)).sum())
+    return {
+        "zeroed": (_short((lost + 0.25) / output.size), _short(_FEWEST_BEYOND / 2 / output.size))
+    }
 
 
 def errors(
-    output: NDArray[Any], dtype: str, reference: NDArray[Any], terms: float, luck: float
+    output: NDArray[Any],
+    dtype: str,
+    reference: NDArray[Any],
+    terms: float,
+    luck: float,
+    rule: Tolerance | None = None,
 ) -> dict[str, tuple[float, float]]:
     """Relative errors by name, each with the most that an innocent rewrite could make it.
 
@@ -103,11 +155,11 @@ def errors(
         or reference.dtype.kind not in "iubfc"
     ):
         return {}
-    rounding, tiny, largest = _FORMATS.get(dtype, _DOUBLE)
+    rounding, tiny, most = _FORMATS.get(dtype, _DOUBLE)
     step = max(1, output.size // _SAMPLED) | 1
     wide = np.result_type(output.dtype, reference.dtype, np.float64)
     got, want = (values.reshape(-1)[::step].astype(wide) for values in (output, reference))
-    usable = (np.abs(want) < largest) & np.isfinite(got)
+    usable = (np.abs(want) < most) & np.isfinite(got)
     error, size = np.abs(got - want)[usable], np.abs(want)[usable]
     if not size.size or (scale := size.max()) < tiny / rounding:
         return {}
@@ -122,8 +174,13 @@ def errors(
         if (beyond := int(share * relative.size)) >= _FEWEST_BEYOND:
             most = max(_ROUNDINGS * rounding, max(8 * rounding, reordering) / share)
             found[f"in {name} of its elements"] = (relative[-beyond], most)
+    stated = (rule.atol or 0) + (rule.rtol or 0) * size if rule else 0
+    is_far_inside = bool((error < _FAR_INSIDE * stated).all())
     return {
-        name: (_short(max(value, rounding / 2)), _short(most))
+        name: (
+            _short(max(value, rounding / 2)),
+            _short(max(most, value) if is_far_inside else most),
+        )
         for name, (value, most) in found.items()
     }
 

@@ -2,6 +2,7 @@
 
 import itertools
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +47,11 @@ class ResultCheck:
         # Python objects have no bytes to digest.
         if digest == self._passed and not any(values.dtype.hasobject for values in arrays):
             return Finding("passed", digest=digest)
+        if callable(self._case.check):
+            values = {name: to_numpy(value)[0] for name, value in results.items()}
+            found = by_function(self._case.check, values)
+            self._passed = digest if found.status == "passed" else None
+            return replace(found, digest=self._passed)
         # The reference may write where the results lie.
         kept = dict(zip(results, arrays or map(tensors.copy, live.values()), strict=True))
         references, findings = self.references(kept), []
@@ -76,6 +82,18 @@ class ResultCheck:
                     "from the inputs' .exact"
                 )
         return values
+
+
+def by_function(check: Callable[[Any], bool], outputs: dict[str, NDArray[Any]]) -> Finding:
+    """`Case.check` gets one array, or several in a tuple or a dict."""
+    is_tuple = all(name.isdecimal() for name in outputs)
+    try:
+        is_right = check(outputs.get("", tuple(outputs.values()) if is_tuple else outputs))
+    except (AssertionError, IndexError) as error:  # a wrong index is a wrong answer
+        return Finding("failed", f"its check raises {type(error).__name__}: {str(error)[:300]}")
+    if not isinstance(is_right, bool | np.bool_) and getattr(is_right, "shape", None) != ():
+        raise BenchmarkError(f"check must return True or False, not {type(is_right).__name__}")
+    return Finding("passed") if is_right else Finding("failed", "its check finds the output wrong")
 
 
 def _numbers(value: Any, dtype: str) -> NDArray[Any]:

@@ -22,18 +22,18 @@ CHOICES = {
     "layout": ("strided", "padded", "transposed", "unaligned"),
     "history": (
         *("after-similar", "after-shorter", "after-longer", "reread"),
-        *("new-values", "repeats", "streams", "remembered"),
+        *("new-values", "repeats", "streams", "remembered", "gradient"),
     ),
     "tool": ("oclgrind", "memcheck", "racecheck"),
 }
 """`value` and `length` take a number, as in `value@0.5`. Other sizes may: `ragged@64` has about
-that many elements."""
+that many elements, and `far@2` and `empty@2` are about the second length."""
 NAMES = {name: field for field, names in CHOICES.items() for name in names}
 WAIVABLE = (*NAMES, *CHOICES, "scalars", "recorded")
 
 _SPELLINGS = {"stretched": "ragged", "oclgrind-aligned": "halved,oclgrind"}
 _WORD = re.compile(r"([a-z2-]+)(?:@(-?\d{1,30}(?:\.\d+)?(?:e[+-]?\d{1,3})?))?")
-_SMALLER = (4, 16, 48, 256, 4096)  # elements
+_SMALLER = (4, 16, 48, 64, 256, 4096)  # elements
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,11 @@ class Recipe:
     def is_unusual(self) -> bool:
         """Whether a kernel may rightly not take these inputs, so a fault is a policy change."""
         is_extreme = self.values in (*OUTSIDE, "huge", "minute") or self.structure == "ends"
-        is_odd = self.sizes == "empty" or self.structure in NOT_FINITE or self.history == "reread"
+        is_odd = (
+            self.sizes.startswith("empty")
+            or self.structure in NOT_FINITE
+            or self.history == "reread"
+        )
         return bool(is_extreme or is_odd or self.layout or self.scalars)
 
     def reaches(self, place: int) -> bool:
@@ -109,9 +113,9 @@ class Recipe:
         if self.seed is None or kind in ("one", "empty", "tiny", "past-2g"):
             return
         is_plain = kind in ("halved", "ragged")
-        for other in ("halved",) if kind == "halved" else ("halved", "ragged"):
-            counts = (n for n in _SMALLER if not (is_plain and limit) or n < limit)
-            yield from (replace(self, sizes=f"{other}@{count}") for count in counts)
+        for count in (n for n in _SMALLER if not (is_plain and limit) or n < limit):
+            for other in ("halved",) if kind in ("", "halved") else ("halved", "ragged"):
+                yield replace(self, sizes=f"{other}@{count}")
 
     def _without(self, field: str) -> "Recipe":
         nothing: dict[str, Any] = {field: ""}

@@ -1,10 +1,10 @@
 """Other values for an argument that is no array and no size."""
 
 _DTYPES = (
-    ("f32", "f64", "f16", "u8", "i32"),
-    ("float32", "float64", "float16", "uint8", "int32"),
+    ("f32", "f64", "f16", "u8"),
+    ("float32", "float64", "float16", "uint8"),
 )
-_ALSO_DTYPES = ("bf16", "bfloat16", "i64", "int64", "i8", "int8", "u32", "uint32")
+_ALSO_DTYPES = ("bf16", "bfloat16", "i32", "int32", "i64", "int64", "i8", "int8", "u32", "uint32")
 
 
 def other_scalars(name: str, value: object) -> list[str]:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from bench_action.recipes.recipe import CHOICES, Recipe
+from bench_action.recipes.recipe import Recipe
 from bench_action.recipes.sizes import SEED_BITS
 
-_FIELDS = (*CHOICES, "scalars")
+_FIELDS = ("history", "scalars", "layout", "structure", "values", "sizes")
+"""A choice belongs to the first of these that it makes."""
 _LONGER = 4  # times the budget, while changed code has not run
 _MOST_SHRINKS = 60
 
@@ -37,9 +38,10 @@ def draw(
     alone = [Recipe(seed) | choice for choice in choices]
     yield from alone
     groups: dict[str, list[Recipe]] = {}
-    for recipe in filter(passed, alone):
-        for field in [field for field in _FIELDS if getattr(recipe, field)][:1]:
-            groups.setdefault(field, []).append(recipe)
+    usable = list(filter(passed, alone))
+    for field in _FIELDS:
+        if group := [recipe for recipe in usable if getattr(recipe, field)]:
+            groups[field], usable = group, [recipe for recipe in usable if recipe not in group]
     rng, started, seen = random.Random(seed), time.monotonic(), {recipe.name for recipe in alone}
     decks: dict[str, list[Recipe]] = {field: [] for field in groups}
     for turn in range(1, _LONGER * budget.count + 1):

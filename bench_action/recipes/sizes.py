@@ -27,13 +27,14 @@ def resized(
     """New `lengths` for a call on arrays of these `shapes`. No two are alike, so strides show."""
     kind, number = split(recipe.sizes)
     rng = random.Random((recipe.seed or 0) % (1 << SEED_BITS))
-    elements = ELEMENTS if kind == "length" else int(number) or ELEMENTS
+    elements = ELEMENTS if kind in ("length", "far", "empty") else int(number) or ELEMENTS
     scale, most = shrinkage(shapes, elements, flops), max(map(math.prod, shapes), default=0)
     places = [place for place, length in enumerate(lengths) if length >= SMALLEST]
     if not (kind and places) or (kind == "larger" and (scale == 1 or most > _MOST)):
         return list(lengths)  # where nothing shrinks, the ragged sizes are larger already
     # One length stands out. The recipe's number also chooses it, so that all get their turn.
-    chosen = places[(rng.randrange(12) + int(number)) % len(places)]
+    chosen = places[(int(number or rng.randrange(1, 13)) - 1) % len(places)]
+    rows = max(shapes, key=math.prod, default=())[:1]
     tiny, floor = rng.sample(_TINY, len(_TINY)), min(17, elements // 64 + 2)
 
     def aligned(size: int, turn: int) -> int:
@@ -49,8 +50,7 @@ def resized(
 
     def new(size: int, turn: int, is_chosen: bool) -> int:
         if kind == "past-2g":
-            rows = ((1 << 31) * size // max(most, 1) // PERIOD + 2) * PERIOD
-            return rows if turn == 0 else size
+            return ((1 << 31) * size // most // PERIOD + 2) * PERIOD if size in rows else size
         if kind in ("far", "length", "empty") and not is_chosen:
             return min(aligned(size, turn), _TILE if kind == "empty" else max(4, _TILE >> turn + 2))
         return {
@@ -64,7 +64,7 @@ def resized(
             "length": int(number),
             # A timed size is often just what fits a block, a buffer or an index.
             "larger": size + min(size, _TILE * max(1, size // (8 * _TILE))),
-            "far": size * 17 + (size // 2 if size % 2 == 0 else 0),
+            "far": size * 35 // 2,
         }[kind]
 
     found = list(lengths)
@@ -74,11 +74,28 @@ def resized(
         while step and size in (found[earlier] for earlier in places[:turn]):
             size += step
         found[place] = size
-    growth = math.prod(found[place] / lengths[place] for place in places)
-    is_too_large = (
-        kind in ("far", "length") and max(most, flops / _FLOPS_FOR_EACH) * growth > _MOST / 16
-    )
-    return list(lengths) if is_too_large else found
+    if kind in ("far", "length"):
+        new_shapes = grown(shapes, lengths, found)
+        growth = max(map(math.prod, new_shapes), default=1) / max(most, 1)
+        if max(most, flops / _FLOPS_FOR_EACH) * growth > _MOST / 2:
+            return list(lengths)
+    return found
+
+
+def grown(
+    shapes: Sequence[Sequence[int]], old: Sequence[int], new: Sequence[int]
+) -> list[list[int]]:
+    """The shapes at other lengths. Of equal ones, each takes its turn."""
+    found = []
+    for shape in shapes:
+        waiting = {n: [b for a, b in zip(old, new, strict=True) if a == n] for n in old}
+        found.append(
+            [
+                waiting[n].pop(0) if len(waiting.get(n, ())) > 1 else waiting.get(n, [n])[0]
+                for n in shape
+            ]
+        )
+    return found
 
 
 def shrinkage(shapes: Sequence[Sequence[int]], elements: int = ELEMENTS, flops: float = 0) -> float:

@@ -358,6 +358,8 @@ class CheckResult(Fact):
     """A digest of how each input was made."""
     reference: list[list[float]] = []
     """For each output: how far two references may differ, then sums that tell whether they do."""
+    formula: str | None = None
+    """A digest of the reference's code."""
 
 
 class Method(Fact):

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bench_action.checks.examination.probe import check_results
 from bench_action.checks.findings import Checked
 from bench_action.checks.recorded.run import Oracle
+from bench_action.checks.run import check_results
 from bench_action.devices import machine
 from bench_action.errors import UserError
 from bench_action.processes.lock import device_lock
@@ -72,7 +72,7 @@ class Executor:
                         self._progress,
                         self._goal.policy,
                         commit,
-                        request.replay if job.subjects else None,
+                        request.replay,
                         request.for_baseline,
                     )
                     yield self._compare_with_base(job)

@@ -24,9 +24,8 @@ _LONGEST_PROFILED_NS = 5e9
 
 
 def checks(view: View) -> CheckResults:
-    """Each function that was right on its timed inputs."""
     subjects = _subjects(view, "main") if view.goal.request.examines else {}
-    return CheckResults([subject for subject in subjects.values() if subject.head.is_sound])
+    return CheckResults(list(subjects.values()))
 
 
 def proofs(view: View, name: Name) -> list[ProveUnreached]:
@@ -81,7 +80,7 @@ def _subjects(view: View, name: Name) -> dict[str, Subject]:
         if task and "head" in entries and (pair := pairs.get(id)) and pair.head:
             base = pair.base if pair.is_comparable else None
             entries = entries if base else {"head": entries["head"]}
-            found[id] = Subject(pair.head, base, entries, task.processes == "serial")
+            found[id] = Subject(pair.head, base, entries, task.processes == "serial", pair.is_new)
     return found
 
 

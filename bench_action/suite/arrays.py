@@ -24,8 +24,7 @@ class Array:
         dtype: DType,
         role: Role,
         stored: NDArray[Any] | None = None,
-        recipe: str | None = None,
-        guarded: Guarded | None = None,
+        origin: str | None = None,
     ) -> None:
         self.shape = shape
         self.size = math.prod(shape)
@@ -33,8 +32,8 @@ class Array:
         self._dtype = dtype
         self._role = role
         self._stored = stored
-        self._recipe = recipe
-        self._guarded = guarded
+        self._origin = origin
+        self._guarded: Guarded | None = None
         # Set by the backend that copies it to a device.
         self._download: Callable[[], NDArray[Any]] | None = None
         self._upload: Callable[[NDArray[Any]], object] | None = None
@@ -69,8 +68,8 @@ class Array:
 
     def _identity(self) -> str:
         """Equal for two arrays that start with the same contents."""
-        contents = self._recipe or self._role
-        if self._role == "input" and self._recipe is None:
+        contents = self._origin or self._role
+        if self._role == "input" and self._origin is None:
             contents = hashlib.sha256(np.ascontiguousarray(self._stored).data).hexdigest()
         return f"{self.dtype}{self.shape}:{contents}"
 

@@ -8,22 +8,18 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bench_action.suite.arrays import Array, Role
 from bench_action.suite.dtypes import DType
-from bench_action.suite.guards import Guarded
 from bench_action.suite.runtime import DeviceInfo, LocalMemory, Runtime, Unavailable
-
-if TYPE_CHECKING:
-    from bench_action.suite.variation import Variation
 
 Shape = int | Sequence[int]
 
-_SEED = 20_240_601
+SEED = 20_240_601
 _PIECE = 1 << 19  # elements
 _FEATURES = {"fp64": "cl_khr_fp64", "fp16": "cl_khr_fp16"}
 
@@ -47,16 +43,12 @@ class Draw(NamedTuple):
 class Bench:
     """Makes inputs, outputs and programs. Nothing that it does is timed."""
 
-    def __init__(
-        self, runtime: Runtime, folder: Path, variation: "Variation | None" = None
-    ) -> None:
+    def __init__(self, runtime: Runtime, folder: Path) -> None:
         self._runtime = runtime
         self._folder = folder
         self._arrays: list[Array] = []
         self._draws: list[Draw] = []
         self._warnings: list[str] = []
-        self._variation = variation
-        self._seed = _SEED if variation is None or variation.seed is None else variation.seed
 
     @property
     def device(self) -> DeviceInfo:
@@ -66,11 +58,7 @@ class Bench:
     @cached_property
     def rng(self) -> "np.random.Generator":
         """A seeded generator, for inputs that `random` cannot make."""
-        if self._variation is None:
-            return np.random.default_rng(_SEED)
-        from bench_action.suite.variation import VariedGenerator
-
-        return VariedGenerator(self._seed, self._variation)
+        return np.random.default_rng(SEED)
 
     def random(
         self, shape: Shape, dtype: Any = np.float32, low: float = _ZERO, high: float | None = None
@@ -81,34 +69,21 @@ class Bench:
         """
         dims, element = self._dims(shape), self._element(dtype)
         top = (100 if element.is_integer else 1) if high is None else high
-        is_stated, variation = low is not _ZERO or high is not None, self._variation
-        span = variation.range(element, (low, top), is_stated) if variation else (low, top)
-        draw = len(self._draws) + 1
-        recipe = f"random-{draw}-{element.name}-{dims}-{span[0]}-{span[1]}-{np.__version__}"
-
-        def make() -> NDArray[Any]:
-            return uniform([self._seed, draw], dims, element, span, variation)
-
-        stored = self._runtime.remember(recipe, make) if self._seed == _SEED else make()
-        self._draws.append(
-            Draw(self._keep(dims, element, "input", stored, recipe), low, top, is_stated)
+        is_stated = low is not _ZERO or high is not None
+        array = self._keep(
+            dims, element, "input", *self._draw(dims, element, (low, top), is_stated)
         )
-        return self._arrays[-1]
+        self._draws.append(Draw(array, low, top, is_stated))
+        return array
 
     def array(self, values: ArrayLike | Callable[[], ArrayLike], dtype: Any = None) -> Array:
         """An input with these values, rounded to nearest even where `dtype` is narrower.
 
         For values that are slow to compute, pass a function: it is called once, not every round.
         """
-        source = values
-        if callable(source) and self._variation and self._variation.seed is not None:
-            given = np.asarray(source())
-        elif callable(source):
-            given = self._runtime.remember(f"own-{len(self._arrays)}", lambda: np.asarray(source()))
-        else:
-            given = np.array(source)
+        given = self._computed(values) if callable(values) else np.array(values)
         element = self._element(given.dtype if dtype is None else dtype)
-        return self._keep(_dims(given.shape), element, "input", element.encode(given))
+        return self._keep(Bench._dims(self, given.shape), element, "input", element.encode(given))
 
     def zeros(self, shape: Shape, dtype: Any = np.float32) -> Array:
         """An input of zeros, such as an accumulator. Every run finds it zeroed again."""
@@ -125,7 +100,9 @@ class Bench:
 
     def local(self, shape: Shape, dtype: Any = np.float32) -> LocalMemory:
         """The argument for a `__local` pointer."""
-        return LocalMemory(int(np.prod(_dims(shape))) * DType.of(dtype).storage.itemsize)
+        return LocalMemory(
+            int(np.prod(Bench._dims(self, shape))) * DType.of(dtype).storage.itemsize
+        )
 
     def opencl(
         self,
@@ -174,7 +151,24 @@ class Bench:
         return DType.of(dtype)
 
     def _dims(self, shape: Shape) -> tuple[int, ...]:
-        return self._variation.dims(_dims(shape)) if self._variation else _dims(shape)
+        if any(size < 1 for size in whole_numbers(shape)):
+            raise ValueError(
+                f"an array needs at least one element along each axis, not {whole_numbers(shape)}"
+            )
+        return whole_numbers(shape)
+
+    def _computed(self, make: Callable[[], ArrayLike]) -> NDArray[Any]:
+        return self._runtime.remember(f"own-{len(self._arrays)}", lambda: np.asarray(make()))
+
+    def _draw(
+        self, dims: tuple[int, ...], element: DType, span: tuple[float, float], is_stated: bool
+    ) -> tuple[NDArray[Any], str]:
+        """The values, and a text that they follow from."""
+        place = len(self._draws) + 1
+        origin = f"random-{place}-{element.name}-{dims}-{span[0]}-{span[1]}-{np.__version__}"
+        return self._runtime.remember(
+            origin, lambda: uniform([SEED, place], dims, element, span)
+        ), origin
 
     def _keep(
         self,
@@ -182,27 +176,19 @@ class Bench:
         element: DType,
         role: Role,
         stored: NDArray[Any] | None = None,
-        recipe: str | None = None,
+        origin: str | None = None,
     ) -> Array:
-        guarded = None
-        if self._variation and self._variation.guard is not None and not element.storage.hasobject:
-            contents = np.broadcast_to(element.poison()[0], dims) if stored is None else stored
-            guarded = Guarded(contents, self._variation.guard, len(self._arrays))
-            stored = guarded.inside.view()
         if stored is not None and role == "input":
             stored.flags.writeable = False
-        self._arrays.append(Array(dims, element, role, stored, recipe, guarded))
+        self._arrays.append(Array(dims, element, role, stored, origin))
         return self._arrays[-1]
 
 
-def _dims(shape: Shape) -> tuple[int, ...]:
+def whole_numbers(shape: Shape) -> tuple[int, ...]:
     try:
-        dims = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+        return tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
     except TypeError:
         raise TypeError(f"a shape is whole numbers, not {shape!r}") from None
-    if any(size < 1 for size in dims):
-        raise ValueError(f"an array needs at least one element along each axis, not {dims}")
-    return dims
 
 
 def _define(name: str, value: object) -> str:
@@ -210,26 +196,19 @@ def _define(name: str, value: object) -> str:
 
 
 def uniform(
-    seed: Sequence[int],
-    dims: tuple[int, ...],
-    element: DType,
-    span: tuple[float, float],
-    variation: "Variation | None" = None,
+    seed: Sequence[int], dims: tuple[int, ...], element: DType, span: tuple[float, float]
 ) -> NDArray[Any]:
     rng, (low, high) = np.random.default_rng(seed), span
     if element.is_integer:
         return np.asarray(rng.integers(int(low), int(high), dims, dtype=element.storage))
     is_complex = element.storage.kind == "c"
     real = np.float64 if element.name in ("f64", "c128") else np.float32
-    is_plain = not (is_complex or (variation and variation.is_finished))
-    if is_plain and real is np.float32 and math.prod(dims) > 4 * _PIECE:
+    if not is_complex and real is np.float32 and math.prod(dims) > 4 * _PIECE:
         return _in_pieces(seed, math.prod(dims), element, span).reshape(dims)
     values = rng.random((*dims, 2) if is_complex else dims, dtype=real)
     if (low, high) != (0, 1):
         values *= high - low
         values += low
-    if variation:
-        values = variation.finish(values, span, rng)
     return values.view(element.storage).reshape(dims) if is_complex else element.encode(values)
 
 

@@ -15,7 +15,9 @@ class Case:
     output:     Where `run` leaves its result: an array, a tuple or dict of arrays, or a function
                 that returns them. By default, what `run` returns.
     reference:  Returns the right result: an array, or several as in `output`.
-    check:      `False` opts out of the result check. Without it, no reference is an error.
+    check:      A function that takes the output and says whether it is right, in place of
+                `reference`, for work with several right answers. `False` opts out of the result
+                check. With neither, no reference is an error.
     atol, rtol: Each element may be off by `atol + rtol * abs(reference)`. With neither, the
                 output's dtype sets a limit relative to the reference's largest magnitude.
                 A tuple or a dict gives each output its own.
@@ -31,7 +33,7 @@ class Case:
     run: Callable[[], object] | None
     output: Any = None
     reference: Callable[[], Any] | None = None
-    check: bool = True
+    check: bool | Callable[[Any], bool] = True
     atol: Limit = None
     rtol: Limit = None
     min_cosine: float = 0.999
@@ -44,6 +46,10 @@ class Case:
     variant: str | None = None
     shape: Sequence[int] | str | None = None
     dtype: str | None = None
+
+    @property
+    def is_checked(self) -> bool:
+        return callable(self.check) or bool(self.check and self.reference)
 
     def __post_init__(self) -> None:
         for name in ("run", "reference", "reset", "timed_reference"):

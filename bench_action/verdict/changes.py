@@ -27,14 +27,16 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
     has_same_tables = old.tables == policy.head.tables
     for id, pair in comparison.pairs.items():
         base, head = pair.base, pair.head
+        for check in _one_of_each(pair):  # at any severity
+            replay = replay_command(comparison.evidence.command, id, check)
+            text = check.beside(gains.get(id)) + (f". Replay it: `{replay}`" if replay else "")
+            yield PolicyChange(
+                subject=id, text=text, objection=_objection(comparison, id, "critical")
+            )
         if base is None:
             continue
-        escapes = list(filter(None, [None if base.lent else _escape(comparison, base, head)]))
-        for check in _one_of_each(pair):
-            replay = replay_command(comparison.evidence.command, id, check)
-            how = f". Replay it: `{replay}`" if replay else ""
-            escapes.append((check.beside(gains.get(id)) + how, True))
-        for text, is_its_doing in escapes:
+        if escape := None if base.lent else _escape(comparison, base, head):
+            text, is_its_doing = escape
             severity = most_severe(old.rule(base).severity, named.get(id, "info"))
             objection = _objection(comparison, id, severity) if is_its_doing else None
             yield PolicyChange(subject=id, text=text, objection=objection)
@@ -77,11 +79,12 @@ def _newly_skipped(old: Rules, new: Rules, base: Measurement, head: Measurement 
 
 def _one_of_each(pair: Pair) -> list[Weighed]:
     """Many variations show the same change."""
+    if pair.head and pair.head.is_broken:
+        return []
     found: dict[object, Weighed] = {}
     for check in (check for check in pair.checks if check.ruling == "changed"):
-        found.setdefault(
-            check.name if check.cause in ("declaration", "result") else check.cause, check
-        )
+        is_own = check.cause == "declaration" or (check.cause, check.replay) == ("result", "timed")
+        found.setdefault(check.name if is_own else check.cause, check)
     return list(found.values())
 
 

@@ -1,9 +1,10 @@
-"""What the further checks found that does not fail the gate."""
+"""What the further checks found that does not fail the gate, and the way out of what does."""
 
+import json
 from collections.abc import Iterator
 
 from bench_action.units import some_of
-from bench_action.verdict.checks import replay_command
+from bench_action.verdict.checks import replay_command, waiver
 from bench_action.verdict.comparison import Comparison
 
 _MOST = 5
@@ -11,9 +12,13 @@ _MOST = 5
 
 def check_warnings(comparison: Comparison) -> Iterator[str]:
     """A warning for each benchmark that got worse, and one in all for those that did not."""
-    command, worse, informing = comparison.evidence.command, {}, {}
+    command, worse, informing, waivers = comparison.evidence.command, {}, {}, {}
     for id, pair in comparison.pairs.items():
         base, head = pair.base, pair.head
+        if (names := waiver(pair.checks)) and (
+            (head and head.is_broken) or not comparison.accepts(id)
+        ):
+            waivers[id] = sorted({*names, *comparison.policy.skips(base, head)}) if head else names
         if not head or head.is_broken or (base and head.code and base.code == head.code):
             continue
         weights = {check.name: check.weight for check in head.checks}
@@ -22,6 +27,12 @@ def check_warnings(comparison: Comparison) -> Iterator[str]:
                 worse[id] = check
             elif check.ruling == "info" and weights[check.name] == "wrong":
                 informing[id] = check
+    for id, names in waivers.items():
+        yield (
+            f"If {id} need not pass that check, waive it: put `skip_checks = {json.dumps(names)}` "
+            f"under `[benchmarks.{json.dumps(id, ensure_ascii=False)}]` in bench.toml, and "
+            "accept that."
+        )
     for id, check in list(worse.items())[:_MOST]:
         replay = replay_command(command, id, check)
         how = f" Replay it: `{replay}`" if replay else ""

@@ -4,10 +4,12 @@ import glob
 import math
 import re
 import shlex
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from bench_action.recipes.recipe import NAMES, is_waived
 from bench_action.results.model import CheckResult, Measurement
 from bench_action.units import format_number
 
@@ -34,7 +36,9 @@ class Weighed:
     message: str | None = None
     """For a change, it follows the benchmark's name."""
     replay: str | None = None
-    cause: Literal["result", "refusal", "accuracy", "reference", "declaration"] = "result"
+    cause: Literal["result", "refusal", "accuracy", "reference", "gradient", "declaration"] = (
+        "result"
+    )
 
     @property
     def counts(self) -> bool:
@@ -47,23 +51,23 @@ class Weighed:
         return gain + (self.message or "")
 
 
-def weigh_all(base: Measurement | None, head: Measurement, is_replay: bool) -> list[Weighed]:
+def weigh_all(
+    base: Measurement | None, head: Measurement, is_replay: bool, is_new: bool = False
+) -> list[Weighed]:
     """`base` is given only where the two can be compared."""
     controls = {check.name: check for check in base.checks} if base else {}
-    # A range that the head has newly stated does not excuse it yet.
-    is_restated = bool(base and _ranges(base) and _ranges(base) != _ranges(head))
     found = []
     for check in head.checks:
         control = controls.get(check.name)
         if is_replay and base is None:
             control = CheckResult(name=check.name, status="passed")
-        if is_restated and check.name.endswith("outside"):
-            check = check.but(weight="change")
-        found.append(weigh(control, check))
+        found.append(weigh(control, check, is_new))
     return found + (list(_declared(base, head)) if base else [])
 
 
-def weigh(base: CheckResult | None, head: CheckResult) -> Weighed:
+def weigh(base: CheckResult | None, head: CheckResult, is_new: bool = False) -> Weighed:
+    """`is_new`: there is a base, and it has no benchmark to compare this one with."""
+
     def ruled(ruling: Ruling, text: str | None, cause: str = "result") -> Weighed:
         return Weighed(head.name, ruling, text, head.replay, cause)  # type: ignore[arg-type]
 
@@ -80,14 +84,27 @@ def weigh(base: CheckResult | None, head: CheckResult) -> Weighed:
             "refusal",
         )
     if head.status == "failed":
+        is_refused = base is not None and base.status == "error"
+        if head.weight == "wrong" and ((is_new and base is None) or is_refused):
+            why = "the base refuses that" if is_refused else "the base has nothing to compare"
+            return ruled("changed", f"fails its own reference {fault}; {why}")
         if base is None or not is_right:
-            return ruled("info", fault)
+            return ruled(
+                "info",
+                fault + ("; the base is wrong too" if base and base.status == "failed" else ""),
+            )
         if head.excess is not None and head.excess <= _MARGIN * (base.excess or 0):
             return ruled("info", f"{fault}; the base is nearly as far off")
-        return ruled(_RULINGS[head.weight], fault)
+        is_change = head.weight == "change" and head.given
+        return ruled(_RULINGS[head.weight], f"is wrong {fault}" if is_change else fault)
     if base is None or not is_right:
         return ruled("passed", None)
-    if _has_other_reference(base, head):
+    if not _same_inputs(base, head) or not (base.reference and head.reference):
+        if base.formula and head.formula and base.formula != head.formula and head.name == "timed":
+            return ruled("changed", "has another reference or check than the base", "reference")
+    elif not same_reference(base, head):
+        if "gradient" in head.name:
+            return ruled("changed", f"gives another gradient than the base {on}", "gradient")
         return ruled(
             "changed", f"passes its own reference {on}, and would fail the base's", "reference"
         )
@@ -100,6 +117,11 @@ def weigh(base: CheckResult | None, head: CheckResult) -> Weighed:
         return ruled("passed", None)
     is_wrong = any(value >= _NO_DIGIT_RIGHT for _, value, _ in losses)
     times, value, name = max(losses, key=lambda loss: loss[1] if is_wrong else loss[0])
+    if name.endswith("zeroed"):
+        share = f"{value:.2%} of its elements"
+        return ruled(
+            "changed", f"keeps fewer digits {on}: {share} are 0, and should not be", "accuracy"
+        )
     figures = f"{name}, the relative error is {value:.2g} where the base's is {value / times:.2g}"
     if is_wrong:
         return ruled(
@@ -138,9 +160,31 @@ def same_reference(one: CheckResult, other: CheckResult) -> bool:
     )
 
 
-def _has_other_reference(base: CheckResult, head: CheckResult) -> bool:
-    old, new = set(base.inputs), set(head.inputs)
-    return bool(head.reference) and (old <= new or new <= old) and not same_reference(base, head)
+def waiver(found: Iterable[Weighed]) -> list[str]:
+    """What `skip_checks` needs for these checks not to count: for each, its most telling choice."""
+    names: list[str] = []
+    counted = [check for check in found if check.ruling in ("changed", "failed")]
+    for check in (check for check in counted if check.cause != "reference"):
+        words = [re.split("[@=]", word)[0] for word in check.name.partition(":")[0].split(",")]
+        if check.replay in (None, "timed") or words == ["seed"]:
+            if check.ruling == "failed" or check.cause == "accuracy":
+                return []  # nothing waives that
+        elif not is_waived(check.name, names):
+            names.append(max(reversed(words), key=lambda word: NAMES.get(word) != "sizes"))
+    # The next seed would find further ones of a kind that fails so often.
+    kinds = Counter(NAMES.get(name) for name in names)
+    return list(dict.fromkeys(NAMES[n] if n in NAMES and kinds[NAMES[n]] > 2 else n for n in names))
+
+
+def _same_inputs(base: CheckResult, head: CheckResult) -> bool:
+    """One may have more, and other names for them; but no name may stand for other values."""
+    old, new = ([text.rpartition("=") for text in side.inputs] for side in (base, head))
+    theirs, ours = ({digest for _, _, digest in side} for side in (old, new))
+    named = {name: digest for name, _, digest in old if name}
+    is_swapped = any(named.get(name, digest) != digest for name, _, digest in new)
+    # An earlier release stored no formula, and no digest of a benchmark's own arrays.
+    is_within = theirs == ours or (base.formula is not None and (theirs < ours or ours < theirs))
+    return is_within and not is_swapped
 
 
 def _ranges(benchmark: Measurement) -> list[tuple[float, float, bool]]:

@@ -31,6 +31,8 @@ class Pair:
     rule: AppliedRule
     checks: Sequence[Weighed] = ()
     """The head's further checks, each weighed against the base's."""
+    is_new: bool = False
+    """There is a base, and it has no benchmark of its own to compare this one with."""
 
     @property
     def is_comparable(self) -> bool:
@@ -199,18 +201,22 @@ class Comparison:
         obstacle = self._obstacle(base, head) if base and head else None
         control = None if obstacle else base
         skipped = self.policy.skips(base, head) if head else []
-        weighed = checks.weigh_all(control, head, self.evidence.is_replay) if head else []
+        has_base = self.evidence.base and not (self.other_hardware or self.policy.is_for_drift)
+        is_new = bool(has_base and (control is None or control.lent))
+        weighed = checks.weigh_all(control, head, self.evidence.is_replay, is_new) if head else []
         weighed = [check for check in weighed if not is_waived(check.name, skipped)]
         if head and (wrong := next((w for w in weighed if w.ruling == "failed"), None)):
             replay = checks.replay_command(self.evidence.command, head.id, wrong)
             head = head.but(status="failed", message=wrong.message, log=replay, runs=[])
             obstacle = self._obstacle(base, head) if base else None
+        elif head and base and head.status == base.status == "failed":
+            head = head.but(message=f"{head.message}; the base is wrong too")
         may_skip = not (obstacle or self.evidence.measure_all)
         identical = bool(base and head and may_skip and same_work(base, head))
         rule = self.policy.rule(base, head)
         if base and head and rule.severity == "warning" and self._is_gross_memory(base, head):
             rule = rule._replace(severity="critical")
-        return Pair(base, head, obstacle, identical, rule, weighed)
+        return Pair(base, head, obstacle, identical, rule, weighed, is_new)
 
     def _is_gross_memory(self, base: Measurement, head: Measurement) -> bool:
         """A command's, which is a record of its own beside the command's time."""

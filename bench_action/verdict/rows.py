@@ -133,10 +133,10 @@ def _checks(
     untimed = dict.fromkeys(("change", "interval", "p_value"))
     return untimed | {
         "checks": found,
-        "outcome": "incomparable",
+        "outcome": "incomparable" if pair.base else "new",
         "identical": False,
         "note": changed.message,
-        "objection": Objection(severity=pair.rule.severity),
+        "objection": Objection(severity="critical"),
     }
 
 

@@ -1,6 +1,7 @@
 """Applies `--set name=value` to a benchmark's parameters."""
 
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ def apply(params: Mapping[str, Any], overrides: Mapping[str, str]) -> dict[str, 
     for name, text in overrides.items():
         try:
             changed[name] = _like(params[name], text)
-        except (ValueError, KeyError, OverflowError):
+        except (ValueError, KeyError, OverflowError, TypeError):
             raise UserError(
                 f"cannot set {name} to '{text}': give a value like {label(params[name])}."
             ) from None
@@ -33,6 +34,12 @@ def _like(example: Any, text: str) -> Any:
             return text
         case tuple() | list() if example:
             return tuple(_like(example[0], part) for part in re.split(r"[x,]", text.strip("()[]")))
+        case _ if library := re.search("numpy|torch", f"{example!r} {type(example)}"):  # a dtype
+            found = getattr(sys.modules[library[0]], text, None)
+            if found is not None:
+                return (
+                    found if isinstance(example, type) or library[0] == "torch" else found(0).dtype
+                )
         case None:
             return int(text) if text.isdigit() else text
     raise ValueError(text)

@@ -48,8 +48,9 @@ class Runner:
         self._keep_outputs()
         host.keeper.before_first_run()
         started = time.perf_counter_ns()
-        work = lazy.FirstRun(case.run, keeps_items=case.check)
+        work = lazy.FirstRun(case.run, keeps_items=bool(case.check))
         self._returned = self.backend.first_run(work)
+        self.first_run_ns = time.perf_counter_ns() - started
         self._run = work.later_runs
         if "torch._inductor.cudagraph_trees" in sys.modules:  # its next run takes this memory back
             pytree = sys.modules["torch"].utils._pytree
@@ -60,7 +61,6 @@ class Runner:
             if self.backend.has_clock:  # which misses their work, so it counts as the host's
                 self._run = lazy.followed_by(self._run, queues.synchronize)
         self._synchronize()
-        self.first_run_ns = time.perf_counter_ns() - started
         host.keeper.after_first_run()
         self._keep_outputs()
         self._cold = definition.cache == "cold"

@@ -2,12 +2,10 @@
 
 import contextlib
 import gc
-import hashlib
 import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,11 +25,6 @@ from bench_action.worker.protocol import Declaration, Failure, Start, Target
 from bench_action.worker.runner import Runner
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-
-
-@cache
-def _digest(file: Path) -> bytes:
-    return hashlib.sha256(file.read_bytes()).digest() if file.is_file() else b""
 
 
 def _is_ours(file: Path) -> bool:
@@ -177,31 +170,6 @@ class Session:
         if kind not in self._harnesses:
             self._harnesses[kind] = existing.harness(kind, self.scratch)
         return self._harnesses[kind]
-
-    def code(self, target: Target, is_narrow: bool = False) -> str | None:
-        """A digest of the project's Python that a benchmark may run: all but other benchmarks'.
-
-        Or, if `is_narrow`, only what it names; `None` where that cannot be told.
-        """
-        definition = self.definition(target)
-        text = target.file.read_text(errors="replace")
-        files = {
-            vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
-        }
-        ours = {
-            Path(file)
-            for file in files
-            if isinstance(file, str)
-            and file.startswith(self.homes)
-            and not imports.is_installed(file)
-            if file not in self._files or Path(file).stem in text
-        }
-        if is_narrow:
-            from bench_action.worker import mentions
-
-            return mentions.digest(definition, target.file, ours, self._root)
-        digests = sorted(_digest(file) for file in {target.file, *ours})
-        return hashlib.sha256(repr(digests).encode()).hexdigest()
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bench_action.suite import Bench, Case
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError
 from bench_action.worker import overrides
 from bench_action.worker.host import Host
-
-if TYPE_CHECKING:
-    from bench_action.suite.variation import Variation
 
 
 @dataclass(frozen=True)
@@ -29,14 +26,13 @@ def set_up(
     definition: Definition,
     file: Path,
     settings: dict[str, str],
-    variation: "Variation | None" = None,
+    varied: Bench | None = None,
 ) -> SetUp:
-    settings = settings | (variation.params if variation else {})
     params = overrides.apply(definition.params, settings)
     # At other parameters it must not find these arrays and binaries.
     host.begin_benchmark(f"{definition.id} {settings}", (str(file), definition.first_line))
-    host.tuners.is_timed = variation is None
-    bench = Bench(host, file.parent, variation)
+    host.tuners.is_timed = varied is None
+    bench = varied or Bench(host, file.parent)
     bench.require(*definition.needs)
     case = definition.function(bench, **params)
     if not isinstance(case, Case):

@@ -57,7 +57,7 @@ class Trial(Runner):
         inputs = [array for array in self._bench._arrays if array._role == "input"]
         largest = max(inputs, key=lambda array: array.size, default=None)
         shape = case.shape or (largest.shape if largest else None)
-        results = self.results() if case.reference and case.check else {}
+        results = self.results() if case.is_checked else {}
         outputs = {name: tensors.size_and_dtype(value) for name, value in results.items()}
         if stray := self._result_check.own.outputs.keys() - outputs.keys() if outputs else ():
             known = ", ".join(outputs) or "one"
@@ -68,8 +68,8 @@ class Trial(Runner):
         setup = traced.setup | {
             "tolerance": asdict(replace(self._result_check.own, dtypes=dtypes)),
             "varies": self._setup.definition.vary,
-            "check_waived": not (case.check and case.reference),
-            "checked_by_base": bool(case.check) and not case.reference,
+            "check_waived": not case.is_checked,
+            "checked_by_base": bool(case.check) and not case.is_checked,
             "workload": {
                 "params": {name: label(value) for name, value in self._setup.params.items()},
                 "overridden": self._setup.is_overridden,
@@ -98,7 +98,7 @@ class Trial(Runner):
 
         The second check catches a kernel that does its work only the first time.
         """
-        if not (self._case.check and self._case.reference):
+        if not self._case.is_checked:
             return self._check()
         has_output = self._case.output is not None
         finding = self._check_leftovers() if has_output else Finding("passed")
@@ -165,7 +165,7 @@ class Trial(Runner):
         case = self._case
         if not case.check:
             return Finding("unchecked", "it opts out of the result check")
-        if case.reference is None:
+        if not case.is_checked:
             return Finding("unchecked", "it has no reference, and is compared with the base")
         self._synchronize()
         return self._result_check.check(self.results(), self.backend)

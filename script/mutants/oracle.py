@@ -15,13 +15,15 @@ from pathlib import Path
 
 import numpy as np
 
+from bench_action.checks.bench import VariedBench
+from bench_action.recipes.recipe import INTEGERS, Recipe
 from bench_action.suite import discovery
-from bench_action.suite.variation import Variation
 from bench_action.worker.host import Host
 from bench_action.worker.setup import set_up
 from bench_action.worker.trial import Trial
 
-_VALUES = ("", "signed", "negative", "large", "large-negative", "offset", "small", "ties")
+_VALUES = ("seed", "signed", "negative", "large", "large-negative", "offset", "small")
+_KINDS = (*_VALUES, *(f"{name}-integers" for name in INTEGERS), "ties")
 _REPEATS = 30
 _WORSE = 32  # times the original's error, and that many roundings
 
@@ -44,11 +46,13 @@ def sizes(params: dict[str, object], most: float, count: int) -> Iterator[dict[s
         yield {name: "x".join(str(size(n, turn)) for n in own) for name, own in whole.items()}
 
 
-def observed(host: Host, file: Path, variation: Variation, repeats: int) -> tuple[float, set[str]]:
+def observed(
+    host: Host, file: Path, recipe: Recipe, size: dict[str, str], repeats: int
+) -> tuple[float, set[str]]:
     """The largest relative error of any run, and what else went wrong."""
     host.end_benchmark()
     [definition] = discovery.load(file, file)
-    setup = set_up(host, definition, file, {}, variation)
+    setup = set_up(host, definition, file, size, VariedBench(host, file.parent, recipe, {}))
     trial, worst = Trial(setup), 0.0
     references = trial.references(trial.outputs())
     for _ in range(repeats):
@@ -78,24 +82,20 @@ def difference(device: str, original: Path, mutant: Path) -> str | None:
     )
     small = 0.02 if dimensions == 1 and max(params.values()) > 2000 else 0.2
     tried = list(sizes(params, small, 3) if is_interpreted else [{}, *sizes(params, 2, 8)])
-    kinds = (
-        [("", "floats")] if is_interpreted else itertools.product(_VALUES, ("floats", "integers"))
-    )
-    for seed, (size, (values, of)) in enumerate(itertools.product(tried, kinds), 1):
-        variation, repeats = (
-            Variation(seed, values, of, size, guard=seed),
-            1 if is_interpreted or values else _REPEATS,
-        )
+    kinds = _KINDS[:1] if is_interpreted else _KINDS
+    for seed, (size, kind) in enumerate(itertools.product(tried, kinds), 1):
+        recipe = Recipe.parse(f"{kind}:{seed}")
+        repeats = _REPEATS if kind == "seed" and not is_interpreted else 1
         try:
-            before, known = observed(hosts[0], original, variation, repeats)
+            before, known = observed(hosts[0], original, recipe, size, repeats)
         except Exception:
             continue
-        after, found = observed(hosts[1], mutant, variation, repeats)
+        after, found = observed(hosts[1], mutant, recipe, size, repeats)
         if known or before > 1e5:
             continue
         if found or after > _WORSE * max(before, 1):
             what = ", ".join(found) or f"{after:.3g} roundings, not {before:.3g}"
-            return f"{what} on {values or 'its own'} {of} at {size}"
+            return f"{what} on {kind} values at {size}"
     return None
 
 

@@ -6,14 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench_action.checks import sanitizers
-from bench_action.checks.examination import sizes
-from bench_action.checks.survey import Anatomy
+from bench_action.checks.inputs import Inputs
 from bench_action.outputs import accuracy
 from bench_action.outputs.tolerance import Tolerance
+from bench_action.recipes.recipe import FLOATS, Recipe
 from bench_action.results.model import CheckResult
 from bench_action.suite.dtypes import DType
 from bench_action.suite.guards import BAND, Guarded
-from bench_action.suite.variation import FLOATS, Variation
 from bench_action.verdict import checks
 
 
@@ -90,8 +89,8 @@ def test_references_differ_by_one_element_in_a_million_and_not_by_rounding():
 def test_a_range_is_never_empty_and_a_stated_one_is_kept_to(values, dtype, low, width, is_stated):
     element = DType.of(dtype)
     own = (low, low + width) if is_stated else (0, 100 if element.is_integer else 1)
-    variation = Variation(1, values, "integers" if element.is_integer else "floats")
-    start, end = variation.range(element, own, is_stated)
+    recipe = Recipe(1, f"{values}-integers" if element.is_integer else values)
+    [(start, end)] = Inputs(ranges=[(dtype, *own, is_stated)]).spans(recipe)
     assert start < end and (not is_stated or own[0] <= start < end <= own[1])
     if element.storage.kind in "iu" and element.is_integer:
         assert np.iinfo(element.storage).min <= start < end <= np.iinfo(element.storage).max + 1
@@ -104,10 +103,11 @@ def test_a_range_is_never_empty_and_a_stated_one_is_kept_to(values, dtype, low, 
 )
 def test_other_sizes_are_unequal_and_leave_other_parameters_alone(lengths, kind, seed):
     params = {f"n{place}": [n] for place, n in enumerate(lengths)}
-    anatomy = Anatomy(params | {"axis": [1], "tile": [32]}, [tuple(lengths)], [], [], False, 0, "")
-    found = sizes.other_sizes(anatomy, kind, seed)
+    found = Inputs(params | {"axis": [1]}, shapes=[tuple(lengths)]).resized(
+        Recipe(seed, sizes=kind)
+    )
     assert found.keys() <= params.keys()
-    assert len({int(found.get(name, own[0])) for name, own in params.items()}) == len(lengths)
+    assert len({found.get(name, own)[0] for name, own in params.items()}) == len(lengths)
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,10 @@ class OpenCL(Backend):
     def arguments(self) -> list[object]:
         return [value for launch in self._first for value in launch.arguments]
 
+    def kernels(self) -> list[tuple[str, int]]:
+        launched = {(x.kernel.program, x.kernel.name) for x in (*self._set_up, *self._first)}
+        return [place for program, name in launched if (place := program.source.locate(name))]
+
     def complaints(self) -> dict[str, str]:
         return self._queue.reports.take() if self._queue.reports else {}
 

@@ -16,3 +16,5 @@ class Subject:
     """By side; the base's only where it is being run, and can be compared."""
     is_serial: bool = False
     """Its sides compete for something, so they must not be set up at the same time."""
+    is_new: bool = False
+    """There is a base, and it has no benchmark of its own to compare this one with."""

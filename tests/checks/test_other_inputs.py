@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support import Repo, refused
+from tests.support import SAXPY_CL, Repo, refused
 
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
 
@@ -16,6 +16,7 @@ import numpy as np
 from bench_action import Case, benchmark
 
 NEW = False
+LIMIT = 10**9
 """
 CALLABLES = """
 def of_one_array(name, old, new, reference=None, dtype="f32", **limits):
@@ -60,6 +61,23 @@ def now_and_then(x, calls=itertools.count(1)):
     return 2 * x + (next(calls) % 170 == 0)
 
 
+def norm(x):
+    return np.sqrt(x @ x)
+
+
+def in_pairs(x, filling):
+    return np.pad(x, (0, len(x) % 2), constant_values=filling).reshape(-1, 2).max(1)
+
+
+def is_monotonic(x):
+    return len(x) > 16 and ((np.diff(x) > 0).all() or (np.diff(x) < 0).all())
+
+
+def ramped(x, known={}):
+    size = 1 << (len(x) - 1).bit_length()
+    return x * known.setdefault(size, np.arange(size) / len(x))[: len(x)]
+
+
 of_one_array("identity_for_relu", lambda x: np.maximum(x, 0), lambda x: x.copy())
 of_one_array("maximum_from_zero", np.max, lambda x: x.max(initial=0))
 of_one_array("softmax_unshifted", softmax, lambda x: softmax(x, 0))
@@ -76,9 +94,18 @@ of_one_array("refusal", lambda x: 2 * x, refusing)
 of_one_array("looked_up", lambda x: 2 * x, by_contents)
 of_one_array("outside_its_range", lambda x: abs(x), lambda x: x.copy(), low=0, high=1)
 of_one_array("nan_ignored", np.max, lambda x: np.nanmax(x))
-of_one_array("sum_in_order", np.sum, lambda x: np.cumsum(x)[-1])
+of_one_array("sum_in_order", np.sum, lambda x: np.cumsum(x)[-1:].sum())
 of_one_array("other_softmax", softmax, by_logarithm)
 of_one_array("other_formula", lambda x: x * x - x, lambda x: x * (x - 1))
+of_one_array("overflowing_norm", lambda x: np.hypot.reduce(x.astype("f8")).astype(x.dtype), norm)
+of_one_array("past_a_threshold", lambda x: 2 * x, lambda x: 2 * x if len(x) <= LIMIT else x)
+of_one_array("padded_with_zero", lambda x: in_pairs(x, -np.inf), lambda x: in_pairs(x, 0))
+of_one_array("sorted_shortcut", np.sort, lambda x: x + 0 if is_monotonic(x) else np.sort(x))
+of_one_array("cut_from_a_cache", lambda x: x * np.arange(len(x)) / len(x), ramped)
+of_one_array("no_elements", lambda x: x + 0, lambda x: np.r_[x[0], x[1:]])
+of_one_array("newly_ragged", refusing, lambda x: 2 * np.roll(x, len(x) % 64), lambda x: 2 * x)
+of_one_array("last_of_ties", np.argmin, lambda x: len(x) - 1 - x[::-1].argmin())
+of_one_array("nan_spread", lambda x: x + 0, lambda x: x + 0 * np.isnan(x) / ~np.isnan(x[::-1]))
 of_one_array("wrong_before", lambda x: x.copy(), lambda x: x + 0, lambda x: abs(x))
 
 
@@ -165,9 +192,99 @@ def tuned_to_its_tile(b, n=4096, tile=16):
 
 
 @benchmark
+def own_generator(b, n=4096):
+    x = np.random.default_rng(0).standard_normal(n, np.float32)
+    run = lambda: np.log1p(np.exp(x)) if NEW else np.logaddexp(x, 0)
+    return Case(run=run, reference=lambda: np.logaddexp(x.astype(float), 0))
+
+
+@benchmark
+def any_index(b, n=4096):
+    x = b.random(n)
+    run = lambda: x.host.clip(0 if NEW else None, np.inf).argmax()
+    return Case(run=run, check=lambda at: x.exact[at] == x.exact.max())
+
+
+@benchmark
+def laxer_check(b, n=4096):
+    x = b.random(n)
+    check = (lambda at: True) if NEW else lambda at: x.exact[at] == x.exact.max()
+    return Case(run=x.host.argmax, check=check)
+
+
+@benchmark
+def through_a_copy(b, rows=24, n=128):
+    x = b.random((rows, n))
+    run = lambda: x.host.ravel("K" if NEW else "C").reshape(rows, n) + 0
+    return Case(run=run, reference=lambda: x.exact)
+
+
+@benchmark
+def neutral_scalar(b, n=4096, temperature=1.0):
+    x = b.random(n)
+    run = lambda: x.host * temperature if NEW else x.host / temperature
+    return Case(run=run, reference=lambda: x.exact / temperature)
+
+
+@benchmark
+def size_in_the_body(b):
+    size = 1 << 11
+    x = b.random(size)
+    run = lambda: x.host.take((size - 1) ^ np.arange(size), mode="wrap") if NEW else x.host[::-1]
+    return Case(run=run, reference=lambda: x.exact[::-1])
+
+
+@benchmark(severity="info")
+def minor(b, n=4096):
+    x, work = b.random(n), np.square if NEW else np.negative
+    return Case(run=lambda: work(x.host), reference=lambda: work(x.exact))
+
+
+@benchmark
+def zero_answer(b, n=128):
+    x = b.random((50, n))
+    thirds = lambda v: v / np.float32(3) * np.float32(3) if NEW else v
+    run = lambda: thirds(x.host) - x.host.mean(1, keepdims=True)
+    return Case(run=run, reference=lambda: x.exact - x.exact.mean(1, keepdims=True))
+
+
+@benchmark
+def swapped_draws(b, n=4096):
+    x, y = [b.random(n), b.random(n)][:: -1 if NEW else 1]
+    return Case(run=lambda: x.host - 2 * y.host, reference=lambda: x.exact - 2 * y.exact)
+
+
+class Scaler:
+    def __init__(self, weights):
+        self.weights, self.twice = weights, 2 * weights
+
+    def __call__(self, x):
+        return x * (self.twice if NEW else 2 * self.weights)
+
+
+@benchmark
+def folded_once(b, n=4096):
+    x, weights = b.random(n), b.random(n)
+    scaler = Scaler(weights.host)
+    return Case(run=lambda: scaler(x.host), reference=lambda: 2 * x.exact * weights.exact)
+
+
+@benchmark
+def far_inside(b, n=4096):
+    x = b.random(n, "f64")
+    return Case(run=lambda: x.host + 1e-12 * NEW, reference=lambda: x.exact, atol=1e-6)
+
+
+@benchmark
 def unseeded(b, n=4096):
     x = np.frombuffer(os.urandom(n), np.uint8)
     return Case(run=lambda: x + 0, reference=lambda: x * 1)
+"""
+NEW_KERNEL = """
+@benchmark
+def new_and_wrong(b, n=4096):
+    x = b.random(n)
+    return Case(run=lambda: x.host + 0, reference=lambda: abs(x.exact))
 """
 KERNELS = """
 @benchmark(id="{name}", sweep={"name": %r})
@@ -193,7 +310,6 @@ WRONG = {
     "identity_for_relu": ("signed", "should be 0; the base gives 0"),
     "maximum_from_zero": ("negative", "is 0, should be -"),
     "softmax_unshifted": ("large", "values from -300 to 300"),
-    "one_pass_variance": ("offset", "values from 100 to 101"),
     "clamped": ("large", "elements are off"),
     "tail_dropped": ("ragged", "at n="),
     "narrow_sum": ("large-negative-integers", "elements are off"),
@@ -203,9 +319,15 @@ WRONG = {
     "flaky": ("repeats", "alone"),
     "stale": ("new-values", "with new values in the same arrays"),
     "wrong_stride": ("halved", "columns="),
-    "no_parameters": ("stretched", "longer arrays"),
+    "no_parameters": ("ragged", "at lengths="),
     "clobbered": ("timed", "elements are off"),
     "second_of_a_dict": ("signed", "in output 'grad'"),
+    "past_a_threshold": ("length@20001", "at n=20001"),
+    "padded_with_zero": ("negative,ragged", "values from -1 to -0.001 at n="),
+    "own_generator": ("large", "is inf"),
+    "sorted_shortcut": ("descending", "rows in descending order"),
+    "cut_from_a_cache": ("ragged,after-shorter", "after a call on shorter arrays"),
+    "any_index": ("negative", "its check finds the output wrong"),
     "writes_past": (None, "past the end of"),
     "reads_past": (None, ""),
 }
@@ -218,28 +340,42 @@ CHANGED = {
     "both_edited": "passes its own reference on values from -1 to 1, and would fail the base's",
     "narrowed": "narrowed the range of an input",
     "opted_out": "opted out of variations",
+    "one_pass_variance": "values from 100 to 101",
+    "outside_its_range": "is wrong on values from -1 to 1",
+    "nan_ignored": "inputs with NaN",
+    "overflowing_norm": "values from -1e+25 to 1e+25",
+    "no_elements": "at n=0, as the base does not: IndexError",
+    "through_a_copy": "a transposed view",
+    "neutral_scalar": "temperature=0.7",
+    "size_in_the_body": "at size=",
+    "newly_ragged": "the base refuses that",
+    "laxer_check": "has another reference or check",
+    "minor": "would fail the base's",
+    "new_and_wrong": "fails its own reference",
 }
-WARNED = {"outside_its_range": "outside", "nan_ignored": "nan"}
+WARNED = {"nan_spread": "nan"}
 INNOCENT = [
     *("sum_in_order", "other_softmax", "other_formula", "wrong_before", "packed_beforehand"),
     *("tuned_to_its_tile", "unseeded", "old_race", "respelt"),
+    *("last_of_ties", "zero_answer", "swapped_draws", "folded_once", "far_inside"),
 ]
 FLAGS = ("--against", "main", "--rounds", 1, "--samples", 1, "--threshold", 10**9)
 
 
 @pytest.fixture(scope="module")
 def change(tmp_path_factory):
-    repo = Repo.create(tmp_path_factory.mktemp("examination") / "repo")
+    repo = Repo.create(tmp_path_factory.mktemp("other-inputs") / "repo")
     repo.write("kernels/bench_all.py", HEADER + CALLABLES + KERNELS % list(SOURCES))
     start = "(__global float *x, int n, __global float *out) { const int i = get_global_id(0);"
-    repo.write(
-        "kernels/k.cl", "".join(f"__kernel void {k}{start}\n{v} }}\n" for k, v in SOURCES.items())
-    )
+    sources = (SOURCES | {"unlaunched": "/* unused */"}).items()
+    repo.write("kernels/k.cl", "".join(f"__kernel void {k}{start}\n{v} }}\n" for k, v in sources))
     with pytest.MonkeyPatch.context() as patch:  # the seeds come from the commit
         for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
             patch.setenv(name, "2024-06-01T00:00:00Z")
         repo.commit()
-    repo.edit("kernels/bench_all.py", "NEW = False", "NEW = True")
+    repo.edit("kernels/bench_all.py", "NEW = False\nLIMIT = 10**9", "NEW = True\nLIMIT = 20_000")
+    repo.edit("kernels/k.cl", "/* unused */", "out[i] = 0;")
+    repo.write("kernels/bench_new.py", HEADER + NEW_KERNEL)
     return repo
 
 
@@ -285,6 +421,16 @@ def test_an_innocent_change_is_not_blamed(report, id):
     row = row_of(report, id)
     assert (row["fails"], having(row, "failed", "changed")) == (False, [])
     assert "repeats" in having(row, "passed")
+
+
+def test_a_failure_is_shrunk_and_says_what_would_waive_it(report):
+    assert "-1 to 1 at n=4, " in row_of(report, "identity_for_relu")["message"]
+    assert any('skip_checks = ["values"' in text for text in report["warnings"])
+
+
+def test_a_changed_kernel_that_nothing_launches_is_named(report):
+    [text] = [text for text in report["warnings"] if "not run by any" in text]
+    assert "`unlaunched` (kernels/k.cl:" in text and "respelt" not in text
 
 
 def test_what_the_base_gets_wrong_too_is_told_once(report):
@@ -355,6 +501,14 @@ def test_only_what_changed_is_varied(saxpy):
         "# Its Python may launch other sizes otherwise.\nimport numpy",
     )
     assert {"signed", "ragged"} < checks()
+
+
+def test_a_kernel_that_only_other_sizes_build_is_checked(saxpy):
+    saxpy.write("kernels/small.cl", SAXPY_CL)
+    saxpy.edit("kernels/bench_saxpy.py", '"saxpy.cl"', '"saxpy.cl" if n > 64 else "small.cl"')
+    saxpy.commit()
+    saxpy.edit("kernels/small.cl", "+ y[i]", "- y[i]")
+    assert saxpy.run(*FLAGS)[2]["saxpy"]["status"] == "failed"
 
 
 def test_a_variation_that_hangs_costs_only_itself(repo):

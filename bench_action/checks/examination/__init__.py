@@ -1,1 +1,0 @@
-"""Tries harder inputs on both sides, after the first round. docs/checks.md describes each."""

@@ -1,0 +1,263 @@
+"""Decides which benchmarks are checked, and tries their recipes side by side."""
+
+import contextlib
+import itertools
+import random
+import secrets
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from bench_action.checks import choices, sanitizers
+from bench_action.checks.checker import Checker, Lease
+from bench_action.checks.coverage import Coverage
+from bench_action.checks.findings import Checked
+from bench_action.errors import UserError
+from bench_action.outputs.tolerance import Tolerance
+from bench_action.policy import Policy
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Fault, Worker
+from bench_action.progress import Progress
+from bench_action.recipes.recipe import Recipe
+from bench_action.recipes.search import Budget, draw
+from bench_action.recipes.sizes import ELEMENTS
+from bench_action.sources.functions.discovery import Entry
+from bench_action.sources.functions.subject import Subject
+from bench_action.units import plural, some_of
+from bench_action.worker import messages
+
+_BUDGETS = {"host": Budget(40, 3), "cuda": Budget(16, 3), "opencl": Budget(8, 1)}
+_MOST_CONSTANTS = 4
+_KERNEL_FILES = (".cl", ".h", ".cu", ".cuh")
+_SIZES = [Recipe(sizes=kind) for kind in ("ragged", "tiny", "one", "larger")]
+_ALIGNED = [Recipe(sizes=kind) for kind in ("even", "thirds")]
+"""For a kernel that takes no ragged size."""
+
+
+Stage = Callable[[Checker, Lease], None]
+
+
+def check_results(
+    subjects: Sequence[Subject],
+    pool: Pool,
+    progress: Progress,
+    policy: Policy,
+    commit: str | None,
+    replay: str | None,
+    for_baseline: bool,
+) -> Checked:
+    if not subjects:
+        return Checked()
+    recipe, coverage = Recipe.parse(replay) if replay else None, Coverage(subjects)
+    seed = int(commit[:8], 16) if commit else random.getrandbits(32)
+    checkers, results, codes = [], {}, {}
+    for subject in subjects:
+        head, base, is_live = subject.head, subject.base, "base" in subject.entries
+        if head.status != "passed" or not head.varies or subject.entries["head"].target.kind:
+            continue
+        if for_baseline or (base and not is_live):
+            codes["head", head.id] = coverage.digest(subject)
+        if base and is_live:
+            is_same = base.fingerprint == head.fingerprint and not coverage.changed(subject)
+        else:
+            is_same = bool(base and base.code and base.code == codes["head", head.id])
+        if base and is_same and not recipe and (base.checks or not for_baseline):
+            results["head", head.id] = base.checks
+        else:
+            checkers.append(_checker(subject, seed, policy, coverage, bool(recipe)))
+    warnings: list[str] = []
+    if checkers:
+        progress.stage(
+            f"Trying other inputs on {plural(len(checkers), 'benchmark')}", len(checkers)
+        )
+        for checker in checkers:
+            checker.try_one(partial(_lease, pool), Recipe())
+        varied = [checker for checker in checkers if checker.inputs]
+        if recipe:
+            _replay(varied, pool, recipe)
+        else:
+            warnings += _search(varied, pool, progress, coverage)
+    for checker in checkers:
+        results["head", checker.subject.head.id] = list(checker.head.values())
+        if checker.is_live:
+            results["base", checker.subject.head.id] = list(checker.base.values())
+    if not recipe:
+        reached = {line for checker in checkers for line in checker.reached}
+        warnings += coverage.never_ran({c.subject.head.id for c in checkers}, reached, pool)
+    return Checked(results, codes, warnings)
+
+
+def _checker(
+    subject: Subject, seed: int, policy: Policy, coverage: Coverage, is_replay: bool
+) -> Checker:
+    head, base, edits = subject.head, subject.base, coverage.edits(subject)
+    stored = {check.name: check for check in base.checks} if base else {}
+    for check in stored.values():  # its reference is known only on the inputs that it had
+        if check.name in ("seed", "halved") and check.replay:
+            with contextlib.suppress(UserError):  # a later release may have stored it
+                seed = Recipe.parse(check.replay).seed or seed
+    binds = base and base.tolerance and not policy.trusts(head.id)
+    return Checker(
+        subject,
+        seed,
+        Tolerance(**vars(base.tolerance)) if binds and base and base.tolerance else None,
+        policy.skips(base, head),
+        [name for name, edit in edits.items() if edit.functions and name.endswith(".py")],
+        [number for edit in edits.values() for number in edit.constants][:_MOST_CONSTANTS],
+        may_differ=not all(name.endswith(_KERNEL_FILES) for name in coverage.changed(subject)),
+        is_all_lent=coverage.is_all_lent(subject),
+        is_replay=is_replay,
+        base=stored,
+    )
+
+
+def _search(
+    checkers: Sequence[Checker], pool: Pool, progress: Progress, coverage: Coverage
+) -> Iterator[str]:
+    """Kernels compile for each size, and the tools are slow, so those go on beside the rest."""
+    apart = [checker for checker in checkers if not checker.subject.is_serial]
+    opencl, cuda = (
+        [c for c in apart if c.inputs and c.inputs.backend == x] for x in ("opencl", "cuda")
+    )
+    # Starting a framework again takes as long as the sizes of one benchmark.
+    threads = [("", _sizes, opencl + (cuda if len(cuda) > 1 else []))]
+    for backend, some in (("opencl", opencl), ("cuda", cuda)):
+        tools = [tool for tool in choices.TOOLS[backend] if sanitizers.program(tool)]
+        threads += [(tool, partial(_sanitized, tool), some) for tool in tools]
+        if some and not tools:
+            missing = "Oclgrind" if backend == "opencl" else "compute-sanitizer"
+            ids = some_of([checker.subject.head.id for checker in some])
+            yield f"Not checked for races, since {missing} is not installed: {ids}."
+    lease = partial(_lease, pool)
+    with _beside(pool, [thread for thread in threads if thread[2]]):
+        for checker in checkers:
+            checker.try_all(lease, _contents(checker))
+            if not any(checker is other for other in cuda):
+                _histories(checker, lease)
+    for checker in checkers:
+        _sizes(checker, lease)
+        _combinations(checker, lease, coverage)
+        _histories(checker, lease)  # processes take turns on a GPU, so the tools would starve these
+        progress.advance(checker.subject.head.id)
+
+
+def _contents(checker: Checker) -> Iterator[Recipe]:
+    assert checker.inputs
+    yield Recipe(sizes="halved")
+    yield from _small(checker, choices.of_contents(checker.inputs, checker.constants))
+    yield from _small(checker, choices.of_arguments(checker.inputs))
+
+
+def _small(checker: Checker, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
+    """At a smaller size, where the benchmark is large and both sides are right that way."""
+    halved = Recipe(0, sizes="halved")
+    is_small = checker.inputs and checker.inputs.is_large(ELEMENTS) and checker.passed(halved)
+    return (halved | recipe | Recipe(checker.seed) if is_small else recipe for recipe in recipes)
+
+
+def _sizes(checker: Checker, lease: Lease) -> None:
+    assert checker.inputs
+    checker.try_all(lease, _SIZES)
+    is_ragged = checker.passed(Recipe(0, sizes="ragged"))
+    checker.try_all(lease, choices.of_ragged_sizes(checker.inputs) if is_ragged else _ALIGNED)
+    checker.try_all(lease, choices.of_other_lengths(checker.inputs, checker.constants))
+
+
+def _combinations(checker: Checker, lease: Lease, coverage: Coverage) -> None:
+    """Only where the base can be asked: a stored one knows the single choices alone."""
+    inputs, subject = checker.inputs, checker.subject
+    if inputs and (checker.is_live or subject.is_new) and not checker.blamed:
+        sizes = [recipe for recipe in (*_SIZES, *_ALIGNED) if recipe.sizes != "larger"]
+        wants_more = partial(coverage.is_partial, subject, checker.reached)
+        alone = [*_contents(checker), *sizes]
+        recipes = draw(
+            alone,
+            checker.passed,
+            checker.seed,
+            _BUDGETS[inputs.backend],
+            len(inputs.ranges),
+            wants_more,
+        )
+        for recipe in itertools.islice(recipes, len(alone), None):
+            checker.try_one(lease, recipe, is_combination=True)
+            if checker.blamed:
+                return
+
+
+def _histories(checker: Checker, lease: Lease) -> None:
+    assert checker.inputs
+    checker.try_all(lease, _small(checker, choices.of_histories(checker.inputs)))
+    checker.try_all(lease, choices.of_timed_sizes(checker.inputs))
+
+
+def _sanitized(tool: str, checker: Checker, lease: Lease) -> None:
+    recipe = Recipe(checker.seed, tool=tool)
+    checker.try_one(lease, recipe)
+    if (
+        tool == "oclgrind"
+        and checker.inputs
+        and checker.inputs.sizes
+        and not checker.passed(recipe)
+    ):
+        checker.try_one(lease, recipe | Recipe(sizes="halved"))
+
+
+def _replay(checkers: Sequence[Checker], pool: Pool, recipe: Recipe) -> None:
+    if recipe.tool and not sanitizers.program(recipe.tool):
+        raise UserError(f"--vary {recipe}: its tool is not installed. See docs/checks.md.")
+    for checker in checkers if recipe.seed is not None else ():
+        checker.forget()
+        with contextlib.closing(pool.group()) as group:
+            traits = _traits(pool, checker) if recipe.tool == "oclgrind" else {}
+            checker.try_one(partial(_lease, group, tool=recipe.tool, traits=traits), recipe)
+
+
+@contextlib.contextmanager
+def _beside(pool: Pool, threads: Sequence[tuple[str, Stage, list[Checker]]]) -> Iterator[None]:
+    """Each has a tool, and workers of its own. They end with the block."""
+    groups, is_ending = [pool.group() for _ in threads], threading.Event()
+    traits = [_traits(pool, some[0]) if tool == "oclgrind" else {} for tool, _, some in threads]
+
+    def work(place: int) -> None:
+        tool, stage, checkers = threads[place]
+
+        def lease(entry: Entry, forks: bool = False) -> Worker:
+            if is_ending.is_set():
+                raise CancelledError
+            return _lease(groups[place], entry, tool, traits[place], forks)
+
+        with contextlib.closing(groups[place]):
+            for checker in checkers:
+                stage(checker, lease)
+
+    with ThreadPoolExecutor(max(1, len(threads))) as executor:
+        try:
+            running = executor.map(work, range(len(threads)))
+            yield
+            list(running)
+        finally:
+            is_ending.set()
+            for group in groups:
+                group.interrupt()
+
+
+def _lease(
+    pool: Pool,
+    entry: Entry,
+    tool: str = "",
+    traits: Mapping[str, Any] | None = None,
+    forks: bool = False,
+) -> Worker:
+    if tool == "oclgrind":
+        return pool.lease(entry.variant, tool, traits=None if entry.device else traits)
+    under = sanitizers.command(tool, pool.scratch / f"{secrets.token_hex(4)}.log") if tool else ()
+    return pool.lease(entry.variant, entry.device, forks=forks, under=under)
+
+
+def _traits(pool: Pool, checker: Checker) -> dict[str, Any]:
+    """Those of the device, so that the simulator gets the kernel that was measured."""
+    with contextlib.suppress(Fault, UserError):
+        return pool.lease(checker.subject.entries["head"].variant).call(messages.Traits())
+    return {}

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from bench_action.starter.detect import Detected
     from bench_action.starter.drafts import Choices
-    from bench_action.starter.survey import Detected
 
 
 def init(
@@ -36,15 +36,15 @@ def init(
     """Find the benchmarks, write a config and a workflow, and try them. Nothing is overwritten."""
     from bench_action import config, files
     from bench_action.starter import drafts, ignoring
-    from bench_action.starter.survey import survey
+    from bench_action.starter.detect import detect
 
-    found = survey(Path.cwd())
+    found = detect(Path.cwd())
     file = found.folder / config.FILE_NAME
     kept = config.load(file) if file.is_file() else None
     has_benchmarks = found.suites or found.tools or (kept and (kept.suite or kept.command))
     if example is None:
         example = not (has_benchmarks or found.has_code)
-    if not (example or has_benchmarks or found.unfit):
+    if not (example or has_benchmarks or found.unrunnable):
         _say(*drafts.how_to_add(), *(f"Note: {hint}" for hint in found.hints))
         return
     choices = drafts.Choices(example, found.uses_gpu if gpu is None else gpu, shards)
@@ -104,7 +104,7 @@ def _say_what_is_next(found: "Detected", choices: "Choices", works: bool) -> Non
     job = drafts.job(found, "report" if choices.shards > 1 else "bench")
     branch = drafts.default_branch(found.root)
     steps = [
-        "Measure:  bench-action run" if works else "Mend that, and try again:  bench-action init",
+        "Measure:  bench-action run" if works else "Fix that, and try again:  bench-action init",
         f"Commit these files{'' if found.in_repository else ' (git init first)'}, and push them.",
         f"Change some code, and compare:  bench-action run --against {branch}",
         f"In the repository's settings, make the `{job}` job a required check.",

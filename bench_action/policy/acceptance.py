@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 
 from bench_action.errors import did_you_mean
 from bench_action.patterns import narrowest, without_metric
-from bench_action.results.model import Fact, Percent
+from bench_action.results.model import Frozen, Percent
 
 _SIZED = re.compile(r"(?:(.*) )?up to ([^ ]* ?[%x×])", re.IGNORECASE)
 _SIZE = re.compile(r"\+?(\d{1,3}(?:,\d{3}){1,3}|\d{1,12}(?:\.\d+)?) ?(.)")
 
 
-class Allowance(Fact):
+class Allowance(Frozen):
     """One `--accept-only`, or one line of a pull request's description."""
 
     pattern: str

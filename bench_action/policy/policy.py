@@ -7,12 +7,12 @@ from typing import Any, Literal
 from bench_action.config import Config
 from bench_action.policy.acceptance import Allowance, limits
 from bench_action.policy.rules import AppliedRule, Rules
-from bench_action.results.model import Fact, Measurement, Rule, Severity
+from bench_action.results.model import Frozen, Measurement, Rule, Severity
 
 FailOn = Literal["critical", "warning", "never"]
 
 
-class Pin(Fact):
+class Pin(Frozen):
     """The ref that drift is measured from."""
 
     ref: str
@@ -22,7 +22,7 @@ class Pin(Fact):
     """Only the head has it, so it does not gate yet."""
 
 
-class Policy(Fact):
+class Policy(Frozen):
     head: Rules = Rules()
     base: Rules | None = None
     """`None` where the base's config is not available, so a baseline's own rules apply."""

@@ -8,7 +8,7 @@ from bench_action.patterns import Patterns, without_metric
 from bench_action.results import overheads
 from bench_action.results.model import (
     DEFAULT_THRESHOLD,
-    Fact,
+    Frozen,
     Measurement,
     Overhead,
     OverheadRecord,
@@ -42,7 +42,7 @@ class AppliedRule(NamedTuple):
     """Why it cannot fail the gate."""
 
 
-class Rules(Fact):
+class Rules(Frozen):
     threshold: float | None = None
     tables: dict[str, Rule] = {}
     """By id or pattern."""

@@ -22,7 +22,7 @@ def _results(results: Json) -> None:
             _drop_absolute_paths(record.get("workload") or {})
         for check in record.get("checks", ()):
             if check["name"] == "returned":  # nothing can weigh its sums any more
-                check["status"] = "unavailable"
+                check |= {"status": "unavailable", "given": ""}  # the text may be a secret
 
 
 def _declare(record: Json) -> None:

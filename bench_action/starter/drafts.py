@@ -11,8 +11,8 @@ from pathlib import Path
 import jinja2
 
 from bench_action import config, git
+from bench_action.starter.detect import Detected
 from bench_action.starter.forecast import USUAL_TIMEOUT
-from bench_action.starter.survey import Detected
 from bench_action.units import plural, some_of
 from bench_action.variants.suites import split
 
@@ -110,10 +110,10 @@ def notes(found: Detected, choices: Choices, kept: config.Config | None) -> Iter
     yield from found.hints
     if kept:
         yield from _left_out(kept, found, choices.with_example)
-    elif found.unfit:
+    elif found.unrunnable:
         yield (
-            f"{config.FILE_NAME} leaves out {plural(len(found.unfit), 'script')}, for want of "
-            "arguments, or of a package that is neither declared nor installed. It says which."
+            f"{config.FILE_NAME} leaves out {plural(len(found.unrunnable), 'script')}: each needs "
+            "arguments, or a package that is neither declared nor installed. It says which."
         )
     if found.workflow and choices.shards > 1:
         yield f"--shards applies to a new workflow. Delete {found.workflow} first."

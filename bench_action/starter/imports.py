@@ -14,7 +14,7 @@ _ASKS_FOR_METADATA = ("version", "metadata", "distribution")
 
 
 @dataclass
-class Reach:
+class Imports:
     files: set[Path] = field(default_factory=set)
     """The project's own."""
     modules: set[str] = field(default_factory=set)
@@ -23,8 +23,8 @@ class Reach:
     """The names of the packages whose metadata is asked for."""
 
 
-def reach(start: Path, roots: Sequence[Path]) -> Reach:
-    found, waiting = Reach({start}), [start]
+def of(start: Path, roots: Sequence[Path]) -> Imports:
+    found, waiting = Imports({start}), [start]
     while waiting:
         file = waiting.pop()
         for node in _certain(file, file == start):

@@ -86,7 +86,7 @@ class Reader:
     def unknown(self, suite: Found, file: Path) -> list[str]:
         """What a file imports, and nothing says where to get."""
         owners = self._with_siblings(self._owners(file))
-        modules = self._reach(file, owners).modules - _ALWAYS_THERE
+        modules = self._imports(file, owners).modules - _ALWAYS_THERE
         return sorted(name for name in modules if not self._providing(name, owners, suite))
 
     def needs(self, suites: list[Found]) -> Needs:
@@ -95,15 +95,15 @@ class Reader:
         needs, looked_up, imported = Needs(), set[str](), set[str]()
         for suite in suites:
             owners = self._with_siblings(self._owners(suite.files[0]))
-            reached = [self._reach(file, owners) for file in self._starts(suite)]
-            own = {file for one in reached for file in one.files}
+            by_file = [self._imports(file, owners) for file in self._starts(suite)]
+            own = {file for one in by_file for file in one.files}
             needs.files |= own
-            looked_up |= {canonicalize_name(name) for one in reached for name in one.looked_up}
+            looked_up |= {canonicalize_name(name) for one in by_file for name in one.looked_up}
             # Kernels that import nothing of the project's need none of its dependencies.
             home = self._folder / suite.path
             if suite.kind or any(not file.is_relative_to(home) for file in own):
                 used |= {package.folder: package for package in owners}
-            modules = {name for one in reached for name in one.modules}
+            modules = {name for one in by_file for name in one.modules}
             imported |= modules | (set() if suite.kind else {"numpy"})
             if not suite.kind and _mention(r"\.opencl\(", own):
                 imported.add("pyopencl")
@@ -142,10 +142,10 @@ class Reader:
         conftests = (folder / "conftest.py" for folder in above if suite.kind == "pytest")
         return {*suite.files, *filter(Path.is_file, conftests)}
 
-    def _reach(self, file: Path, owners: list[Package]) -> imports.Reach:
+    def _imports(self, file: Path, owners: list[Package]) -> imports.Imports:
         sources = (package.source for package in owners)
         roots = [*sources, file.parent, self._folder, self._repository.folder]
-        return imports.reach(file, list(dict.fromkeys(roots)))
+        return imports.of(file, list(dict.fromkeys(roots)))
 
     def _owners(self, file: Path) -> list[Package]:
         """The nearest package above it that has a name, or else the folder."""

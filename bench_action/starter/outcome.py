@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from bench_action.starter import environment
+from bench_action.starter.detect import Detected
 from bench_action.starter.forecast import Forecast
-from bench_action.starter.survey import Detected
 from bench_action.starter.trial import LIMIT_S, Trial
 from bench_action.units import plural
 from bench_action.variants import uv

@@ -26,6 +26,11 @@ def test_only_a_function_is_taken_to_have_declared_its_stored_threshold():
     assert results(**rule, declared={}).declared == Rule()
 
 
+def test_text_that_an_earlier_release_stored_is_not_stored_again():
+    check = {"name": "returned", "status": "passed", "given": "{'key': 'hunter2'}"}
+    assert "hunter2" not in results(checks=[check]).model_dump_json()
+
+
 def test_a_path_within_an_old_checkout_is_no_change_of_size():
     workload = {"params": {"file": "/old/checkout/data/a.txt", "n": "1"}}
     old = results(workload=workload).workload

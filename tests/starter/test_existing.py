@@ -6,8 +6,8 @@ import pytest
 
 from bench_action.errors import UserError
 from bench_action.starter import drafts, packages
+from bench_action.starter.detect import detect
 from bench_action.starter.forecast import Forecast
-from bench_action.starter.survey import survey
 from tests.starter.test_init import init, workflow
 from tests.support import cli
 
@@ -18,7 +18,7 @@ SCRIPT = "import triton\n{}\ntriton.testing.do_bench(print)\n"
 
 
 def written(folder):
-    found = survey(folder)
+    found = detect(folder)
     texts = drafts.draft(found, drafts.Choices(with_example=False, on_gpu=found.uses_gpu))
     return tomllib.loads(texts[folder / "bench.toml"]), found
 
@@ -86,7 +86,7 @@ def test_scripts_that_cannot_run_are_left_out_and_no_package_is_guessed(repo):
     write(repo, files)
     config, found = written(repo.path)
     assert config["suite"] == ["script:bench/fine.py"] and found.uses_gpu
-    assert sorted(found.unfit.values()) == ["needs arguments", "needs cuda"]
+    assert sorted(found.unrunnable.values()) == ["needs arguments", "needs cuda"]
     assert found.needs.lines == ["triton>=3"]
 
 
@@ -137,7 +137,7 @@ def test_a_poetry_dependency_that_cannot_be_read_is_named(tmp_path, entry):
 def test_a_broken_manifest_is_named(repo, name):
     write(repo, {name: "[{", "perf/test_a.py": TEST})
     with pytest.raises(UserError, match=name):
-        survey(repo.path)
+        detect(repo.path)
 
 
 def test_compiled_code_is_built_and_documents_that_a_benchmark_reads_are_not_ignored(repo):

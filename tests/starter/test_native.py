@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bench_action import config
 from bench_action.starter import drafts
-from bench_action.starter.survey import survey
+from bench_action.starter.detect import detect
 
 GOOGLE = '#include <benchmark/benchmark.h>\n#include "sum.h"\nvoid Sum(benchmark::State&);\n'
 MAIN = "int main(void) { return 0; }\n"
@@ -21,7 +21,7 @@ def surveyed(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    return survey(folder)
+    return detect(folder)
 
 
 def commands(folder, files):
@@ -147,7 +147,7 @@ def test_meson_is_given_its_options_and_a_benchmarks_arguments(tmp_path):
     assert list(found) == ["speed", "load"]
     assert "-Dextras=true -Dharness=enabled" in found["speed"].build
     assert found["load"].run == "build-bench/meson/perf/load -n 9"
-    assert "libbenchmark-dev meson" in steps(survey(tmp_path))[1]["run"]
+    assert "libbenchmark-dev meson" in steps(detect(tmp_path))[1]["run"]
 
 
 def test_each_of_cargos_harnesses_gets_its_own_command(tmp_path):
@@ -167,14 +167,14 @@ def test_each_of_cargos_harnesses_gets_its_own_command(tmp_path):
     assert found["divan"].run.endswith("--bench tree 2>&1")
     assert "--bench count" in found["gungraun"].run and "+nightly" in found["libtest"].run
     assert found["divan"].benchmark_files == ["m/benches/"]
-    installs = " ".join(step.get("run", "") for step in steps(survey(tmp_path)))
+    installs = " ".join(step.get("run", "") for step in steps(detect(tmp_path)))
     assert all(word in installs for word in ("valgrind", "nightly", "runner --version '^0.17'"))
 
 
 def test_gos_benchmarks_run_on_the_base_too_and_the_workflow_has_its_version(tmp_path):
     found = commands(tmp_path, {"go.mod": "module m", "a_test.go": "func BenchmarkA("})
     assert found["go"].benchmark_files == ["**/*_test.go"]
-    assert steps(survey(tmp_path))[1]["with"] == {"go-version-file": "go.mod"}
+    assert steps(detect(tmp_path))[1]["with"] == {"go-version-file": "go.mod"}
 
 
 def test_the_workflow_installs_what_the_chosen_options_need(tmp_path):
@@ -192,7 +192,7 @@ def test_code_with_no_benchmarks_gets_advice_and_no_example(repo):
     assert "Found no benchmarks" in said and "required check" not in said
     assert [path.name for path in repo.path.iterdir() if path.name != ".git"] == ["main.c"]
     repo.write("bench.toml", said[said.index("[[command]]") : said.index("Results that")])
-    assert steps(survey(repo.path))[-1]["with"] == {"container": False}
+    assert steps(detect(repo.path))[-1]["with"] == {"container": False}
 
 
 _WORDS = """( ) " ' # [ ] , \\ ; * .. / = ${a} ${ } a a.cc if else endif foreach endforeach IN LISTS

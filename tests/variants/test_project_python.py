@@ -10,7 +10,7 @@ from bench_action.errors import UserError
 from bench_action.progress import Progress
 from bench_action.run.loop import gather
 from bench_action.schedule.request import Request
-from bench_action.starter.survey import survey
+from bench_action.starter.detect import detect
 from bench_action.variants import pins, sides, uv
 from bench_action.variants.project import Address
 from bench_action.variants.workspace import Workspace
@@ -147,6 +147,6 @@ def test_a_wrong_or_lacking_environment_is_refused_with_its_remedy(project, conf
 def test_init_finds_the_environment_and_what_it_lacks(project):
     project.write("requirements.txt", "dep\nabsent")
     venv.create(project.path / ".empty", symlinks=True)
-    found = survey(project.path)
+    found = detect(project.path)
     assert found.python_setting == ".venv/bin/python"
     assert found.needs.missing(found.python) == ["absent"]

@@ -54,7 +54,7 @@ class Findings:
     packages: set[str] = field(default_factory=set)
     """What the builds take from the system, in lower case."""
     hints: list[str] = field(default_factory=list)
-    """About what was recognised but needs the user's hand."""
+    """About what was recognised but the user must set up."""
 
 
 def manifests_above(sources: Iterable[Path], manifest: str, tree: Tree) -> Iterator[list[Path]]:

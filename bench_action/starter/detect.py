@@ -33,7 +33,7 @@ class Detected:
     folder: Path
     """Where bench.toml belongs: the root, or a monorepo's package."""
     suites: list[Found]
-    unfit: dict[str, str]
+    unrunnable: dict[str, str]
     """Scripts that would not run, each with the reason."""
     tools: list[Tool]
     toolchain: Toolchain
@@ -44,7 +44,7 @@ class Detected:
     workflow: str | None
     """One that already uses this action for the folder."""
     hints: list[str]
-    """About what was recognised but needs the user's hand."""
+    """About what was recognised but the user must set up."""
     python: Interpreter
     """The best there is for the suites."""
     python_setting: str | None
@@ -75,7 +75,7 @@ class Detected:
         return in_scripts or self.toolchain.uses_cuda
 
 
-def survey(cwd: Path) -> Detected:
+def detect(cwd: Path) -> Detected:
     repository = git.root_of(cwd)
     root = repository or cwd
     above = (folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root))
@@ -84,7 +84,7 @@ def survey(cwd: Path) -> Detected:
     tree = whole if folder == root else Tree(folder)
     pythons = environment.candidates(folder, root)
     reader = Reader(whole, folder, [*pythons, interpreter.ours()])
-    found, unfit = _without_unfit(suites.find(tree), reader, folder)
+    found, unrunnable = _without_unrunnable(suites.find(tree), reader, folder)
     native = search.find(tree)
     file = folder / config.FILE_NAME
     commands = config.load(file).command if file.is_file() else [t.command for t in native.tools]
@@ -105,7 +105,7 @@ def survey(cwd: Path) -> Detected:
         in_repository=bool(repository),
         folder=folder,
         suites=found,
-        unfit=unfit,
+        unrunnable=unrunnable,
         tools=native.tools,
         toolchain=Toolchain.of(commands, native.packages, tree),
         has_code=any(p.suffix in _CODE and not p.parts[0].startswith(".") for p in tree.paths),
@@ -118,12 +118,12 @@ def survey(cwd: Path) -> Detected:
     )
 
 
-def _without_unfit(
+def _without_unrunnable(
     found: list[Found], reader: Reader, folder: Path
 ) -> tuple[list[Found], dict[str, str]]:
     """A folder of scripts is no suite that anyone has run whole, and one failure fails the gate."""
     kept: list[Found] = []
-    unfit: dict[str, str] = {}
+    unrunnable: dict[str, str] = {}
     for suite in found:
         singles = [Found("script", file.relative_to(folder), [file]) for file in suite.files]
         reasons = {}
@@ -133,8 +133,8 @@ def _without_unfit(
             elif unknown := reader.unknown(suite, one.files[0]):
                 reasons[one.name] = f"needs {some_of(unknown)}"
         kept += [one for one in singles if one.name not in reasons] if reasons else [suite]
-        unfit |= reasons
-    return kept, unfit
+        unrunnable |= reasons
+    return kept, unrunnable
 
 
 def _workflows(tree: Tree, folder: Path) -> Iterator[str]:

@@ -15,14 +15,15 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from bench_action.worker.messages import Discover, Prepare, Start, Target, WarmUp
+from bench_action.worker.messages import Discover, Prepare, WarmUp
+from bench_action.worker.protocol import Start, Target
 from bench_action.worker.session import Session
 
 
 def recorded(session: Session, target: Target) -> dict[str, object]:
     description = Prepare(target, describe=True).answer(session)
     WarmUp().answer(session)
-    backend = session.trial.backend
+    backend = session.runner.backend
     recording = asdict(backend.recording)
     for step in recording["steps"]:
         step["site"] = step["site"] and (os.path.relpath(step["site"][0]), step["site"][1])

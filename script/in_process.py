@@ -10,9 +10,9 @@ from pathlib import Path
 from bench_action import Array, Bench, Case
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError
+from bench_action.worker.case_runner import CaseRunner
 from bench_action.worker.host import Host
 from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Trial
 
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "kernels"
@@ -20,13 +20,13 @@ KERNELS = ROOT / "kernels"
 
 @dataclass(frozen=True)
 class Ready:
-    trial: Trial
+    runner: CaseRunner
     case: Case
     inputs: list[Array]
 
     def check(self) -> None:
         """A wrong kernel's speed is of no interest."""
-        finding = self.trial.check(None, None)
+        finding = self.runner.check(None, None)
         if finding.status != "passed":
             raise BenchmarkError(f"its result is wrong: {finding.message}")
 
@@ -62,7 +62,9 @@ def prepared(host: Host, definition: Definition) -> Iterator[Ready]:
         return case
 
     try:
-        trial = Trial(set_up(host, replace(definition, function=noting), KERNELS / "script", {}))
-        yield Ready(trial, *made)
+        runner = CaseRunner(
+            set_up(host, replace(definition, function=noting), KERNELS / "script", {})
+        )
+        yield Ready(runner, *made)
     finally:
         host.end_benchmark()

@@ -98,7 +98,7 @@ class Worker:
         definition.params.update(n=n, dtype=dtype, tiling=tiling)
         try:
             with cls.turn, checked(cls.host, definition) as ready:
-                return statistics.median(ready.trial.sample(SAMPLES, 2, lead_in=True))
+                return statistics.median(ready.runner.sample(SAMPLES, 2, lead_in=True))
         except (BenchmarkError, Unavailable) as error:
             print(f"{tiling}: {error}", file=sys.stderr)
             return float("inf")

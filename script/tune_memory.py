@@ -31,8 +31,8 @@ from bench_action import Bench, Case
 from bench_action.errors import UserError
 from bench_action.suite.decorator import DEFINITIONS
 from bench_action.suite.runtime import BenchmarkError, Unavailable
+from bench_action.worker.case_runner import CaseRunner
 from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Trial
 from kernels.axis import bench_axis, launch
 from kernels.dtypes import bench_elementwise, bench_rows
 from kernels.reduce import bench_reduce
@@ -85,11 +85,11 @@ class Worker:
 
         try:
             with turn:
-                trial = Trial(
+                runner = CaseRunner(
                     set_up(cls.host, replace(definition, function=noting), KERNELS / id, {})
                 )
-                ns = statistics.median(trial.sample(SAMPLES, 2, lead_in=True))
-            if check and (finding := trial.check(None, None)).status != "passed":
+                ns = statistics.median(runner.sample(SAMPLES, 2, lead_in=True))
+            if check and (finding := runner.check(None, None)).status != "passed":
                 raise BenchmarkError(f"wrong: {finding.message}")
             return ns, f"{ns / 1e3:9.1f} µs {cases[0].bytes / ns:7.1f} GB/s"
         except (BenchmarkError, Unavailable) as error:

@@ -166,7 +166,7 @@ class VariedBench(Bench):
             if self._recipe.layout and array._role == "input" and array._guarded is None:
                 view = array._tensor = laid_out(tensor, self._recipe.layout)
                 array._download = lambda: array._dtype.encode(tensors.to_numpy(view)[0])
-                self._host.keeper.add(view, "input")
+                self._host.snapshots.add(view, "input")
         return array._tensor
 
 

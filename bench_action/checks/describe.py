@@ -26,9 +26,9 @@ _BACKENDS: dict[str, Literal["host", "opencl", "cuda"]] = {"OpenCL": "opencl", "
 def describe(run: VariedRun, seconds: float, fixed: Collection[str]) -> Inputs:
     """`fixed` are the parameters that `skip_checks` names."""
     case, params, bench, declared = run.case, run.setup.params, run.bench, run.declared
-    backend = _BACKENDS.get(type(run.trial.backend).__name__, "host")
+    backend = _BACKENDS.get(type(run.runner.backend).__name__, "host")
     made = [array.shape for array in bench._arrays if array._role != "scratch"]
-    results = list(run.trial.results().values())
+    results = list(run.runner.results().values())
     others = filter(closures.is_array, (*run.of_run.values(), *results))
     shapes = list(dict.fromkeys((*made, *(tuple(value.shape) for value in others))))
     lengths = {n for shape in shapes for n in (*shape, math.prod(shape))}

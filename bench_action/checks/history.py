@@ -39,18 +39,18 @@ def new_values(
 ) -> Finding:
     """New values at the same addresses must give the new answer."""
     _renew(run, turn)
-    run.trial.run_again(poisons=True)
+    run.runner.run_again(poisons=True)
     return replace(run.judge(*run.results(), when), value=None, at=None)
 
 
 def reread(run: VariedRun) -> Finding:
     """A result that was returned is the caller's."""
-    results = filter(tensors.is_writable, run.trial.results().values())
+    results = filter(tensors.is_writable, run.runner.results().values())
     kept = [
         (live, tensors.copy(live)) for live in results if not overlap(live, *run.of_run.values())
     ]
     _renew(run, 1)
-    run.trial.run_again()
+    run.runner.run_again()
     if all(tensors.same_bits(*pair) for pair in kept):
         return Finding("passed")
     return Finding("failed", "the next call overwrites the result that this one returned")
@@ -58,8 +58,8 @@ def reread(run: VariedRun) -> Finding:
 
 def repeats(run: VariedRun) -> Finding:
     """Many runs, compared by their bits, so that a result that is wrong now and then shows."""
-    trial, more = run.trial, _CONTROL if run.request.is_control else 1
-    first = {name: tensors.copy(_in_place(value)) for name, value in trial.results().items()}
+    runner, more = run.runner, _CONTROL if run.request.is_control else 1
+    first = {name: tensors.copy(_in_place(value)) for name, value in runner.results().items()}
     outputs, references = run.results()
     references = {name: values.copy() for name, values in references.items()}
     found, runs, started = run.judge(outputs, references), 1, time.perf_counter()
@@ -69,27 +69,27 @@ def repeats(run: VariedRun) -> Finding:
             with contextlib.suppress(NotApplicable):  # a cache may wait for the timed loop
                 found = new_values(run, 2, f"with new values after {runs:,} runs, ")
             break
-        trial.run_again()
+        runner.run_again()
         runs += 1
-        if not all(_is_same(first.get(name), value) for name, value in trial.results().items()):
-            found = run.judge(trial.outputs(), references, f"in run {runs:,} alone, ")
+        if not all(_is_same(first.get(name), value) for name, value in runner.results().items()):
+            found = run.judge(runner.outputs(), references, f"in run {runs:,} alone, ")
     return found
 
 
 def streams(run: VariedRun) -> Finding:
     """When a run returns, whatever the caller's stream does next must see its result."""
-    trial, (outputs, references) = run.trial, run.results()
+    runner, (outputs, references) = run.runner, run.results()
     if (found := run.judge(outputs, references)).status != "passed":
         raise NotApplicable("it is wrong on one stream too")
     for _ in range(9 if run.request.is_control else 3):
-        trial.poison()
-        trial.backend.synchronize()
-        if not trial.backend.delay_other_streams():
+        runner.poison()
+        runner.backend.synchronize()
+        if not runner.backend.delay_other_streams():
             raise NotApplicable("it has one stream")
-        trial.run_again(waits=False)
-        live = {name: tensors.in_place(value) for name, value in trial.results().items()}
+        runner.run_again(waits=False)
+        live = {name: tensors.in_place(value) for name, value in runner.results().items()}
         seen = {n: tensors.copy(v) for n, v in live.items() if tensors.gpu_of(v) is not None}
-        late = trial.outputs()
+        late = runner.outputs()
         # CuPy holds bf16 as bits, so a copy is read only where it differs from the final one.
         early = {
             n: tensors.to_numpy(v) for n, v in seen.items() if not tensors.same_bits(v, live[n])
@@ -114,7 +114,7 @@ def remembered(run: VariedRun, another: Callable[[int, int], VariedRun]) -> Find
             # A benchmark with no arrays has only its numbers for inputs.
             fewer = turn + 3 * (seed >> SEED_BITS & 1)
             run = another(turn, 0 if run.inputs.elements else -fewer)
-            first = run.trial.first_run_ns
+            first = run.runner.first_run_ns
         again = min(_timed(run) for _ in range(3))
         if first < max(_SHORTEST_NS, least * again):
             return Finding("passed")
@@ -130,7 +130,7 @@ def remembered(run: VariedRun, another: Callable[[int, int], VariedRun]) -> Find
 def gradient(run: VariedRun) -> Finding:
     """For a random upstream gradient. It has no reference, so it is set beside the base's."""
     torch, leaves = sys.modules["torch"], run.differentiable()
-    results = [v for v in run.trial.results().values() if tensors.is_torch(v) and v.requires_grad]
+    results = [v for v in run.runner.results().values() if tensors.is_torch(v) and v.requires_grad]
     if not (results and leaves):
         raise NotApplicable("it has no gradient")
     rng = np.random.default_rng(run.recipe.seed)
@@ -146,7 +146,7 @@ def gradient(run: VariedRun) -> Finding:
 def past_2g(run: VariedRun) -> Finding:
     """The inputs repeat their first rows, so an output that starts so must end so."""
     found = Finding("unavailable", "its outputs do not follow the rows of its inputs")
-    for name, value in run.trial.results().items():
+    for name, value in run.runner.results().items():
         rows = tensors.in_place(value)
         if tuple(getattr(rows, "shape", ())[:1]) != (run.bench.longest,):
             continue
@@ -168,7 +168,7 @@ def _renew(run: VariedRun, turn: int) -> None:
 
     What only one of them reads may have been worked out from the others during the set-up.
     """
-    launched = run.trial.backend.arguments()
+    launched = run.runner.backend.arguments()
     passed = list(filter(is_array, launched) if launched else run.passed.values())
     draws, own = {draw.array: draw for draw in run.bench._draws}, run.replaceable()
     arrays = [
@@ -194,15 +194,15 @@ def _renew(run: VariedRun, turn: int) -> None:
         vars(array).pop("exact", None)
         if array._upload:
             array._upload(np.asarray(values))
-        run.setup.host.keeper.adopt(array._tensor)
+        run.setup.host.snapshots.adopt(array._tensor)
     for each in own:
         run.replace(each, each.first * _FACTOR)
-    run.trial.backend.synchronize()
+    run.runner.backend.synchronize()
 
 
 def _timed(run: VariedRun) -> int:
     started = time.perf_counter_ns()
-    run.trial.run_again()
+    run.runner.run_again()
     return max(1, time.perf_counter_ns() - started)
 
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from bench_action.worker.messages import Call, Target
+from bench_action.worker.messages import Message
+from bench_action.worker.protocol import Target
 
 if TYPE_CHECKING:
     from bench_action.worker.session import Session
@@ -41,7 +42,7 @@ def traced(session: "Session", files: Collection[str], lines: set[Line]) -> Iter
 
 
 @dataclass(frozen=True)
-class Reach(Call[list[Line]]):
+class Reach(Message[list[Line]]):
     """One run of a benchmark that gets no recipes."""
 
     target: Target

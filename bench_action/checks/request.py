@@ -20,7 +20,8 @@ from bench_action.outputs.tolerance import Tolerance
 from bench_action.recipes.recipe import Recipe
 from bench_action.recipes.sizes import SEED_BITS
 from bench_action.suite.runtime import Unavailable
-from bench_action.worker.messages import Call, Target
+from bench_action.worker.messages import Message
+from bench_action.worker.protocol import Target
 from bench_action.worker.session import Session
 
 _EARLIER = {"after-similar": 0, "after-shorter": -1, "after-longer": 1}
@@ -44,7 +45,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class RunRecipe(Call[Reply]):
+class RunRecipe(Message[Reply]):
     target: Target
     recipe: Recipe
     inputs: Inputs | None = None
@@ -109,7 +110,7 @@ class RunRecipe(Call[Reply]):
             return Reply([run.measure()])
         overwritten, started = run.overwritten(), time.perf_counter()
         found = run.measure()
-        run.trial.run_again()
+        run.runner.run_again()
         return Reply(
             [found, *overwritten], describe(run, time.perf_counter() - started, self.skipped)
         )

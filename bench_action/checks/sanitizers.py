@@ -48,7 +48,7 @@ def under_oclgrind(start: Callable[[], "VariedRun"], is_large: bool) -> list[Fin
     """If `is_large`, only the first and the last work-group run."""
     os.environ.update(OCLGRIND_DATA_RACES="1", OCLGRIND_QUICK=str(int(is_large)))
     try:
-        found = start().trial.backend.complaints()
+        found = start().runner.backend.complaints()
     except Exception:  # it lacks much that a device has, so that is no refusal
         return [Finding("unavailable", "it does not run on Oclgrind")]
     unseen = Finding("unavailable" if oclgrind.CUT_SHORT in found else "passed")

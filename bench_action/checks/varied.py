@@ -22,8 +22,8 @@ from bench_action.outputs.tolerance import Tolerance, short
 from bench_action.recipes.recipe import NOT_FINITE, Recipe, split
 from bench_action.suite import Array
 from bench_action.suite.decorator import label
+from bench_action.worker.case_runner import CaseRunner, Outputs
 from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Outputs, Trial
 
 if TYPE_CHECKING:
     from bench_action.checks.request import RunRecipe
@@ -112,7 +112,7 @@ class VariedRun:
                 raise NotApplicable("its reference refuses these values") from None
             for array in bench._arrays:
                 vars(array).pop("exact", None)
-        self.trial = Trial(self.setup)
+        self.runner = CaseRunner(self.setup)
         rule = request.tolerance or Tolerance.of(case)
         self.rule = replace(rule, dtypes={}) if recipe.scalars else rule  # a scalar may be a dtype
 
@@ -124,7 +124,7 @@ class VariedRun:
         self.undo.callback(tensors.overwrite, own.live, tensors.copy(own.first))
         tensors.assign(own.first, values)
         tensors.overwrite(own.live, own.first)
-        self.setup.host.keeper.adopt(own.live)
+        self.setup.host.snapshots.adopt(own.live)
 
     def differentiable(self) -> list[Any]:
         tensors_ = filter(tensors.is_torch, map(tensors.in_place, self.passed.values()))
@@ -141,15 +141,15 @@ class VariedRun:
 
     def results(self) -> tuple[Outputs, References]:
         """The last run's outputs, and the references of the inputs as they were before any run."""
-        outputs = self.trial.outputs()
+        outputs = self.runner.outputs()
         changed = [own for own in self.own if not tensors.same_bits(own.live, own.first)]
-        if changed or self.setup.host.keeper.restores:
+        if changed or self.setup.host.snapshots.restores:
             outputs = {name: (values.copy(), dtype) for name, (values, dtype) in outputs.items()}
         for own in changed:
             tensors.assign(own.live, own.first)
-        self.setup.host.keeper.restore()
+        self.setup.host.snapshots.restore()
         try:
-            return outputs, {} if callable(self.case.check) else self.trial.references(outputs)
+            return outputs, {} if callable(self.case.check) else self.runner.references(outputs)
         except Exception:
             if self.recipe.seed is None:
                 raise
@@ -161,7 +161,7 @@ class VariedRun:
                 message = (
                     f"{when}it writes {where} of {self.name_of(array)}, which has {array.size:,}"
                 )
-                return Finding("failed", message, spoils=self.trial.backend.holds_arrays)
+                return Finding("failed", message, spoils=self.runner.backend.holds_arrays)
         if callable(self.case.check):
             found = by_function(self.case.check, {k: values for k, (values, _) in outputs.items()})
             return replace(found, message=found.message and when + found.message)
@@ -329,7 +329,7 @@ class VariedRun:
                 factor = ties.nudge(rng, each.first.shape, str(each.first.dtype), sign)
                 factor = each.first.new_tensor(factor) if tensors.is_torch(each.first) else factor
                 tensors.assign(each.live, each.first * factor)
-            return {name: values.copy() for name, values in self.trial.references(outputs).items()}
+            return {name: values.copy() for name, values in self.runner.references(outputs).items()}
         finally:
             for each in own:
                 tensors.assign(each.live, each.first)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from bench_action.processes.worker import Worker
 from bench_action.variants.variant import Variant
-from bench_action.worker import warming
-from bench_action.worker.messages import Start
+from bench_action.worker import preloading
+from bench_action.worker.protocol import Start
 
 _MUCH_MORE = 1.1
 
@@ -60,14 +60,14 @@ class Pool:
                 forks=forks,
                 preloaded=preloaded,
                 seed=self._seed,
-                posing_as=dict(traits or {}),
+                traits=dict(traits or {}),
             )
             self._workers[key] = Worker(variant.isolation, start, under)
         return self._workers[key]
 
     def lease_for_tool(self, variant: Variant, kind: str, frameworks: Sequence[str] = ()) -> Worker:
         """For the suites of another tool."""
-        ours = (f"bench_action.worker.existing.{name}" for name in (kind, "trial"))
+        ours = (f"bench_action.worker.existing.{name}" for name in (kind, "runner"))
         return self.lease(variant, forks=True, preloaded=(*ours, *frameworks))
 
     def in_use(self, variant: Variant) -> Worker:
@@ -127,5 +127,5 @@ class Pool:
             self._workers.pop(key).close()
 
     def _import_size(self, variant: Variant) -> int:
-        notes = warming.notes(self.scratch, variant.name, variant.project.root)
+        notes = preloading.log_file(self.scratch, variant.name, variant.project.root)
         return notes.stat().st_size if notes.exists() else 0

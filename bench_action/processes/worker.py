@@ -25,16 +25,8 @@ from bench_action.processes.deadline import Deadline
 from bench_action.results.model import Finding, Location, Status
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.isolation import Isolation
-from bench_action.worker.messages import (
-    Answer,
-    Call,
-    Discover,
-    Enter,
-    Failure,
-    Prepare,
-    Renew,
-    Start,
-)
+from bench_action.worker.messages import Answer, Discover, EndRound, LoadFile, Message, Prepare
+from bench_action.worker.protocol import Failure, Start
 
 # The worker must run this very package, installed or not, without exposing its neighbours.
 _BOOT = (
@@ -117,15 +109,15 @@ class Worker:
             replace(start, checkout=isolation.imports(), python_path=python_path, forks=self._forks)
         )
 
-    def call(self, request: Call[Answer], timeout: float | None = None) -> Answer:
+    def call(self, request: Message[Answer], timeout: float | None = None) -> Answer:
         return self.send(request, timeout)()
 
-    def send(self, request: Call[Answer], timeout: float | None = None) -> Callable[[], Answer]:
+    def send(self, request: Message[Answer], timeout: float | None = None) -> Callable[[], Answer]:
         """Returns what waits for the answer.
 
         That raises Fault for one benchmark's trouble, and UserError for the run's.
         """
-        if isinstance(request, Prepare | Discover | Enter) and self.is_alive:
+        if isinstance(request, Prepare | Discover | LoadFile) and self.is_alive:
             self._log_start = os.fstat(self._log.fileno()).st_size
         self._write(request)
         kind = type(request).answer.__annotations__["return"]
@@ -143,7 +135,7 @@ class Worker:
         if not self._forks:
             self.interrupt()
             return self.close
-        renewed = self.send(Renew())
+        renewed = self.send(EndRound())
 
         def wait() -> None:
             try:

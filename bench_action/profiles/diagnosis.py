@@ -17,7 +17,7 @@ from bench_action.scratch import scratch_folder
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.isolation import Isolation
 from bench_action.variants.project import Project
-from bench_action.worker import messages
+from bench_action.worker import messages, protocol
 
 _GPU_DRIVERS = {
     "dev/nvidiactl": "NVIDIA's libnvidia-opencl, or start the container with --gpus all",
@@ -97,7 +97,7 @@ def _try(selector: str) -> str | None:
         try:
             device = Device(**worker.call(messages.Identify()))
             with lock.device_lock(device, lambda message: None):
-                worker.call(messages.Control())
+                worker.call(messages.TimeControl())
         except Fault as fault:
             return str(fault)
     return None
@@ -108,6 +108,6 @@ def _worker(selector: str) -> Iterator[Worker]:
     with scratch_folder() as folder:
         isolation = Isolation(Project(folder, folder, Config(), "", []), folder)
         with contextlib.closing(
-            Worker(isolation, messages.Start(selector, folder, "head"))
+            Worker(isolation, protocol.Start(selector, folder, "head"))
         ) as worker:
             yield worker

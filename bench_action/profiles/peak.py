@@ -27,7 +27,7 @@ def of(device: Device, pool: Pool, variant: Variant, may_measure: bool) -> Peak 
             return Peak.model_validate_json(path.read_bytes())
     rates = None
     with contextlib.suppress(Fault):
-        rates = pool.in_use(variant).call(messages.Limits()) if may_measure else None
+        rates = pool.in_use(variant).call(messages.MeasurePeak()) if may_measure else None
     if not rates:
         return None
     peak = Peak(**rates)

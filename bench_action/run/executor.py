@@ -205,7 +205,7 @@ class Executor:
         heads = (run.task.offers["head"].entry for run in job.runs)
         for entry in (e for e in heads if isinstance(e, functions.Entry) and not e.target.kind):
             with contextlib.suppress(Fault):
-                return self._pool.in_use(entry.variant).call(messages.Control())
+                return self._pool.in_use(entry.variant).call(messages.TimeControl())
             break
         return None
 

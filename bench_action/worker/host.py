@@ -20,7 +20,7 @@ from bench_action.devices.opencl.other_queues import OtherQueues
 from bench_action.errors import UserError
 from bench_action.paths import cache_dir
 from bench_action.suite.runtime import BenchmarkError, DeviceInfo, Unavailable
-from bench_action.worker.keeper import Keeper
+from bench_action.worker.snapshots import Snapshots
 from bench_action.worker.stored_inputs import StoredInputs, was_marked
 
 if TYPE_CHECKING:
@@ -43,11 +43,11 @@ class Host:
         root: Path,
         scratch: Path,
         side: str,
-        posing_as: dict[str, Any] | None = None,
+        traits: dict[str, Any] | None = None,
     ) -> None:
         self.root = root
         self._opencl: OpenCL | None = None
-        self._posing_as = posing_as or {}
+        self._traits = traits or {}
         self._selector = selector
         self._scratch = scratch
         self._side = side
@@ -61,7 +61,7 @@ class Host:
         self._gpu: int | None = None
         self._uploads: dict[Array, tuple[str, Any]] = {}
         self._needs_gpu = False
-        self.keeper = Keeper()
+        self.snapshots = Snapshots()
         self.other_queues = OtherQueues()
         self.tuners = Tuners(scratch)
         self.traces = False
@@ -78,7 +78,7 @@ class Host:
             self._opencl = None
         self._inputs.forget()
         used_gpu = self._gpu is not None or self._uploads
-        self._gpu, self._uploads, self._needs_gpu, self.keeper = None, {}, False, Keeper()
+        self._gpu, self._uploads, self._needs_gpu, self.snapshots = None, {}, False, Snapshots()
         if self._held > _WORTH_COLLECTING:
             gc.collect()
             self._held = 0
@@ -86,7 +86,7 @@ class Host:
             tensors.free_cached_memory()
 
     def backends(self, results: Sequence[object] = ()) -> list[Backend]:
-        """Those that the benchmark in hand uses. The first one's clock times it.
+        """Those that the present benchmark uses. The first one's clock times it.
 
         A CUDA context outlives the benchmark that opened it, and events would time work on the
         host as nothing. So they are used only on request, or for `results` that lie on a GPU.
@@ -151,7 +151,7 @@ class Host:
             from bench_action.devices.upload import upload
 
             self._uploads[array] = framework, upload(array, framework, self.use_cuda())
-            self.keeper.add(self._uploads[array][1], array._role)
+            self.snapshots.add(self._uploads[array][1], array._role)
             self._held += array.nbytes
         first, value = self._uploads[array]
         if first != framework:
@@ -159,11 +159,11 @@ class Host:
         return value
 
     def device(self) -> DeviceInfo:
-        return replace(self._open().info, **self._posing_as)
+        return replace(self._open().info, **self._traits)
 
     def has_gpu(self) -> bool:
         self._needs_gpu = True
-        return bool((self._posing_as or self.identify())["kind"] == "gpu")
+        return bool((self._traits or self.identify())["kind"] == "gpu")
 
     def program(self, path: Path, options: Sequence[str]) -> Any:
         if self._opencl is None:

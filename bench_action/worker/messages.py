@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from bench_action.devices import machine
 from bench_action.outputs.finding import Finding
 from bench_action.worker import forking
-from bench_action.worker.protocol import Declaration as Declaration
-from bench_action.worker.protocol import Description as Description
-from bench_action.worker.protocol import Ending as Ending
-from bench_action.worker.protocol import Failure as Failure
-from bench_action.worker.protocol import Fields as Fields
-from bench_action.worker.protocol import Start as Start
-from bench_action.worker.protocol import Target as Target
+from bench_action.worker.protocol import (
+    Declaration,
+    Description,
+    Ending,
+    Fields,
+    Target,
+)
 from bench_action.worker.session import Session
 
 if TYPE_CHECKING:
@@ -27,18 +27,18 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 
-class Call(Generic[Answer]):
+class Message(Generic[Answer]):
     def answer(self, session: Session) -> Answer:
         raise NotImplementedError
 
 
-class Renew(Call[None]):
+class EndRound(Message[None]):
     def answer(self, session: Session) -> None:
         session.child.end_round()
 
 
 @dataclass(frozen=True)
-class Vacate(Call[bool | None]):
+class EndIfUsed(Message[bool | None]):
     """Ends a forked process that another file has used, or, if `is_alone`, another case."""
 
     file: Path
@@ -50,8 +50,8 @@ class Vacate(Call[bool | None]):
 
 
 @dataclass(frozen=True)
-class Enter(Call[bool]):
-    """Follows `Vacate`. Returns whether the case is the first in its process."""
+class LoadFile(Message[bool]):
+    """Follows `EndIfUsed`. Returns whether the case is the first in its process."""
 
     target: Target
     is_watched: bool
@@ -62,19 +62,19 @@ class Enter(Call[bool]):
         return session.enter(self.target)
 
 
-class Identify(Call[Fields]):
+class Identify(Message[Fields]):
     def answer(self, session: Session) -> Fields:
         return session.host.identify()
 
 
-class Inventory(Call[list[Fields]]):
+class Inventory(Message[list[Fields]]):
     def answer(self, session: Session) -> list[Fields]:
         if not (found := session.host.inventory()):
             session.host.device()  # says why there is none
         return found
 
 
-class Traits(Call[Fields]):
+class Traits(Message[Fields]):
     """What a benchmark chooses its kernel by, as far as a simulator can follow."""
 
     def answer(self, session: Session) -> Fields:
@@ -82,32 +82,32 @@ class Traits(Call[Fields]):
         return {name: getattr(device, name) for name in ("kind", "compute_units", "vector_width")}
 
 
-class Control(Call[float | None]):
+class TimeControl(Message[float | None]):
     def answer(self, session: Session) -> float | None:
         return session.host.control()
 
 
-class Limits(Call[Fields | None]):
+class MeasurePeak(Message[Fields | None]):
     def answer(self, session: Session) -> Fields | None:
         session.host.identify()
         return session.host.peak()
 
 
 @dataclass(frozen=True)
-class ListFiles(Call[list[str] | None]):
+class ListFiles(Message[list[str] | None]):
     """Those that the suite's own tool would load, or `None` to go by `Suite.files`."""
 
     suite: Path
     kind: str
 
-    def answer(self, session: "Session") -> list[str] | None:
+    def answer(self, session: Session) -> list[str] | None:
         with session.watched():
             files = session.harness(self.kind).files(self.suite)
         return None if files is None else list(map(str, files))
 
 
 @dataclass(frozen=True)
-class Discover(Call[list[Declaration]]):
+class Discover(Message[list[Declaration]]):
     file: Path
     suite: Path
     kind: str = ""
@@ -118,8 +118,8 @@ class Discover(Call[list[Declaration]]):
 
 
 @dataclass(frozen=True)
-class Prepare(Call[Description | None]):
-    """Takes a benchmark in hand, for the requests below."""
+class Prepare(Message[Description | None]):
+    """Sets a benchmark up and runs it once, for the requests below."""
 
     target: Target
     describe: bool
@@ -139,16 +139,16 @@ class Prepare(Call[Description | None]):
 
 
 @dataclass(frozen=True)
-class CheckFirstRun(Call[Finding]):
+class CheckFirstRun(Message[Finding]):
     also: "Tolerance | None"
     known_good: str | None
 
     def answer(self, session: Session) -> Finding:
-        return session.trial.check(self.also, self.known_good)
+        return session.runner.check(self.also, self.known_good)
 
 
 @dataclass(frozen=True)
-class Rehearse(Call[list[float] | None]):
+class CheckRepeats(Message[list[float] | None]):
     """The host's times, if later runs launch what the first did. If not, prepare it again."""
 
     runs: int
@@ -157,20 +157,20 @@ class Rehearse(Call[list[float] | None]):
     def answer(self, session: Session) -> list[float] | None:
         if self.cpu is not None:
             machine.move_to(self.cpu)
-        if not session.trial.repeats_itself(self.runs):
+        if not session.runner.repeats(self.runs):
             return None
-        times = session.trial.host_times()
+        times = session.runner.host_times()
         session.host.keep_for_later_runs()
         return times
 
 
-class WarmUp(Call[float]):
+class WarmUp(Message[float]):
     def answer(self, session: Session) -> float:
-        return session.trial.warm_up()
+        return session.runner.warm_up()
 
 
 @dataclass(frozen=True)
-class Sample(Call[list[float]]):
+class Sample(Message[list[float]]):
     count: int
     batch: int
     lead_in: bool
@@ -178,23 +178,23 @@ class Sample(Call[list[float]]):
 
     def answer(self, session: Session) -> list[float]:
         machine.move_to(self.cpu)
-        trial = session.trial
-        return forking.on_shifted_stack(lambda: trial.sample(self.count, self.batch, self.lead_in))
+        runner = session.runner
+        return forking.on_shifted_stack(lambda: runner.sample(self.count, self.batch, self.lead_in))
 
 
-class TimeReference(Call[float | None]):
+class TimeReference(Message[float | None]):
     def answer(self, session: Session) -> float | None:
-        return session.trial.time_reference()
+        return session.runner.time_reference()
 
 
 @dataclass(frozen=True)
-class Finish(Call[Ending]):
+class Finish(Message[Ending]):
     rounds_follow: bool
 
     def answer(self, session: Session) -> Ending:
-        trial = session.trial
-        times, finding = trial.backend.launch_times(), trial.recheck()
-        ending = Ending(finding, times, trial.host_times(), trial.memory)
+        runner = session.runner
+        times, finding = runner.backend.launch_times(), runner.recheck()
+        ending = Ending(finding, times, runner.host_times(), runner.memory)
         if self.rounds_follow:
             session.host.keep_for_later_rounds()
         session.release()

@@ -22,7 +22,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Start:
-    """The first message. The worker answers it, and each `Renew`, with nothing."""
+    """The first message. The worker answers it, and each `EndRound`, with nothing."""
 
     device: str
     scratch: Path
@@ -34,7 +34,7 @@ class Start:
     preloaded: tuple[str, ...] | None = None
     """What a worker that forks imports first, in place of OpenCL."""
     seed: int = 0
-    posing_as: dict[str, Any] = field(default_factory=dict)
+    traits: dict[str, Any] = field(default_factory=dict)
     """Traits that a simulator shows in place of its own, so that it gets the measured kernel."""
 
 

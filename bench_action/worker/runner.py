@@ -15,9 +15,9 @@ from bench_action.suite.case import Case
 from bench_action.suite.decorator import Definition
 from bench_action.worker import lazy
 from bench_action.worker.host import Host
-from bench_action.worker.keeper import poison_free_memory
 from bench_action.worker.peak_memory import PeakMemory
 from bench_action.worker.protocol import Description, Memory
+from bench_action.worker.snapshots import poison_free_memory
 
 if TYPE_CHECKING:
     from bench_action.outputs.tolerance import Tolerance
@@ -45,8 +45,8 @@ class Runner:
         self._backends = host.backends()
         if case.reset:
             case.reset()
-        self._keep_outputs()
-        host.keeper.before_first_run()
+        self._register_outputs()
+        host.snapshots.before_first_run()
         started = time.perf_counter_ns()
         work = lazy.FirstRun(case.run, keeps_items=bool(case.check))
         self._returned = self.backend.first_run(work)
@@ -61,10 +61,10 @@ class Runner:
             if self.backend.has_clock:  # which misses their work, so it counts as the host's
                 self._run = lazy.followed_by(self._run, queues.synchronize)
         self._synchronize()
-        host.keeper.after_first_run()
-        self._keep_outputs()
+        host.snapshots.after_first_run()
+        self._register_outputs()
         self._cold = definition.cache == "cold"
-        restores = host.keeper.restores or self.backend.restores
+        restores = host.snapshots.restores or self.backend.restores
         self._reset = self._before if case.reset or self._cold or restores else None
         self._clock = definition.timer if self.backend.has_clock else "wall"
 
@@ -88,7 +88,7 @@ class Runner:
         """What the last run gave, for a comparison with the other side's."""
         return self._returned
 
-    def repeats_itself(self, runs: int) -> bool:
+    def repeats(self, runs: int) -> bool:
         return self.backend.repeats(self._run, self._reset_for_repeats, runs)
 
     @property
@@ -141,7 +141,7 @@ class Runner:
         """One more run from the same inputs, untimed."""
         if poisons:
             self.poison()
-        self._host.keeper.restore()
+        self._host.snapshots.restore()
         if self._case.reset:
             self._case.reset()
         self.backend.restore()
@@ -152,12 +152,12 @@ class Runner:
     def _traced(self) -> Description:
         """What a run does on its device, and by which clock it is timed."""
 
-        def afresh() -> None:
-            self._host.keeper.poison_outputs()  # or they would differ as a sum's order does
+        def reset() -> None:
+            self._host.snapshots.poison_outputs()  # or they would differ as a sum's order does
             self._before()
 
         with self._host.tuners.choices() as tuning:
-            self.backend.watch(self._run, afresh)
+            self.backend.watch(self._run, reset)
             self._time(self._run, 1)
         trace, programs = self.backend.trace(self._cold)
         waits = self._clock == "device" and self.backend.waits(self._run)
@@ -191,14 +191,14 @@ class Runner:
 
     def _before(self) -> None:
         self.backend.restore()
-        self._host.keeper.restore()
+        self._host.snapshots.restore()
         if self._case.reset:
             self._case.reset()
         if self._cold:
             self.backend.flush_cache()
 
     def poison(self) -> None:
-        self._host.keeper.poison()
+        self._host.snapshots.poison()
         self.backend.poison()
         poison_free_memory(several(self._returned))
 
@@ -206,8 +206,8 @@ class Runner:
         for backend in self._backends:
             backend.synchronize()
 
-    def _keep_outputs(self) -> None:
-        """Tell the keeper which arrays a run writes."""
+    def _register_outputs(self) -> None:
+        """Tell the snapshots which arrays a run writes."""
 
     def _check(self) -> Finding:
         raise NotImplementedError

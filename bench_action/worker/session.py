@@ -17,9 +17,9 @@ from bench_action.paths import builtin_suite, shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable, WrongResult
-from bench_action.worker import existing, forking, seeding, warming
+from bench_action.worker import existing, forking, preloading, seeding
 from bench_action.worker.existing.harness import ExistingCase, Harness
-from bench_action.worker.existing.trial import ExistingTrial
+from bench_action.worker.existing.runner import ExistingRunner
 from bench_action.worker.host import Host
 from bench_action.worker.protocol import Declaration, Failure, Start, Target
 from bench_action.worker.runner import Runner
@@ -32,9 +32,9 @@ def _is_ours(file: Path) -> bool:
 
 
 class Session:
-    """One benchmark is in hand at a time."""
+    """One benchmark is set up at a time."""
 
-    trial: Runner
+    runner: Runner
 
     def __init__(self, start: Start) -> None:
         self._root = Path.cwd()
@@ -56,9 +56,9 @@ class Session:
         # JAX would take most of the GPU's memory, and leave none for the other side.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         heartbeat.start(start.scratch)
-        self.host = Host(start.device, self._root, start.scratch, start.side, start.posing_as)
-        log = warming.notes(start.scratch, start.side, self._root)
-        self._imports = warming.ImportLog(log, start.checkout["site"])
+        self.host = Host(start.device, self._root, start.scratch, start.side, start.traits)
+        log = preloading.log_file(start.scratch, start.side, self._root)
+        self._imports = preloading.ImportLog(log, start.checkout["site"])
         if start.forks:
             forking.become_template(self._imports.preloads(start.preloaded, self.discover))
         variables.note_start()
@@ -137,17 +137,17 @@ class Session:
             case = definition.function(self.host)
             assert isinstance(case, ExistingCase)
             self._close_case = case.close
-            self.trial = ExistingTrial(self.host, definition, case)
+            self.runner = ExistingRunner(self.host, definition, case)
         else:
+            from bench_action.worker.case_runner import CaseRunner
             from bench_action.worker.setup import set_up  # these need NumPy
-            from bench_action.worker.trial import Trial
 
-            self.trial = Trial(set_up(self.host, definition, target.file, target.overrides))
+            self.runner = CaseRunner(set_up(self.host, definition, target.file, target.overrides))
         imports.refuse_foreign_modules()
         if is_first and not target.kind and self.host.has_used_cuda:
             # What another file sets as it is imported would follow a benchmark that is set apart.
             self._imports.write(target if len(self._files) == 1 else None)
-        return self.trial
+        return self.runner
 
     def enter(self, target: Target) -> bool:
         """Returns whether the case is the first in its process."""
@@ -188,7 +188,7 @@ class Session:
             raise imports.WrongCheckout(complaint)
 
     def release(self) -> None:
-        vars(self).pop("trial", None)
+        vars(self).pop("runner", None)
         self._end_case()
         self.host.end_benchmark()
 

@@ -18,9 +18,9 @@ import numpy as np
 from bench_action.checks.bench import VariedBench
 from bench_action.recipes.recipe import INTEGERS, Recipe
 from bench_action.suite import discovery
+from bench_action.worker.case_runner import CaseRunner
 from bench_action.worker.host import Host
 from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Trial
 
 _VALUES = ("seed", "signed", "negative", "large", "large-negative", "offset", "small")
 _KINDS = (*_VALUES, *(f"{name}-integers" for name in INTEGERS), "ties")
@@ -53,19 +53,19 @@ def observed(
     host.end_benchmark()
     [definition] = discovery.load(file, file)
     setup = set_up(host, definition, file, size, VariedBench(host, file.parent, recipe, {}))
-    trial, worst = Trial(setup), 0.0
-    references = trial.references(trial.outputs())
+    runner, worst = CaseRunner(setup), 0.0
+    references = runner.references(runner.outputs())
     for _ in range(repeats):
-        for name, (values, dtype) in trial.outputs().items():
+        for name, (values, dtype) in runner.outputs().items():
             want = references[name].reshape(values.shape).astype(np.complex128)
             is_finite = np.abs(want) < 3e38
             error = np.nan_to_num(np.abs(values - want)[is_finite], nan=np.inf)
             scale = max(np.abs(want[is_finite]).max(initial=0), 1e-35)
             rounding = {"f32": 2.0**-24, "c128": 2.0**-53}.get(dtype, 1e-300)
             worst = max(worst, error.max(initial=0) / scale / rounding)
-        trial.run_again(poisons=True)
+        runner.run_again(poisons=True)
     faults = {"a stray write"} if any(a._guarded.breach() for a in setup.bench._arrays) else set()
-    return worst, faults | trial.backend.complaints().keys()
+    return worst, faults | runner.backend.complaints().keys()
 
 
 def difference(device: str, original: Path, mutant: Path) -> str | None:

@@ -21,9 +21,9 @@ from bench_action import benchmark
 from bench_action.suite import discovery
 from bench_action.suite.decorator import DEFINITIONS
 from bench_action.suite.runtime import Unavailable
+from bench_action.worker.case_runner import CaseRunner
 from bench_action.worker.host import Host
 from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Trial
 from tests.support import ROOT
 
 KERNELS = ROOT / "kernels"
@@ -122,13 +122,13 @@ def _run(shape, build, arguments, keywords):
         return cases[0]
 
     try:
-        trial = Trial(set_up(host, getattr(case, DEFINITIONS)[0], KERNELS / "test", {}))
-        finding = trial.check(None, None)
+        runner = CaseRunner(set_up(host, getattr(case, DEFINITIONS)[0], KERNELS / "test", {}))
+        finding = runner.check(None, None)
         if finding.status == "passed":
-            finding = trial.recheck()  # a second run finds the counters as the first left them
+            finding = runner.recheck()  # a second run finds the counters as the first left them
         arrays = cases[0].output if isinstance(cases[0].output, tuple) else (cases[0].output,)
         outputs = tuple(array.read() for array in arrays)
-        rejects = all(_rejects(trial, array, scale) for array in arrays for scale in (0.95, 1.05))
+        rejects = all(_rejects(runner, array, scale) for array in arrays for scale in (0.95, 1.05))
         return Outcome(finding.status, finding.message, outputs, rejects)
     except Unavailable as reason:
         return Outcome("unavailable", str(reason))
@@ -136,13 +136,13 @@ def _run(shape, build, arguments, keywords):
         host.end_benchmark()
 
 
-def _rejects(trial, array, scale):
+def _rejects(runner, array, scale):
     """Whether the benchmark's own check fails when this output comes back scaled."""
     download, scaled = array._download, array.read() * np.full(1, scale)
     with np.errstate(all="ignore"):
         off = array._dtype.encode(scaled.astype(np.int64) if array._dtype.is_integer else scaled)
     array._download = lambda: off
     try:
-        return trial.check(None, None).status == "failed"
+        return runner.check(None, None).status == "failed"
     finally:
         array._download = download

@@ -16,9 +16,9 @@ from bench_action.devices.backend import wall_time
 from bench_action.suite.decorator import DEFINITIONS
 from bench_action.suite.runtime import Unavailable
 from bench_action.worker import lazy
+from bench_action.worker.case_runner import CaseRunner
 from bench_action.worker.host import Host
 from bench_action.worker.setup import set_up
-from bench_action.worker.trial import Trial
 from tests.support import ROOT
 
 
@@ -163,7 +163,7 @@ def test_an_output_that_is_computed_when_it_is_read_is_timed_and_checked(tmp_pat
         return Case(run=run, output=lambda: kept["result"], reference=lambda: [7])
 
     host = Host("cpu", tmp_path, tmp_path, "head")
-    runner = Trial(set_up(host, getattr(stores, DEFINITIONS)[0], tmp_path / "bench.py", {}))
+    runner = CaseRunner(set_up(host, getattr(stores, DEFINITIONS)[0], tmp_path / "bench.py", {}))
     assert runner.check(None, None).status == "passed"
     runner.sample(2, 3, lead_in=False)
     assert next(calls) == 7
@@ -178,7 +178,7 @@ def test_a_projects_own_opencl_queue_is_waited_for(tmp_path):
         from bench_action.suite.decorator import DEFINITIONS
         from bench_action.worker.host import Host
         from bench_action.worker.setup import set_up
-        from bench_action.worker.trial import Trial
+        from bench_action.worker.case_runner import CaseRunner
         drivers.register("auto")
         import pyopencl as cl
 
@@ -200,7 +200,7 @@ def test_a_projects_own_opencl_queue_is_waited_for(tmp_path):
             return Case(run=run, check=False)
 
         for _ in range(2):
-            runner = Trial(set_up(host, getattr(own, DEFINITIONS)[0], folder / "own.py", {}))
+            runner = CaseRunner(set_up(host, getattr(own, DEFINITIONS)[0], folder / "own.py", {}))
             runner.sample(1, 1, False)
             assert [event.command_execution_status for event in events] == [0] * len(events)
             host.other_queues.before_freezing()

@@ -40,7 +40,7 @@ _process = functools.cache(_Process)
 
 
 @dataclass(frozen=True)
-class Record(messages.Call[Recording]):
+class Record(messages.Message[Recording]):
     """The calls of a benchmark, or of a file of tests. They are written to `folder`."""
 
     target: Target
@@ -81,7 +81,7 @@ class Record(messages.Call[Recording]):
 
 
 @dataclass(frozen=True)
-class Observed(messages.Call[Played]):
+class Observed(messages.Message[Played]):
     """What the calls without arrays returned, in the benchmark that was recorded last."""
 
     file: Path
@@ -93,7 +93,7 @@ class Observed(messages.Call[Played]):
 
 
 @dataclass(frozen=True)
-class Play(messages.Call[Played]):
+class Play(messages.Message[Played]):
     call: Path
     recipe: Recipe
     with_parameters: bool

@@ -15,7 +15,7 @@ from bench_action.errors import UserError
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault, Hang, Killed, Worker
 from bench_action.sources.functions.discovery import Entry
-from bench_action.worker.messages import Call
+from bench_action.worker.messages import Message
 
 SIDES = ("base", "head")
 
@@ -122,7 +122,7 @@ class Sides:
     def _worker(self, entry: Entry) -> Worker:
         return self._pool.lease(entry.variant, entry.device)
 
-    def _send(self, worker: Worker, request: Call[Played]) -> Callable[[], Played]:
+    def _send(self, worker: Worker, request: Message[Played]) -> Callable[[], Played]:
         wait = worker.send(request, _PATIENCE_S)
 
         def played() -> Played:

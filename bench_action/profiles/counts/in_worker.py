@@ -10,7 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench_action.suite.runtime import BenchmarkError
-from bench_action.worker.messages import Call, Fields, Target
+from bench_action.worker.messages import Message
+from bench_action.worker.protocol import Fields, Target
 from bench_action.worker.session import Session
 
 # Digits are grouped as the locale asks.
@@ -21,7 +22,7 @@ _SPACES = {None: "private", "1": "global", "2": "constant", "3": "local"}
 
 
 @dataclass(frozen=True)
-class Count(Call[Fields]):
+class Count(Message[Fields]):
     """For a worker that has opened no device yet, or only for this."""
 
     target: Target
@@ -30,11 +31,11 @@ class Count(Call[Fields]):
         """The fields of `results.model.Counts`, for one run with a right result."""
         os.environ["OCLGRIND_INST_COUNTS"] = "1"
         os.environ.pop("OCLGRIND_QUICK", None)  # it would run two work-groups only
-        trial = session.prepare(self.target)
-        if (finding := trial.check(None, None)).status == "failed":
+        runner = session.prepare(self.target)
+        if (finding := runner.check(None, None)).status == "failed":
             raise BenchmarkError(finding.message or "")
-        launches = trial.backend.trace(cold=False)[0].get("launches", ())
-        if not (values := during(trial.run_again)):
+        launches = runner.backend.trace(cold=False)[0].get("launches", ())
+        if not (values := during(runner.run_again)):
             raise BenchmarkError("Oclgrind printed no counts")
         return {"kernels": list({launch["kernel"]: 0 for launch in launches}), "values": values}
 

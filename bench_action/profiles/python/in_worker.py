@@ -19,7 +19,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from bench_action.devices import machine
-from bench_action.worker.messages import Call
+from bench_action.worker.messages import Message
 from bench_action.worker.runner import Runner
 from bench_action.worker.session import Session
 
@@ -34,7 +34,7 @@ _OF_THIS_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 
 
 @dataclass(frozen=True)
-class SampleStacks(Call[list[tuple[Stack, float]]]):
+class SampleStacks(Message[list[tuple[Stack, float]]]):
     runs: int
     is_hooked: bool
     cpu: int
@@ -43,7 +43,7 @@ class SampleStacks(Call[list[tuple[Stack, float]]]):
         """Nanoseconds that one run spends in each stack."""
         machine.move_to(self.cpu)
         sampler = _Hook() if self.is_hooked else _Timer()
-        return list(sampler.over(session.trial, self.runs).items())
+        return list(sampler.over(session.runner, self.runs).items())
 
 
 class _Sampler:
@@ -59,12 +59,12 @@ class _Sampler:
         """Have `_note` called once. 0 calls that off."""
         raise NotImplementedError
 
-    def over(self, trial: Runner, runs: int) -> dict[Stack, float]:
+    def over(self, runner: Runner, runs: int) -> dict[Stack, float]:
         collecting = gc.isenabled()
         gc.disable()  # as when it is timed
         try:
             self._arm()
-            runs = _repeat(trial, runs)
+            runs = _repeat(runner, runs)
         finally:
             self._is_on = False
             self.sample_in(0)
@@ -142,19 +142,19 @@ class _Timer(_Sampler):
         self._note(frame.f_back if frame and is_entering else frame)
 
 
-def _repeat(trial: Runner, runs: int) -> int:
+def _repeat(runner: Runner, runs: int) -> int:
     """Returns how many there was time for: a reset may take far longer than its run."""
-    run, is_plain = trial._run, not trial._reset and len(trial._backends) == 1
+    run, is_plain = runner._run, not runner._reset and len(runner._backends) == 1
     deadline = time.perf_counter() + _LONGEST_TURN_S
     for done in range(runs):
-        if not is_plain and _untimed(trial) > deadline and done:
+        if not is_plain and _untimed(runner) > deadline and done:
             return done
         run()
     return runs
 
 
-def _untimed(trial: Runner) -> float:
-    if trial._reset:
-        trial._reset()
-    trial._synchronize()
+def _untimed(runner: Runner) -> float:
+    if runner._reset:
+        runner._reset()
+    runner._synchronize()
     return time.perf_counter()

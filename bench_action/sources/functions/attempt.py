@@ -21,8 +21,8 @@ from bench_action.results.model import (
 from bench_action.results.quantities import quantity
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.model import Description, Offer, Reading
-from bench_action.worker import messages
-from bench_action.worker.messages import Answer, Call
+from bench_action.worker import protocol
+from bench_action.worker.messages import Answer, Message
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Attempt:
     def record(self) -> Measurement:
         return self.known.record
 
-    def send(self, request: Call[Answer]) -> Callable[[], Answer | None]:
+    def send(self, request: Message[Answer]) -> Callable[[], Answer | None]:
         if not self.is_in:
             return lambda: None
         wait = self._worker.send(request, self.entry.timeout)
@@ -71,7 +71,7 @@ class Attempt:
 
         return receive
 
-    def call(self, request: Call[Answer]) -> Answer | None:
+    def call(self, request: Message[Answer]) -> Answer | None:
         return self.send(request)()
 
     def amend(self, **fields: object) -> None:
@@ -84,7 +84,7 @@ class Attempt:
             # A faulty kernel may have written anywhere, or left the context unusable.
             self._worker.close()
 
-    def note_description(self, found: messages.Description) -> None:
+    def note_description(self, found: protocol.Description) -> None:
         programs = {
             digest: {file: Outline(**outline) for file, outline in outlines.items()}
             for digest, outlines in found.programs.items()
@@ -115,7 +115,7 @@ class Attempt:
         self.known = replace(self.known, good_output=found.digest)
         self.is_in = self.record.is_sound
 
-    def note_samples(self, samples: list[float], batch: int, ending: messages.Ending) -> None:
+    def note_samples(self, samples: list[float], batch: int, ending: protocol.Ending) -> None:
         self.note_check(ending.finding)
         self.reading = replace(
             self.reading,

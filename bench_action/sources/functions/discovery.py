@@ -15,7 +15,8 @@ from bench_action.selection import Setting
 from bench_action.sources.model import Offer
 from bench_action.variants.suites import Suite
 from bench_action.variants.variant import Variant
-from bench_action.worker.messages import Declaration, Discover, ListFiles, Target
+from bench_action.worker.messages import Discover, ListFiles
+from bench_action.worker.protocol import Declaration, Target
 
 
 @dataclass(frozen=True)

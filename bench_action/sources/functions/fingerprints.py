@@ -21,7 +21,7 @@ def repeat(attempts: Sequence[Attempt], samples: int, cpu: int | None = None) ->
 
     Returns each side's host times if they do. On a given `cpu`, the sides take turns.
     """
-    request = replace(messages.Rehearse(max(_FEWEST_RUNS, samples * _RUNS_A_SAMPLE)), cpu=cpu)
+    request = replace(messages.CheckRepeats(max(_FEWEST_RUNS, samples * _RUNS_A_SAMPLE)), cpu=cpu)
     waits = (attempt.send(request) for attempt in attempts)
     answers = [wait() for wait in (list(waits) if cpu is None else waits)]
     times = {}

@@ -149,7 +149,7 @@ class _WatchedRuns:
         """Through all that a round does, with no fewer calls than any round would make."""
         count = len(record.runs[0])
         sample = messages.Sample(count + count // 2, record.batch, True, cpu_allowance()[0])
-        steps: list[messages.Call[Any]] = [
+        steps: list[messages.Message[Any]] = [
             messages.Prepare(entry.target, describe=False),
             messages.CheckFirstRun(None, None),
             messages.WarmUp(),

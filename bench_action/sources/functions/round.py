@@ -95,7 +95,9 @@ class _Round:
             attempt = Attempt(side, offers[side], worker, self._state.sides.get(side))
             self._attempts[side], target = attempt, attempt.entry.target
             if target.kind:
-                waits.append((target.kind, attempt.send(messages.Enter(target, bool(self.first)))))
+                waits.append(
+                    (target.kind, attempt.send(messages.LoadFile(target, bool(self.first))))
+                )
             else:
                 self._was_shared |= bool(worker.used_by - {offers[side].file})
             worker.used_by.add(target.id)

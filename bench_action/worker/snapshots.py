@@ -15,55 +15,61 @@ _STALE_BLOCKS = 3
 
 
 @dataclass
-class _Kept:
+class _Snapshot:
     live: Any
     role: Role | None
     """`None` for an output that the benchmark made itself: it may be an input too."""
     original: Any = None
 
 
-class Keeper:
+class Snapshots:
     """For NumPy, torch and CuPy arrays; OpenCL has its `Buffers`."""
 
     def __init__(self) -> None:
-        self._kept: list[_Kept] = []
-        self._overwritten: list[_Kept] = []
+        self._snapshots: list[_Snapshot] = []
+        self._overwritten: list[_Snapshot] = []
 
     @property
     def restores(self) -> bool:
         return bool(self._overwritten)
 
     def add(self, value: Any, role: Role | None = None) -> None:
-        if tensors.is_writable(value) and not any(kept.live is value for kept in self._kept):
-            self._kept.append(_Kept(value, role))
+        if tensors.is_writable(value) and not any(
+            snapshot.live is value for snapshot in self._snapshots
+        ):
+            self._snapshots.append(_Snapshot(value, role))
 
     def before_first_run(self) -> None:
-        for kept in self._kept:
-            if kept.role == "output":
-                _poison(kept.live)  # the set-up may have run the kernel, to compile or tune it
+        for snapshot in self._snapshots:
+            if snapshot.role == "output":
+                _poison(snapshot.live)  # the set-up may have run the kernel, to compile or tune it
             else:
-                kept.original = tensors.copy(kept.live)
+                snapshot.original = tensors.copy(snapshot.live)
 
     def after_first_run(self) -> None:
-        for kept in self._kept:
-            if kept.original is not None and tensors.same_bits(kept.live, kept.original):
-                kept.original = None
-        self._overwritten = [k for k in self._kept if k.role == "input" and k.original is not None]
+        for snapshot in self._snapshots:
+            if snapshot.original is not None and tensors.same_bits(
+                snapshot.live, snapshot.original
+            ):
+                snapshot.original = None
+        self._overwritten = [
+            k for k in self._snapshots if k.role == "input" and k.original is not None
+        ]
 
     def adopt(self, live: Any) -> None:
         """This array was given new contents, which are the ones to restore from now on."""
-        for kept in self._kept:
-            if kept.live is live and kept.original is not None:
-                tensors.assign(kept.original, live)
+        for snapshot in self._snapshots:
+            if snapshot.live is live and snapshot.original is not None:
+                tensors.assign(snapshot.original, live)
 
     def restore(self) -> None:
-        for kept in self._overwritten:
-            tensors.assign(kept.live, kept.original)
+        for snapshot in self._overwritten:
+            tensors.assign(snapshot.live, snapshot.original)
 
     def poison_outputs(self) -> None:
-        for kept in self._kept:
-            if kept.role == "output":
-                _poison(kept.live)
+        for snapshot in self._snapshots:
+            if snapshot.role == "output":
+                _poison(snapshot.live)
 
     def poison(self) -> None:
         """Put everything back as the first run found it, and poison the outputs.
@@ -71,11 +77,11 @@ class Keeper:
         A benchmark's own output is poisoned only where the first run left it as it was: then it
         was right already, as memory from `empty` can be, and the check proved nothing.
         """
-        for kept in self._kept:
-            if kept.original is not None:
-                tensors.assign(kept.live, kept.original)
-            elif kept.role in ("output", None):
-                _poison(kept.live)
+        for snapshot in self._snapshots:
+            if snapshot.original is not None:
+                tensors.assign(snapshot.live, snapshot.original)
+            elif snapshot.role in ("output", None):
+                _poison(snapshot.live)
 
 
 def poison_free_memory(results: list[Any]) -> None:

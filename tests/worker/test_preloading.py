@@ -8,8 +8,9 @@ from bench_action.processes.pool import Pool
 from bench_action.variants.isolation import Isolation
 from bench_action.variants.project import Address
 from bench_action.variants.variant import Variant
-from bench_action.worker import warming
-from bench_action.worker.messages import Enter, Target
+from bench_action.worker import preloading
+from bench_action.worker.messages import LoadFile
+from bench_action.worker.protocol import Target
 
 SUITE = """\
 import threading
@@ -30,13 +31,13 @@ def test_three_rounds_load_the_project_once_if_they_may(repo, tmp_path, starts_a
     repo.write("kernels/bench_one.py", SUITE.format(starts_a_thread=starts_a_thread))
     file, project = repo.path / "kernels/bench_one.py", Address.of(repo.path, [], None).open()
     notes = {"files": {str(file): str(file.parent)}, "modules": ["json"], "variables": {}}
-    warming.notes(tmp_path, "head", repo.path).write_text(json.dumps(notes))
+    preloading.log_file(tmp_path, "head", repo.path).write_text(json.dumps(notes))
     variant = Variant("head", project, Isolation(project, tmp_path / "own"))
     pool = Pool(tmp_path, "auto")
     try:
         for _ in range(3):
             worker = pool.lease(variant, forks=True)
-            worker.call(Enter(Target(file, file.parent, "one"), is_watched=False))
+            worker.call(LoadFile(Target(file, file.parent, "one"), is_watched=False))
             worker.end_round()
     finally:
         pool.close()

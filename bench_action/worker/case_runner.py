@@ -22,7 +22,7 @@ Outputs = dict[str, tuple[NDArray[Any], str]]
 """Each with the name of the dtype that it was computed in."""
 
 
-class Trial(Runner):
+class CaseRunner(Runner):
     def __init__(self, setup: SetUp) -> None:
         self._setup, self._bench, case = setup, setup.bench, setup.case
         if case.run is None:
@@ -91,7 +91,7 @@ class Trial(Runner):
 
     def check(self, also: Tolerance | None, known_good: str | None) -> Finding:
         self._result_check.expect(also, known_good)
-        return self._check_leftovers()
+        return self._check_last_run()
 
     def recheck(self) -> Finding:
         """Check what the timed loop left, then one more run into freshly poisoned arrays.
@@ -101,9 +101,9 @@ class Trial(Runner):
         if not self._case.is_checked:
             return self._check()
         has_output = self._case.output is not None
-        finding = self._check_leftovers() if has_output else Finding("passed")
+        finding = self._check_last_run() if has_output else Finding("passed")
         if finding.status == "passed":
-            finding = self._check_afresh()
+            finding = self._check_new_run()
         if finding.status == "passed":
             return finding
         return replace(finding, message=f"after the timed loop, {finding.message}")
@@ -132,29 +132,29 @@ class Trial(Runner):
         )
         return {name: to_numpy(value)[0] for name, value in found.items()}
 
-    def _keep_outputs(self) -> None:
-        """Tell the keeper of the arrays that `run` writes on the host, and of the case's own."""
+    def _register_outputs(self) -> None:
+        """Those that `run` writes on the host, and the case's own."""
         for array in self._bench._arrays:
             if array._role != "input" and array._download is None:
-                self._host.keeper.add(array._stored, array._role)
+                self._host.snapshots.add(array._stored, array._role)
         for value in several(self._case.output) if self._case.check else ():
-            self._host.keeper.add(value)
+            self._host.snapshots.add(value)
 
-    def _check_leftovers(self) -> Finding:
+    def _check_last_run(self) -> Finding:
         """Check what the runs so far have left, and tell a wrong result from a missing reset."""
         finding, case = self._check(), self._case
         may_need_reset = case.output is not None and not (case.reset or self.backend.holds_arrays)
-        if finding.status != "failed" or not may_need_reset or not self._check_afresh().digest:
+        if finding.status != "failed" or not may_need_reset or not self._check_new_run().digest:
             return finding
         hint = "One run alone is right: if it works in place, give the Case a reset"
         for _ in range(3):  # work in place goes wrong in every second run; a race does not
-            self._check_afresh()
+            self._check_new_run()
             self.run_again()
             if self._check().status == "passed":
                 hint = "Other runs are right: look for a race, or for memory that is never set"
         return replace(finding, message=f"{finding.message}. {hint}")
 
-    def _check_afresh(self) -> Finding:
+    def _check_new_run(self) -> Finding:
         self.poison()
         self._before()
         self._synchronize()

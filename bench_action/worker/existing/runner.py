@@ -20,7 +20,7 @@ from bench_action.worker.runner import Runner
 _UNCHECKED = "it has no reference, and is checked by its own assertions"
 
 
-class ExistingTrial(Runner):
+class ExistingRunner(Runner):
     def __init__(self, host: Host, definition: Definition, case: ExistingCase) -> None:
         self._existing = case
         self._gc = contextlib.nullcontext if case.gc else without_collection

@@ -20,7 +20,7 @@ from bench_action.paths import written_whole
 from bench_action.worker.protocol import Target
 
 _FOR_OPENCL = (
-    *("bench_action.worker.trial", "bench_action.devices.opencl.microbenchmarks"),
+    *("bench_action.worker.case_runner", "bench_action.devices.opencl.microbenchmarks"),
     *("bench_action.devices.opencl.drivers", "encodings.utf_8_sig"),
     *("pyopencl.invoker", "pyopencl.characterize"),
 )
@@ -28,7 +28,7 @@ _FOR_CUDA = ("bench_action.devices.cuda.gpus", "bench_action.devices.upload")
 _SCRIPTS = "bench_action.worker.existing.script"
 
 
-def notes(scratch: Path, side: str, root: Path) -> Path:
+def log_file(scratch: Path, side: str, root: Path) -> Path:
     return scratch / f"{side}-{root.parent.name[:8]}-imports.json"
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.devices.test_cuda import needs_cuda
 from tests.support import Repo
-from tests.worker.test_cuda import needs_cuda
 
 pytestmark = needs_cuda
 

@@ -2,17 +2,29 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from bench_action.results.model import Location
+from bench_action.run.loop import gather
+from bench_action.run.observer import Observer
+from bench_action.schedule.request import Request
 from bench_action.stats import looks, paired
 from bench_action.stats.estimate import Estimate
 from bench_action.stats.exact import Floats
+from bench_action.variants.workspace import Workspace
 from bench_action.verdict import causes
 from bench_action.verdict.comparison import Comparison
 
 _MARGIN = 2.5  # standard errors
+
+
+def measure(
+    request: Request, observer: Observer, base: str, head: str, rounds: int, workspace: Workspace
+) -> Comparison:
+    paired = replace(request, against=base, head=head, rounds=rounds, drift=False)
+    return Comparison(*gather(paired, observer, workspace))
 
 
 class CommitPair:

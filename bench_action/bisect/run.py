@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from bench_action import git
-from bench_action.bisect import benchmark_edits, conclusion, search
+from bench_action.bisect import benchmark_edits, commit_pair, conclusion, search
 from bench_action.bisect.commit_pair import CommitPair
 from bench_action.errors import UserError
 from bench_action.history.model import Bisection, Commit, Step
-from bench_action.run.loop import gather, open_workspace
+from bench_action.run.loop import open_workspace
 from bench_action.run.observer import Observer
 from bench_action.schedule.request import Request
 from bench_action.selection import Selection
@@ -221,10 +221,8 @@ class _Run:
         return None
 
     def _measure(self, base: str, head: str, rounds: int, **terms: Any) -> Comparison:
-        request = replace(
-            self._request, against=base, head=head, rounds=rounds, drift=False, **terms
-        )
-        return Comparison(*gather(request, self._observer, self._workspace))
+        request = replace(self._request, **terms)
+        return commit_pair.measure(request, self._observer, base, head, rounds, self._workspace)
 
     def _extend(
         self,

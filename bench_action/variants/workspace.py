@@ -2,9 +2,9 @@
 
 import contextlib
 import shutil
-import time
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from bench_action import git
@@ -15,6 +15,7 @@ from bench_action.scratch import scratch_folder
 from bench_action.variants import project_python
 from bench_action.variants.building import Builder
 from bench_action.variants.diff import Diff
+from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.project import Address, Project
 from bench_action.variants.variant import Loan, Variant
 from bench_action.variants.working_tree import WorkingTree, writing
@@ -36,12 +37,7 @@ class Workspace:
     def __init__(self, address: Address, scratch: Path, progress: Progress) -> None:
         self.address = address
         self.scratch = scratch
-        self.own = address.open()
-        """The working tree's project."""
-        self.python = project_python.of(self.own, scratch)
-        """The working tree's config names it for every side."""
         self.tree = WorkingTree(address.root, scratch)
-        self.seconds_building = 0.0
         self._progress = progress
         self._builder = Builder()
         self._checkouts: dict[str | None, Checkout] = {}
@@ -55,6 +51,16 @@ class Workspace:
     def opened(cls, address: Address, progress: Progress) -> Iterator["Workspace"]:
         with scratch_folder() as scratch:
             yield cls(address, scratch, progress)
+
+    @cached_property
+    def own(self) -> Project:
+        """The working tree's project."""
+        return self.address.open()
+
+    @cached_property
+    def python(self) -> Interpreter:
+        """The working tree's config names it for every side."""
+        return project_python.of(self.own, self.scratch)
 
     def checkout(self, commit: str | None, name: str, shared: Collection[str] = ()) -> Checkout:
         """A new folder gets `name`, if that has four letters. What is `shared` is not copied."""
@@ -83,8 +89,7 @@ class Workspace:
     def set_up(self, variant: Variant) -> Finding | None:
         """Makes it ready to run. Returns the fault of its set-up command."""
         if variant.project.root not in self._filled:
-            with self._building():
-                self._fill(variant)
+            self._fill(variant)
         command = variant.project.config.setup
         fault = None
         if command:
@@ -97,18 +102,11 @@ class Workspace:
         """Runs a command once for each checkout. Returns its fault."""
         if (key := (variant.project.folder, command)) not in self._built:
             self._progress.stage(f"{doing} the {variant.name}")
-            with self._building():
-                failure = self._builder.run(variant.isolation, command)
+            failure = self._builder.run(variant.isolation, command)
             self._built[key] = failure and Finding(
                 status="error", message=f"{what} {failure[0]}", log=failure[1] or None
             )
         return self._built[key]
-
-    @contextlib.contextmanager
-    def _building(self) -> Iterator[None]:
-        began = time.monotonic()
-        yield
-        self.seconds_building += time.monotonic() - began
 
     def _new_root(self, name: str) -> Path:
         """Under the repository's own name, in paths of one length."""

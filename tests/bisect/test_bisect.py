@@ -76,7 +76,7 @@ def test_ten_percent_is_found_under_the_recorded_noise_of_a_shared_cpu(line, mon
     ]
     for at in (1, 11, 22, 32):
 
-        def replay(request, observer, base, head, rounds, at=at):
+        def replay(request, observer, base, head, rounds, workspace, at=at):
             scales = [step(at)[commits.index(commit)] for commit in (base, head)]
             evidence = evidence_of(
                 *(
@@ -101,7 +101,7 @@ def test_it_follows_what_passed_its_threshold_rather_than_what_lost_most(line, m
     repo, commits = line
     machine = Machine(dict(zip(commits, step(9), strict=True)), spread=0.005)
 
-    def with_a_lenient_one(request, observer, base, head, rounds):
+    def with_a_lenient_one(request, observer, base, head, rounds, workspace):
         evidence = machine(request, observer, base, head, rounds).evidence
         for side, level in ((evidence.base, 100), (evidence.head, 115)):
             side.benchmarks.append(measured("lenient", [[level]] * rounds, threshold=20))

@@ -28,7 +28,7 @@ class Machine:
         self.spread = spread
         self.seed = 1000 * seed
 
-    def __call__(self, request, observer, base, head, rounds):
+    def __call__(self, request, observer, base, head, rounds, workspace=None):
         evidence = evidence_of([self._side(base, rounds)], [self._side(head, rounds)])
         evidence = with_base(evidence, commit=base)
         evidence = with_head(evidence, commit=head)

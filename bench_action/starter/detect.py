@@ -17,6 +17,7 @@ from bench_action.starter.tree import Tree, text_of
 from bench_action.units import some_of
 from bench_action.variants import interpreter
 from bench_action.variants.interpreter import Interpreter
+from bench_action.variants.suites import TESTS
 
 _OF_A_PACKAGE = (config.FILE_NAME, *MANIFESTS, "go.mod")
 _CODE = {
@@ -53,6 +54,8 @@ class Detected:
         for kind, tool in suites.TOOLS.items():
             if folders := [suite.path.as_posix() for suite in self.suites if suite.kind == kind]:
                 yield f"{tool}benchmarks in {some_of(folders, 3)}"
+        if folders := [suite.path.as_posix() for suite in self.suites if suite.kind == TESTS]:
+            yield f"unit tests in {some_of(folders, 3)}, whose calls will be checked and not timed"
         places = dict.fromkeys((tool.name, tool.evidence) for tool in self.tools)
         yield from (f"{name} benchmarks in {place}" for name, place in places)
         if self.python != interpreter.ours():

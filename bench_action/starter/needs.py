@@ -35,6 +35,7 @@ _WELL_KNOWN = {
     "attr": "attrs",
     "bs4": "beautifulsoup4",
 }
+_UNDER_PYTEST = ("pytest", "tests")
 _PLUGINS = {"pytest-benchmark", "pytest-codspeed"}
 
 
@@ -108,7 +109,7 @@ class Reader:
             if not suite.kind and _mention(r"\.opencl\(", own):
                 imported.add("pyopencl")
             modules -= _ALWAYS_THERE
-            modules |= {"pytest"} if suite.kind == "pytest" else set()
+            modules |= {"pytest"} if suite.kind in _UNDER_PYTEST else set()
             wanted += filter(None, (self._providing(m, owners, suite) for m in sorted(modules)))
             wanted += _of_the_tool(suite, owners)
 
@@ -139,7 +140,7 @@ class Reader:
 
     def _starts(self, suite: Found) -> set[Path]:
         above = {f for file in suite.files for f in file.parents if f.is_relative_to(self._folder)}
-        conftests = (folder / "conftest.py" for folder in above if suite.kind == "pytest")
+        conftests = (folder / "conftest.py" for folder in above if suite.kind in _UNDER_PYTEST)
         return {*suite.files, *filter(Path.is_file, conftests)}
 
     def _imports(self, file: Path, owners: list[Package]) -> imports.Imports:

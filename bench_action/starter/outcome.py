@@ -28,6 +28,9 @@ def of_trial(trial: Trial) -> Iterator[str]:
         if faults and faults[0].command:
             yield from (f"    {line}" for line in (faults[0].log or "").splitlines()[-_LOG_LINES:])
         return
+    if not (trial.records or trial.stopped_at):
+        yield "There is nothing to time. Unit tests run once a change is compared with its base."
+        return
     if not trial.records:
         yield f"The trial was stopped after {LIMIT_S} s, before it had found any benchmark."
         return

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from bench_action import files
 from bench_action.starter.tree import SOURCE_BYTES, Tree
-from bench_action.variants.suites import USES_TIMER, Suite
+from bench_action.variants.suites import TESTS, USES_TIMER, Suite
 from bench_action.worker.existing import asv_config
 
 _TESTS = ("test_*.py", "*_test.py")
 _USES_FIXTURE = r"def (test|bench)\w*\([^)]*\b(codspeed_)?benchmark\b"
+_USES_ARRAYS = r"^\s*(from|import) (numpy|torch|jax|cupy)\b"
 _HAS_MARK = r"mark\.(codspeed_)?benchmark\b"
 _FOR_BENCHMARKS = re.compile(r"bench|(?<![a-z])perf(ormance)?(?![a-z])", re.I)
 
@@ -50,6 +51,7 @@ def find(tree: Tree) -> list[Found]:
             found.append(Found("script", place, own))
         else:
             found += [Found("script", file.relative_to(tree.folder), [file]) for file in own]
+    found += [_found(tree, TESTS, place) for place in _of_unit_tests(tree, taken)]
     return [suite for suite in found if suite.files]
 
 
@@ -79,6 +81,16 @@ def _of_pytest(tree: Tree) -> list[Path]:
         folders = [folder for folder in path.parents[:-1] if folder not in mixed]
         named = [folder for folder in folders if _FOR_BENCHMARKS.search(folder.name)]
         places.append(named[-1] if named else folders[0] if folders else path)
+    return _outermost(places)
+
+
+def _of_unit_tests(tree: Tree, taken: set[Path]) -> list[Path]:
+    """Those that may pass arrays to the project, each with its outermost folder of tests."""
+    places = []
+    for path in tree.having(_USES_ARRAYS, *_TESTS):
+        if tree.folder / path not in taken:
+            folders = [folder for folder in path.parents if folder.name in ("test", "tests")]
+            places.append(folders[-1] if folders else path)
     return _outermost(places)
 
 

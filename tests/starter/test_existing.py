@@ -68,6 +68,7 @@ def test_a_trial_that_fails_says_why_and_what_to_install(repo):
         ({"t/benchmarks/test_a.py": TEST, "t/test_b.py": ""}, ["pytest:t/benchmarks"]),
         ({"t/test_a.py": TEST, "t/test_b.py": ""}, ["pytest:t/test_a.py"]),
         ({"asv/asv.conf.json": "\ufeff{}\r\n", "asv/benchmarks/a.py": ASV}, ["asv:asv/benchmarks"]),
+        ({"lib/tests/ops/test_a.py": "import numpy", "test_b.py": ""}, ["tests:lib/tests"]),
         ({"bench/a.py": SCRIPT.format(""), "src/lib/tune.py": SCRIPT}, ["script:bench"]),
     ],
 )

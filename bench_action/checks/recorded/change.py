@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from bench_action import git
+from bench_action.checks.changes import DOCUMENT
 from bench_action.checks.recorded.intercept import SUITE_FILE
 
-DOCUMENT = re.compile(r".*\.(md|rst|pyc)|(docs/|\.github/|LICENSE).*(?<!\.py)|baselines/.*\.json")
 _DEFINITION = re.compile(r"^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)", re.M)
 
 

@@ -33,7 +33,7 @@ class Noise:
     runs: list[Values] = field(default_factory=list)
     wider: list[Values] = field(default_factory=list)
     ties: list[Values] = field(default_factory=list)
-    """With whole numbers as nudged floats. They count only for outputs that look like indexes."""
+    """With whole numbers and infinities nudged too. Only for outputs that look like indexes."""
     is_nudged: bool = True
     """If not, nothing shows how far rounding errors grow, and half the digits must do."""
 

@@ -37,7 +37,7 @@ class Replay:
         self._with_parameters = with_parameters
         call = vary.varied(recorded, recipe, with_parameters)
         if disturbance.kind in ("wider", "ties"):
-            call = vary.widened(call, integers=disturbance.kind == "ties")
+            call = vary.widened(call, for_ties=disturbance.kind == "ties")
         is_nudged = disturbance.kind in ("nudge", "ties")
         self.call = vary.nudged(call, disturbance.number) if is_nudged else call
         self._repeats = _repeats(call) if recipe.sizes == "past-2g" else [1] * len(call.arrays)

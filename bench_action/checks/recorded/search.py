@@ -91,7 +91,7 @@ class Trial:
         repeats = recipe.structure in ("constant", "ties") or recipe.sizes == "past-2g"
         terms = Terms(base.inputs, recipe.seed is None, repeats, self.matched.source.is_lent)
         found, nudged = next(differences(old, new, noise, terms), None), 0
-        for disturbance in _disturbances(self.matched.call, recipe):
+        for disturbance in _disturbances(self.matched.call, recipe, base.inputs.is_finite):
             if found is None:
                 return None
             played, values = self._base(recipe, disturbance)
@@ -205,7 +205,7 @@ def in_turn(steps: Sequence[Iterator[None]]) -> Iterator[None]:
         yield
 
 
-def _disturbances(call: Recorded, recipe: Recipe) -> Iterator[Disturbance]:
+def _disturbances(call: Recorded, recipe: Recipe, is_finite: bool) -> Iterator[Disturbance]:
     has_floats = any("float" in dtype or "complex" in dtype for dtype in call.dtypes) or call.held
     nudges = [Disturbance("nudge", number) for number in range(_NUDGES if has_floats else 0)]
     yield from nudges[:2]
@@ -216,7 +216,7 @@ def _disturbances(call: Recorded, recipe: Recipe) -> Iterator[Disturbance]:
     if has_floats and recipe.sizes != "past-2g":
         yield Disturbance("wider")
     yield from nudges[2:]
-    if any("int" in dtype for dtype in call.dtypes) and not has_floats:
+    if not (has_floats and is_finite):
         yield from (Disturbance("ties", number) for number in range(_NUDGES))
 
 

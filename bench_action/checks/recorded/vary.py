@@ -109,13 +109,15 @@ def nudged(call: Call, number: int) -> Call:
     return replace(call, arrays=tuple(map(nudge, range(len(call.arrays)), call.arrays)))
 
 
-def widened(call: Call, integers: bool = False) -> Call:
-    """`integers` become floats, so that a nudge can break their ties."""
+def widened(call: Call, for_ties: bool = False) -> Call:
+    """`for_ties`: whole numbers and infinities become floats that a nudge can move."""
 
     def widen(array: StoredArray) -> StoredArray:
-        is_whole = integers and array.values.dtype.kind in "iu"
-        dtype = "float64" if is_whole else _WIDER.get(array.dtype)
-        return replace(array, dtype=dtype, values=array.values.astype(dtype)) if dtype else array
+        is_tied = for_ties and array.values.dtype.kind in "iuf"
+        if not (dtype := "float64" if is_tied else _WIDER.get(array.dtype)):
+            return array
+        values = array.values.astype(dtype)
+        return replace(array, dtype=dtype, values=values.clip(-1e300, 1e300) if is_tied else values)
 
     return replace(call, arrays=tuple(map(widen, call.arrays)))
 

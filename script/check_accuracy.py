@@ -3,6 +3,7 @@
 
     script/check_accuracy.py mutants    # seeded mistakes in the built-in and example kernels
     script/check_accuracy.py rewrites   # changes that leave them right
+    script/check_accuracy.py callables  # wrong and innocent edits to NumPy functions
     script/check_accuracy.py comments   # the built-in suite, with a comment added to every kernel
 
 Each run of the gate judges one change to each of several kernels, as one commit with its own seed.
@@ -22,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import scratch_project
+from mutants import callables
 from mutants.mistakes import KINDS, Change, mistakes
 from mutants.rewrites import rewrites
 from mutants.subjects import SUBJECTS
@@ -165,11 +167,31 @@ def comments(project: Path, options: argparse.Namespace) -> Iterator[Row]:
         }
 
 
+def edited(project: Path, options: argparse.Namespace) -> Iterator[Row]:
+    edits = callables.edits()
+    chosen = {k: v for k, v in edits.items() if any(word in k for word in options.only or [""])}
+    for name, (operation, _) in chosen.items():
+        callables.write(project, name, operation, operation.old)
+    scratch_project.commit(project)
+    subprocess.run(["git", "checkout", "-qb", "change"], cwd=project, check=True)
+    for name, (operation, new) in chosen.items():
+        callables.write(project, name, operation, new)
+    commit(project, f"Seed {options.seed}")
+    for row in scratch_project.gate(project, *QUICKLY)[1]["benchmarks"]:
+        yield {
+            "kind": "innocent" if row["id"].startswith("innocent") else "callable",
+            "outcome": "blamed" if blame(row) else "passed",
+            "by": blame(row),
+            "change": row["id"] + (", as a wrong result" if row["status"] == "failed" else ""),
+            "message": row["message"] or row["note"],
+        }
+
+
 def summarise(results: Sequence[Row]) -> None:
     print(
         f"{'kind':10} {'blamed':>7} {'of':>5} {'':>7} {'by the plain check':>19} {'equivalent':>11}"
     )
-    for kind in (*KINDS, "all", "innocent"):
+    for kind in (*KINDS, "all", "callable", "innocent"):
         own = [r for r in results if r["kind"] == kind or (kind == "all" and r["kind"] in KINDS)]
         counted = [r for r in own if r["outcome"] in ("blamed", "passed")]
         blamed = [r for r in counted if r["outcome"] == "blamed"]
@@ -187,7 +209,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["mutants", "rewrites", "comments", "summary"])
+    parser.add_argument("what", choices=["mutants", "rewrites", "callables", "comments", "summary"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--most", type=int, default=60, help="changes of each kind")
@@ -205,7 +227,9 @@ def main() -> None:
     results = []
     with tempfile.TemporaryDirectory() as folder:
         (project := Path(folder, "project")).mkdir()
-        for result in (comments if options.what == "comments" else kernels)(project, options):
+        for result in {"comments": comments, "callables": edited}.get(options.what, kernels)(
+            project, options
+        ):
             results.append(result)
             if options.keep:
                 with options.keep.open("a") as file:

@@ -59,11 +59,13 @@ class Coverage:
             and (name in self._files.named or (launches and not name.endswith(".py")))
             for function in edit.functions
         ]
+        if any(suite.kind == "tests" for suite in self._head.project.suites):
+            left = [function for function in left if not function.file.endswith(".py")]
         for subject in (s for s in self._subjects if s.head.id not in traced):
             left, entry = self._not_run(left, reached), subject.entries["head"]
             files = {function.file for function in left if function.file.endswith(".py")}
             if files and files & {*self.changed(subject)}:
-                if not subject.head.is_sound or subject.is_serial:
+                if subject.head.is_broken or subject.is_serial:
                     left = [function for function in left if function.file not in files]
                     continue
                 with contextlib.suppress(Fault):

@@ -57,6 +57,7 @@ def describe(run: VariedRun, seconds: float, fixed: Collection[str]) -> Inputs:
     features = {
         "torch": any(map(tensors.is_torch, run.of_run.values())),
         "gradient": bool(run.differentiable()) and case.output is None,
+        "requires-grad": any(tensor.requires_grad for tensor in run.differentiable()),
         "returned": case.output is None and any(map(tensors.is_writable, results)),
         "past-2g": backend == "cuda" and not (bench.digests or run.own) and _has_room(run),
     }

@@ -132,7 +132,8 @@ def gradient(run: VariedRun) -> Finding:
     torch, leaves = sys.modules["torch"], run.differentiable()
     results = [v for v in run.runner.results().values() if tensors.is_torch(v) and v.requires_grad]
     if not (results and leaves):
-        raise NotApplicable("it has no gradient")
+        is_owed = "requires-grad" in run.inputs.features
+        return Finding("error" if is_owed else "unavailable", "its result has no gradient")
     rng = np.random.default_rng(run.recipe.seed)
     upstream = [
         laid_out(v.new_tensor(rng.uniform(-1, 1, v.shape)), run.recipe.layout) for v in results

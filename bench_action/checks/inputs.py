@@ -56,7 +56,7 @@ class Inputs:
     guessed: tuple[str, ...] = ()
     """The fields of a recipe that change what the benchmark never offered to be changed."""
     features: tuple[str, ...] = ()
-    """Of `torch`, `gradient`, `returned` and `past-2g`, those that it has or allows."""
+    """Of `torch`, `gradient`, `requires-grad`, `returned` and `past-2g`, those that apply."""
 
     @property
     def elements(self) -> int:

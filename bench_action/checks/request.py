@@ -128,4 +128,6 @@ class RunRecipe(Message[Reply]):
         # That is how NumPy's own reductions refuse no elements, and how code refuses a dtype.
         is_usual = isinstance(error, ValueError) and self.recipe.sizes.startswith("empty")
         is_usual |= any(value in ("u8", "uint8") for _, value in self.recipe.scalars)
+        if self.recipe.history == "gradient" and self.inputs:  # inference may work in place
+            is_usual = "requires-grad" not in self.inputs.features
         return Finding("error", message, weight="warning" if is_usual else None)

@@ -1,8 +1,8 @@
 """Sets two files' results side by side, where only the other file shows what a result is."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 from bench_action.importers import catch2
 from bench_action.patterns import without_metric
@@ -89,6 +89,6 @@ def _is_unrepeatable(record: Measurement) -> bool:
     """Whether a second measurement could not give these very numbers, as it could a count's."""
     if not (record.unit == "ns" or quantity(record.unit).dimension.endswith("/s")):
         return False
-    values: Sequence[float] = [*(v for run in record.runs for v in run), *(record.bounds or ())]
+    values = itertools.islice(itertools.chain(record.bounds or (), *record.runs), 100)
     digits = {f"{value:.11e}".partition("e")[0].replace(".", "").rstrip("0") for value in values}
     return len(digits) >= _FEWEST_VALUES and sum(map(len, digits)) >= _FEWEST_DIGITS

@@ -23,6 +23,8 @@ class Forecast:
     """Seconds before the first round. Every shard spends them."""
     round: float
     benchmarks: int
+    most_shards: int = MOST_SHARDS
+    """A command runs whole in one shard, however many benchmarks it has."""
 
     @classmethod
     def of(cls, trial: Trial) -> "Forecast | None":
@@ -37,12 +39,13 @@ class Forecast:
         }
         each = sum(trial.rounds.get(origin, usual) * n for origin, n in weights.items())
         count = sum(weights[record.origin] for record in trial.records)
-        return cls(_SIDES * trial.start * trial.scripts, _SIDES * each, count)
+        parts = min(sum(weights.values()), MOST_SHARDS)
+        return cls(_SIDES * trial.start * trial.scripts, _SIDES * each, count, parts)
 
     def seconds(self, shards: int = 1) -> tuple[float, float]:
         """If all are cleared at the first look; if all need the rounds that can find a change."""
         most = looks.first_to_detect(self.benchmarks).rounds
-        each = self.round / min(shards, self.benchmarks)
+        each = self.round / min(shards, self.benchmarks, self.most_shards)
         return self.start + looks.FIRST_LOOK * each, self.start + most * each
 
     @property
@@ -50,7 +53,7 @@ class Forecast:
         """As many as are worth having: 1 where a verdict is quick."""
         most = self.seconds()[1]
         wanted = math.ceil((most - self.start) / max(_SHARD_S, self.start))
-        return max(1, min(wanted, self.benchmarks, MOST_SHARDS)) if most > _LONG_S else 1
+        return max(1, min(wanted, self.benchmarks, self.most_shards)) if most > _LONG_S else 1
 
     def timeout(self, shards: int) -> int:
         """Minutes, with room for a slower runner and for further rounds."""

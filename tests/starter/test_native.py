@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 from bench_action import config
 from bench_action.starter import drafts
 from bench_action.starter.detect import detect
+from bench_action.starter.forecast import Forecast
+from bench_action.starter.trial import Trial
+from tests.support import measured
 
 GOOGLE = '#include <benchmark/benchmark.h>\n#include "sum.h"\nvoid Sum(benchmark::State&);\n'
 MAIN = "int main(void) { return 0; }\n"
@@ -40,6 +43,10 @@ def steps(found, on_gpu=False):
     ("lists", "options"),
     [
         (f'option(B "" OFF)\nif(B)\n{SPEED}\nendif()', "-DB=ON"),
+        (
+            f'set(OpenCL_LIBRARY "" CACHE PATH "")\nfind_package(OpenCL)\n{SPEED}',
+            '-DOpenCL_LIBRARY="$(cc -print-file-name=libOpenCL.so)"',
+        ),
         (f'option(B "" ON)\nif(B)\n{SPEED}\nendif()', ""),
         (f"if(X_BENCHMARKS AND NOT WIN32 AND Foo_FOUND)\n{SPEED}\nendif()", "-DX_BENCHMARKS=ON"),
         (f'option(T "")\noption(PERF "")\nIF (T OR ${{PERF}})\n{SPEED}\nENDIF()', "-DPERF=ON"),
@@ -193,6 +200,11 @@ def test_code_with_no_benchmarks_gets_advice_and_no_example(repo):
     assert [path.name for path in repo.path.iterdir() if path.name != ".git"] == ["main.c"]
     repo.write("bench.toml", said[said.index("[[command]]") : said.index("Results that")])
     assert steps(detect(repo.path))[-1]["with"] == {"container": False}
+
+
+def test_shards_are_not_suggested_for_one_long_command():
+    records = [measured(f"speed/{n}", [[1.0]]).but(command="speed") for n in range(300)]
+    assert Forecast.of(Trial(records, rounds={"speed": 200.0})).shards == 1
 
 
 _WORDS = """( ) " ' # [ ] , \\ ; * .. / = ${a} ${ } a a.cc if else endif foreach endforeach IN LISTS

@@ -10,6 +10,7 @@ from bench_action.starter.native.cmake_reader import LISTS, Project, Target, is_
 from bench_action.starter.native.model import BUILD_FOLDER, FOR_BENCHMARKS, Findings, Program
 from bench_action.starter.tree import Tree
 
+_OPENCL_LIBRARY = '-DOpenCL_LIBRARY="$(cc -print-file-name=libOpenCL.so)"'
 _DOCUMENTS = ("README*", "INSTALL*", "BUILD*.md", "CONTRIBUTING*")
 
 
@@ -22,7 +23,7 @@ def find(tree: Tree, found: Findings) -> None:
         if is_wanted and top not in read and not is_in_a_harness(top, tree):
             project, given = _configured(top, tree, found.hints)
             read |= project.read
-            found.programs += _programs(top, project, given)
+            found.programs += _programs(top, project, given, tree)
 
 
 def _configured(top: Path, tree: Tree, hints: list[str]) -> tuple[Project, dict[str, str]]:
@@ -40,7 +41,9 @@ def _configured(top: Path, tree: Tree, hints: list[str]) -> tuple[Project, dict[
     return Project(tree, top, build, given) if given else project, given
 
 
-def _programs(top: Path, project: Project, given: dict[str, str]) -> Iterator[Program]:
+def _programs(top: Path, project: Project, given: dict[str, str], tree: Tree) -> Iterator[Program]:
+    # A project that declares this variable keeps CMake from looking for the library.
+    asks_for_opencl = tree.having(r"\( *OpenCL_LIBRARY\b", LISTS, "*.cmake")
     source, build = top.parent.as_posix(), (BUILD_FOLDER / top.parent).as_posix()
     for name, target in project.targets.items():
         if not target.is_program:
@@ -61,10 +64,11 @@ def _programs(top: Path, project: Project, given: dict[str, str]) -> Iterator[Pr
         # A library that it names bare, and does not bring along, is the system's.
         bare = {word.lower() for word in linked if word not in project.targets and ":" not in word}
         packages |= {word for word in bare if word.removesuffix("_main") not in project.vendored}
+        located = f" {_OPENCL_LIBRARY}" if asks_for_opencl and "opencl" in packages else ""
         yield Program(
             name,
             target.lists,
-            f"{shlex.join(configure)} && {shlex.join(make)}",
+            f"{shlex.join(configure)}{located} && {shlex.join(make)}",
             Path(target.folder, target.file),
             target.sources,
             links={word.lower() for word in linked},

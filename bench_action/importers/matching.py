@@ -89,6 +89,8 @@ def _is_unrepeatable(record: Measurement) -> bool:
     """Whether a second measurement could not give these very numbers, as it could a count's."""
     if not (record.unit == "ns" or quantity(record.unit).dimension.endswith("/s")):
         return False
-    values = itertools.islice(itertools.chain(record.bounds or (), *record.runs), 100)
+    values = sorted(set(itertools.islice(itertools.chain(record.bounds or (), *record.runs), 100)))
+    if len({f"{high - low:.3e}" for low, high in itertools.pairwise(values)}) == 1:
+        return False  # the consecutive ticks of a coarse clock
     digits = {f"{value:.11e}".partition("e")[0].replace(".", "").rstrip("0") for value in values}
     return len(digits) >= _FEWEST_VALUES and sum(map(len, digits)) >= _FEWEST_DIGITS

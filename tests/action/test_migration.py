@@ -156,3 +156,13 @@ def test_history_that_git_cannot_fetch_is_no_pass(flow):
     flow.origin = "/no/such/repository"
     job = run(flow, 1000)
     assert job.status == 2 and "ls-remote failed" in job.log
+
+
+def test_the_change_that_gives_a_missing_direction_passes(flow):
+    flow.repo.write("bench.toml", "threshold = 10\n")
+    flow.commit()
+    flow.repo.write("bench.toml", 'threshold = 10\n[benchmarks.gain]\nbetter = "higher"\n')
+    job = flow.job(flow.propose({}), tool="", name="")
+    (job.workspace / "out.txt").write_text('[{"name": "gain", "unit": "x", "value": 3}]')
+    job.stage("fetch").finish()
+    assert job.report["verdict"] == "pass" and job.rows["gain"]["better"] == "higher"

@@ -84,5 +84,6 @@ def test_the_bases_runs_at_the_start_of_a_file_do_not_dilute_the_heads():
 
 def test_counts_and_rounded_times_may_repeat():
     counts = json.dumps({"benchmarks": [{"name": "a", "unit": "B", "runs": [noisy(1)]}]})
-    for text in (counts, plain(a=[[0.25, 0.26, 0.25, 0.27, 0.24]])):
+    ticks = plain(a=[[41.667 * n for n in range(240, 250)]])
+    for text in (counts, ticks, plain(a=[[0.25, 0.26, 0.25, 0.27, 0.24]])):
         assert compared(text, text)[1]["a"].change == 0

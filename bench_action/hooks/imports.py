@@ -6,7 +6,7 @@ would import that one, and every comparison would say "unchanged".
 Commands load a copy of this file into whichever Python they start. So it stands alone, suits
 Python 3.8, and avoids imports that would slow a start, such as pathlib.
 """
-# ruff: noqa: PTH110, PTH112, PTH117, PTH118, PTH120, PTH123, PTH206, PTH208
+# ruff: noqa: PTH110, PTH112, PTH116, PTH117, PTH118, PTH120, PTH123, PTH206, PTH208
 
 from __future__ import annotations
 
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 
 _OURS = "bench_action"
 _SOURCE_FOLDERS = ("", "src", "python", "lib")
+_COMPILED_SOURCES = (
+    *(".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh"),
+    *(".pyx", ".pxd", ".rs", ".go", ".zig", ".f", ".f90", ".s", ".S"),
+)
+_DIGEST = r"[A-Za-z0-9]{16}|[\w-]{40}"
 _REMEDY = (
     "Build it for each side, with a line in bench.toml such as "
     "setup = 'pip install --no-deps --target \"$BENCH_SITE\" .'"
@@ -64,7 +69,17 @@ class Redirect:
 
     def install(self) -> None:
         self._copies = dict(self._installed_copies())
+        for finder in sys.meta_path:
+            self._keep_from_building(finder)
         sys.meta_path.insert(0, self)
+
+    def _keep_from_building(self, finder: Any) -> None:
+        """Some editable installs build on import, and would do that in the working tree."""
+        if self.is_foreign(str(getattr(finder, "_build_path", ""))):  # meson-python's
+            finder._build_cmd, finder._verbose = ["true"], True  # or it writes a log there
+            finder._work_to_do = lambda *_: False
+        if getattr(finder, "rebuild_flag", False) and self.is_foreign(str(finder.path)):
+            finder.rebuild_flag = False  # scikit-build-core's
 
     def is_foreign(self, place: str) -> bool:
         checkout = self._checkout_of(place)
@@ -83,6 +98,20 @@ class Redirect:
         name = file[len(self._checkout_of(file)) + 1 :]
         is_program = os.access(file, os.X_OK) or file.endswith(".so") or ".so." in name
         return is_program or name in self._edits()
+
+    def is_built_for_both(self, library: str) -> bool:
+        """Whether it was compiled during this run, from what may differ, to a place that both use.
+
+        A compiler's cache is safe, and is known by the digests in its paths.
+        """
+        run_began = os.stat(os.path.dirname(self._root)).st_mtime
+        scratch = os.path.dirname(os.path.dirname(self._site))
+        if os.stat(library).st_mtime < run_began or is_installed(library):
+            return False
+        import re
+
+        is_safe = _is_within(library, scratch) or re.search(_DIGEST, library)
+        return not is_safe and any(name.endswith(_COMPILED_SOURCES) for name in self._edits())
 
     def moved(self, place: str) -> str:
         """The same place in this checkout, where it exists."""

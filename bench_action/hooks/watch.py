@@ -11,7 +11,6 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
     from bench_action.hooks.imports import Redirect
@@ -40,9 +39,15 @@ class Watch:
 
     def complaint(self) -> str | None:
         """About the files that have been used since the last call."""
-        for file in self._files():
+        libraries = _libraries()
+        for file in self._opened() | libraries:
             if self._redirect.is_foreign(file) and self._redirect.may_differ(file):
                 return about(file)
+        for file in filter(self._redirect.is_built_for_both, libraries):
+            return (
+                f"{file} {NOT_ITS_OWN}: it was built during the run, where the other side finds it "
+                "too. Build it inside the checkout, or in the folder that TMPDIR names"
+            )
         return None
 
     def until_exit(self) -> None:
@@ -62,11 +67,15 @@ class Watch:
                 if isinstance(name, (str, bytes, os.PathLike)):
                     self._named.add(os.fspath(name))
 
-    def _files(self) -> Iterator[str]:
+    def _opened(self) -> set[str]:
         named, self._named = set(map(os.fsdecode, tuple(self._named))), set()
-        files = {os.path.realpath(name) for name in named if os.path.isfile(name)}
-        if os.path.isfile("/proc/self/maps"):  # whose paths have no links in them
-            with open("/proc/self/maps", errors="surrogateescape") as lines:
-                mapped = {line[line.find("/") : -1] for line in lines if " r-xp " in line}
-            files.update(filter(os.path.isfile, mapped))
-        return iter(files)
+        return {os.path.realpath(name) for name in named if os.path.isfile(name)}
+
+
+def _libraries() -> set[str]:
+    """Those that this process has loaded. Their paths have no links in them."""
+    if not os.path.isfile("/proc/self/maps"):
+        return set()
+    with open("/proc/self/maps", errors="surrogateescape") as lines:
+        mapped = {line[line.find("/") : -1] for line in lines if " r-xp " in line}
+    return set(filter(os.path.isfile, mapped))

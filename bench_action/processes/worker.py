@@ -104,10 +104,7 @@ class Worker:
         with contextlib.suppress(AttributeError, OSError):
             os.sched_setaffinity(self._process.pid, cpu_allowance())
         self.is_alive = self._is_starting = True
-        python_path = isolation.command_variables()["PYTHONPATH"]
-        self._write(
-            replace(start, checkout=isolation.imports(), python_path=python_path, forks=self._forks)
-        )
+        self._write(replace(start, checkout=isolation.imports(), forks=self._forks))
 
     def call(self, request: Message[Answer], timeout: float | None = None) -> Answer:
         return self.send(request, timeout)()

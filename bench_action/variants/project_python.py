@@ -107,7 +107,7 @@ def _to_lend(python: Interpreter, project: Project, kinds: set[str]) -> Iterator
             yield _folder_of(name)
             continue
         pin = f"{name}=={importlib.metadata.version(name)}"
-        folder = cache_dir() / "packages" / f"{pin}{python.extension_suffix}"
+        folder = cache_dir() / "packages" / f"{pin}{python.extension_suffix}" / "site-packages"
         try:
             uv.install_once(folder, [pin], python, project)
             yield folder / name

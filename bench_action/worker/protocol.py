@@ -28,8 +28,6 @@ class Start:
     scratch: Path
     side: str
     checkout: dict[str, Any] = field(default_factory=dict)
-    python_path: str = ""
-    """PYTHONPATH for the processes that benchmarks start."""
     forks: bool = False
     preloaded: tuple[str, ...] | None = None
     """What a worker that forks imports first, in place of OpenCL."""

@@ -52,7 +52,6 @@ class Session:
         sys.dont_write_bytecode = not start.checkout["others"]
         self._redirect = imports.use_checkout(**start.checkout)
         self._watch: watch.Watch | None = None
-        os.environ["PYTHONPATH"] = start.python_path
         # JAX would take most of the GPU's memory, and leave none for the other side.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         heartbeat.start(start.scratch)

@@ -1,6 +1,7 @@
 """A side has its own installs, links, submodules and temporary folder."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -75,6 +76,16 @@ def test_a_temporary_folder_is_the_sides_own_and_has_room_for_a_socket(repo, tmp
         variables = base.variables()
     assert not os.path.lexists(variables["TMPDIR"].removesuffix("/base-own/tmp"))
     assert variables["TORCHINDUCTOR_CACHE_DIR"].startswith(f"{tempfile.gettempdir()}/torchinductor")
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_library_that_is_built_where_both_sides_find_it_is_refused(repo, tmp_path):
+    base = side(tmp_path / "scratch", repo.path, edited=("a.c",))
+    output(base, f"echo 'int a;' | cc -shared -xc - -o {tmp_path}/a.so")
+    load = "BENCH_WATCH=1 python -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])'"
+    for safe in ("$TMPDIR/a.so", f"{tmp_path}/{'5e' * 8}.so"):
+        assert output(base, f"cp {tmp_path}/a.so {safe}; {load} {safe}") == ""
+    assert "the other side finds it too" in output(base, f"{load} {tmp_path}/a.so")
 
 
 def test_a_link_in_a_shared_folder_leads_to_the_sides_own_code(repo, tmp_path):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT, refused
+from tests.variants.test_no_harm import state
 
 needs_compiler = pytest.mark.skipif(
     not (shutil.which("cc") and Path(sysconfig.get_path("include"), "Python.h").exists()),
@@ -255,7 +256,10 @@ def test_an_extension_is_never_shared_and_the_set_up_builds_one_for_each_side(
     fallback = "try:\n    from .core import value\nexcept ImportError:\n    value = lambda: 100\n"
     repo.write("src/pkg/__init__.py", fallback)
     project.change(f"{PIP} {install}")
+    (repo.path / "core.c").touch()  # which some editable installs would build as they are imported
+    before = state(repo.path)
     project.assert_refused()
+    assert state(repo.path) == before
     project.configure(setup)
     repo.git("commit", "-qm", "Build each side", "bench.toml")
     project.assert_sides_differ()

@@ -10,8 +10,8 @@ from pathlib import Path
 from launcher import log
 
 PROBE = (
-    "from bench_action.worker.opencl import drivers; drivers.register('auto'); "
-    "from bench_action.worker.opencl.queue import inventory; "
+    "from bench_action.devices.opencl import drivers; drivers.register('auto'); "
+    "from bench_action.devices.opencl.queue import inventory; "
     "print(*(found['device']['kind'] for found in inventory()))"
 )
 """Python code that prints the kind of each OpenCL device."""

@@ -1,6 +1,8 @@
 """Detection, on trees laid out like each vendor's /dev and /sys."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -53,3 +55,8 @@ def test_amd_borrows_the_runners_rocm_unless_the_image_has_its_own(machine):
 def test_a_runner_keeps_to_the_nvidia_gpus_that_it_was_given(machine, monkeypatch):
     monkeypatch.setenv("NVIDIA_VISIBLE_DEVICES", "2,3")
     assert gpus.detect(machine("dev/nvidiactl"))[0].flags[:2] == ["--gpus", '"device=2,3"']
+
+
+def test_the_probe_runs_against_todays_package_and_sees_a_device():
+    kinds = subprocess.check_output([sys.executable, "-c", gpus.PROBE], text=True).split()
+    assert kinds and set(kinds) <= {"cpu", "gpu", "accelerator", "simulator"}

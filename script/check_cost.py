@@ -70,11 +70,16 @@ def main() -> None:
         kernels = {file: file.read_text() for file in write(options.project, project)}
         scratch_project.commit(project)
 
-        def seconds(examines: bool) -> float:
+        def seconds(tries_other_inputs: bool) -> float:
             for file, text in kernels.items():
                 mark = "#" if file.suffix == ".py" else "//"
                 file.write_text(f"{text}\n{mark} {secrets.token_hex()}\n")
-            request = Request(project, device=options.device, against="main", examines=examines)
+            request = Request(
+                project,
+                device=options.device,
+                against="main",
+                tries_other_inputs=tries_other_inputs,
+            )
             evidence, _ = gather(request)
             if broken := [record for record in evidence.head.benchmarks if record.is_broken]:
                 sys.exit(f"{broken[0].id}: {broken[0].message}")

@@ -39,7 +39,10 @@ def bisect(
     """Only commits are measured, each in a temporary checkout."""
     if git.root_of(request.cwd) is None:
         raise UserError(f"{request.cwd} is not in a git repository. Run bisect inside one.")
-    request, observer = replace(request, counts=False, examines=False), observer or Observer()
+    request, observer = (
+        replace(request, counts=False, tries_other_inputs=False),
+        observer or Observer(),
+    )
     first, last = git.resolve(request.cwd, good), git.resolve(request.cwd, bad)
     if first == last:
         raise UserError(f"--good {good} and --bad {bad} are the same commit. Name an older --good.")

@@ -14,7 +14,7 @@ from bench_action.verdict.calibration import Calibration, calibration
 
 def calibrate(request: Request, runs: int, observer: Observer) -> Calibration:
     mirrored = replace(
-        request, mirror=True, measure_all=True, drift=False, counts=False, examines=False
+        request, mirror=True, measure_all=True, drift=False, counts=False, tries_other_inputs=False
     )
 
     def run(request: Request, name: str) -> tuple[Evidence, Policy]:

@@ -30,7 +30,7 @@ from bench_action.sources.commands import round as command_round
 from bench_action.sources.functions import discovery as functions
 from bench_action.sources.functions import reach
 from bench_action.sources.functions import round as function_round
-from bench_action.sources.model import Offer, RoundTerms
+from bench_action.sources.model import Offer, RoundSettings
 from bench_action.variants.file_watch import FileWatch
 from bench_action.variants.workspace import Workspace
 from bench_action.worker import messages
@@ -90,7 +90,7 @@ class Executor:
             variants[name] = next(
                 (v for v in side.own if not self._workspace.set_up(v)), side.own[0]
             )
-        runs_tests = request.examines and (request.shard is None or request.shard[0] == 1)
+        runs_tests = request.tries_other_inputs and (request.shard is None or request.shard[0] == 1)
         oracle = Oracle(variants, self._pool, self._progress, self._goal.policy)
         takes = request.selection.takes if runs_tests else None
         return oracle.check(job.subjects, takes, request.replay)
@@ -124,7 +124,8 @@ class Executor:
                         f"{offer.file} and {file} both define '{offer.spec.id}'. Rename one."
                     )
             yield self._found(job, offers, began)
-        self._working_tree.note_loading()
+        if self._gpu is None:
+            self._working_tree.note_loading()
 
     def _found(self, job: jobs.Discover, offers: list[Offer], began: float) -> facts.Found:
         described = [replace(o, spec=job.side.described(o.spec, job.variant)) for o in offers]
@@ -175,10 +176,10 @@ class Executor:
             if run.task.offers[next(iter(run.task.offers))].spec.command:
                 outcome = command_round.measure(run.task, self._workspace)
             else:
-                terms = RoundTerms(len(job.runs), forks, self._rounds_follow(began - started))
-                outcome = function_round.measure(run.task, terms, self._pool)
+                settings = RoundSettings(len(job.runs), forks, self._rounds_follow(began - started))
+                outcome = function_round.measure(run.task, settings, self._pool)
             costs += outcome.cost
-            if job.is_first:
+            if job.is_first and run.comparison == "main":
                 self._working_tree.note(run)
             yield facts.Measured(run, outcome, time.monotonic() - began, self._has_opened_change())
             self._progress.advance(run.origin)

@@ -18,7 +18,7 @@ from bench_action.processes.pool import Pool
 from bench_action.schedule.jobs import Run
 from bench_action.sources.commands import round as command_round
 from bench_action.sources.functions import round as function_round
-from bench_action.sources.model import FirstRound, RoundTerms, Task
+from bench_action.sources.model import FirstRound, RoundSettings, Task
 from bench_action.variants.file_watch import FileWatch
 from bench_action.variants.variant import Variant
 from bench_action.variants.workspace import Workspace
@@ -79,7 +79,7 @@ class WorkingTreeWatch:
             command_round.measure(task, self._workspace)
             return
         with contextlib.closing(pool.group(Path(tempfile.mkdtemp(dir=pool.scratch)))) as own:
-            function_round.measure(task, RoundTerms(), own)
+            function_round.measure(task, RoundSettings(), own)
 
 
 def opened_by(

@@ -8,7 +8,7 @@ from bench_action import git, selection
 from bench_action.errors import UserError
 from bench_action.policy import Policy, Rules
 from bench_action.results import baseline
-from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.goal import ComparisonName, Goal
 from bench_action.schedule.request import Request
 from bench_action.variants import sides
 from bench_action.variants.sides import Side, Sides
@@ -22,15 +22,18 @@ def of(request: Request, workspace: Workspace, stored: Sequence[baseline.Found] 
     main = _main(request, workspace)
     config = main.head.project.config
     policy = Policy.resolve(main.base_config or request.base_config, config, request.flags)
-    compared: dict[Name, dict[str, Side]] = {"main": {"head": main.head}}
+    compared: dict[ComparisonName, dict[str, Side]] = {"main": {"head": main.head}}
     if main.base:
         compared["main"]["base"] = main.base
     elif request.mirror:
         mirrored = replace(main.head.own[0], name="base")
         compared["main"]["base"] = replace(main.head, own=[mirrored])
         policy = policy.but(base=policy.head)
-    if main.base and main.earlier:
-        compared["earlier"] = {"head": main.earlier, "base": replace(main.base, for_commands={})}
+    if main.base and main.base_version:
+        compared["base_version"] = {
+            "head": main.base_version,
+            "base": replace(main.base, for_commands={}),
+        }
     warnings, pin_name = [*main.warnings, *_warnings(request, workspace, main, policy)], None
     if (pin := policy.pin) and request.drift and (main.base or request.baselines is not None):
         try:

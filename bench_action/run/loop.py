@@ -49,11 +49,11 @@ def gather(
             goal = goals.of(request, workspace, stored)
             with _executor(goal, workspace, observer) as executor:
                 announced: set[str] = set()
-                while jobs := plan(log, goal):
-                    _announce_finished(jobs, View(log, goal), observer, announced)
+                while jobs := plan(view := View(log, goal)):
+                    _announce_finished(jobs, view, observer, announced)
                     for fact in executor.run(jobs):
                         log.add(fact)
-            evidence = _with_changed_lines(View(log, goal).evidence(), goal)
+            evidence = _with_changed_lines(view.evidence(), goal)
         except KeyboardInterrupt:
             if on_stop:
                 on_stop(timed(stopped.evidence(log, goal)), goal.policy if goal else request.flags)
@@ -67,11 +67,11 @@ def listing(request: Request) -> list[Measurement]:
     with open_workspace(request, observer) as workspace:
         goal = goals.of(request, workspace)
         with _executor(goal, workspace, observer) as executor:
-            while jobs := plan_listing(log, goal):
+            while jobs := plan_listing(view := View(log, goal)):
                 for fact in executor.run(jobs):
                     log.add(fact)
-    histories = View(log, goal).histories("main").values()
-    offers = Results(benchmarks=[record for h in histories for record in h.records("head")])
+    benchmarks = view.benchmarks("main").values()
+    offers = Results(benchmarks=[record for b in benchmarks for record in b.records("head")])
     return goal.policy.head.written_into(offers).benchmarks
 
 

@@ -10,7 +10,7 @@ _HEADROOM = 1.5  # a large suite's default budget, in times what its obligatory 
 
 
 @dataclass(frozen=True)
-class Wish:
+class RoundRequest:
     """The rounds that would bring a benchmark to its next look."""
 
     origin: str
@@ -33,30 +33,35 @@ class Spent:
     """What a round takes beyond its benchmarks' costs."""
 
 
-def granted(
-    wishes: Sequence[Wish], spent: Spent, budget: float | None, has_failed: Callable[[], bool]
-) -> list[Wish]:
-    """A wish is granted whole or not at all: rounds short of a look decide nothing.
+def affordable(
+    requests: Sequence[RoundRequest],
+    spent: Spent,
+    budget: float | None,
+    has_failed: Callable[[], bool],
+) -> list[RoundRequest]:
+    """A request is met whole or not at all: rounds short of a look decide nothing.
 
     Once the run `has_failed`, only the suspects are worth a budget that has grown.
     """
     given = budget or DEFAULT_BUDGET_S
     grown = budget or max(given, _HEADROOM * spent.on_obligatory)
 
-    def ends_at(chosen: Sequence[Wish]) -> float:
-        rounds = max(wish.rounds for wish in wishes)
+    def ends_at(chosen: Sequence[RoundRequest]) -> float:
+        rounds = max(request.rounds for request in requests)
         return spent.total + rounds * spent.overhead + sum(w.rounds * w.cost for w in chosen)
 
-    chosen = [wish for wish in wishes if wish.is_obligatory]
-    optional = [wish for wish in wishes if not wish.is_obligatory]
+    chosen = [request for request in requests if request.is_obligatory]
+    optional = [request for request in requests if not request.is_obligatory]
     if not optional:
         return chosen
-    suspects = [wish for wish in optional if wish.is_suspect]
+    suspects = [request for request in optional if request.is_suspect]
     if ends_at([*chosen, *suspects]) > _OVERTIME * grown:
         return chosen
     chosen += suspects
     left = (given if grown > given and has_failed() else grown) - ends_at(chosen)
-    for wish in sorted(optional, key=lambda wish: (wish.rounds * wish.cost, wish.origin)):
-        if not wish.is_suspect and (left := left - wish.rounds * wish.cost) >= 0:
-            chosen.append(wish)
+    for request in sorted(
+        optional, key=lambda request: (request.rounds * request.cost, request.origin)
+    ):
+        if not request.is_suspect and (left := left - request.rounds * request.cost) >= 0:
+            chosen.append(request)
     return chosen

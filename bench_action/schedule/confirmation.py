@@ -5,10 +5,12 @@ statistic removes it. A process for each benchmark would, at several times the c
 So only a benchmark that is about to be called slower or faster gets one.
 """
 
+import itertools
 import statistics
 from collections.abc import Collection, Sequence
 
 from bench_action.schedule.facts import Measured
+from bench_action.sources.model import Processes
 from bench_action.stats import looks
 from bench_action.verdict import timing
 from bench_action.verdict.comparison import Comparison, Pair
@@ -34,18 +36,29 @@ def counted(runs: Sequence[Measured]) -> Sequence[Measured]:
     """Once a benchmark has been given fresh processes, its rounds in shared ones do not count."""
     if (start := _first_apart(runs)) is None:
         return runs
-    if is_confirmed(runs):
+    if _is_confirmed(runs):
         return [*runs[: start - 1], *runs[start:]]  # so that it is judged at a planned look
     return [run for run in runs if not run.outcome.was_shared]
 
 
+def is_only_screened(runs: Sequence[Measured]) -> bool:
+    return _first_apart(runs) is None and any(run.outcome.was_shared for run in runs)
+
+
+def processes(runs: Sequence[Measured]) -> Processes:
+    """For its next round."""
+    if _first_apart(runs) is None or _is_confirmed(runs):
+        return "shared"
+    return runs[-1].job.task.processes
+
+
 def is_on_a_gpu(first: Measured) -> bool:
     """There a process is slow to start, and one round is precise enough to confirm the others."""
-    device = first.outcome.descriptions["head"].device if first.run.is_first else None
+    device = first.outcome.descriptions["head"].device if first.job.is_first else None
     return device is not None and device.kind == "gpu" and first.outcome.may_fork
 
 
-def is_confirmed(runs: Sequence[Measured]) -> bool:
+def _is_confirmed(runs: Sequence[Measured]) -> bool:
     """On a GPU: whether the first fresh round showed most of the shared ones' change."""
     start = _first_apart(runs)
     if not (start and is_on_a_gpu(runs[0]) and all(r.outcome.has_samples("base") for r in runs)):
@@ -55,11 +68,13 @@ def is_confirmed(runs: Sequence[Measured]) -> bool:
 
 
 def _first_apart(runs: Sequence[Measured]) -> int | None:
-    return next((i for i, run in enumerate(runs) if run.run.task.processes != "shared"), None)
+    """Processes that cured no fault say nothing about the neighbours."""
+    apart = (run.job.task.processes != "shared" and not run.outcome.faults for run in runs)
+    return next(itertools.compress(itertools.count(), apart), None)
 
 
 def _change(run: Measured) -> float:
-    base, head = (run.outcome.readings[side][run.run.origin].samples for side in ("base", "head"))
+    base, head = (run.outcome.readings[side][run.job.origin].samples for side in ("base", "head"))
     return statistics.median(head or [1.0]) / (statistics.median(base or [1.0]) or 1.0) - 1
 
 

@@ -7,27 +7,27 @@ from bench_action.profiles import control, health
 from bench_action.results import baseline, renames
 from bench_action.results.model import Device, Evidence, Measurement, Results
 from bench_action.schedule.facts import Explained, Identified, Log, RoundEnded, Unreached
-from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.goal import ComparisonName, Goal
 from bench_action.schedule.lineup import Lineup
 from bench_action.schedule.placement import runnable
-from bench_action.schedule.records import History
+from bench_action.schedule.records import Benchmark
 from bench_action.selection import Selection
 from bench_action.verdict import budget
 
 
 def of(
-    log: Log, goal: Goal, name: Name, histories: Mapping[str, History], lineup: Lineup
+    log: Log, goal: Goal, name: ComparisonName, benchmarks: Mapping[str, Benchmark], lineup: Lineup
 ) -> Evidence:
     request, policy = goal.request, goal.policy
-    sides = {role: _results(log, goal, name, role, histories) for role in goal.sides[name]}
-    head = sides["head"].but(dormant=lineup.dormant, deselected=lineup.deselected)
+    sides = {role: _results(log, goal, name, role, benchmarks) for role in goal.sides[name]}
+    head = sides["head"].but(deselected=lineup.deselected)
     base = sides.get("base")
-    device = _device(log, histories)
+    device = _device(log, benchmarks)
     found = baseline.choose(goal.baselines, device) if device and name == "main" else None
     base_name = goal.pin_name if name == "drift" else request.against
     if found and not base:
         base, base_name = renames.base_with_new_ids(policy.renames, found[1], head), found[0].name
-    if all(history.standing for history in histories.values() if runnable(history.placed)):
+    if all(benchmark.final_runs for benchmark in benchmarks.values() if runnable(benchmark.placed)):
         others = base.benchmarks if base else []
         lineup = lineup.with_reported(goal, head.benchmarks, others, is_strict=name == "main")
 
@@ -62,7 +62,7 @@ def of(
         history=baseline.timeline(found[1]) if found else [],
         warnings=[
             *goal.warnings,
-            *_fallbacks(log, goal, histories),
+            *_fallbacks(log, goal, benchmarks),
             *control.warnings(times),
             *health.warnings(gpu),
             *checked,
@@ -80,31 +80,33 @@ def without_retired(stored: Results, head: Results, baselines: Sequence[Results]
     return stored.but(benchmarks=records, history=[])
 
 
-def with_dropped(main: Evidence, earlier: Evidence) -> Evidence:
+def with_dropped(main: Evidence, base_version: Evidence) -> Evidence:
     """With what the base's own files report, and the head's `benchmark_files` no longer do."""
-    assert main.base and earlier.base
+    assert main.base and base_version.base
     known = main.known_ids()
-    dropped = [record for record in earlier.base.benchmarks if record.id not in known]
+    dropped = [record for record in base_version.base.benchmarks if record.id not in known]
     return main.but(base=main.base.but(benchmarks=[*main.base.benchmarks, *dropped]))
 
 
 def _results(
-    log: Log, goal: Goal, name: Name, role: str, histories: Mapping[str, History]
+    log: Log, goal: Goal, name: ComparisonName, role: str, benchmarks: Mapping[str, Benchmark]
 ) -> Results:
-    own = [history for history in histories.values() if role in history.placed]
-    records = [record for history in own for record in history.records(role)]
+    own = [benchmark for benchmark in benchmarks.values() if role in benchmark.placed]
+    records = [record for benchmark in own for record in benchmark.records(role)]
     for fact in (fact for fact in log.all(Unreached) if fact.comparison == name):
         records = [r.but(twin=fact.token) if r.id in fact.ids else r for r in records]
     if name == "main":
         records += (record for checked in log.all(Checked) for record in checked.untimed)
         records = [_with_findings(log, role, record) for record in records]
-    side, programs = goal.sides[name][role], (h.description(role).programs for h in own)
+    side, programs = goal.sides[name][role], (b.description(role).programs for b in own)
     return Results(
         commit=side.commit,
         dirty=side.dirty,
         benchmarks=records,
         programs={digest: files for found in programs for digest, files in found.items()},
-        warnings=list(dict.fromkeys(text for history in own for text in history.warnings(role))),
+        warnings=list(
+            dict.fromkeys(text for benchmark in own for text in benchmark.warnings(role))
+        ),
     )
 
 
@@ -122,25 +124,25 @@ def _with_findings(log: Log, role: str, record: Measurement) -> Measurement:
     return record
 
 
-def _device(log: Log, histories: Mapping[str, History]) -> Device | None:
+def _device(log: Log, benchmarks: Mapping[str, Benchmark]) -> Device | None:
     """Benchmarks that use no OpenCL device ran on another one than the selector picked."""
-    heads = (h for h in histories.values() if "head" in h.placed)
-    used = (h.description("head").device for h in heads if not h.placed["head"].spec.device)
+    heads = (b for b in benchmarks.values() if "head" in b.placed)
+    used = (b.description("head").device for b in heads if not b.placed["head"].spec.device)
     identified = log.last(Identified)
     picked = identified.device if identified else None
     return min(filter(None, used), key=baseline.precedence, default=picked)
 
 
-def _fallbacks(log: Log, goal: Goal, histories: Mapping[str, History]) -> list[str]:
+def _fallbacks(log: Log, goal: Goal, benchmarks: Mapping[str, Benchmark]) -> list[str]:
     """One benchmark of a new function must not cost a command's others their comparison."""
     found = []
     for id in goal.base.for_commands if goal.base else ():
-        runs, history = log.runs("main", id), histories.get(id)
-        if history and history.standing and history.standing[0].is_sound("base"):
+        runs, benchmark = log.runs("main", id), benchmarks.get(id)
+        if benchmark and benchmark.final_runs and benchmark.final_runs[0].is_sound("base"):
             fault = runs[0].outcome.faults.get("base")
             if (
                 fault
-                and runs[0].run.task.offers["base"].variant is not history.placed["base"].variant
+                and runs[0].job.task.offers["base"].variant is not benchmark.placed["base"].variant
             ):
                 found.append(
                     f"The head's benchmark_files of {id} do not run on the base's code, so the "

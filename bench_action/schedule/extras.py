@@ -8,7 +8,7 @@ from typing import Literal
 from bench_action.paths import shown
 from bench_action.results.summary import typical
 from bench_action.schedule.facts import Found, Identified, Unreached
-from bench_action.schedule.goal import Name
+from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import CheckResults, Explain, ProveUnreached
 from bench_action.schedule.view import View
 from bench_action.sources.functions.discovery import Entry
@@ -24,11 +24,11 @@ _LONGEST_PROFILED_NS = 5e9
 
 
 def checks(view: View) -> CheckResults:
-    subjects = _subjects(view, "main") if view.goal.request.examines else {}
+    subjects = _subjects(view, "main") if view.goal.request.tries_other_inputs else {}
     return CheckResults(list(subjects.values()))
 
 
-def proofs(view: View, name: Name) -> list[ProveUnreached]:
+def proofs(view: View, name: ComparisonName) -> list[ProveUnreached]:
     """One for each pair of variants in which a callable may do the same work."""
     request, log, comparison = view.goal.request, view.log, view.comparison(name)
     is_done = any(fact.comparison == name for fact in log.all(Unreached))
@@ -39,10 +39,10 @@ def proofs(view: View, name: Name) -> list[ProveUnreached]:
     for id, subject in _subjects(view, name).items():
         base, head = subject.entries.get("base"), subject.entries["head"]
         if base and _address(base) == _address(head) and _may_be_the_same(comparison.pairs[id]):
-            history = view.histories(name)[id]
+            benchmark = view.benchmarks(name)[id]
             # A script is loaded by running all its timings.
-            on_load = history.placed["head"].file in files and head.target.kind != "script"
-            opened = history.runs[0].opened_change or on_load
+            on_load = benchmark.placed["head"].file in files and head.target.kind != "script"
+            opened = benchmark.runs[0].opened_change or on_load
             if not (subject.base and subject.base.files == "edited" and name == "main"):
                 found[base.variant, head.variant].append(Candidate(head, subject.head, opened))
     return [ProveUnreached(name, base, some) for (base, _), some in found.items()]
@@ -51,7 +51,7 @@ def proofs(view: View, name: Name) -> list[ProveUnreached]:
 def explanation(view: View) -> Explain:
     request, comparison = view.goal.request, view.comparison("main")
     subjects, slower = _subjects(view, "main"), []
-    if request.examines or request.profiles_any:
+    if request.tries_other_inputs or request.profiles_any:
         for id in (id for id in subjects if _can_be_profiled(subjects[id], comparison.pairs[id])):
             row = rows.row(comparison, comparison.pairs[id])
             # `profiles_any` is for a caller that judges the rounds by a test of its own.
@@ -68,10 +68,10 @@ def explanation(view: View) -> Explain:
     return Explain(sorted(slower, key=lambda item: -item[1]), to_count, peak)
 
 
-def _subjects(view: View, name: Name) -> dict[str, Subject]:
+def _subjects(view: View, name: ComparisonName) -> dict[str, Subject]:
     found, pairs = {}, view.comparison(name).pairs
-    for id, history in view.histories(name).items():
-        task = history.standing[0].run.task if history.standing else None
+    for id, benchmark in view.benchmarks(name).items():
+        task = benchmark.final_runs[0].job.task if benchmark.final_runs else None
         entries = (
             {s: o.entry for s, o in task.offers.items() if isinstance(o.entry, Entry)}
             if task

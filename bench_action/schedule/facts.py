@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from bench_action.checks.findings import Checked
 from bench_action.results.model import CallProfile, Counts, Device, GpuHealth, Peak
-from bench_action.schedule.goal import Name
+from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover, Run
 from bench_action.sources.model import Offer, Outcome
 from bench_action.variants.variant import Variant
@@ -33,7 +33,7 @@ class Identified:
 
 @dataclass(frozen=True)
 class Measured:
-    run: Run
+    job: Run
     outcome: Outcome
     seconds: float = 0.0
     opened_change: bool = False
@@ -61,7 +61,7 @@ class RoundEnded:
 
 @dataclass(frozen=True)
 class Unreached:
-    comparison: Name
+    comparison: ComparisonName
     ids: Collection[str]
     token: str
     """Drawn anew, and stored with both sides, so that no other run's record matches."""
@@ -85,14 +85,14 @@ class Log:
 
     def __init__(self) -> None:
         self._facts: dict[type, list[Fact]] = defaultdict(list)
-        self._runs: dict[tuple[Name, str], list[Measured]] = defaultdict(list)
+        self._runs: dict[tuple[ComparisonName, str], list[Measured]] = defaultdict(list)
         self._offers: dict[Variant, dict[str, Offer]] = defaultdict(dict)
         self._asked: dict[Variant, list[Discover]] = defaultdict(list)
 
     def add(self, fact: Fact) -> None:
         self._facts[type(fact)].append(fact)
         if isinstance(fact, Measured):
-            self._runs[fact.run.comparison, fact.run.origin].append(fact)
+            self._runs[fact.job.comparison, fact.job.origin].append(fact)
         elif isinstance(fact, Found):
             offers, asked = self._offers[fact.job.variant], self._asked[fact.job.variant]
             if not (asked and asked[-1] is fact.job):
@@ -107,17 +107,17 @@ class Log:
     def last(self, kind: type[Kind]) -> Kind | None:
         return next(reversed(self.all(kind)), None)
 
-    def runs(self, comparison: Name, origin: str) -> Sequence[Measured]:
+    def runs(self, comparison: ComparisonName, origin: str) -> Sequence[Measured]:
         return self._runs.get((comparison, origin), ())
 
-    def has_runs(self, comparison: Name) -> bool:
+    def has_runs(self, comparison: ComparisonName) -> bool:
         return any(name == comparison for name, _ in self._runs)
 
     def has_stages(self) -> bool:
         """Whether the first rounds are over."""
-        return any(runs[-1].run.stage for runs in self._runs.values())
+        return any(runs[-1].job.stage for runs in self._runs.values())
 
-    def histories(self) -> list[Sequence[Measured]]:
+    def benchmarks(self) -> list[Sequence[Measured]]:
         """The runs of each benchmark in each comparison."""
         return list(self._runs.values())
 

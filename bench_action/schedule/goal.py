@@ -11,11 +11,12 @@ from bench_action.selection import Setting
 from bench_action.variants.sides import Side
 from bench_action.variants.variant import Variant
 
-Name = Literal["main", "drift", "earlier", "data"]
+ComparisonName = Literal["main", "drift", "base_version", "data"]
 """Of a comparison.
 
-`main` is the head with the base, and `drift` the head with a pinned ref. `earlier` is the base with
-the head's code under the base's benchmark files. `data` only shows what a side lacks.
+`main` is the head with the base, and `drift` the head with a pinned ref. `base_version` is the base
+with the head's code under the base's benchmark files. `data` compares nothing: one side runs alone,
+as its "head", to show whether it only lacks files.
 """
 
 
@@ -23,7 +24,7 @@ the head's code under the base's benchmark files. `data` only shows what a side 
 class Goal:
     request: Request
     policy: Policy
-    sides: Mapping[Name, Mapping[str, Side]]
+    sides: Mapping[ComparisonName, Mapping[str, Side]]
     """For each comparison, its "head" and, if it is paired, its "base"."""
     baselines: Sequence[baseline.Found] = ()
     settings: Sequence[Setting] = ()

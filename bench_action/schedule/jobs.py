@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bench_action.schedule.goal import Name
-from bench_action.schedule.stopping import Terms
+from bench_action.schedule.goal import ComparisonName
+from bench_action.schedule.stopping import StoppingRule
 from bench_action.sources.functions.reach import Candidate
 from bench_action.sources.functions.subject import Subject
 from bench_action.sources.model import FirstRound, Task
@@ -35,7 +35,7 @@ class Stage:
     """The rounds from one look at a benchmark to the next."""
 
     number: int
-    terms: Terms
+    rule: StoppingRule
     ids: Collection[str]
     """The records that these rounds count for. A command reports the others too."""
     left: int
@@ -47,7 +47,7 @@ class Stage:
 class Run:
     """One benchmark's part of a round."""
 
-    comparison: Name
+    comparison: ComparisonName
     origin: str
     task: Task
     stage: Stage | None = None
@@ -82,7 +82,7 @@ class CheckResults:
 
 @dataclass(frozen=True)
 class ProveUnreached:
-    comparison: Name
+    comparison: ComparisonName
     base: Variant
     candidates: Sequence[Candidate]
 

@@ -13,7 +13,7 @@ from bench_action.hooks import imports, watch
 from bench_action.results.model import Measurement
 from bench_action.schedule.jobs import Job, Round, Run
 from bench_action.schedule.placement import Placer
-from bench_action.schedule.records import History
+from bench_action.schedule.records import Benchmark
 from bench_action.schedule.view import View
 from bench_action.sources.model import FirstRound, Task
 from bench_action.units import some_of
@@ -26,7 +26,7 @@ _BESIDE = re.compile(r"(?<![\w./])\.\./[\w.-]+")
 
 def jobs(view: View) -> Sequence[Job]:
     """After the first round. Raises UserError where the checkouts are at fault."""
-    goal, histories = view.goal, view.histories("main")
+    goal, benchmarks = view.goal, view.benchmarks("main")
     if not (goal.base and goal.request.against) or goal.request.head:
         return []
     heads, bases = _lost(view, "head"), _lost(view, "base")
@@ -35,7 +35,7 @@ def jobs(view: View) -> Sequence[Job]:
     on_both = {
         id: record
         for id, record in heads.items()
-        if id in bases or ("base" not in histories[id].placed and record.status != "failed")
+        if id in bases or ("base" not in benchmarks[id].placed and record.status != "failed")
         if record.status != "unavailable" or not is_built
     }
     for record in (*heads.values(), *bases.values()):
@@ -54,14 +54,14 @@ def jobs(view: View) -> Sequence[Job]:
     on_base = {
         id: record
         for id, record in bases.items()
-        if "head" in histories[id].placed and id not in heads and not record.lent
+        if "head" in benchmarks[id].placed and id not in heads and not record.lent
     }
     if goal.base.missing and on_base:
         record = next(iter(on_base.values()))
         raise UserError(
             f"the base was checked out without {some_of(goal.base.missing)}, whose pinned commits "
             f"are not here, and {record.id} does not run on it: {_told(record)}\nFetch those "
-            "submodules' history; if it is gone, accept the change."
+            "submodules' benchmark; if it is gone, accept the change."
         )
     return _with_data(view, goal.base, "base", on_base)
 
@@ -69,11 +69,11 @@ def jobs(view: View) -> Sequence[Job]:
 def _lost(view: View, role: str) -> dict[str, Measurement]:
     """By origin: what did not come through its first round, and is not known to be flaky."""
 
-    def is_lost(history: History) -> bool:
-        return not (history.standing and history.standing[0].is_sound(role))
+    def is_lost(benchmark: Benchmark) -> bool:
+        return not (benchmark.final_runs and benchmark.final_runs[0].is_sound(role))
 
-    lost = (h for h in view.histories("main").values() if role in h.placed and is_lost(h))
-    records = {history.origin: history.records(role)[0] for history in lost}
+    lost = (b for b in view.benchmarks("main").values() if role in b.placed and is_lost(b))
+    records = {benchmark.origin: benchmark.records(role)[0] for benchmark in lost}
     return {id: r for id, r in records.items() if not view.goal.policy.rule(None, r).quarantine}
 
 
@@ -84,13 +84,13 @@ def _with_data(view: View, side: Side, role: str, lost: Mapping[str, Measurement
     log, placer = view.log, Placer(view.log, "data", role, side)
     runs = []
     for id, record in lost.items():
-        wanted = view.histories("main")[id].placed[role]
+        wanted = view.benchmarks("main")[id].placed[role]
         offer = placer.place_in(wanted, variant)
         if wanted.is_unloaded_file:  # any of its benchmarks stands for it
             offer = next((o for o in log.offers(variant).values() if o.file == id), None)
         if offer and offer.entry is not None:
             tries = (
-                r for r in log.runs("data", id) if r.run.task.offers["head"].variant is variant
+                r for r in log.runs("data", id) if r.job.task.offers["head"].variant is variant
             )
             if not (last := next(tries, None)):
                 task = Task({"head": offer}, view.goal.policy, FirstRound(), "fresh", samples=1)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from bench_action.results.model import Finding
 from bench_action.schedule import retries
 from bench_action.schedule.facts import Log, Measured
-from bench_action.schedule.goal import Name
+from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover
 from bench_action.sources.model import Offer
 from bench_action.variants.sides import Side
@@ -26,7 +26,7 @@ def runnable(placed: Placed) -> dict[str, Offer]:
     return {side: offer for side, offer in placed.items() if offer.entry is not None}
 
 
-def runs_of(log: Log, comparison: Name, origin: str, placed: Placed) -> list[Measured]:
+def runs_of(log: Log, comparison: ComparisonName, origin: str, placed: Placed) -> list[Measured]:
     """Those that were taken in these variants."""
     return _in_variants(log.runs(comparison, origin), runnable(placed))
 
@@ -34,7 +34,7 @@ def runs_of(log: Log, comparison: Name, origin: str, placed: Placed) -> list[Mea
 class Placer:
     """For one side of one comparison. Its answers hold once it has no `jobs`."""
 
-    def __init__(self, log: Log, comparison: Name, role: str, side: Side) -> None:
+    def __init__(self, log: Log, comparison: ComparisonName, role: str, side: Side) -> None:
         self._log, self._comparison, self._role, self._side = log, comparison, role, side
         self._unasked: dict[Variant, set[str]] = defaultdict(set)
 
@@ -115,10 +115,10 @@ class Placer:
     def _is_lost(self, offer: Offer) -> bool:
         """It did not come through its first round there, and gets no other try."""
         runs = self._log.runs(self._comparison, offer.spec.id)
-        for last in (run for run in reversed(runs) if run.run.is_first):
-            offers = last.run.task.offers
+        for last in (run for run in reversed(runs) if run.job.is_first):
+            offers = last.job.task.offers
             if self._role in offers and offers[self._role].variant is offer.variant:
-                tries = [run for run in _in_variants(runs, offers) if run.run.is_first]
+                tries = [run for run in _in_variants(runs, offers) if run.job.is_first]
                 return not last.is_sound(self._role) and not retries.next_try(tries)
         return False
 
@@ -128,7 +128,7 @@ def _in_variants(runs: Sequence[Measured], offers: Placed) -> list[Measured]:
     wanted = {(side, offer.variant) for side, offer in offers.items()}
 
     def fits(run: Measured) -> bool:
-        taken = {(side, offer.variant) for side, offer in run.run.task.offers.items()}
-        return taken == wanted if run.run.is_first else taken <= wanted
+        taken = {(side, offer.variant) for side, offer in run.job.task.offers.items()}
+        return taken == wanted if run.job.is_first else taken <= wanted
 
     return list(filter(fits, runs))

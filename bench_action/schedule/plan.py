@@ -4,25 +4,24 @@ from collections.abc import Iterator, Sequence
 
 from bench_action.checks.findings import Checked
 from bench_action.schedule import extras, lineup, missing_files, rounds
-from bench_action.schedule.facts import Explained, Identified, Log
-from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.facts import Explained, Identified
+from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover, Identify, Job
 from bench_action.schedule.view import COMPARISONS, View
 from bench_action.sources.functions.discovery import refuse_idle_settings
 
 
-def plan(log: Log, goal: Goal) -> Sequence[Job]:
+def plan(view: View) -> Sequence[Job]:
     """Nothing once the run is over. Raises UserError where it cannot give a verdict."""
-    if log.last(Explained):
+    if view.log.last(Explained):
         return []
-    return rounds.rest_of_stage(log) or next(filter(None, _steps(View(log, goal))))
+    return rounds.rest_of_stage(view.log) or next(filter(None, _steps(view)))
 
 
-def plan_listing(log: Log, goal: Goal) -> Sequence[Job]:
+def plan_listing(view: View) -> Sequence[Job]:
     """Only as far as is needed to say what a run would measure."""
-    view = View(log, goal)
     if not (jobs := _discoveries(view, "main")):
-        lineup.refuse_unknown(goal, view.offers("main", "head"))
+        lineup.refuse_unknown(view.goal, view.offers("main", "head"))
     return jobs
 
 
@@ -42,7 +41,10 @@ def _steps(view: View) -> Iterator[Sequence[Job]]:
             lineup.refuse_unknown(goal, view.offers("main", "head"), ids)
         yield [extras.checks(view)]
     if not log.has_stages():
-        others: dict[Name, set[str]] = {"drift": view.for_drift, "earlier": view.for_earlier}
+        others: dict[ComparisonName, set[str]] = {
+            "drift": view.for_drift,
+            "base_version": view.for_base_version,
+        }
         for name in (name for name, origins in others.items() if origins):
             yield _discoveries(view, name) if name == "drift" else []
             yield _placements(view, name)
@@ -53,7 +55,7 @@ def _steps(view: View) -> Iterator[Sequence[Job]]:
     yield [extras.explanation(view)]
 
 
-def _discoveries(view: View, name: Name) -> Sequence[Job]:
+def _discoveries(view: View, name: ComparisonName) -> Sequence[Job]:
     """Until each side's own benchmarks are known."""
     log, goal, sides = view.log, view.goal, view.goal.sides[name]
     if goal.whole_suite and log.has_asked(goal.head.own[0]) and not log.has_asked(goal.whole_suite):
@@ -70,13 +72,13 @@ def _discoveries(view: View, name: Name) -> Sequence[Job]:
     return view.discoveries(name)
 
 
-def _placements(view: View, name: Name) -> Sequence[Job]:
+def _placements(view: View, name: ComparisonName) -> Sequence[Job]:
     """Until it is known where each chosen benchmark is to be tried next."""
-    view.histories(name)
+    view.benchmarks(name)
     return view.discoveries(name)
 
 
 def _refuse_unknown_names(view: View) -> None:
     lineup.refuse_unknown(view.goal, view.offers("main", "head"))
-    placed = (history.placed for history in view.histories("main").values())
+    placed = (benchmark.placed for benchmark in view.benchmarks("main").values())
     refuse_idle_settings([o for offers in placed for o in offers.values()], view.goal.settings)

@@ -12,7 +12,7 @@ from bench_action.sources.model import Description, Offer, Reading
 
 
 @dataclass(frozen=True)
-class History:
+class Benchmark:
     """One benchmark, or one command, in one comparison."""
 
     origin: str
@@ -21,36 +21,36 @@ class History:
     """In the variants where it is placed."""
 
     @cached_property
-    def standing(self) -> Sequence[Measured]:
+    def final_runs(self) -> Sequence[Measured]:
         """Without the runs that were, or will be, tried again. The first of them describes it."""
-        standing = [run for run in self.runs if not run.outcome.faults]
+        final_runs = [run for run in self.runs if not run.outcome.faults]
         is_open = not self.runs or self.is_given_up or retries.next_try(self.runs)
         if not is_open and self.runs[-1].outcome.faults:
-            standing.append(self.runs[-1])
-        if standing and not standing[0].run.is_first:  # a side was lost, and the other went on
-            standing.insert(0, [run for run in self.runs if run.run.is_first][-1])
-        return standing
+            final_runs.append(self.runs[-1])
+        if final_runs and not final_runs[0].job.is_first:  # a side was lost, and the other went on
+            final_runs.insert(0, [run for run in self.runs if run.job.is_first][-1])
+        return final_runs
 
     @property
     def is_given_up(self) -> bool:
         return bool(self.runs) and retries.is_given_up(self.runs)
 
     def description(self, side: str) -> Description:
-        described = self.standing[0].outcome.descriptions if self.standing else {}
+        described = self.final_runs[0].outcome.descriptions if self.final_runs else {}
         return described.get(side) or Description([_not_run(self.placed[side])])
 
     def counted(self) -> Sequence[Measured]:
         """The rounds whose samples count."""
-        return confirmation.counted(
-            [run for run in self.standing if run.outcome.has_samples("head")]
-        )
+        timed = [run for run in self.final_runs if run.outcome.has_samples("head")]
+        # Fresh rounds that were cut short must not take the place of more shared ones.
+        return timed if self.is_given_up else confirmation.counted(timed)
 
     def records(self, side: str) -> list[Measurement]:
         """A wrong result has no samples."""
         counted, records = self.counted(), []
-        cost = self.standing[-1].outcome.cost if self.standing else None
+        cost = self.final_runs[-1].outcome.cost if self.final_runs else None
         for record in self.description(side).records:
-            every, timed = (_readings(runs, side, record.id) for runs in (self.standing, counted))
+            every, timed = (_readings(runs, side, record.id) for runs in (self.final_runs, counted))
             record = record.but(cost=cost, **_result(every))
             records.append(_with_samples(record, timed, every) if record.is_sound else record)
         return records
@@ -71,7 +71,7 @@ def _readings(runs: Sequence[Measured], side: str, id: str) -> list[Reading]:
     return [
         reading
         for run in runs
-        if not run.run.stage or id in run.run.stage.ids or side in run.outcome.faults
+        if not run.job.stage or id in run.job.stage.ids or side in run.outcome.faults
         if (reading := run.outcome.readings.get(side, {}).get(id))
     ]
 

@@ -35,7 +35,7 @@ class Request:
     extra_work: bool = False
     """Make the head run each benchmark a known share more often than it is credited with."""
     baselines: Sequence[Path] | None = None
-    """Files and folders, in order of preference: the base where no ref is given, and the history.
+    """Files and folders, in order of preference: the base where no ref is given, and the benchmark.
 
     Empty means that a comparison was asked for and there is no baseline yet.
     """
@@ -45,12 +45,12 @@ class Request:
     """Time everything, in enough processes to be a baseline."""
     drift: bool = True
     """Compare with the config's pinned ref too."""
-    examines: bool = True
+    tries_other_inputs: bool = True
     """Check results on other inputs too."""
     replay: str | None = None
     """The one such check to run, as `--vary` takes it."""
     profiles_any: bool = False
-    """Profile whatever looks slower. Otherwise a run that `examines` profiles what regressed."""
+    """Profile whatever looks slower. Otherwise what regressed is, with `tries_other_inputs`."""
     counts: bool | None = None
     """Count instructions on Oclgrind; by default, as the config says."""
 

@@ -20,17 +20,17 @@ def evidence(log: Log, goal: Goal | None) -> Evidence:
 
 
 def _so_far(view: View) -> Evidence:
-    found, histories = view.evidence(), view.histories("main")
-    heads = [history for history in histories.values() if "head" in history.placed]
-    unrun = {h.origin for h in heads if placement.runnable(h.placed) and not h.standing}
+    found, benchmarks = view.evidence(), view.benchmarks("main")
+    unrun = {o for o, b in benchmarks.items() if placement.runnable(b.placed) and not b.final_runs}
+    if not view.log.has_runs("main"):  # the head's files may not all have been read
+        return Evidence(head=Results(), unfinished=sorted(unrun))
     left = {r.id for r in found.head.benchmarks if r.is_sound}  # until they have been checked
     if view.log.last(Checked):
         planned = rounds.rest_of_stage(view.log) or rounds.next_stage(view)
         left = {id for job in planned for run in job.runs if run.stage for id in run.stage.ids}
 
     def without_unrun(side: Results) -> Results:
-        ran = (r for r in side.benchmarks if r.origin not in unrun and r.origin in histories)
-        return side.but(benchmarks=[r for r in ran if "head" in histories[r.origin].placed])
+        return side.but(benchmarks=[r for r in side.benchmarks if r.origin not in unrun])
 
     return found.but(
         head=without_unrun(found.head).but(deselected=[*found.head.deselected, *sorted(unrun)]),

@@ -17,7 +17,7 @@ _PLAIN_ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Terms:
+class StoppingRule:
     """Fixed after the first round, before any difference is looked at."""
 
     family: int
@@ -31,7 +31,9 @@ class Terms:
     """For one that is compared, but not sequentially."""
 
     @classmethod
-    def of(cls, request: Request, first: Comparison, family: int, first_round_s: float) -> "Terms":
+    def of(
+        cls, request: Request, first: Comparison, family: int, first_round_s: float
+    ) -> "StoppingRule":
         if request.rounds is not None:
             return cls(family, False, True, request.rounds, request.rounds)
         evidence, rounds = first.evidence, _PLAIN_ROUNDS if first_round_s < QUICK_ROUND_S else 1
@@ -56,13 +58,13 @@ class Terms:
 
 
 def undecided(
-    comparison: Comparison, terms: Terms, ids: Iterable[str], verifier: Verifier | None
+    comparison: Comparison, rule: StoppingRule, ids: Iterable[str], verifier: Verifier | None
 ) -> dict[str, bool]:
     """Those that need more rounds, each with whether it looks about to fail the gate."""
-    found = {id: _look(comparison, terms, id) for id in ids}
-    more = set() if terms.is_fixed else overheads.undecided(comparison)
-    if verifier and not terms.is_fixed:
-        enough = terms.obligatory if terms.is_sequential else looks.FULL_LOOK
+    found = {id: _look(comparison, rule, id) for id in ids}
+    more = set() if rule.is_fixed else overheads.undecided(comparison)
+    if verifier and not rule.is_fixed:
+        enough = rule.obligatory if rule.is_sequential else looks.FULL_LOOK
         more |= verifier.undecided()
         more |= {id for id in verifier.shared() if len(comparison.head[id].runs) < enough}
     return {
@@ -72,13 +74,13 @@ def undecided(
     }
 
 
-def _look(comparison: Comparison, terms: Terms, id: str) -> bool | None:
+def _look(comparison: Comparison, rule: StoppingRule, id: str) -> bool | None:
     """`None` where it is decided."""
     pair, head = comparison.pairs[id], comparison.head[id]
     if pair.identical or not head.runs:
         return None
-    if not (pair.is_timed and terms.is_sequential):
-        wanted = max(terms.rounds, terms.compared_rounds if pair.is_timed else 0)
+    if not (pair.is_timed and rule.is_sequential):
+        wanted = max(rule.rounds, rule.compared_rounds if pair.is_timed else 0)
         return False if len(head.runs) < wanted else None
     if len(head.runs) < looks.FIRST_LOOK:
         return False

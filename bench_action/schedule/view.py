@@ -8,17 +8,18 @@ from bench_action.policy import Policy
 from bench_action.results import baseline, renames
 from bench_action.results.model import Evidence, Measurement, Pinned
 from bench_action.schedule import evidence, lineup, placement
-from bench_action.schedule.facts import Found, Identified, Log, Measured
-from bench_action.schedule.goal import Goal, Name
+from bench_action.schedule.budget import Spent
+from bench_action.schedule.facts import Found, Identified, Log, Measured, RoundEnded
+from bench_action.schedule.goal import ComparisonName, Goal
 from bench_action.schedule.jobs import Discover
 from bench_action.schedule.lineup import Lineup
 from bench_action.schedule.placement import Placed, Placer
-from bench_action.schedule.records import History
-from bench_action.schedule.stopping import Terms
+from bench_action.schedule.records import Benchmark
+from bench_action.schedule.stopping import StoppingRule
 from bench_action.sources.model import Offer
 from bench_action.verdict.comparison import Comparison
 
-COMPARISONS: tuple[Name, ...] = ("main", "drift", "earlier")
+COMPARISONS: tuple[ComparisonName, ...] = ("main", "drift", "base_version")
 
 
 class View:
@@ -30,9 +31,9 @@ class View:
             name: {role: Placer(log, name, role, side) for role, side in sides.items()}
             for name, sides in goal.sides.items()
         }
-        self._offers: dict[tuple[Name, str], dict[str, Offer]] = {}
-        self._histories: dict[Name, dict[str, History]] = {}
-        self._comparisons: dict[Name, Comparison] = {}
+        self._offers: dict[tuple[ComparisonName, str], dict[str, Offer]] = {}
+        self._histories: dict[ComparisonName, dict[str, Benchmark]] = {}
+        self._comparisons: dict[ComparisonName, Comparison] = {}
 
     @cached_property
     def stored(self) -> Sequence[Measurement]:
@@ -50,7 +51,7 @@ class View:
         whole = self.log.offers(goal.whole_suite) if goal.whole_suite else {}
         return lineup.choose(goal, head, base, self.stored, whole)
 
-    def offers(self, name: Name, role: str) -> dict[str, Offer]:
+    def offers(self, name: ComparisonName, role: str) -> dict[str, Offer]:
         """The base's are under the head's ids. Only its workers go on using the old ones."""
         if (name, role) not in self._offers:
             found = self._placers[name][role].offers()
@@ -65,16 +66,16 @@ class View:
             self._offers[name, role] = found
         return self._offers[name, role]
 
-    def discoveries(self, name: Name) -> list[Discover]:
+    def discoveries(self, name: ComparisonName) -> list[Discover]:
         """Those that the answers so far wait for."""
         return [job for placer in self._placers[name].values() for job in placer.jobs]
 
-    def histories(self, name: Name) -> Mapping[str, History]:
+    def benchmarks(self, name: ComparisonName) -> Mapping[str, Benchmark]:
         """By origin: what is chosen for a comparison."""
         if name not in self._histories:
-            chosen = self._placed_earlier() if name == "earlier" else self._placed(name)
+            chosen = self._placed_base_version() if name == "base_version" else self._placed(name)
             self._histories[name] = {
-                origin: History(origin, placed, placement.runs_of(self.log, name, origin, placed))
+                origin: Benchmark(origin, placed, placement.runs_of(self.log, name, origin, placed))
                 for origin, placed in chosen.items()
             }
         return self._histories[name]
@@ -87,12 +88,12 @@ class View:
         return set() if any(r.is_broken for r in measured) else {r.origin for r in measured}
 
     @cached_property
-    def for_earlier(self) -> set[str]:
+    def for_base_version(self) -> set[str]:
         """The origins whose definition the change edits, and that could hide a slowdown by that.
 
         A file that launches OpenCL kernels is half of the code under test, and its sizes are known.
         """
-        pairs = self._unjudged("main").pairs.values() if "earlier" in self.goal.sides else ()
+        pairs = self._unjudged("main").pairs.values() if "base_version" in self.goal.sides else ()
         return {
             pair.base.origin
             for pair in pairs
@@ -103,59 +104,63 @@ class View:
 
     @property
     def _is_base_itself(self) -> bool:
-        sides = self.goal.sides["earlier"]
+        sides = self.goal.sides["base_version"]
         return sides["head"].own[0] is sides["base"].own[0]
 
-    def terms(self, name: Name) -> Terms:
-        runs = (run.run for run in reversed(self.log.all(Measured)))
+    def rule(self, name: ComparisonName) -> StoppingRule:
+        runs = (run.job for run in reversed(self.log.all(Measured)))
         if stage := next((run.stage for run in runs if run.comparison == name and run.stage), None):
-            return stage.terms
+            return stage.rule
         first = self._unjudged(name)
-        family = self._unjudged("main" if name == "earlier" else name).family
-        if name != "drift" and self.for_earlier:  # each of the two comparisons gets half
-            family *= 2
-        return Terms.of(self.goal.request, first, family, self.seconds(name))
+        # The two versions of an edited benchmark each get half.
+        family = first.family * (2 if name != "drift" and self.for_base_version else 1)
+        return StoppingRule.of(self.goal.request, first, family, self.spent(name).total)
 
-    def seconds(self, name: Name) -> float:
-        """What a comparison has spent of its budget. Builds, checks and waiting are outside it."""
-        found = sum(fact.seconds for fact in self.log.all(Found))
-        return found + sum(f.seconds for f in self.log.all(Measured) if f.run.comparison == name)
+    def spent(self, name: ComparisonName) -> Spent:
+        """Of a comparison's budget. Builds, checks and waiting are outside it."""
+        total = on_obligatory = sum(fact.seconds for fact in self.log.all(Found))
+        for fact in (fact for fact in self.log.all(Measured) if fact.job.comparison == name):
+            total += fact.seconds
+            if fact.job.stage is None or fact.job.stage.is_obligatory:
+                on_obligatory += fact.seconds
+        ended = self.log.last(RoundEnded)
+        return Spent(total, on_obligatory, ended.overhead if ended else 0.0)
 
-    def comparison(self, name: Name) -> Comparison:
-        unjudged, terms = self._unjudged(name), self.terms(name)
-        return unjudged.under(terms.family, terms.is_sequential)
+    def comparison(self, name: ComparisonName) -> Comparison:
+        unjudged, rule = self._unjudged(name), self.rule(name)
+        return unjudged.under(rule.family, rule.is_sequential)
 
     def evidence(self) -> Evidence:
         """Of all the comparisons."""
         goal, whole = self.goal, self.comparison("main").evidence
-        if self.for_earlier and self.log.has_runs("earlier"):
-            earlier = self.comparison("earlier").evidence
-            whole = evidence.with_dropped(whole, earlier).but(earlier=earlier)
+        if self.for_base_version and self.log.has_runs("base_version"):
+            base_version = self.comparison("base_version").evidence
+            whole = evidence.with_dropped(whole, base_version).but(base_version=base_version)
         if self.for_drift and self.log.has_runs("drift"):
             whole = whole.but(pinned=Pinned(evidence=self.comparison("drift").evidence))
         elif goal.pin_name and "drift" not in goal.sides:  # the pin is the base
-            same = whole.but(base_name=goal.pin_name, history=[], warnings=[], earlier=None)
+            same = whole.but(base_name=goal.pin_name, history=[], warnings=[], base_version=None)
             whole = whole.but(pinned=Pinned(evidence=same))
         return whole
 
-    def policy(self, name: Name) -> Policy:
+    def _policy(self, name: ComparisonName) -> Policy:
         if name != "drift":
             return self.goal.policy
         rules = {id: pair.rule for id, pair in self._unjudged("main").pairs.items()}
         return self.goal.policy.for_drift(rules)
 
-    def _unjudged(self, name: Name) -> Comparison:
-        """Without the `terms`, which follow from it."""
+    def _unjudged(self, name: ComparisonName) -> Comparison:
+        """Without the stopping rule, which follows from it."""
         if name not in self._comparisons:
-            found = evidence.of(self.log, self.goal, name, self.histories(name), self.lineup)
-            self._comparisons[name] = Comparison(found, self.policy(name))
+            found = evidence.of(self.log, self.goal, name, self.benchmarks(name), self.lineup)
+            self._comparisons[name] = Comparison(found, self._policy(name))
         return self._comparisons[name]
 
-    def _own_offers(self, name: Name) -> list[Offer]:
+    def _own_offers(self, name: ComparisonName) -> list[Offer]:
         """Of the base's. What is lent to it has no say in what is chosen."""
         return [offer for offer in self.offers(name, "base").values() if not offer.spec.lent]
 
-    def _placed(self, name: Name) -> dict[str, Placed]:
+    def _placed(self, name: ComparisonName) -> dict[str, Placed]:
         placers, heads = self._placers[name], self.offers(name, "head")
         chosen = self.for_drift if name == "drift" else self.lineup.chosen
         dormant = set(self.lineup.dormant)
@@ -180,11 +185,11 @@ class View:
                 found[id] = {"base": placer.place_own(offer)}
         return dict(found)
 
-    def _placed_earlier(self) -> dict[str, Placed]:
-        placers, found = self._placers["earlier"], dict[str, Placed]()
-        variant = self.goal.sides["earlier"]["head"].own[0]
-        for id, offer in self.offers("earlier", "base").items():
-            if id in self.for_earlier:
+    def _placed_base_version(self) -> dict[str, Placed]:
+        placers, found = self._placers["base_version"], dict[str, Placed]()
+        variant = self.goal.sides["base_version"]["head"].own[0]
+        for id, offer in self.offers("base_version", "base").items():
+            if id in self.for_base_version:
                 found[id] = {"base": placers["base"].place_own(offer)}
                 if not self._is_base_itself and (head := placers["head"].place_in(offer, variant)):
                     found[id] = {**found[id], "head": head}

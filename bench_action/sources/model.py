@@ -60,10 +60,12 @@ class Task:
     samples: int | None = None
     extra_work: bool = False
     """Slow the head by a known share, to calibrate with."""
+    is_extra: bool = False
+    """The verdict can do without it, so what would end the run only ends this benchmark."""
 
 
 @dataclass(frozen=True)
-class RoundTerms:
+class RoundSettings:
     """What the benchmarks of one round have in common."""
 
     size: int = 1

@@ -94,7 +94,12 @@ def run(folder: Path, shown: Observer, limit: float = LIMIT_S) -> Trial:
 
     try:
         request = Request(
-            folder, _sampled(folder, trial), rounds=2, examines=False, drift=False, in_copy=True
+            folder,
+            _sampled(folder, trial),
+            rounds=2,
+            tries_other_inputs=False,
+            drift=False,
+            in_copy=True,
         )
         with _at_most(limit):
             keep(*gather(request, timer, on_stop=keep))

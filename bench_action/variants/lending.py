@@ -165,7 +165,7 @@ class Lender:
         )
 
 
-def with_earlier_benchmarks(head: Project, base: Project, edited: Collection[str]) -> Draft:
+def with_benchmarks_of_base(head: Project, base: Project, edited: Collection[str]) -> Draft:
     """The head's code, with the benchmark files `edited` as the base has them."""
     lent = tuple(name for name in sorted(edited) if (base.root / name).is_file())
     removed = tuple(sorted(set(edited).difference(lent)))

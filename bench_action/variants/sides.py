@@ -71,7 +71,7 @@ class Sides:
     """Where there is one to pair with."""
     base_config: Config | None = None
     """The one that judges."""
-    earlier: Side | None = None
+    base_version: Side | None = None
     """The head's code with the base's benchmark files, where the change edits both.
 
     Where it edits only a command's files, that is the base itself."""
@@ -183,13 +183,13 @@ def paired(
     if not trusts_head and (data := tuple(n for n in tree.untracked if n in added or n[-1] == "/")):
         with_data = namer.variant(name, old, bases[-1].but(copied=data))
         base_side = replace(base_side, with_data=with_data)
-    earlier, edited = None, {file for files in edits.values() for file in files}
+    base_version, edited = None, {file for files in edits.values() for file in files}
     if edited and benchmark_files.has_other_code(diff, edited):
-        draft = lending.with_earlier_benchmarks(head, base, edited).but(shared=all_shared)
-        earlier = replace(head_side, own=[namer.variant("head", new, draft)], with_data=None)
+        draft = lending.with_benchmarks_of_base(head, base, edited).but(shared=all_shared)
+        base_version = replace(head_side, own=[namer.variant("head", new, draft)], with_data=None)
     elif base_side.for_commands:  # its own files may report what the head's have dropped
-        earlier = base_side
-    return Sides(head_side, base_side, lender.ruling, earlier, warnings)
+        base_version = base_side
+    return Sides(head_side, base_side, lender.ruling, base_version, warnings)
 
 
 class _Namer:

@@ -75,7 +75,7 @@ class Workspace:
             flags = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
             listing = git.git(self.address.root, "diff-tree", *flags, base.commit, head.commit)
             return tuple(filter(None, listing.split("\0")))
-        return tuple(self._level(base.root, head.root))
+        return tuple(self._even_out(base.root, head.root))
 
     def root_for(self, checkout: Checkout, setup: str | None, loan: Loan) -> Path:
         """The same for variants that are built alike, so that each is built once."""
@@ -121,7 +121,7 @@ class Workspace:
             return ()
         return tuple(git.check_out(self.address.root, commit, root))
 
-    def _level(self, base: Path, head: Path) -> list[str]:
+    def _even_out(self, base: Path, head: Path) -> list[str]:
         """Removes the differences that only come from checking out. Returns the files left."""
         diff = Diff.between(base, head)
         for name in diff.other_permissions:
@@ -134,7 +134,7 @@ class Workspace:
         if not root.exists():
             self._write(variant.commit, root, loan.shared)
             if variant.commit and (copy := self._checkouts.get(None)):
-                self._level(root, copy.root)
+                self._even_out(root, copy.root)
         for name in loan.removed:
             if _is_inside(root / name, root):
                 (root / name).unlink(missing_ok=True)

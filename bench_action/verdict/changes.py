@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from bench_action.patterns import without_metric
 from bench_action.policy import Rules, most_severe
 from bench_action.results.model import Measurement, Severity, Tolerance
-from bench_action.verdict import earlier
+from bench_action.verdict import base_version
 from bench_action.verdict.checks import Weighed, replay_command
 from bench_action.verdict.comparison import Comparison, Pair, resetting, resizing
 from bench_action.verdict.model import Objection, PolicyChange
@@ -59,7 +59,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             )
         elif pair.rule.quarantine and not reason:
             yield PolicyChange(subject=id, text="leaves quarantine once this is merged")
-    for id, text in earlier.failures(comparison):
+    for id, text in base_version.failures(comparison):
         yield PolicyChange(subject=id, text=text, objection=_objection(comparison, id, "critical"))
     heads = rewritable(comparison)
     for subject, text in _expressions(old, policy.head):

@@ -87,9 +87,13 @@ class Comparison:
         return other
 
     @cached_property
-    def earlier(self) -> "Comparison | None":
+    def base_version(self) -> "Comparison | None":
         """Of the base's version of each benchmark that the change edits."""
-        return Comparison(self.evidence.earlier, self.policy) if self.evidence.earlier else None
+        return (
+            Comparison(self.evidence.base_version, self.policy)
+            if self.evidence.base_version
+            else None
+        )
 
     @cached_property
     def moved_overheads(self) -> dict[str, Pair]:

@@ -6,13 +6,13 @@ from bench_action.errors import UserError
 from bench_action.policy import Policy, Rules, acceptance
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
-from bench_action.verdict import earlier, gate, nature, overheads, rows, shards
+from bench_action.verdict import base_version, gate, nature, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
 from bench_action.verdict.check_warnings import check_warnings
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.drift import judge_drift
-from bench_action.verdict.model import Report
+from bench_action.verdict.model import Report, Row
 from bench_action.verdict.verify import Verifier
 
 
@@ -31,8 +31,8 @@ def judge(
     views = [Comparison(part, policy) for part in parts]
     shard_of = {id: views[index] for id, index in shards.owners(parts).items()}
     found = [rows.row(shard := shard_of.get(id, whole), shard.pairs[id]) for id in whole.pairs]
-    found = [earlier.worse(shard_of.get(row.id, whole), row) for row in found]
-    found = [x for row in found for x in (row, *overheads.moved(shard_of.get(row.id, whole), row))]
+    found = [x for row in found for x in base_version.with_worse(shard_of.get(row.id, whole), row)]
+    found = [_undecided(row) if row.id in (evidence.unfinished or ()) else row for row in found]
     gains = {row.id: gain for row in found if (gain := rows.gain(row))}
     changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
     drift, gaps = judge_drift(whole, found)
@@ -73,6 +73,15 @@ def judge(
     if report.verdict == "pass":
         nature.require_a_direction(head.benchmarks, policy.head)
     return report
+
+
+def _undecided(row: Row) -> Row:
+    """The rounds of a run that was stopped clear nothing."""
+    if row.identical or row.outcome not in ("unchanged", "improved"):
+        return row
+    own = row.own_threshold or row.threshold
+    fields = {"outcome": "inconclusive", "threshold": own, "own_threshold": None}
+    return row.model_copy(update=fields | {"note": "the run was stopped"})
 
 
 def _refuse_emptiness(comparison: Comparison, report: Report) -> None:

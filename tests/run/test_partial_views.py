@@ -84,7 +84,7 @@ def shard(id, other, rounds, device=GPU):
 def test_an_expression_that_spans_shards_gets_the_rounds_that_can_refute_it():
     def undecided(rounds):
         own = comparison_of(shard("a", "b", rounds))
-        terms = stopping.Terms.of(Request(), own, own.family, 0)
+        terms = stopping.StoppingRule.of(Request(), own, own.family, 0)
         return set(stopping.undecided(own, terms, own.head, Verifier(own)))
 
     assert (undecided(8), undecided(11)) == ({"a"}, set())

@@ -49,8 +49,8 @@ class Script:
         pin = "v1" if "drift" in self.sides else None
         self.goal = Goal(Request(against="main", **request), self.policy, self.sides, pin_name=pin)
         self.log, self.jobs, self._rng = facts.Log(), [], random.Random(self.seed)
-        while planned := plan(self.log, self.goal):
-            assert plan(self.log, self.goal) == planned and len(self.jobs) < 1000
+        while planned := plan(View(self.log, self.goal)):
+            assert plan(View(self.log, self.goal)) == planned and len(self.jobs) < 1000
             self.jobs += planned
             for fact in (fact for job in planned for fact in self._answer(job)):
                 self.log.add(fact)

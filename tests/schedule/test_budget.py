@@ -1,6 +1,6 @@
 """Who gets the time, on a scripted clock."""
 
-from bench_action.schedule.budget import Spent, Wish, granted
+from bench_action.schedule.budget import RoundRequest, Spent, affordable
 
 LOOKS = [8, 13, 18, 25, 35, 49, 69, 97]
 
@@ -11,11 +11,13 @@ def play(decided_at, suspects=(), budget=None, cost=1.0, has_failed=False):
     now = on_obligatory = 0.0
     for look in LOOKS:
         undecided = (id for id in sorted(active) if taken[id] < decided_at[id])
-        wishes = [Wish(id, look - taken[id], cost, look <= 13, id in suspects) for id in undecided]
-        chosen = granted(wishes, Spent(now, on_obligatory), budget, lambda: has_failed)
-        active = {wish.origin for wish in chosen}
+        requests = [
+            RoundRequest(id, look - taken[id], cost, look <= 13, id in suspects) for id in undecided
+        ]
+        chosen = affordable(requests, Spent(now, on_obligatory), budget, lambda: has_failed)
+        active = {request.origin for request in chosen}
         taken |= dict.fromkeys(active, look)
-        now += sum(wish.rounds * wish.cost for wish in chosen)
+        now += sum(request.rounds * request.cost for request in chosen)
         on_obligatory = now if look <= 13 else on_obligatory
     return taken, now
 

@@ -166,3 +166,9 @@ def test_sides_that_do_not_fit_in_memory_together_are_still_compared(victim):
         return 300 if variant == "head" else 100
 
     assert Script(["a"], time).play().rows["a"].outcome == "regressed"
+
+
+def test_benchmarks_that_the_base_cannot_run_take_few_rounds_however_many_they_are():
+    ids = [f"b{number}" for number in range(20)]
+    played = Script(ids, lambda v, *_: Fault("error", "no") if v == "base" else 100).play()
+    assert len(played.runs) == 4 * len(ids)

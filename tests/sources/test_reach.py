@@ -40,7 +40,7 @@ def function(name, call="None", samples=2):
 
 
 def gate(repo, **more):
-    request = Request(repo.path, against="main", rounds=2, examines=False, **more)
+    request = Request(repo.path, against="main", rounds=2, tries_other_inputs=False, **more)
     return {row.id: row for row in judge(*gather(request)).benchmarks}
 
 

@@ -46,7 +46,7 @@ class Evidence(Frozen):
     changed_lines: dict[str, list[Location]] = {}
     """By id, for a result that is in doubt: the changed lines that its benchmark may run."""
     pinned: "Pinned | None" = None
-    earlier: "Evidence | None" = None
+    base_version: "Evidence | None" = None
     """The base's version of each benchmark that the change edits, on both sides' code."""
     unfinished: list[str] | None = None
     """Set where the run was stopped: the ids that it had not decided yet."""

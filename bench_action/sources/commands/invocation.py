@@ -22,7 +22,7 @@ from bench_action.variants.isolation import Isolation
 
 
 @dataclass(frozen=True)
-class Terms:
+class Conditions:
     """What is drawn anew for each round, and is the same for both sides."""
 
     cpus: Sequence[int]
@@ -41,7 +41,7 @@ class Invocation:
 
 
 def invoke(
-    command: Command, isolation: Isolation, timeout: float, read: bool, terms: Terms
+    command: Command, isolation: Isolation, timeout: float, read: bool, conditions: Conditions
 ) -> Invocation:
     """Raises Fault unless it ends well, in time, with whatever results it gives whole."""
     output = isolation.project.folder / command.output if command.output else None
@@ -49,7 +49,7 @@ def invoke(
     earlier = dict(_stamps(output)) if output else {}
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
-            elapsed, peak = _run(command.run, isolation, timeout, terms, stdout, stderr)
+            elapsed, peak = _run(command.run, isolation, timeout, conditions, stdout, stderr)
             if output:
                 fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
                 found = _usable(_from_files(command, output, fresh), str(command.output))
@@ -68,14 +68,18 @@ def _run(
     text: str,
     isolation: Isolation,
     timeout: float,
-    terms: Terms,
+    conditions: Conditions,
     stdout: IO[bytes],
     stderr: IO[bytes],
 ) -> tuple[int, int]:
     reader, writer = os.pipe()
-    arguments = [str(writer), ",".join(map(str, terms.cpus)), *shell.words(isolation.moved(text))]
-    variables = {"PYTHONHASHSEED": str(terms.seed)} | isolation.command_variables()
-    if terms.is_watched and isolation.others:
+    arguments = [
+        str(writer),
+        ",".join(map(str, conditions.cpus)),
+        *shell.words(isolation.moved(text)),
+    ]
+    variables = {"PYTHONHASHSEED": str(conditions.seed)} | isolation.command_variables()
+    if conditions.is_watched and isolation.others:
         variables[watch.VARIABLE] = "1"
         if file := isolation.foreign_program(text):
             raise Fault("error", watch.about(str(file)))

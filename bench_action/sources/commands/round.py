@@ -10,7 +10,7 @@ from bench_action.processes.worker import Fault
 from bench_action.results import alignment, renames
 from bench_action.results.model import Finding, Measurement, Rule, Series, Setup, Workload
 from bench_action.sources.commands.discovery import Entry
-from bench_action.sources.commands.invocation import Invocation, Terms, invoke
+from bench_action.sources.commands.invocation import Conditions, Invocation, invoke
 from bench_action.sources.model import Description, FirstRound, Offer, Outcome, Reading, Task
 from bench_action.sources.turns import Pace, turns
 from bench_action.variants.workspace import Workspace
@@ -47,10 +47,10 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
     ruling, lead = runners.get("base") or runners["head"], runners.get("head") or runners["base"]
     # The base says how many cores, or a change could hide a loss of threads.
     cpus = random.sample(allowed_cpus(), len(allowed_cpus()))[: ruling.command.cpus]
-    terms, started = Terms(cpus, random.getrandbits(32)), time.monotonic()
+    conditions, started = Conditions(cpus, random.getrandbits(32)), time.monotonic()
     if isinstance(state := task.start, FirstRound):
         for runner in random.sample(list(runners.values()), len(runners)):
-            runner.run(replace(terms, is_watched=True), reads=not runner.command.timed)
+            runner.run(replace(conditions, is_watched=True), reads=not runner.command.timed)
         state = _first_state(task, runners, state.stored)
         ran = {side: runner for side, runner in runners.items() if runner.runs}
         if all(side in state.timed_whole and r.longest_ns < _WARM_UP_NS for side, r in ran.items()):
@@ -61,7 +61,7 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
     count = state.runs - max(len(runner.runs) for runner in runners.values())
     for side, _ in turns(list(runners), Pace(1, count, lead_in=False), random.Random()):
         if not lead.fault:
-            runners[side].run(terms, reads=side not in state.timed_whole)
+            runners[side].run(conditions, reads=side not in state.timed_whole)
     described = runners if isinstance(task.start, FirstRound) else {}
     return Outcome(
         {side: _readings(task, state, side, runner) for side, runner in runners.items()},
@@ -92,14 +92,14 @@ class _Runner:
     def longest_ns(self) -> int:
         return max((run.elapsed_ns for run in self.runs), default=1)
 
-    def run(self, terms: Terms, reads: bool) -> None:
+    def run(self, conditions: Conditions, reads: bool) -> None:
         config = self.variant.project.config
         timeout = config.overrides_for(self.command.id).timeout or self.command.timeout
         try:
             if not self.fault:
                 isolation = self.variant.isolation
                 self.runs.append(
-                    invoke(self.command, isolation, timeout or config.timeout, reads, terms)
+                    invoke(self.command, isolation, timeout or config.timeout, reads, conditions)
                 )
         except Fault as fault:
             self.fault = fault

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from bench_action import files
+from bench_action.errors import UserError
 from bench_action.outputs import finding
 from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import (
@@ -20,7 +21,7 @@ from bench_action.results.model import (
 )
 from bench_action.results.quantities import quantity
 from bench_action.sources.functions.discovery import Entry
-from bench_action.sources.model import Description, Offer, Reading
+from bench_action.sources.model import Description, Reading, Task
 from bench_action.worker import protocol
 from bench_action.worker.messages import Answer, Message
 
@@ -42,7 +43,8 @@ class Known:
 class Attempt:
     """After a fault or a wrong result it asks nothing more, and every answer is `None`."""
 
-    def __init__(self, side: str, offer: Offer, worker: Worker, known: Known | None) -> None:
+    def __init__(self, side: str, task: Task, worker: Worker, known: Known | None) -> None:
+        offer, self._is_extra = task.offers[side], task.is_extra
         assert isinstance(offer.entry, Entry)
         self.side = side
         self.entry = offer.entry
@@ -67,7 +69,11 @@ class Attempt:
                 return wait()
             except Fault as fault:
                 self.drop(fault)
-                return None
+            except UserError as error:
+                if not self._is_extra:
+                    raise
+                self.drop(Fault("unavailable", str(error)))
+            return None
 
         return receive
 

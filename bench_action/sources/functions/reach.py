@@ -44,14 +44,14 @@ class Candidate:
     """In that round, or as its file was loaded."""
 
 
-class _Doubt(Exception):
+class _NotProvable(Exception):
     """The sides may differ in a way that no opening of a file shows."""
 
 
 def unreached(base: Variant, candidates: Sequence[Candidate], pool: Pool) -> set[str]:
     """Their ids. All candidates are of one variant."""
     head, found = candidates[0].entry.variant, set[str]()
-    with contextlib.suppress(_Doubt, OSError), contextlib.ExitStack() as stack:
+    with contextlib.suppress(_NotProvable, OSError), contextlib.ExitStack() as stack:
         files, repositories = _differences(base, head)
         watch = stack.enter_context(contextlib.closing(FileWatch(head.project.root / ".git/HEAD")))
         group = stack.enter_context(contextlib.closing(pool.group(pool.scratch / "reach")))
@@ -72,7 +72,7 @@ def _differences(base: Variant, head: Variant) -> tuple[list[Path], list[Path]]:
     if old.python_path != new.python_path or child_environment(old.env) != child_environment(
         new.env
     ):
-        raise _Doubt
+        raise _NotProvable
     root, own = head.project.root, head.isolation.folder
     is_ignored = ignore_patterns(old.ignore, base.project.config_name.rpartition("/")[0])
     configs = {base.project.config_name, head.project.config_name}
@@ -94,15 +94,15 @@ def _differences(base: Variant, head: Variant) -> tuple[list[Path], list[Path]]:
 def _contents_only(diff: Diff, may_be_absent: Callable[[str], bool]) -> list[str]:
     """A program can see that a file exists, or where a link leads, without opening anything."""
     if not all(map(may_be_absent, diff.one_sided)):
-        raise _Doubt
+        raise _NotProvable
     if any((diff.base[name] ^ diff.head[name]) & stat.S_IXUSR for name in diff.other_permissions):
-        raise _Doubt
+        raise _NotProvable
     # Behind a socket or a pipe there may be a program that has read the change already.
     kinds = {stat.S_IFMT(mode) for mode in diff.head.values()}
     names = [name for name in diff.files if name in diff.head]
     modes = (side.get(name, stat.S_IFREG) for name in names for side in (diff.base, diff.head))
     if kinds - {stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK} or not all(map(stat.S_ISREG, modes)):
-        raise _Doubt
+        raise _NotProvable
     return names
 
 
@@ -139,7 +139,7 @@ class _WatchedRuns:
             # Waits for a new template to start.
             workers.lease(self._pool, {"": entry}, is_fresh=False, forks=True)[""].end_round()
             if self._watch.is_tripped():
-                raise _Doubt  # as where each side has its own NumPy
+                raise _NotProvable  # as where each side has its own NumPy
         with contextlib.suppress(Fault, UserError):
             worker = workers.outside_rounds(self._pool, entry, is_fresh=False, forks=True)
             return None if self._watch.is_tripped() else worker

@@ -14,7 +14,7 @@ from bench_action.sources.functions import fingerprints, sampling, workers
 from bench_action.sources.functions.attempt import Attempt, Known
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.rare_calls import LongRounds
-from bench_action.sources.model import FirstRound, Outcome, RoundTerms, Task
+from bench_action.sources.model import FirstRound, Outcome, RoundSettings, Task
 from bench_action.sources.turns import Pace
 from bench_action.variants.environment import cpu_allowance
 from bench_action.worker import messages
@@ -31,8 +31,8 @@ class State:
     """`None` until rare slow calls have been searched for."""
 
 
-def measure(task: Task, terms: RoundTerms, pool: Pool) -> Outcome:
-    round, sides = _Round(task, terms, pool), list(task.offers)
+def measure(task: Task, settings: RoundSettings, pool: Pool) -> Outcome:
+    round, sides = _Round(task, settings, pool), list(task.offers)
     random.shuffle(sides)
     if task.processes != "serial":
         round.run(sides)
@@ -46,8 +46,8 @@ def measure(task: Task, terms: RoundTerms, pool: Pool) -> Outcome:
 
 
 class _Round:
-    def __init__(self, task: Task, terms: RoundTerms, pool: Pool) -> None:
-        self._task, self._terms, self._pool = task, terms, pool
+    def __init__(self, task: Task, settings: RoundSettings, pool: Pool) -> None:
+        self._task, self._settings, self._pool = task, settings, pool
         if isinstance(task.start, FirstRound):
             self.first: FirstRound | None = task.start
             self._state = State(stored=next(iter(task.start.stored), None))
@@ -73,7 +73,7 @@ class _Round:
     def outcome(self) -> Outcome:
         attempts, pace, long = self._attempts, self._state.pace, self._state.long_rounds
         if pace and (latest := [a.reading.samples for a in attempts.values() if a.reading.samples]):
-            pace = pace.refined(latest, self._threshold(), self._sampling_s, self._terms.size)
+            pace = pace.refined(latest, self._threshold(), self._sampling_s, self._settings.size)
             long = long.after(latest, self._threshold()) if long else self._found_rare
         known = {**self._state.sides, **{side: a.known for side, a in attempts.items()}}
         described = attempts if self.first else {}
@@ -90,9 +90,9 @@ class _Round:
     def _lease(self, sides: Sequence[str]) -> list[Attempt]:
         offers, is_fresh = self._task.offers, self._task.processes != "shared"
         entries = {side: e for side in sides if isinstance(e := offers[side].entry, Entry)}
-        leased, waits = workers.lease(self._pool, entries, is_fresh, self._terms.forks), []
+        leased, waits = workers.lease(self._pool, entries, is_fresh, self._settings.forks), []
         for side, worker in leased.items():
-            attempt = Attempt(side, offers[side], worker, self._state.sides.get(side))
+            attempt = Attempt(side, self._task, worker, self._state.sides.get(side))
             self._attempts[side], target = attempt, attempt.entry.target
             if target.kind:
                 waits.append(
@@ -185,7 +185,7 @@ class _Round:
         return pace.usual is not None and self._attempts["head"].record.clock == "wall"
 
     def _time(self, attempts: Sequence[Attempt]) -> None:
-        state, keeps = self._state, bool(self.first) and self._terms.rounds_follow
+        state, keeps = self._state, bool(self.first) and self._settings.rounds_follow
         if pace := state.pace:
             sampling.warm_up(attempts, pace)
         else:
@@ -205,8 +205,8 @@ class _Round:
         taken = sampling.sample(attempts, pace, self._cpu, random.Random())
         self._sampling_s += time.monotonic() - started
         if taken.get("head") and self._may_hide_rare_calls(pace):
-            started, terms = time.monotonic(), (pace, self._cpu, self._threshold())
-            self._found_rare = sampling.search_rare_calls(attempts, taken, *terms)
+            started, settings = time.monotonic(), (pace, self._cpu, self._threshold())
+            self._found_rare = sampling.search_rare_calls(attempts, taken, *settings)
             self._cost -= time.monotonic() - started  # later rounds will not have it
         for attempt in (attempt for attempt in attempts if self.first and attempt.side == "head"):
             attempt.amend(reference_time=attempt.call(messages.TimeReference()))

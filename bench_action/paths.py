@@ -29,6 +29,11 @@ def cache_dir() -> Path:
     return cache_home() / "bench-action"
 
 
+def bytecode_dir() -> Path:
+    """Holds, under their own paths, that of the packages in users' environments."""
+    return cache_dir() / "bytecode"
+
+
 def builtin_suite() -> Path:
     """The built-in suite: inside the package when installed, beside it in a checkout."""
     package = Path(__file__).resolve().parent

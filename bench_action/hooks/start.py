@@ -2,6 +2,7 @@
 
 Like `imports`, it is copied, so it stands alone. It suits any Python 3 that has a `venv`.
 """
+# ruff: noqa: PTH110
 
 import os
 import site
@@ -18,10 +19,12 @@ WORKER = "BENCH_WORKER"
 
 
 def start(hook: str, overlays: "dict[str, Any]", checkout: "dict[str, Any]", watched: str) -> None:
-    """`overlays` has, by each one's prefix, its parent's prefix, sites and hidden modules."""
+    """`overlays` has, by each one's prefix, what `variants.hook` says of its parent."""
     is_worker = os.environ.pop(WORKER, None)
     if sys.prefix in overlays:
-        prefix, sites, hidden = overlays[sys.prefix]
+        prefix, sites, hidden, bytecode = overlays[sys.prefix]
+        if bytecode:
+            _keep_new_bytecode_in(bytecode, prefix)
         _see_parent(prefix, sites)
         if hidden:
             _hide(hidden, sites)
@@ -45,6 +48,21 @@ def _see_parent(prefix: str, sites: "list[str]") -> None:
     for folder in filter(os.path.isdir, sites):
         site.addsitedir(folder)
     site.PREFIXES.append(prefix)
+
+
+def _keep_new_bytecode_in(cache: str, prefix: str) -> None:
+    """uv installs none, and Python would write it into the user's environment.
+
+    PYTHONPYCACHEPREFIX would not do: it ignores the bytecode that is there.
+    """
+    machinery: Any = sys.modules["_frozen_importlib_external"]
+    usual, folder = machinery.cache_from_source, prefix + "/lib"
+
+    def cache_from_source(*arguments: "Any", **options: "Any") -> str:
+        path: str = usual(*arguments, **options)
+        return cache + path if path.startswith(folder) and not os.path.exists(path) else path
+
+    machinery.cache_from_source = cache_from_source
 
 
 def _hide(modules: "list[str]", sites: "list[str]") -> None:

@@ -2,6 +2,7 @@
 
 import py_compile
 import shutil
+import sys
 from collections.abc import Mapping
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -9,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from bench_action.hooks import imports, start, watch
+from bench_action.paths import bytecode_dir
 from bench_action.variants.interpreter import Interpreter
 
 
@@ -17,11 +19,17 @@ def write(folder: Path, overlays: Mapping[Path, Interpreter], checkout: dict[str
     folder.mkdir(parents=True)
     for module in (start, imports, watch):
         _copy(module, folder / f"_bench_action_{module.__name__.rpartition('.')[2]}.py")
-    parents = {str(own): (one.prefix, one.sites, one.hidden) for own, one in overlays.items()}
+    parents = {str(prefix): _about(parent) for prefix, parent in overlays.items()}
     arguments = str(folder), parents, checkout, watch.VARIABLE
     file = folder / "sitecustomize.py"
     file.write_text(f"import _bench_action_start\n\n_bench_action_start.start{arguments!a}\n")
     py_compile.compile(str(file))
+
+
+def _about(parent: Interpreter) -> tuple[str, list[str], list[str], str]:
+    """Its prefix, sites and hidden modules; and, unless it is ours, where new bytecode goes."""
+    bytecode = "" if parent.prefix == sys.prefix else str(bytecode_dir())
+    return parent.prefix, parent.sites, parent.hidden, bytecode
 
 
 def _copy(module: ModuleType, copy: Path) -> None:

@@ -17,7 +17,7 @@ from bench_action.variants.workspace import Workspace
 
 SUITE = """\
 import importlib.util
-import dep
+import dep, plain
 
 def track_cost():
     assert not importlib.util.find_spec("numpy")
@@ -54,12 +54,13 @@ def project(repo, tmp_path, monkeypatch):
     """Its environment has the base's packages, and the folder `wheels` has the head's too."""
     monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
     monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     venv.create(repo.path / ".venv", symlinks=True)
     (wheels := tmp_path / "wheels").mkdir()
     wheel(wheels, "dep", 2)
-    for name in ("dep", "booster"):
+    for name in ("dep", "booster", "plain"):
         with zipfile.ZipFile(wheel(wheels, name, 1)) as archive:
             archive.extractall(next(repo.path.glob(".venv/lib/*/site-packages")))
     repo.write(".gitignore", ".venv")

@@ -1,6 +1,7 @@
 """Runs pytest with the project's own options and plugins, but for those that are in our way."""
 
 import contextlib
+import functools
 import importlib
 import io
 import sys
@@ -10,6 +11,8 @@ from typing import Any
 
 import pytest
 
+from bench_action.hooks.imports import is_installed
+from bench_action.paths import bytecode_dir
 from bench_action.worker.existing import USES_FIXTURE
 from bench_action.worker.existing.pytest_items import NAMES
 
@@ -31,6 +34,7 @@ class Plugin:
         options += ["-q", "--capture=no", "--color=no", "--tb=short"]
         options += [f"--basetemp={self._scratch}/tmp", "-o", f"cache_dir={self._scratch}/cache"]
         _keep_from_git()
+        _keep_bytecode_out_of_the_environment()
         return pytest.main([*options, str(self._path)], plugins=[self])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -103,6 +107,19 @@ def test_files(folder: Path, scratch: Path) -> list[Path] | None:
             return None
     meant = [f for f in lister.misnamed if f.name.startswith("bench") or not lister.collected]
     return sorted([*lister.collected, *meant])
+
+
+@functools.cache
+def _keep_bytecode_out_of_the_environment() -> None:
+    """pytest rewrites its plugins too, and would store them where they are installed."""
+    rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+    usual = getattr(rewrite, "get_cache_dir", lambda file: file.parent)
+
+    def get_cache_dir(file: Path) -> Path:
+        is_theirs = is_installed(str(file)) and file.is_relative_to(sys.prefix)
+        return bytecode_dir().joinpath(*file.parent.parts[1:]) if is_theirs else usual(file)
+
+    rewrite.get_cache_dir = get_cache_dir
 
 
 def _keep_from_git() -> None:

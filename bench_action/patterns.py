@@ -1,9 +1,10 @@
 """Patterns that name ids, or paths."""
 
+import os
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 _BRACKETS = r"\[!?+\]?+[^\]]*\]"
@@ -33,6 +34,17 @@ def narrowest(pattern: str, ids: Collection[str]) -> set[str]:
 def without_metric(id: str) -> str:
     """`gzip` for `gzip:memory`."""
     return _METRIC.sub("", id)
+
+
+def covering(some: Sequence[str], ids: Collection[str]) -> str | None:
+    """A pattern for several ids, such as a function's sizes, that names no other benchmark."""
+    shared = os.path.commonprefix(list(some))  # noqa: RUF071 (they are no paths)
+    start = re.match(r".*[\[(/_=, -]", shared)
+    if len(some) < 2 or not start:
+        return None
+    pattern = f"{start[0]}*"
+    named = {without_metric(id) for id in ids if matches(id, pattern)}
+    return pattern if named == set(some) else None
 
 
 class Patterns:

@@ -1,13 +1,12 @@
 """The lines of a pull request's description that narrow the label: writing and reading them."""
 
 import math
-import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from bench_action.patterns import without_metric
+from bench_action.patterns import covering, without_metric
 from bench_action.policy import Allowance
 from bench_action.report import grouping, safe
 from bench_action.stats.estimate import slowdown
@@ -50,9 +49,13 @@ def wanted(report: Report) -> list[Allowance]:
     sizes = _by_benchmark(sizes, rows)
     found = []
     for ids in grouping.by(sizes, lambda id: (id in rows and rows[id].source) or id):
-        pattern = _glob_for(ids, rows)
+        pattern = covering(ids, rows)
         # A size accepts no policy change, so the two kinds do not share a line.
-        if pattern and len({sizes[id] is None for id in ids}) == 1:
+        if (
+            pattern
+            and _pasteable(pattern) == pattern
+            and len({sizes[id] is None for id in ids}) == 1
+        ):
             found.append(Allowance(pattern=pattern, up_to=_largest(sizes[id] for id in ids)))
         else:
             found += (Allowance(pattern=_pasteable(id), up_to=sizes[id]) for id in ids)
@@ -73,17 +76,6 @@ def _by_benchmark(sizes: Sizes, rows: Collection[str]) -> Sizes:
 def _largest(sizes: Iterable[float | None]) -> float | None:
     largest = max(math.inf if size is None else size for size in sizes)
     return largest if largest < math.inf else None
-
-
-def _glob_for(ids: Sequence[str], rows: Collection[str]) -> str | None:
-    """One that names these sizes of a function, and no other benchmark."""
-    shared = os.path.commonprefix(list(ids))  # noqa: RUF071 (they are no paths)
-    start = re.match(r".*[\[(/_=, -]", shared)
-    if len(ids) < 2 or not start or _pasteable(start[0]) != start[0]:
-        return None
-    pattern = f"{start[0]}*"
-    named = Allowance(pattern=pattern).named(rows)
-    return pattern if {without_metric(id) for id in named} == set(ids) else None
 
 
 def line(allowance: Allowance) -> str:

@@ -46,10 +46,12 @@ def slowdown_key(line: Line) -> Hashable:
 
 
 def policy_key(change: PolicyChange, row: Row | None) -> Hashable:
-    """The sizes of one function change in the same way, with other figures."""
+    """The sizes of one function change in the same way, with other figures and inputs."""
     text = change.text.partition("Replay it:")[0]
     if change.objection and row and row.source and _NUMBER.search(text):
-        return change.fails, change.needs_acceptance, row.source, _NUMBER.sub("0", text)
+        # What happened comes first, and then the inputs that showed it.
+        finding = _NUMBER.sub("0", text).partition(" on ")[0]
+        return change.fails, change.needs_acceptance, row.source, finding
     return change.fails, change.needs_acceptance, text
 
 

@@ -206,7 +206,8 @@ class View:
                 state, tone = "needs accepting", "bad"
             else:
                 state, tone = ("accepted", "warn") if change.needs_acceptance else ("", "plain")
-            subject, *others = (safe.line(one.subject, NAME_LENGTH) for one in (change, *rest))
+            names = (safe.line(one.subject, NAME_LENGTH) for one in (change, *rest))
+            subject, *others = dict.fromkeys(names)
             row = rows.get(change.subject)
             places = row.changed_sources if row and row.is_changed else ()
             text = safe.line(change.text, 2 * SENTENCE_LENGTH)

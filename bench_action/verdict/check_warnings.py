@@ -1,8 +1,10 @@
 """What the further checks found that does not fail the gate, and the way out of what does."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
+from bench_action.patterns import covering
 from bench_action.units import some_of
 from bench_action.verdict.checks import replay_command, waiver
 from bench_action.verdict.comparison import Comparison
@@ -27,12 +29,7 @@ def check_warnings(comparison: Comparison) -> Iterator[str]:
                 worse[id] = check
             elif check.ruling == "info" and weights[check.name] == "wrong":
                 informing[id] = check
-    for id, names in waivers.items():
-        yield (
-            f"If {id} need not pass that check, waive it: put `skip_checks = {json.dumps(names)}` "
-            f"under `[benchmarks.{json.dumps(id, ensure_ascii=False)}]` in bench.toml, and "
-            "accept that."
-        )
+    yield from _ways_out(comparison, waivers)
     for id, check in list(worse.items())[:_MOST]:
         replay = replay_command(command, id, check)
         how = f" Replay it: `{replay}`" if replay else ""
@@ -46,3 +43,19 @@ def check_warnings(comparison: Comparison) -> Iterator[str]:
             f"{some_of(list(informing), 3)}."
             + (f" See the first with `{replay}`" if replay else "")
         )
+
+
+def _ways_out(comparison: Comparison, waivers: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """One for all sizes of a function, where a pattern names just those."""
+    alike: dict[object, list[str]] = defaultdict(list)
+    for id, names in waivers.items():
+        alike[comparison.head[id].source or id, *names].append(id)
+    for ids in alike.values():
+        pattern = covering(ids, comparison.evidence.known_ids())
+        for table in [pattern] if pattern else ids:
+            yield (
+                f"If `{table}` need not pass the check that it fails, put `skip_checks = "
+                f"{json.dumps(waivers[ids[0]])}` under "
+                f"`[benchmarks.{json.dumps(table, ensure_ascii=False)}]` in bench.toml, and "
+                "accept that."
+            )

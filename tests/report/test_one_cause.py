@@ -11,7 +11,7 @@ from bench_action.policy import Policy
 from bench_action.report import accept_lines, html, render
 from bench_action.report.markdown import WorkflowInfo
 from bench_action.report.view import View
-from bench_action.results.model import Launch, Location, Outline
+from bench_action.results.model import CheckResult, Launch, Location, Outline
 from bench_action.verdict.judge import judge
 from tests.report.examples import compared, sides
 from tests.support import evidence_of, measured, noisy_runs, with_base, with_head
@@ -143,3 +143,17 @@ def test_a_shortened_log_keeps_its_error_and_counts_what_it_leaves_out(before, a
     gaps = [int(m[1]) for line in short if (m := re.fullmatch(r"… (\d+) lines left out …", line))]
     assert "a.c:1: error: x" in short and short[-1] == lines[-1]
     assert len(short) - len(gaps) + sum(gaps) == len(lines) and len(short) < 1.5 * most + 2
+
+
+@pytest.mark.parametrize("weight", ["wrong", "change"])
+def test_a_check_that_every_size_fails_has_one_entry_and_one_way_out(weight):
+    def side(status):
+        check = CheckResult(name="large", status=status, weight=weight, message="2 are off")
+        return [
+            one.but(checks=[check.but(given=f"large values at n={size}", replay="large:1")])
+            for one, size in zip(sized("norm", 1), SIZES, strict=True)
+        ]
+
+    text = render(judge(evidence_of(side("passed"), side("failed"))), "github-summary")
+    assert text.count("Likewise") == text.count("skip_checks") == 1
+    assert '[benchmarks."norm_*"]' in text

@@ -12,7 +12,8 @@ from bench_action.suite.dtypes import DType
 TOOLS = {"opencl": ("oclgrind",), "cuda": ("memcheck", "racecheck"), "host": ()}
 
 _MOST_AXES = 3
-_LONGEST_S = 0.5  # for a run at a far size, if its time grows as its elements do
+_LONGEST_S = {"host": 0.5, "cuda": 0.5, "opencl": 0.05}  # for a run at a far size
+_LINEAR_S = 2e-7  # for each element
 _WIDE = ("f32", "f64", "bf16", "c64", "c128")
 
 
@@ -68,8 +69,9 @@ def of_other_lengths(inputs: Inputs, constants: Sequence[float]) -> Iterator[Rec
         shapes = grown(inputs.shapes, old, [n for lengths in sizes.values() for n in lengths])
         growth = max(map(math.prod, shapes)) / inputs.elements
         is_possible = inputs.backend != "opencl" or not kind.startswith("empty")
-        # The time of a small benchmark may grow with the square of its length.
-        if is_possible and inputs.seconds * max(growth, growth**2 / 20) < _LONGEST_S:
+        # Work that is slow for its elements may grow with their square, in memory too.
+        power = 2 if inputs.seconds > _LINEAR_S * inputs.elements else 1
+        if is_possible and inputs.seconds * growth**power < _LONGEST_S[inputs.backend]:
             yield Recipe(sizes=kind)
 
 

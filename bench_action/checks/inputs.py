@@ -50,7 +50,7 @@ class Inputs:
     backend: Literal["host", "opencl", "cuda"] = "host"
     flops: float = 0
     seconds: float = 0
-    """Of a run and its reference."""
+    """The processor time of a run and its reference."""
     scale: float = 1
     """The largest magnitude in its result."""
     guessed: tuple[str, ...] = ()

@@ -108,12 +108,11 @@ class RunRecipe(Message[Reply]):
             return Reply([later(run)])
         if recipe.seed is not None:
             return Reply([run.measure()])
-        overwritten, started = run.overwritten(), time.perf_counter()
-        found = run.measure()
+        overwritten, found = run.overwritten(), run.measure()
+        started = time.process_time()
         run.runner.run_again()
-        return Reply(
-            [found, *overwritten], describe(run, time.perf_counter() - started, self.skipped)
-        )
+        seconds = run.reference_seconds + time.process_time() - started
+        return Reply([found, *overwritten], describe(run, seconds, self.skipped))
 
     def _refusal(self, session: Session, error: BaseException) -> Finding:
         is_plain = isinstance(error, Unavailable | UserError)

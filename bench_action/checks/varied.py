@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 import zlib
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -63,7 +64,7 @@ class VariedRun:
     ) -> None:
         self.request, self.recipe, self.undo = request, recipe, undo
         self.inputs = inputs = request.inputs or Inputs()
-        self.scale = 0.0
+        self.scale = self.reference_seconds = 0.0
         target, sizes = request.target, inputs.resized(recipe, more)
         session.release()
         self.declared = session.definition(target)
@@ -148,12 +149,15 @@ class VariedRun:
         for own in changed:
             tensors.assign(own.live, own.first)
         self.setup.host.snapshots.restore()
+        started = time.process_time()
         try:
             return outputs, {} if callable(self.case.check) else self.runner.references(outputs)
         except Exception:
             if self.recipe.seed is None:
                 raise
             raise NotApplicable("its reference refuses these inputs") from None
+        finally:
+            self.reference_seconds = time.process_time() - started
 
     def judge(self, outputs: Outputs, references: References, when: str = "") -> Finding:
         for array in self.bench._arrays:

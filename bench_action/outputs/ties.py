@@ -21,16 +21,23 @@ def untied(
             got, want = (
                 x if x.ndim == array.ndim else np.expand_dims(x, axis) for x in (output, reference)
             )
-            with contextlib.suppress(IndexError, ValueError):
+            with contextlib.suppress(IndexError, TypeError, ValueError):
                 ours, theirs = (np.take_along_axis(array, x, axis) for x in (got, want))
-                ordered, picked = (np.sort(x, axis).swapaxes(0, axis) for x in (array, theirs))
-                ends = (ordered[: len(picked)], ordered[-len(picked) :])
-                is_extreme = any(((end == picked) | np.isnan(picked)).all() for end in ends)
-                if is_extreme and got.min() >= 0 and np.diff(np.sort(got, axis), axis=axis).all():
-                    return np.where((ours == theirs) | np.isnan(theirs), want, got).reshape(
-                        output.shape
-                    )
+                is_distinct = got.min() >= 0 and np.diff(np.sort(got, axis), axis=axis).all()
+                if is_distinct and _are_extremes(theirs, array, axis):
+                    is_tied = (ours == theirs) | np.isnan(array).any(axis, keepdims=True)
+                    return np.where(is_tied, want, got).reshape(output.shape)
     return output
+
+
+def _are_extremes(picked: NDArray[Any], array: NDArray[Any], axis: int) -> bool:
+    """A NaN may rank first or last."""
+    for rank in (np.inf, -np.inf):
+        ranked = (np.where(np.isnan(x), rank, x) for x in (picked, array))
+        some, every = (np.sort(x, axis).swapaxes(0, axis) for x in ranked)
+        if (some == every[: len(some)]).all() or (some == every[-len(some) :]).all():
+            return True
+    return False
 
 
 def nudge(rng: np.random.Generator, shape: Sequence[int], dtype: str, sign: int) -> NDArray[Any]:

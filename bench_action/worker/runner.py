@@ -56,7 +56,9 @@ class Runner:
             pytree = sys.modules["torch"].utils._pytree
             self._returned = pytree.tree_map_only(tensors.is_torch, tensors.copy, self._returned)
         self._backends = host.backends([*several(case.output), *several(self._returned)])
-        if queues := host.other_queues.find():
+        # The search takes longer than most checks do, and one of our kernels needs no other queue.
+        is_quick = self.backend.holds_arrays and not host.tuners.is_timed
+        if not is_quick and (queues := host.other_queues.find()):
             self._backends.append(queues)
             if self.backend.has_clock:  # which misses their work, so it counts as the host's
                 self._run = lazy.followed_by(self._run, queues.synchronize)

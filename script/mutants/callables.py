@@ -134,7 +134,7 @@ OPERATIONS = {
     "midpoint": Operation(
         "k",
         "(k.astype('i8') + k[::-1]) // 2",
-        ("(k & k[::-1]) + ((k ^ k[::-1]) >> 1)",),
+        ("((k & k[::-1]) + ((k ^ k[::-1]) >> 1)).astype('i8')",),
         ("(k + k[::-1]) // 2", "((k.astype('i8') + k[::-1]) / 2).astype('i8')"),
     ),
     "running": Operation(

@@ -15,9 +15,11 @@ from bench_action.stats.scatter import Scatter, with_scatter_test
 from bench_action.units import format_change
 
 # Two-sided p-values at which a slower mean is worth more rounds. Rare slow calls miss most rounds,
-# so for a mean that has doubled, it is enough that two rounds show it.
+# so for a mean that has doubled, it is enough that two rounds show it. So it is where all do.
 _MORE_ROUNDS_BELOW = 0.05
 _MORE_ROUNDS_BELOW_IF_GROSS = 0.5
+_FEWEST_ROUNDS = 3
+_MUCH_LONGER = 5
 _SHORTEST_STRETCH = 10
 _MOST_STRETCHES = 10
 
@@ -34,6 +36,15 @@ def means(runs: Sequence[Sequence[float]], higher_is_better: bool) -> Floats:
     if isinstance(runs, np.ndarray):
         return np.asarray(((runs**power).sum(axis=1) / runs.shape[1]) ** power)
     return np.array([np.mean(np.asarray(run, np.float64) ** power) for run in runs]) ** power
+
+
+def first_long_round(sizes: Sequence[int]) -> int:
+    """Where rounds were made much longer, the earlier ones could not meet a rare call.
+
+    Their sizes are fixed before they run, so to leave the short ones out cannot bias the test.
+    """
+    starts = range(1, len(sizes) - _FEWEST_ROUNDS + 1)
+    return next((i for i in starts if sizes[i] >= _MUCH_LONGER * max(sizes[:i])), 0)
 
 
 def worse_of(typical: Estimate, mean: Estimate | None) -> Estimate:
@@ -67,7 +78,10 @@ def compare_paired(
     shifts = np.log(base / head if higher_is_better else head / base)
     excesses = shifts - math.log1p(threshold)
     p_value = exact.sign_flip_p(excesses) if excesses.sum() > 0 else 1.0
-    if p_value > (_MORE_ROUNDS_BELOW_IF_GROSS if worse >= DOUBLING else _MORE_ROUNDS_BELOW):
+    is_suspect = p_value <= (
+        _MORE_ROUNDS_BELOW_IF_GROSS if worse >= DOUBLING else _MORE_ROUNDS_BELOW
+    )
+    if not (is_suspect or (len(excesses) >= _FEWEST_ROUNDS and excesses.min() > 0)):
         return None
     significance = look.reserve * MEAN_SHARE
     found = Estimate("inconclusive", change, None, p_value, settled=False, statistic="mean")

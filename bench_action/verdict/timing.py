@@ -64,7 +64,8 @@ def _paired(comparison: Comparison, pair: Pair, higher: bool) -> Timing:
     look = looks.latest(count, comparison.family, comparison.evidence.sequential)
     rounds = paired.Rounds.of(base.runs[: look.rounds], head.runs[: look.rounds])
     estimate = paired.compare(rounds, look, threshold / 100, higher, comparison.scatter)
-    old, new = (means[: look.rounds] for means in pair.means)
+    start = tail.first_long_round([len(run) for run in head.runs[: look.rounds]])
+    old, new = (means[start : look.rounds] for means in pair.means)
     mean = tail.compare_paired(old, new, look, threshold / 100, higher, comparison.scatter_of_means)
     return Timing(tail.worse_of(estimate, mean), threshold, look.rounds)
 

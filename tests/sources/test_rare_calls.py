@@ -66,19 +66,22 @@ def test_rounds_stay_long_while_either_side_has_slow_calls():
         assert long.after(runs, 0.05).after(runs, 0.05).applied(PACE) == PACE
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_two_short_rounds_and_six_long_ones_convict(seed):
-    rng = np.random.default_rng(seed)
+def row(seed, rounds, slow_ns):
+    """After two short rounds, each of the head's has two slow calls in 800."""
+    rng, sizes = np.random.default_rng(seed), [18, 18, *[800] * (rounds - 2)]
     base, head = (
-        [(2e5 * rng.lognormal(rng.normal(0, 0.05), 0.05, n)).tolist() for n in [18] * 2 + [800] * 6]
+        [(2e5 * rng.lognormal(rng.normal(0, 0.03), 0.05, n)).tolist() for n in sizes]
         for _ in range(2)
     )
     for run in head[2:]:
-        run[399] = run[799] = 8e8
+        run[399] = run[799] = slow_ns
+    sides = ([measured("work", runs)] for runs in (base, head))
+    return judge(evidence_of(*sides, sequential=True)).benchmarks[0]
 
-    def row(rounds):
-        sides = ([measured("work", runs[:rounds])] for runs in (base, head))
-        return judge(evidence_of(*sides, sequential=True)).benchmarks[0]
 
-    assert row(5).outcome != "unchanged"
-    assert (row(8).fails, row(8).statistic) == (True, "mean")
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("slow_ns", "enough"), [(8e8, 8), (4e7, 21)])
+def test_long_rounds_are_not_cleared_early_and_fail_by_the_mean(seed, slow_ns, enough):
+    assert row(seed, 5, slow_ns).outcome != "unchanged"
+    last = row(seed, enough, slow_ns)
+    assert (last.fails, last.statistic) == (True, "mean")

@@ -5,6 +5,7 @@ never judged. If their mean stands out, later rounds are that long on both sides
 the mean decides.
 """
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +14,8 @@ from dataclasses import dataclass, replace
 from bench_action.sources.turns import Pace
 
 CALLS, SECONDS = 1000, 1.0
+_MOST_S = 2.0
+_SPARE = 1.1  # a later round may have had fewer calls before its samples
 _STEP_S = 0.05  # of samples that are asked for at once
 _LEAST_EXCESS = 0.2  # a busy machine's stalls move a second's mean by less
 _CHANCES = 2  # a call that is slow at random misses some long rounds too
@@ -55,17 +58,21 @@ def search(
         base = _extended(taken["base"], samplers["base"], len(head))
         if not _exceeds(_skew(head), _skew(base), threshold):
             return LongRounds()
-    return LongRounds(len(head), _CHANCES)
+    return LongRounds(round(_SPARE * len(head)), _CHANCES)
 
 
 def _extended(taken: Sequence[float], sampler: Sampler, most: int) -> list[float]:
-    samples, started, step = list(taken), time.monotonic(), 1
-    while len(samples) < most and (elapsed := time.monotonic() - started) < SECONDS:
-        if added := len(samples) - len(taken):  # by the clock, since a reset takes time too
-            step = max(1, min(4 * step, int(_STEP_S * added / max(elapsed, 1e-9))))
+    """The second is counted at the quickest pace so far, so that a busy machine gets as far."""
+    samples, step, each_s = list(taken), 1, math.inf
+    deadline = time.monotonic() + _MOST_S
+    while len(samples) < most and (started := time.monotonic()) < deadline:
         if not (more := sampler(min(step, most - len(samples)))):
             break
         samples += more
+        each_s = min(each_s, max(time.monotonic() - started, 1e-9) / len(more))  # with its reset
+        if (len(samples) - len(taken)) * each_s >= SECONDS:
+            break
+        step = max(1, min(4 * step, int(_STEP_S / each_s)))
     return samples
 
 

@@ -111,6 +111,8 @@ class VariedBench(Bench):
 
     def _dims(self, shape: Shape) -> tuple[int, ...]:
         dims = tuple(self._lengths.get(length, length) for length in whole_numbers(shape))
+        if self._recipe.sizes == "past-2g" and self.longest in dims[1:]:
+            self.skip("only a first axis can be made that long")
         return dims if self._recipe.sizes.startswith("empty") else super()._dims(dims)
 
     def _draw(

@@ -114,9 +114,8 @@ class Checker:
         if self.inputs is None or is_waived(recipe.name, self.skipped):
             return False
         is_idle = recipe.sizes and not (recipe.tool or self.inputs.resized(recipe))
-        is_done = self.is_wrong and (
-            recipe.tool or recipe.history or self.blamed[0].name == "timed"
-        )
+        is_slow = recipe.tool or recipe.history or recipe.sizes == "past-2g"
+        is_done = self.is_wrong and (is_slow or self.blamed[0].name == "timed")
         is_costly = (self.blamed and self.lost >= _MOST_LOST) or (
             self.has_hung and recipe.is_unusual
         )

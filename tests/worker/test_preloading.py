@@ -1,5 +1,6 @@
 """A template loads what the first round did, as far as a fork may follow."""
 
+import importlib.util
 import json
 
 import pytest
@@ -42,3 +43,9 @@ def test_three_rounds_load_the_project_once_if_they_may(repo, tmp_path, starts_a
     finally:
         pool.close()
     assert len((repo.path / "log").read_text().split()) == loads
+
+
+def test_our_own_preloaded_modules_exist():
+    # A template passes over one that does not, and only gets slower.
+    names = [*preloading._FOR_OPENCL, *preloading._FOR_CUDA, preloading._SCRIPTS]
+    assert [name for name in names if not importlib.util.find_spec(name)] == []

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bench_action.checks.findings import Checked
-from bench_action.checks.recorded.run import Oracle
+from bench_action.checks.recorded.run import Oracle, not_set_up
 from bench_action.checks.run import check_results
 from bench_action.devices import machine
 from bench_action.errors import UserError
@@ -85,11 +85,12 @@ class Executor:
                     yield self._explain(job)
 
     def _compare_with_base(self, job: jobs.CheckResults) -> Checked:
-        request, variants = self._goal.request, {}
-        for name, side in self._goal.sides["main"].items():
-            variants[name] = next(
-                (v for v in side.own if not self._workspace.set_up(v)), side.own[0]
-            )
+        request, set_up = self._goal.request, self._workspace.set_up
+        sides = self._goal.sides["main"].items()
+        built = {name: next((v for v in side.own if not set_up(v)), None) for name, side in sides}
+        variants = {name: variant for name, variant in built.items() if variant}
+        if "head" not in variants:
+            return not_set_up(self._goal.head.project, set_up(self._goal.head.own[0]))
         runs_tests = request.tries_other_inputs and (request.shard is None or request.shard[0] == 1)
         oracle = Oracle(variants, self._pool, self._progress, self._goal.policy)
         takes = request.selection.takes if runs_tests else None

@@ -5,6 +5,7 @@ import difflib
 import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,9 @@ from bench_action import git
 from bench_action.checks.changes import DOCUMENT
 from bench_action.checks.recorded.intercept import SUITE_FILE
 
+_ANYWHERE = 1000.0
+_MOST_HOMES = 8  # files that define a name, such as `logger`, before it tells nothing
+_MOST_FILES = 200  # that are compared line by line
 _DEFINITION = re.compile(r"^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)", re.M)
 
 
@@ -23,7 +27,7 @@ class Change:
     @cached_property
     def files(self) -> list[str]:
         """Without documents, suites, and Python in which only comments and spacing changed."""
-        names = (n for n in self.diff if not (DOCUMENT.fullmatch(n) or n.endswith("bench.toml")))
+        names = (name for name in self.diff if not DOCUMENT.fullmatch(name))
         return [
             name
             for name in names
@@ -37,15 +41,21 @@ class Change:
         Where nothing names a changed file, as with C or a plugin, it may concern any.
         """
         distances, is_traced = self._distances
-        return distances.get(name, math.inf if is_traced else len(distances) + 1)
+        if name not in distances:  # it may be an installed copy, or compiled
+            copies = (far for source, far in distances.items() if source.endswith(f"/{name}"))
+            distances[name] = min(copies, default=_ANYWHERE)
+        return distances[name] if is_traced else min(distances[name], _ANYWHERE)
 
-    def lines(self, name: str) -> set[int]:
-        """The head's lines that are new."""
-        old, new = (_text(root / name).splitlines() for root in (self._base, self._head))
-        steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
-        return {
-            n + 1 for kind, _, _, low, high in steps if kind != "equal" for n in range(low, high)
-        }
+    @cached_property
+    def lines(self) -> dict[str, set[int]]:
+        """The head's new lines of Python, by file. A deletion counts for the line after it."""
+        found = {}
+        for name in (name for name in self.files[:_MOST_FILES] if name.endswith(".py")):
+            old, new = (_text(root / name).splitlines() for root in (self._base, self._head))
+            steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+            spans = ((a, max(b, a + 1)) for kind, _, _, a, b in steps if kind != "equal")
+            found[str(self._head / name)] = {n + 1 for span in spans for n in range(*span)}
+        return found
 
     @cached_property
     def _distances(self) -> tuple[dict[str, float], bool]:
@@ -53,10 +63,12 @@ class Change:
         texts = {name: _text(self._base / name) for name in listed.split("\0") if name}
         defined = {name: set(_DEFINITION.findall(text)) for name, text in texts.items()}
         used = {name: set(re.findall(r"\w+", texts[name])) - defined[name] for name in texts}
+        homes = Counter(word for words in defined.values() for word in words)
 
         def names_of(files: Iterable[str]) -> set[str]:
             stems = {Path(file.removesuffix("/__init__.py")).stem for file in files}
-            return stems.union(*(defined.get(file, ()) for file in files))
+            names = stems.union(*(defined.get(file, ()) for file in files))
+            return {name for name in names if homes[name] <= _MOST_HOMES} | stems
 
         found = dict.fromkeys(self.files, 0.0)
         front, step = list(self.files), 0
@@ -67,7 +79,8 @@ class Change:
             found |= {name: step + 1 / (1 + count) for name, count in hits.items() if count}
             front = [name for name, count in hits.items() if count and "test_" not in name]
         is_python = all(name.endswith(".py") for name in self.files)
-        return found, is_python and any(map(SUITE_FILE.search, found))
+        is_traced = is_python and any(map(SUITE_FILE.search, found))
+        return dict.fromkeys(texts, math.inf) | found, is_traced
 
 
 def _code(file: Path) -> str:

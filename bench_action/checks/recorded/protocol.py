@@ -73,6 +73,6 @@ class Played:
     """Only where they were asked for."""
     inputs: Inputs = Inputs()
     lines: list[tuple[str, int]] = field(default_factory=list)
-    """Those that ran, in the files that were named."""
+    """Those of the traced ones that ran."""
     spoils: bool = False
     """The process can use its GPU no more."""

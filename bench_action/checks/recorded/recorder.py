@@ -19,7 +19,8 @@ from bench_action.checks.recorded.protocol import Recorded, Recording
 
 _SCALARS = (bool, int, float, str)
 _SMALL, _HANDWRITTEN = 4096, 32  # elements
-_MOST_SMALL, _MOST_LARGE = 600, 16  # calls of a function, from the tests of one file
+_ROOM, _LEAST_ROOM = 1 << 25, 1 << 16  # elements: of a function in one file, and of a call
+_ROOM_ON_A_GPU = _ROOM // 12  # of a call, for which kernels may have to be compiled
 _FROM_A_BENCHMARK = 8  # calls of a function
 _MOST_HELD = 1 << 25  # elements
 _SECONDS_FOR_A_FUNCTION = 1.0  # in one test
@@ -39,7 +40,7 @@ class Recorder:
         self._observed, self._shift = observed, shift
         self._origin = ""
         self._kinds: set[str] = set()
-        self._kept = Counter[tuple[Function, bool]]()
+        self._kept = Counter[Function]()
         self._counts = Counter[Function]()
         self._seconds: dict[Function, float] = {}
 
@@ -109,15 +110,12 @@ class Recorder:
         from bench_action.checks.recorded import arrays, vary
 
         shapes, free = [tuple(array.shape) for array in found.arrays], len(found.names)
-        is_small = sum(map(math.prod, shapes)) <= _SMALL
         kind = digest(function, pickled, list(map(_kind, found.arrays)))
-        is_full = self._kept[function, is_small] >= (_MOST_SMALL if is_small else _MOST_LARGE)
-        if kind in self._kinds or is_full:
+        if kind in self._kinds or self._kept[function] >= _ROOM:
             return True
         if sum(map(math.prod, shapes[free:])) > _MOST_HELD:
             raise MemoryError
         self._kinds.add(kind)
-        self._kept[function, is_small] += 1
         most = 1 << 24 if self._observed else 1 << 21
         lengths = vary.cut_lengths(shapes[:free], shapes[free:], most)
         labels = [*found.names, *("" for _ in shapes[free:])]
@@ -129,7 +127,7 @@ class Recorder:
         given = {parameter.name: parameter.default for parameter in keywords} | named
         scalars = {name: value for name, value in given.items() if type(value) in _SCALARS}
         call = Call(function, names, pickled, stored, scalars)
-        call = vary.following(call, lengths, [n for shape in shapes for n in shape])
+        call = vary.following(call, lengths, [n for shape in shapes for n in shape], call)
         plain = [leaf for _, leaf in found.leaves if type(leaf) in _SCALARS]
         digests = [array.digest for array in call.arrays]
         key = digest(self._origin, function, self._counts[function], plain, digests[:free])
@@ -149,6 +147,8 @@ class Recorder:
             any(array.requires_grad for array in stored),
         )
         self.recording.calls.append(recorded)
+        size = max(sum(array.values.size for array in stored), _LEAST_ROOM)
+        self._kept[function] += _ROOM_ON_A_GPU if recorded.is_on_a_gpu else min(size, _ROOM // 16)
         return True
 
 

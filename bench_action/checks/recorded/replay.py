@@ -2,11 +2,13 @@
 
 import contextlib
 import dis
+import functools
 import inspect
 import math
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -186,16 +188,23 @@ def _soil_free_memory(arrays: Sequence[Any], number: int) -> None:
 
 
 @contextlib.contextmanager
-def lines_run(files: Sequence[str]) -> Iterator[set[tuple[str, int]]]:
+def lines_run(wanted: Mapping[str, Collection[int]]) -> Iterator[set[tuple[str, int]]]:
+    """Which of these lines run. Only the functions that hold some are slowed by that."""
     found: set[tuple[str, int]] = set()
 
+    @functools.cache
+    def lines_in(code: CodeType) -> set[int | None]:
+        return {line for _, _, line in code.co_lines()} & {*wanted[code.co_filename]}
+
     def trace(frame: Any, event: str, _: object) -> Any:
-        if frame.f_code.co_filename not in files:
+        code = frame.f_code
+        if code.co_filename not in wanted or not lines_in(code):
             return None
-        found.add((frame.f_code.co_filename, frame.f_lineno))
+        if frame.f_lineno in lines_in(code):
+            found.add((code.co_filename, frame.f_lineno))
         return trace
 
-    sys.settrace(trace if files else None)
+    sys.settrace(trace if wanted else None)
     try:
         yield found
     finally:

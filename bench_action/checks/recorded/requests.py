@@ -94,14 +94,15 @@ class Observed(messages.Message[Played]):
 
 @dataclass(frozen=True)
 class Play(messages.Message[Played]):
-    call: Path
     recipe: Recipe
-    with_parameters: bool
+    call: Path = Path()
+    with_parameters: bool = False
     """Both sides have the same objects, so the weights in them can be varied and compared."""
     disturbance: Disturbance = field(default_factory=Disturbance)
     file: Path | None = None
     """For the outputs' arrays. Without it, only a digest comes back."""
-    traced: tuple[str, ...] = ()
+    traced: dict[str, set[int]] = field(default_factory=dict)
+    """Lines, by file."""
     input_file: Path | None = None
 
     def answer(self, session: Session) -> Played:

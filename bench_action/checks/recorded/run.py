@@ -14,7 +14,6 @@ from bench_action.checks.recorded.call import digest
 from bench_action.checks.recorded.change import Change
 from bench_action.checks.recorded.compare import Noise, Terms, differences
 from bench_action.checks.recorded.protocol import Recording
-from bench_action.checks.recorded.requests import Play
 from bench_action.checks.recorded.search import Difference, Search, Trial, in_turn, shrunk
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides, Source
 from bench_action.paths import cache_dir, shown
@@ -22,18 +21,19 @@ from bench_action.policy import Policy
 from bench_action.processes.pool import Pool
 from bench_action.progress import Progress
 from bench_action.recipes.recipe import Recipe
-from bench_action.results.model import RECORDED, CheckResult, Location, Measurement, Spec
+from bench_action.results.model import RECORDED, CheckResult, Finding, Location, Measurement, Spec
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.subject import Subject
 from bench_action.units import plural, some_of
+from bench_action.variants.project import Project
 from bench_action.variants.variant import Variant
 from bench_action.worker.protocol import Target
 
-_RECORDING_S, _REPLAYING_S, _VARYING_S = 12, 20, 15
-_SHRINKING_S = 8
-_FEWEST_S_FOR_A_FILE = 3
+_RECORDING_S, _REPLAYING_S, _VARYING_S = 20, 15, 15
+_SHRINKING_S = 6
+_FAR = 1e9
 _TIMES_RESEEDED = 5
-_NO_BASE = "its results are compared only with a base that is checked out, as by --against"
+_NO_BASE = "no base was run to compare with"
 
 
 @dataclass
@@ -71,23 +71,27 @@ class Oracle:
     ) -> Checked:
         """`takes` chooses among the functions that tests call; `None` runs no tests."""
         suites = self._variants["head"].project.unit_tests if takes else []
-        subjects = [s for s in subjects if s.head.checked_by_base and s.head.is_sound and s.base]
+        subjects = [s for s in subjects if s.head.checked_by_base and s.head.is_sound]
         why = _NO_BASE if "base" not in self._variants else None
         with contextlib.closing(self._first), contextlib.closing(self._fresh):
             if (subjects or suites) and not why and self._change.files:
                 self._progress.stage("Comparing results with the base's")
-                for subject in (s for s in subjects if "base" in s.entries):
+                for subject in (s for s in subjects if s.base and "base" in s.entries):
                     self._record_benchmark(subject)
                 if suites and takes:
                     self._record_tests(takes)
-                    why = "no test passes arrays to the code that changed"
+                    why = "no test was seen to pass arrays to the code that changed"
                 searches = self._search(Recipe.parse(replay) if replay else None)
             else:
                 searches = {}
         results = {id: self._result(row, searches.get(id)) for id, row in self._rows.items()}
+        if "base" not in self._variants:
+            results |= {subject.head.id: _check("unavailable", _NO_BASE) for subject in subjects}
+            if stored := [subject.head.id for subject in subjects if subject.base]:
+                self._warnings.append(f"Results not checked, since {_NO_BASE}: {some_of(stored)}.")
         functions = [row.record for row in self._rows.values() if row.record.is_untimed]
         for suite in () if functions else suites:
-            id = f"tests:{shown(suite.path, self._head_root)}"
+            id = _name(suite.path, self._head_root)
             if takes and takes(record := _untimed(id, None)):
                 functions.append(record)
                 results[id] = _check("unavailable" if why else "passed", why or "no code changed")
@@ -95,15 +99,17 @@ class Oracle:
             listed = some_of(list(dict.fromkeys(gaps)), 5)
             self._warnings.append(f"Not checked against the base's results: {listed}.")
         found = {("head", id): [result] for id, result in results.items()}
-        found |= {("base", id): [_check("passed").but(name=r.name)] for id, r in results.items()}
+        controls = {id: _check("passed").but(name=result.name) for id, result in results.items()}
+        found |= {("base", id): [control] for id, control in controls.items()}
         found |= {("base", id): [_check("failed")] for id in self._new}
         return Checked(found, warnings=self._warnings, untimed=functions)
 
     @cached_property
     def _change(self) -> Change:
-        return Change(
-            self._variants["base"].project.root, self._head_root, self._variants["head"].diff
-        )
+        base, head = self._variants["base"].project, self._variants["head"].project
+        idle = head.config_name if base.config.setup == head.config.setup else None
+        diff = [name for name in self._variants["head"].diff if name != idle]
+        return Change(base.root, head.root, diff)
 
     def _row(self, record: Measurement, base: Measurement | None) -> _Row | None:
         if record.id not in self._rows:
@@ -169,18 +175,20 @@ class Oracle:
         """The base's own tests, the nearest to the change first."""
         files = sorted(self._test_files("base"), key=self._change.distance)
         files = [name for name in files if self._change.distance(name) < math.inf]
-        deadline, left_out = math.inf, []
+        faults: dict[str, list[str]] = {}
+        deadline, left_out = math.inf, faults.setdefault("there was no time left", [])
         for place, name in enumerate(files):
             if (left := min(_RECORDING_S, deadline - time.monotonic())) <= 0:
                 left_out += files[place:]
                 break
             source = self._tests(name)
-            base, head = self._record(source, max(left / 2, _FEWEST_S_FOR_A_FILE))
-            deadline = min(deadline, time.monotonic() + _RECORDING_S / 2)  # imports are done
+            base, head = self._record(source, left / 2)
+            if not place:  # the imports are done
+                deadline = time.monotonic() + _RECORDING_S / 2
             if base.tests_left:
                 left_out.append(f"{plural(base.tests_left, 'test')} of {name}")
             if why := base.missed.pop("", None):
-                self._warnings.append(f"No calls were taken from {name}: {why}.")
+                faults.setdefault(why, []).append(name)
             gaps = dict(base.missed)
             calls = list(_matched(base, head, source, name in self._change.diff, gaps))
             homes = {call.function: call.source for call in base.calls}
@@ -190,10 +198,8 @@ class Oracle:
                 if is_reached and takes(record) and (row := self._row(record, record)):
                     row.calls += (m for m in calls if m.call.function == function)
                     row.gaps |= {function: gaps[function]} if function in gaps else {}
-        if left_out:
-            self._warnings.append(
-                f"For lack of time, no calls were taken from {some_of(left_out)}."
-            )
+        for why in filter(faults.get, faults):
+            self._warnings.append(f"No calls were taken from {some_of(faults[why])}: {why}.")
 
     def _test_files(self, side: str) -> list[str]:
         project = self._variants[side].project
@@ -219,11 +225,17 @@ class Oracle:
         else:
             for is_untimed, seconds in ((False, math.inf), (True, _REPLAYING_S)):
                 some = (s for id, s in searches.items() if rows[id].record.is_untimed == is_untimed)
-                _take([search.as_recorded() for search in some], seconds)
-        for is_near in () if replay else (True, False):
-            chosen = {id: self._to_vary(search, is_near) for id, search in searches.items()}
-            steps = [searches[id].varied(calls) for id, calls in chosen.items() if calls]
-            _take(steps, _VARYING_S if is_near else _VARYING_S / 3)
+                nearest_first = sorted(
+                    some, key=lambda s: self._change.distance(s.calls[0].call.source)
+                )
+                _take([search.as_recorded(self._change.lines) for search in nearest_first], seconds)
+        nearest = min(
+            (self._distance(s, m) for s in searches.values() for m in s.agreed), default=0
+        )
+        has_failed = any(search.difference for search in searches.values())
+        for is_near in () if replay else (True,) if has_failed else (True, False):
+            steps = [s.varied(self._to_vary(s, nearest, is_near)) for s in searches.values()]
+            _take(steps, _VARYING_S if is_near and not has_failed else _VARYING_S / 3)
         deadline = time.monotonic() + _SHRINKING_S
         for search in searches.values():
             if search.difference and not replay and time.monotonic() < deadline:
@@ -235,25 +247,26 @@ class Oracle:
                 self._confirm(rows[id], search.difference)
         return searches
 
-    def _to_vary(self, search: Search, is_near: bool) -> list[Matched]:
-        """The calls of the functions that are nearest to the change have their own time."""
-        calls = (m.call for row in self._rows.values() for m in row.calls)
-        nearest = math.floor(min(min(self._change.distance(c.source) for c in calls), 1e9))
-        distances = ((m, self._change.distance(m.call.source)) for m in search.agreed)
-        return [m for m, d in distances if d < math.inf and (d < max(nearest + 1, 2)) == is_near]
+    def _distance(self, search: Search, matched: Matched) -> float:
+        """-1 for a call that ran a changed line. A kernel's lines leave no such trace."""
+        distance = min(self._change.distance(matched.call.source), _FAR)
+        return -1 if search.agreed[matched] else max(math.floor(distance), 1)
+
+    def _to_vary(self, search: Search, nearest: float, is_near: bool) -> list[Matched]:
+        """The calls that are nearest to the change have their own time."""
+        distances = {matched: self._distance(search, matched) for matched in search.agreed}
+        return [m for m, d in distances.items() if d < _FAR and (d == nearest) == is_near]
 
     def _confirm(self, row: _Row, difference: Difference) -> None:
         """In processes that have done nothing else. That run also saves the input."""
         call, recipe = difference.matched.call, difference.recipe
         saved = cache_dir() / "inputs" / f"{digest(call.key, recipe)}.npz"
-        edited = {str(self._head_root / n): n for n in self._change.files if n.endswith(".py")}
-        request = Play(Path(), recipe, False, traced=tuple(edited), input_file=saved)
-        found = Trial(self._fresh, difference.matched, request).outcome(recipe)
+        trial = Trial(self._fresh, difference.matched, self._change.lines, saved)
+        found = trial.outcome(recipe)
         if not isinstance(found, Difference):
             row.gaps[call.function] = "it differed once, and not in a new process"
             return
-        new = {file: self._change.lines(edited[file]) for file in edited.keys() & dict(found.lines)}
-        ran = [f"{edited[file]}:{line}" for file, line in found.lines if line in new.get(file, ())]
+        ran = [f"{shown(Path(file), self._head_root)}:{line}" for file, line in trial.lines]
         place = "" if call.function == row.record.id else f" in `{call.function}`"
         text = f"differs from the base{place} {found.text}"
         text += f". Changed lines that ran: {some_of(ran, 3)}" if ran else ""
@@ -319,6 +332,16 @@ class Oracle:
         return _check("unavailable", next(iter(row.gaps.values()), "it gives nothing to compare"))
 
 
+def not_set_up(project: Project, fault: Finding | None) -> Checked:
+    """Where no benchmark would report that the head's set-up command fails."""
+    names = [_name(suite.path, project.root) for suite in project.unit_tests]
+    return Checked(untimed=[_untimed(name, None).but(**vars(fault)) for name in names if fault])
+
+
+def _name(suite: Path, root: Path) -> str:
+    return f"tests:{shown(suite, root)}"
+
+
 def _matched(
     base: Recording, head: Recording, source: Source, is_edited: bool, gaps: dict[str, str]
 ) -> Iterator[Matched]:
@@ -337,7 +360,7 @@ def _matched(
 
 
 def _take(steps: Sequence[Iterator[None]], seconds: float) -> None:
-    """A step of each in turn, for that long after each has had its first."""
+    """A step of each in turn, for that long after the first, which may start a framework."""
     deadline = math.inf
     for _ in in_turn(steps):
         if time.monotonic() > (deadline := min(deadline, time.monotonic() + seconds)):

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from bench_action.recipes.recipe import Recipe, is_waived
 from bench_action.recipes.scalars import other_scalars
 from bench_action.recipes.sizes import ELEMENTS
 
-_VARIED_CALLS = 6
+_REFUSAL = "the head refuses"
+_VARIED_CALLS = 8
 _COMBINATIONS = search.Budget(24, math.inf)  # the run's own deadline bounds their time
 _NUDGES = 12
 _TIMES_RESEEDED = 3
@@ -31,8 +33,6 @@ class Difference:
     recipe: Recipe
     text: str
     """It follows the function's name."""
-    lines: Sequence[tuple[str, int]] = ()
-    """Those that ran on the head."""
 
 
 @dataclass
@@ -41,47 +41,50 @@ class Trial:
 
     sides: Sides
     matched: Matched
-    head_request: Play = field(default_factory=lambda: Play(Path(), Recipe(), False))
+    traced: dict[str, set[int]] = field(default_factory=dict)
+    input_file: Path | None = None
+    lines: Sequence[tuple[str, int]] = ()
+    """Those of `traced` that ran on the head."""
     has_crashed: bool = False
 
     def outcome(self, recipe: Recipe) -> Difference | str | None:
         """`None` where they agree. A text says why they cannot be compared."""
         base, head = self._both(recipe, in_full=False)
+        self.lines = head.lines
         if base.status == head.status == "ran" and base.digest == head.digest:
             return None
-        if base.status == "ran" and head.status == "ran":
-            base, head = self._both(recipe, in_full=True)
+        if base.status == "ran" and (head.status == "ran" or self.traced):
+            base, head = self._both(recipe, in_full=True)  # untraced: a JIT may mind a tracer
         if base.status != "ran":
             self.has_crashed |= base.status == "crashed" or base.spoils
-            return base.message if base.status == "unavailable" else "the base raises on it too"
+            is_its_own = base.status == "unavailable"
+            return base.message if is_its_own else f"the base fails on it: {base.message:.80}"
         if head.status == "unavailable":
             return head.message
         if head.status == "refused" and recipe.seed is not None:
-            return f"the head refuses {recipe.name} inputs ({head.message})"
+            return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
         if head.status == "ran":
             how = self._how(recipe, base, self.sides.values("head", head))
         else:
-            how = f"raises {head.message}" if head.status != "crashed" else "crashes"
-            how, base = f"{how}, and the base does not", self._base(recipe, Disturbance())[0]
-            how = how if base.status == "ran" else None
-        return (
-            Difference(self.matched, recipe, f"on {_given(base, recipe)}: {how}", head.lines)
-            if how
-            else None
-        )
+            base, _ = self._base(recipe, Disturbance())
+            fault = "crashes" if head.status == "crashed" else f"raises {head.message}"
+            how = f"it {fault}, and the base does not" if base.status == "ran" else None
+        choices = "as recorded" if recipe.seed is None else f"({recipe.name})"
+        text = f"on {base.inputs.text} {choices}: {how}"
+        return Difference(self.matched, recipe, text) if how else None
 
     def _both(self, recipe: Recipe, in_full: bool) -> tuple[Played, Played]:
-        requests = Play(Path(), recipe, False), replace(self.head_request, recipe=recipe)
-        waits = (
-            self.sides.play(s, self.matched, r, in_full)
-            for s, r in zip(SIDES, requests, strict=True)
-        )
+        requests = {
+            "base": Play(recipe, input_file=self.input_file),
+            "head": Play(recipe, traced={} if in_full else self.traced),
+        }
+        waits = (self.sides.play(side, self.matched, requests[side], in_full) for side in SIDES)
         # One such run at a time is all that a GPU has room for.
         base, head = (wait() for wait in (waits if recipe.sizes == "past-2g" else list(waits)))
         return base, head
 
     def _base(self, recipe: Recipe, disturbance: Disturbance) -> tuple[Played, Values]:
-        request = Play(Path(), recipe, False, disturbance)
+        request = Play(recipe, disturbance=disturbance)
         played = self.sides.play("base", self.matched, request, in_full=True)()
         return played, self.sides.values("base", played)
 
@@ -115,19 +118,19 @@ class Search:
         self._sides, self.calls, self._skipped = sides, calls, skipped
         self.difference: Difference | None = None
         self.compared = 0
-        self.agreed: list[Matched] = []
-        """As they were recorded."""
+        self.agreed: dict[Matched, Sequence[tuple[str, int]]] = {}
+        """As they were recorded, each with the changed lines that it ran."""
         self.obstacles: dict[str, str] = {}
         """By function, why one of its calls was not compared as it was recorded."""
         self.refusals: dict[str, str] = {}
 
-    def as_recorded(self) -> Iterator[None]:
+    def as_recorded(self, traced: dict[str, set[int]]) -> Iterator[None]:
         for matched in self.calls:
             if self.difference:
                 return
-            outcome = self._try(Trial(self._sides, matched), Recipe())
+            outcome = self._try(trial := Trial(self._sides, matched, traced), Recipe())
             if outcome is None:
-                self.agreed.append(matched)
+                self.agreed[matched] = trial.lines
             elif isinstance(outcome, str):
                 self.obstacles.setdefault(matched.call.function, outcome)
             yield
@@ -139,10 +142,10 @@ class Search:
                 yield
 
     def varied(self, calls: Sequence[Matched]) -> Iterator[None]:
-        chosen = _most_diverse(calls)
+        chosen = _most_diverse({matched: self.agreed[matched] for matched in calls})
         steps = [self._vary(matched, turn) for turn, matched in enumerate(chosen)]
         if large := _for_large_indexes(calls):
-            steps.append(self._under_each(large, [Recipe(SEED, sizes="past-2g")]))
+            steps.insert(1, self._past_2g(large))
         yield from in_turn(steps)
 
     def _vary(self, matched: Matched, turn: int) -> Iterator[None]:
@@ -168,11 +171,10 @@ class Search:
                     passed.add(recipe.name)
                 yield
 
-    def _under_each(self, matched: Matched, recipes: Sequence[Recipe]) -> Iterator[None]:
-        for recipe in recipes:
-            if not (self.difference or is_waived(recipe.name, self._skipped)):
-                self._try(Trial(self._sides, matched), recipe)
-                yield
+    def _past_2g(self, matched: Matched) -> Iterator[None]:
+        if not (self.difference or is_waived("past-2g", self._skipped)):
+            self._try(Trial(self._sides, matched), Recipe(SEED, sizes="past-2g"))
+            yield
 
     def _try(self, trial: Trial, recipe: Recipe) -> Difference | str | None:
         outcome = trial.outcome(recipe)
@@ -180,7 +182,7 @@ class Search:
             self.difference = outcome
         elif outcome is None:
             self.compared += 1
-        elif outcome.startswith("the head refuses"):
+        elif outcome.startswith(_REFUSAL):
             self.refusals.setdefault(trial.matched.call.function, outcome)
         return outcome
 
@@ -198,11 +200,11 @@ def shrunk(sides: Sides, difference: Difference) -> Difference:
 
 
 def in_turn(steps: Sequence[Iterator[None]]) -> Iterator[None]:
-    for turn in itertools.count():
-        steps = [one for one in steps if next(one, turn) is None]
-        if not steps:
-            return
-        yield
+    waiting = deque(steps)
+    while waiting:
+        for _ in itertools.islice(current := waiting.popleft(), 1):
+            waiting.append(current)
+            yield
 
 
 def _disturbances(call: Recorded, recipe: Recipe, is_finite: bool) -> Iterator[Disturbance]:
@@ -234,7 +236,7 @@ def _choices(call: Recorded) -> list[Recipe]:
     return [replace(Recipe.parse(word), seed=None) for word in mixed if word]
 
 
-def _most_diverse(calls: Sequence[Matched]) -> list[Matched]:
+def _most_diverse(calls: Mapping[Matched, Sequence[tuple[str, int]]]) -> list[Matched]:
     """Each has the most that those before it lack. An array of few elements hides much."""
 
     def traits(matched: Matched) -> set[object]:
@@ -244,7 +246,7 @@ def _most_diverse(calls: Sequence[Matched]) -> list[Matched]:
 
     def worth(matched: Matched) -> tuple[bool, int, int]:
         lengths = [length for shape in matched.call.shapes for length in shape]
-        is_new = all(other.call.function != matched.call.function for other in chosen)
+        is_new = bool({matched.call.function, *calls[matched]} - seen)
         return is_new, len(traits(matched) - seen) + 2 * (max(lengths, default=0) > 4), len(lengths)
 
     chosen: list[Matched] = []
@@ -253,7 +255,7 @@ def _most_diverse(calls: Sequence[Matched]) -> list[Matched]:
     while left and len(chosen) < _VARIED_CALLS:
         chosen.append(best := max(left, key=worth))
         left.remove(best)
-        seen |= traits(best)
+        seen |= {*traits(best), *calls[best]}
     return chosen
 
 
@@ -272,7 +274,3 @@ def _for_large_indexes(calls: Sequence[Matched]) -> Matched | None:
 
 def _size(shape: tuple[int, ...]) -> int:
     return math.prod(shape)
-
-
-def _given(base: Played, recipe: Recipe) -> str:
-    return base.inputs.text + (" as recorded" if recipe.seed is None else f" ({recipe.name})")

@@ -1,8 +1,12 @@
 """Runs a file of unit tests under pytest, for the calls that they make."""
 
+import contextlib
+import io
 import itertools
 import random
+import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Generator
 from pathlib import Path
 from typing import Any
@@ -13,6 +17,7 @@ from bench_action.checks.recorded.recorder import Recorder
 from bench_action.worker.existing.pytest_main import Plugin
 
 _SLOW_TEST_S = 0.25
+_IDLE_S = 0.5  # for the cases of one test, since they last gave a new kind of call
 
 
 class _Enough(pytest.skip.Exception):  # type: ignore[name-defined,misc]
@@ -25,13 +30,19 @@ class UnitTests(Plugin):
     def __init__(self, file: Path, scratch: Path, only: Collection[str], seconds: float) -> None:
         super().__init__(file, scratch)
         self._only, self._seconds = only, seconds
+        self._complaints = io.StringIO()
 
     def run(self, recorder: Recorder, seed: Callable[[], None]) -> None:
         self._recorder, self._recording, self._seed = recorder, recorder.recording, seed
         seed()
-        status = self.main(selects_all=False)
-        if not self._recording.tests and status != pytest.ExitCode.NO_TESTS_COLLECTED:
-            self._recording.missed[""] = "pytest cannot collect it"
+        with contextlib.redirect_stderr(self._complaints):
+            self.main(selects_all=False)
+        errors = re.findall(r"(?:Error|error): .*", self._complaints.getvalue())
+        if errors and not self._recording.tests:
+            self._recording.missed[""] = f"pytest cannot collect it: {errors[-1][7:]:.100}"
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._complaints.write(f"error: it fails\n{report.longreprtext}\n" if report.failed else "")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -44,13 +55,17 @@ class UnitTests(Plugin):
         for group in cases.values():
             group.sort(key=lambda item: random.Random(_name(item)).random())
         items = list(filter(None, itertools.chain(*itertools.zip_longest(*cases.values()))))
-        deadline = time.monotonic() + self._seconds
-        for done, item in enumerate(items):
-            if done and time.monotonic() > deadline:
-                self._recording.tests_left = len(items) - done
-                break
-            following: Any = item.getparent(pytest.Module)
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        deadline, idle = time.monotonic() + self._seconds, defaultdict[str, float](float)
+        for item in items:
+            name, known = item.nodeid.partition("[")[0], len(self._recording.calls)
+            if time.monotonic() > deadline and item is not items[0]:
+                self._recording.tests_left += 1
+            elif idle[name] < _IDLE_S or self._only:
+                started = time.monotonic()
+                following: Any = item.getparent(pytest.Module)
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+                is_new = len(self._recording.calls) > known
+                idle[name] = 0 if is_new else idle[name] + time.monotonic() - started
         return True
 
     @pytest.hookimpl(tryfirst=True)

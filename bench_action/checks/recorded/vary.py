@@ -33,20 +33,21 @@ def cut_lengths(free: Sequence[Shape], held: Sequence[Shape], most: int) -> dict
     return lengths
 
 
-def following(call: Call, lengths: dict[int, int], before: Sequence[int]) -> Call:
+def following(call: Call, lengths: dict[int, int], before: Sequence[int], old: Call) -> Call:
     """Indexes and sizes among the arguments follow the axes, which had the lengths `before`."""
 
-    def within_bounds(array: StoredArray) -> StoredArray:
-        bound = _bound(array, call, before)
-        if not array.name or lengths.get(bound, bound) >= bound:
+    def within_bounds(array: StoredArray, was: StoredArray) -> StoredArray:
+        first = _bound(was, old, before)
+        bound = min((lengths[n] for n in lengths if 0 < first <= n > lengths[n]), default=None)
+        if not array.name or bound is None:
             return array
-        values = np.where(array.values > 0, array.values % max(lengths[bound], 1), array.values)
+        values = np.where(array.values > 0, array.values % max(bound, 1), array.values)
         return replace(array, values=values.astype(array.values.dtype))
 
     resized = {k: lengths[v] for k, v in call.scalars.items() if type(v) is int and v in lengths}
     return replace(
         call,
-        arrays=tuple(map(within_bounds, call.arrays)),
+        arrays=tuple(map(within_bounds, call.arrays, old.arrays)),
         scalars=call.scalars | resized,
         replaced=call.replaced | resized,
     )
@@ -85,7 +86,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         return replace(array, values=np.sort(values) if contract == "sorted" else values)
 
     others = map(other, range(1, len(contracts) + 1), call.arrays, contracts)
-    call = following(replace(call, arrays=tuple(others)), lengths, before)
+    call = following(replace(call, arrays=tuple(others)), lengths, before, call)
     chosen = {
         name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)
         for name, text in recipe.scalars

@@ -143,7 +143,8 @@ class Drift(Table):
 class Config(Table):
     suite: Words | None = None
     """Folders and `bench_*.py` files, relative to this file; `builtin`; or `asv:`, `pytest:` or
-    `script:` before the path of a suite that was written for another tool."""
+    `script:` before the path of a suite that was written for another tool. `tests:` names unit
+    tests, whose calls are checked and not timed."""
     default_tag: str | None = None
     """Only benchmarks with this tag run, unless --filter, --group or --tag is given."""
     device: str | None = None

@@ -1,5 +1,7 @@
 """Suites written for asv, run as they are."""
 
+import re
+
 import pytest
 
 from tests.support import Repo, refused
@@ -139,7 +141,7 @@ def test_values_are_reported_in_their_units(rows):
     assert peak["unit"] == "B" and peak["head"]["median"] > 10_000_000
 
 
-def test_time_memory_and_tracked_values_gate_and_another_result_warns(repo):
+def test_time_memory_and_tracked_values_and_another_result_gate(repo):
     project(repo).edit("src/library/__init__.py", "1\nSIZE = 1000", "40\nSIZE = 9000")
     repo.edit("src/library/__init__.py", "2.5", "2.6")
     wanted = ("*total(100*", "*size", "*peakmem*", "*product", "*answer")
@@ -153,8 +155,10 @@ def test_time_memory_and_tracked_values_gate_and_another_result_warns(repo):
         "suite.Totals.time_total(100, 'a')",
         "suite.track_size",
         "suite.peakmem_buffer",
+        "suite.time_answer",
     }
-    assert "returns [1, 2.6, <text>], and the base [1, 2.5, <text>]" in str(report["warnings"])
+    [change] = report["policy"]
+    assert change["subject"] == "suite.time_answer" and re.search(r"2\.6.*2\.5", change["text"])
 
 
 def test_a_suite_that_cannot_be_imported_never_passes(repo):

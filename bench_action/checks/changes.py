@@ -15,8 +15,8 @@ from bench_action import git
 from bench_action.checks.reach import Line
 from bench_action.devices.opencl.outline import spans
 from bench_action.devices.opencl.source import without_comments
+from bench_action.variants.diff import is_document
 
-DOCUMENT = re.compile(r".*\.(md|rst|pyc)|(docs/|\.github/|LICENSE).*(?<!\.py)|baselines/.*\.json")
 _NAMING = re.compile(r"""^\s*(?:from|import)\s(?:.*\([^)]*|.*)|["'<][\w./+-]+["'>]""", re.MULTILINE)
 _SOURCES = (".py", ".cl", ".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".pyx")
 _KERNEL = re.compile(
@@ -40,7 +40,7 @@ class Files:
         self._direct: dict[str, set[str]] = {}
 
     def concerning(self, benchmark_file: str, names: Iterable[str]) -> list[str]:
-        code = [name for name in names if not DOCUMENT.fullmatch(name)]
+        code = [name for name in names if not is_document(name)]
         return [n for n in code if n in self.named_by(benchmark_file) or n not in self.named]
 
     def digest(self, benchmark_file: str, fingerprint: str | None) -> str | None:

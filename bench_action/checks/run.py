@@ -206,7 +206,9 @@ def _sanitized(tool: str, checker: Checker, lease: Lease) -> None:
 
 def _replay(checkers: Sequence[Checker], pool: Pool, recipe: Recipe) -> None:
     if recipe.tool and not sanitizers.program(recipe.tool):
-        raise UserError(f"--vary {recipe}: its tool is not installed. See docs/checks.md.")
+        raise UserError(
+            f"--vary {recipe}: its tool is not installed. See docs/reference/checks.md."
+        )
     for checker in checkers if recipe.seed is not None else ():
         checker.forget()
         with contextlib.closing(pool.group()) as group:

@@ -1,16 +1,15 @@
 """Tells the files that define benchmarks from the code under test, which is never lent."""
 
-import ast
 import contextlib
 import filecmp
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from bench_action.patterns import ignore_patterns
 from bench_action.variants import moves
+from bench_action.variants.diff import is_document, is_same_python
 from bench_action.variants.project import Project
 
 _FOR_BENCHMARKS = re.compile(
@@ -22,7 +21,6 @@ _SOURCES = re.compile(
     re.IGNORECASE,
 )
 _IMPORT = re.compile(rb"^[ \t]*(from|import)\b[^(\n]*(\([^)]*)?", re.MULTILINE)
-_DOCUMENTS = (".md", ".rst")
 
 
 class Layout:
@@ -87,7 +85,7 @@ def edits(base: Project, head: Path, names: Sequence[str]) -> dict[str, list[str
     `names` are the files in which the base differs from the checkout `head`.
     """
     layout, found = Layout(base), {}
-    code = [Path(n) for n in names if not (n.endswith(_DOCUMENTS) or n == base.config_name)]
+    code = [Path(n) for n in names if not (is_document(n) or n == base.config_name)]
     # A file beside a benchmark is taken for the code under test, unless other code changed too.
     is_other_code = any(not (layout.is_beside(name) or layout.is_helper(name)) for name in code)
     paths = [
@@ -96,7 +94,7 @@ def edits(base: Project, head: Path, names: Sequence[str]) -> dict[str, list[str
         if name in layout.files
         or layout.is_conftest(name)
         or (layout.is_helper(name, is_other_code) and (base.root / name).is_file())
-        if not _is_same_python(base.root / name, head / name)
+        if not is_same_python(base.root / name, head / name)
     ]
     # asv takes every module for a file of benchmarks, the helpers among them.
     imported = _imported_by(base.root, layout.files) if layout.files.intersection(paths) else set()
@@ -118,7 +116,7 @@ def edits(base: Project, head: Path, names: Sequence[str]) -> dict[str, list[str
 
 
 def has_other_code(names: Iterable[str], edited: Collection[str]) -> bool:
-    return any(name not in edited and not name.endswith(_DOCUMENTS) for name in names)
+    return any(name not in edited and not is_document(name) for name in names)
 
 
 def matching(donor: Project, names: Iterable[str], patterns: Sequence[str]) -> list[str]:
@@ -154,14 +152,3 @@ def _imported_by(root: Path, files: Iterable[Path]) -> set[str]:
     """Every word of their import statements."""
     statements = (found[0] for f in files for found in _IMPORT.finditer((root / f).read_bytes()))
     return {os.fsdecode(word) for text in statements for word in re.findall(rb"\w+", text)}
-
-
-def _is_same_python(old: Path, new: Path) -> bool:
-    """Apart from comments and layout."""
-    errors = OSError, SyntaxError, ValueError, RecursionError
-    with contextlib.suppress(*errors), warnings.catch_warnings(action="ignore"):
-        return (
-            old.suffix == ".py"
-            and len({ast.dump(ast.parse(f.read_bytes())) for f in (old, new)}) == 1
-        )
-    return False

@@ -1,13 +1,18 @@
 """How two folders differ: two checkouts, or all that two sides have built from them."""
 
+import ast
+import contextlib
 import filecmp
 import os
+import re
 import stat
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 _BYTECODE = "__pycache__"
+_DOCUMENT = re.compile(r".*\.(md|rst|pyc)|(docs/|\.github/|LICENSE).*(?<!\.py)|baselines/.*\.json")
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,20 @@ class Diff:
     @property
     def repositories(self) -> list[str]:
         return [name for name in self.head if _is_git(name)]
+
+
+def is_document(name: str) -> bool:
+    """Such a file defines no benchmark, and has no code to check. It may still be read."""
+    return bool(_DOCUMENT.fullmatch(name))
+
+
+def is_same_python(old: Path, new: Path) -> bool:
+    """Apart from comments and layout."""
+    errors = OSError, SyntaxError, ValueError, RecursionError
+    with contextlib.suppress(*errors), warnings.catch_warnings(action="ignore"):
+        trees = (ast.dump(ast.parse(file.read_bytes())) for file in (old, new))
+        return old.suffix == ".py" and len(set(trees)) == 1
+    return False
 
 
 def _entries(top: Path, within: str, without: Collection[str]) -> Iterator[tuple[str, int]]:

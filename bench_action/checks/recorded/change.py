@@ -1,18 +1,16 @@
 """The code that a change edits, and how near to it each other file is. Nothing is run for that."""
 
-import ast
 import difflib
 import math
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from bench_action import git
-from bench_action.checks.changes import DOCUMENT
 from bench_action.checks.recorded.intercept import SUITE_FILE
+from bench_action.variants.diff import is_document, is_same_python
 
 _ANYWHERE = 1000.0
 _MOST_HOMES = 8  # files that define a name, such as `logger`, before it tells nothing
@@ -27,12 +25,12 @@ class Change:
     @cached_property
     def files(self) -> list[str]:
         """Without documents, suites, and Python in which only comments and spacing changed."""
-        names = (name for name in self.diff if not DOCUMENT.fullmatch(name))
+        names = (name for name in self.diff if not is_document(name))
         return [
             name
             for name in names
             if not name.endswith(".py")
-            or not (SUITE_FILE.search(name) or _code(self._base / name) == _code(self._head / name))
+            or not (SUITE_FILE.search(name) or is_same_python(self._base / name, self._head / name))
         ]
 
     def distance(self, name: str) -> float:
@@ -81,14 +79,6 @@ class Change:
         is_python = all(name.endswith(".py") for name in self.files)
         is_traced = is_python and any(map(SUITE_FILE.search, found))
         return dict.fromkeys(texts, math.inf) | found, is_traced
-
-
-def _code(file: Path) -> str:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(file.read_bytes()))
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return str(file)
 
 
 def _text(file: Path) -> str:

@@ -188,9 +188,9 @@ class Redirect:
         if name in self._compiled:
             raise WrongCheckout(f"'{name}' is compiled only in an install of one side. {_REMEDY}")
         own = [p for p in path or sys.path if self._checkout_of(p) == self._root]
-        twins = [other + place[len(self._root) :] for other in self._others for place in own]
-        twins = [place for place in twins if not is_installed(place)]
-        if _is_compiled(PathFinder.find_spec(name, twins)):
+        elsewhere = [other + place[len(self._root) :] for other in self._others for place in own]
+        elsewhere = [place for place in elsewhere if not is_installed(place)]
+        if _is_compiled(PathFinder.find_spec(name, elsewhere)):
             raise WrongCheckout(f"'{name}' is compiled only in another checkout. {_REMEDY}")
 
     def _refuse_installed_copy(self, name: str, file: str) -> None:

@@ -62,7 +62,7 @@ class ResultCheck:
             found = on_device.passed(value, dtype, reference, limits) or compare(
                 _numbers(value, own), dtype, to_numpy(reference)[0], limits
             )
-            held = f"; it is {own}, and held to the base's {dtype}" * (dtype != own)
+            held = f"; it is {own}, and held to the base's {dtype}" if dtype != own else ""
             findings.append(replace(found, message=about(name, f"{found.message}{held}")))
         finding = combine(findings, digest)
         self._passed = finding.digest

@@ -152,7 +152,7 @@ def _why(got: Any, want: Any) -> str:
     if int(got) % modulus == poison:
         return "; an element that was never written reads so"
     is_near = got.itemsize >= 4 and abs(int(got) % modulus - poison) < 1 << 24
-    return "; if the kernel adds to it, use b.zeros: an output starts as poison" * is_near
+    return "; if the kernel adds to it, use b.zeros: an output starts as poison" if is_near else ""
 
 
 def chunks(

@@ -22,7 +22,7 @@ def calibrate(request: Request, runs: int, observer: Observer) -> Calibration:
         evidence, policy = gather(request)
         if broken := next((b for b in evidence.head.benchmarks if b.is_broken), None):
             raise UserError(
-                f"{broken.id} cannot be calibrated: {broken.message}. Mend it or leave it out."
+                f"{broken.id} cannot be calibrated: {broken.message}. Fix it or leave it out."
             )
         return redacted.evidence(evidence), policy
 

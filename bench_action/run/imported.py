@@ -49,7 +49,7 @@ def gather(
         if is_shared:
             rules, skipped = _without_others(rules, config, ids)
             text = f"Skipped in {config_name}, as about other benchmarks: {some_of(skipped, 3)}."
-            warnings += [text] * bool(skipped)
+            warnings += [text] if skipped else []
         else:
             lineup.refuse_unknown_tables(config, config_name, ids)
     is_filtered = selection not in (None, Selection())

@@ -40,7 +40,7 @@ class Pace:
     extra: int = 0
     """Runs that the head adds to each batch, to calibrate with."""
     is_steady: bool = False
-    """On a GPU's clock, samples of one process hardly differ, and a change of turns is dear."""
+    """On a GPU's clock, samples of one process hardly differ, and a change of turns is slow."""
 
     @classmethod
     def of(

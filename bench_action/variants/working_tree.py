@@ -1,6 +1,6 @@
 """Makes two checkouts that differ in the change and in nothing else.
 
-The working tree is no twin of a fresh checkout: it lies on another file system, and has bytecode,
+The working tree differs from a fresh checkout: it lies on another file system, and has bytecode,
 old builds and its own line endings. So the head is a copy of it, without what git ignores.
 """
 
@@ -149,7 +149,7 @@ class WorkingTree:
                 (target / name).mkdir(parents=True)
         return left_out
 
-    def mend_links(self, target: Path) -> None:
+    def redirect_links(self, target: Path) -> None:
         """Links into the working tree stay in their own checkout; those that leave still do."""
         for link in [Path(entry) for entry in entries_under(target) if entry.is_symlink()]:
             text, folder = link.readlink(), link.parent.relative_to(target)

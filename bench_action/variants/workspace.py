@@ -153,7 +153,7 @@ class Workspace:
         with writing(variant.project.folder):
             variant.project.folder.mkdir(parents=True, exist_ok=True)
         self.tree.copy_data(loan.copied, root)
-        self.tree.mend_links(root)
+        self.tree.redirect_links(root)
         self.tree.share(loan.shared, root)
 
 

@@ -246,8 +246,8 @@ class Comparison:
 
 
 def same_work(base: Measurement, head: Measurement) -> bool:
-    is_twin = head.twin is not None and base.twin == head.twin
-    return is_twin or (head.fingerprint is not None and base.fingerprint == head.fingerprint)
+    is_unreached = head.twin is not None and base.twin == head.twin
+    return is_unreached or (head.fingerprint is not None and base.fingerprint == head.fingerprint)
 
 
 def resizing(base: Measurement, head: Measurement) -> str | None:

@@ -98,8 +98,8 @@ def paired(base: Sequence[Definition], head: Sequence[Definition]) -> dict[Defin
         waiting: dict[Hashable, list[Definition]] = {}
         for old in olds:
             waiting.setdefault(key(old), []).append(old)
-        found |= {new: twins.pop(0) for new in news if (twins := waiting.get(key(new)))}
-        olds = [old for twins in waiting.values() for old in twins]
+        found |= {new: alike.pop(0) for new in news if (alike := waiting.get(key(new)))}
+        olds = [old for alike in waiting.values() for old in alike]
         news = [new for new in news if new not in found]
     if len(olds) * len(news) <= _MOST_COMPARED:
         scores = {(a, b): _likeness(a, b) for a in olds for b in news}

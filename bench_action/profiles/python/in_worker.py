@@ -1,4 +1,4 @@
-"""Samples the call stacks of the benchmark in hand, in two ways that mend each other's faults.
+"""Samples the call stacks of the benchmark in hand, in two ways that cover each other's gaps.
 
 pyinstrument's hook sees every call and return, so it knows whose time is whose, and names functions
 in C. But it slows each call by enough to hide, or invent, a change in a small function. A timer's

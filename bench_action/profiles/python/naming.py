@@ -79,10 +79,10 @@ class Names:
             if path.is_relative_to(side.isolation.site) and path.is_file():  # `setup` copied it
                 name = path.relative_to(side.isolation.site)
                 for top in (project.folder, project.root):
-                    for twin in (top / folder / name for folder in _SOURCE_FOLDERS):
-                        is_ours = twin.is_relative_to(project.root) and twin.is_file()
-                        if is_ours and filecmp.cmp(twin, path, shallow=False):
-                            return twin.relative_to(project.root).as_posix()
+                    for original in (top / folder / name for folder in _SOURCE_FOLDERS):
+                        is_ours = original.is_relative_to(project.root) and original.is_file()
+                        if is_ours and filecmp.cmp(original, path, shallow=False):
+                            return original.relative_to(project.root).as_posix()
         return None
 
     def _matched(self) -> Iterator[tuple[Definition, Function]]:
@@ -92,17 +92,17 @@ class Names:
             yield old, Function(name=old.name, state="removed")
         for new in head:
             source = Location(file=new.file, line=new.line)
-            if (twin := olds.get(new)) is None:
+            if (before := olds.get(new)) is None:
                 yield new, Function(name=new.name, source=source, state="new")
                 continue
             function = Function(
                 name=new.name,
                 source=source,
-                state="same" if twin.code == new.code else "changed",
-                was=twin.name if twin.name != new.name else None,
-                uses=self._changed_constant(twin, new),
+                state="same" if before.code == new.code else "changed",
+                was=before.name if before.name != new.name else None,
+                uses=self._changed_constant(before, new),
             )
-            yield from ((twin, function), (new, function))
+            yield from ((before, function), (new, function))
 
     def _changed_constant(self, old: Definition, new: Definition) -> Function | None:
         before, after = self._files[0][old.file][0], self._files[1][new.file][0]

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from bench_action.checks.inputs import Inputs
 from bench_action.recipes.recipe import CHOICES, NOT_FINITE, STRUCTURES, Recipe
-from bench_action.recipes.sizes import SMALLEST, grown
+from bench_action.recipes.sizes import ELEMENTS, SMALLEST, grown
 from bench_action.suite.dtypes import DType
 
 TOOLS = {"opencl": ("oclgrind",), "cuda": ("memcheck", "racecheck"), "host": ()}
 
 _MOST_AXES = 3
-_LONGEST_S = {"host": 0.5, "cuda": 0.5, "opencl": 0.05}  # for a run at a far size
+_LONGEST_S = 0.5  # for a run at a far size
 _LINEAR_S = 2e-7  # for each element
 _WIDE = ("f32", "f64", "bf16", "c64", "c128")
 
@@ -60,7 +60,10 @@ def of_other_lengths(inputs: Inputs, constants: Sequence[float]) -> Iterator[Rec
     """No elements, far more, and just past each constant of the changed lines: axis by axis."""
     old = inputs.lengths
     axes = range(1, 1 + min(_MOST_AXES, sum(length >= SMALLEST for length in old)))
-    kinds = [f"{kind}@{axis}" for kind in ("far", "empty") for axis in axes]
+    ends = ["far", "empty"]
+    if inputs.backend == "opencl":  # which has no empty buffers, and may compile for each size
+        ends = [] if inputs.is_large(ELEMENTS // 2) else ["far"]
+    kinds = [f"{kind}@{axis}" for kind in ends for axis in axes]
     kinds += [
         f"length@{int(n) + a}" for n in constants if 16 <= n < 1e8 and n % 1 == 0 for a in axes
     ]
@@ -68,10 +71,9 @@ def of_other_lengths(inputs: Inputs, constants: Sequence[float]) -> Iterator[Rec
         sizes = inputs.sizes | inputs.resized(Recipe(0, sizes=kind))
         shapes = grown(inputs.shapes, old, [n for lengths in sizes.values() for n in lengths])
         growth = max(map(math.prod, shapes)) / inputs.elements
-        is_possible = inputs.backend != "opencl" or not kind.startswith("empty")
         # Work that is slow for its elements may grow with their square, in memory too.
         power = 2 if inputs.seconds > _LINEAR_S * inputs.elements else 1
-        if is_possible and inputs.seconds * growth**power < _LONGEST_S[inputs.backend]:
+        if inputs.seconds * growth**power < _LONGEST_S:
             yield Recipe(sizes=kind)
 
 

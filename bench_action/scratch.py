@@ -6,12 +6,14 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench_action.errors import UserError
 from bench_action.paths import cache_home
 
+_DAY_S = 24 * 3600
 _PREFIX = "bench-action-"
 _HELD = ".held-while-in-use"
 _ROOM = 16 << 20
@@ -33,6 +35,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         with contextlib.suppress(OSError), _held(left.parent):
             if left.parent.lstat().st_uid == os.geteuid() and not left.parent.is_symlink():
                 _remove(left.parent)
+                (_LINKS / left.parent.name).unlink(missing_ok=True)
     with contextlib.ExitStack() as stack:
         # Python passes over a TMPDIR that it cannot write to, and compilers do not.
         if "TMPDIR" in os.environ:
@@ -109,7 +112,9 @@ def _held(place: Path) -> Iterator[None]:
 def _short_link(folder: Path) -> Iterator[None]:
     for left in _LINKS.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
-            if left.is_symlink() and left.lstat().st_uid == os.geteuid() and not left.exists():
+            # A live run in another container may have a folder that cannot be seen from here.
+            is_old = time.time() - left.lstat().st_mtime > _DAY_S
+            if is_old and left.is_symlink() and not left.exists():
                 left.unlink()
     (link := _LINKS / folder.name).symlink_to(folder)
     try:

@@ -18,7 +18,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from bench_action import scratch
+from bench_action import git, scratch
 from bench_action.hooks import imports, start
 from bench_action.hooks.imports import Redirect
 from bench_action.paths import PREFIX_VARIABLE, builtin_suite
@@ -203,6 +203,9 @@ class Isolation:
             variables["UV_PROJECT_ENVIRONMENT"] = str(prefix)
         if self.others:
             variables["TMPDIR"] = str(scratch.shortest(self.folder / TEMPORARY))
+        if any(suite.kind == "asv" for suite in self.project.suites):
+            commit = git.attempt(self.project.root, "rev-parse", "--quiet", "--verify", "HEAD")
+            variables |= {"ASV_COMMIT": commit} if commit else {}
         return variables | {
             "PATH": _search_path(self.site / "bin", path),
             "PYTHONPATH": _search_path(self.folder / "hook", variables.get("PYTHONPATH")),

@@ -53,7 +53,9 @@ def caveats(comparison: Comparison, rows: Sequence[Row]) -> Iterator[str]:
             "immune."
         )
     widened = [row for row in rows if row.own_threshold is not None and row.tested]
-    if widened:
+    if widened and comparison.evidence.mode == "paired":
+        yield "One round cannot tell a small slowdown from noise, so thresholds were widened."
+    elif widened:
         typical = statistics.median(row.threshold for row in widened)
         has_history = any(comparison.learned_band(row.id) is not None for row in widened)
         source = (

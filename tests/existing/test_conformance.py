@@ -324,7 +324,15 @@ def folded(events):
 
 
 def python(repo, *arguments, **env):
-    command = ["env", *map("=".join, env.items()), sys.executable, *arguments]
+    # Under xdist, pytest-benchmark would turn itself off.
+    command = [
+        "env",
+        "-u",
+        "PYTEST_XDIST_WORKER",
+        *map("=".join, env.items()),
+        sys.executable,
+        *arguments,
+    ]
     done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

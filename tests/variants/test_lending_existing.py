@@ -72,6 +72,7 @@ def test_a_lent_case_does_not_find_the_cache_that_the_bases_own_file_made(repo):
 
 def test_a_moved_asv_suite_keeps_its_names_and_hides_no_deletion(repo):
     repo.write("old/inner/a.py", "def track_kept():\n    return 100\n")
+    repo.write("old/inner/__init__.py", "")
     repo.write("old/b.py", "def track_deleted():\n    return 1\n")
     repo.write("code/a.py", "")
     repo.commit()

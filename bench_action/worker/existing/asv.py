@@ -40,7 +40,7 @@ class Asv(Harness):
 
     def load(self, file: Path, suite: Path) -> list[Definition]:
         root = _root(suite)
-        os.environ.update(asv_config.variables(root, Path.cwd(), self.scratch))
+        os.environ.update(asv_config.variables(root, Path.cwd()))
         parts = file.relative_to(root).with_suffix("").parts
         name = ".".join([_package(root), *parts]).removesuffix(".__init__")
         module = importlib.import_module(name)

@@ -1,10 +1,8 @@
 """asv.conf.json, and the environment variables that asv gives to benchmarks."""
 
-import contextlib
 import json
 import os
 import re
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +52,8 @@ def parse(file: Path, text: str) -> AsvConfig:
     )
 
 
-def variables(suite: Path, root: Path, scratch: Path) -> dict[str, str]:
+def variables(suite: Path, root: Path) -> dict[str, str]:
+    """The parent adds ASV_COMMIT: a worker that read `.git` could have read the change."""
     config = _config_of(suite, root) or AsvConfig(suite.parent, suite, "project", [], {})
     found = {
         "ASV": "true",
@@ -65,18 +64,7 @@ def variables(suite: Path, root: Path, scratch: Path) -> dict[str, str]:
         "ASV_ENV_TYPE": "existing",
         "ASV_ENV_NAME": "existing-py{}.{}".format(*sys.version_info),
     }
-    if commit := _commit(root, scratch / "commit"):
-        found["ASV_COMMIT"] = commit
     return config.variables | found
-
-
-def _commit(root: Path, kept: Path) -> str:
-    """git is asked once for each side."""
-    if not kept.exists():
-        with kept.open("w") as file, contextlib.suppress(OSError):
-            command = ["git", "rev-parse", "--quiet", "--verify", "HEAD"]
-            subprocess.run(command, cwd=root, stdout=file, stderr=subprocess.DEVNULL)
-    return kept.read_text().strip()
 
 
 def _config_of(suite: Path, root: Path) -> AsvConfig | None:

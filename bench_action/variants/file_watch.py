@@ -29,6 +29,8 @@ class FileWatch:
             sample.open("rb").close()
             if not self.is_tripped():
                 raise OSError("the file system does not say when a file is opened")
+            self._libc.inotify_rm_watch(self._handle, self._paths.popitem()[0])
+            self.take()
         except OSError:
             self.close()
             raise

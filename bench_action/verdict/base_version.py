@@ -26,6 +26,9 @@ def with_worse(comparison: Comparison, own: Row) -> list[Row]:
             told = f"measured with {version} on both sides, since the head's shows less"
             fields = {"note": told, "provenance": told, "checks": own.checks if row is main else []}
             found[row.id] = row.model_copy(update=fields)
+            if row is main and own.profile:  # only the head's version is profiled
+                explained = {"profile": own.profile, "causes": own.causes}
+                found[row.id] = found[row.id].model_copy(update=explained)
     return list(found.values())
 
 

@@ -24,7 +24,7 @@ from bench_action.variants.environment import cpu_allowance
 from bench_action.worker import messages
 
 _MOST_BENCHMARKS = 20
-_ALL_S = 20.0  # to share; after twice that, no other benchmark is begun
+_ALL_S = 20.0  # after which no other benchmark is begun
 _EACH_S = 4.0  # after which one takes only the fewest turns
 _TURN_NS, _SHORT_TURN_NS = 10e6, 2e6
 _WITH_WHOLE_TURNS = 5  # the worst; the turns of the others are shorter, and as many as they need
@@ -46,17 +46,16 @@ def profile_calls(
     for rank, (subject, change) in enumerate(slower):
         entries = subject.entries["base"], subject.entries["head"]
         turn_ns = _TURN_NS if rank < _WITH_WHOLE_TURNS else _SHORT_TURN_NS
-        seconds = min(_EACH_S, (deadline - time.monotonic()) / (len(slower) - rank))
         try:
             leased = [workers.outside_rounds(pool, entry) for entry in entries]
             patience = _prepare(leased, entries, subject.head.cost or 0)
             runs = max(1, round(turn_ns / max(typical(subject.head.runs), 50)))
             own = names(*(entry.variant for entry in entries))
-            profiles[subject.head.id] = _profile(leased, own, runs, change, patience, seconds)
+            profiles[subject.head.id] = _profile(leased, own, runs, change, patience)
         except (Fault, UserError, RecursionError):
             pool.close()
         progress.advance(subject.head.id)
-        if time.monotonic() > deadline + _ALL_S:
+        if time.monotonic() > deadline:
             break
     return profiles
 
@@ -77,14 +76,9 @@ def _prepare(leased: Sequence[Worker], entries: Sequence[Entry], cost: float) ->
 
 
 def _profile(
-    leased: Sequence[Worker],
-    names: Names,
-    runs: int,
-    change: float,
-    patience: float,
-    seconds: float,
+    leased: Sequence[Worker], names: Names, runs: int, change: float, patience: float
 ) -> CallProfile:
-    cpu, deadline = random.choice(cpu_allowance()), time.monotonic() + seconds
+    cpu, deadline = random.choice(cpu_allowance()), time.monotonic() + _EACH_S
     sampled: dict[bool, Sampled] = {False: ([], []), True: ([], [])}
     for turn in range(1, _LOOKS[-1] + 1):
         for is_hooked, index in itertools.product(sampled, (turn % 2, 1 - turn % 2)):

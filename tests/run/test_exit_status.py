@@ -55,10 +55,12 @@ def test_a_tolerance_that_the_base_fails_can_be_loosened(saxpy):
     assert saxpy.run(*AGAINST, "--rounds", 1)[0] == 0
 
 
-def test_a_missing_reference_fails(saxpy):
+def test_no_reference_is_needed_but_removing_one_is_a_policy_change(saxpy):
     saxpy.edit(PYTHON, "reference=lambda: 2.0 * x.exact + y.exact,", "")
     status, _, rows = saxpy.run()
-    assert (status, rows["saxpy"]["status"]) == (1, "unchecked")
+    assert (status, rows["saxpy"]["status"]) == (0, "unchecked")
+    status, report, _ = saxpy.run(*AGAINST, "--rounds", 1)
+    assert status == 1 and any("check" in change["text"] for change in report["policy"])
 
 
 def test_a_policy_change_fails_until_accepted(saxpy):

@@ -62,6 +62,7 @@ def test_the_base_keeps_its_own_files_beside_a_new_benchmark_in_them(repo, tmp_p
     log = f"import lib; print(ID, VERSION, lib.version, file=open({str(tmp_path / 'log')!r}, 'a'))"
     old, new = (function(id, first=log.replace("ID", repr(id))) for id in ("old", "new"))
     repo.write("lib.py", "value, version = 1, 'base'")
+    repo.write("bench.toml", 'threshold = "1000000%"')  # one sample of each side is noise
     repo.write("kernels/bench_a.py", f"{HEADER}VERSION = 'base'\n{old}")
     repo.commit()
     repo.edit("lib.py", "base", "head")

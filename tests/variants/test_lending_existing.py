@@ -52,7 +52,7 @@ def test_a_suite_runs_on_a_base_that_has_neither_it_nor_a_config(library, kind):
 
 @kinds
 def test_a_case_added_to_a_file_is_lent_and_the_edit_is_told(library, kind):
-    library.write("bench.toml", f'suite = "{kind}:perf"')
+    library.write("bench.toml", f'suite = "{kind}:perf"\nthreshold = "1000000%"')
     library.write("perf/test_a.py", cases(kind, older="lib.value"))
     library.commit()
     library.write("perf/test_a.py", cases(kind, added="lib.value", older="lib.value"))

@@ -151,11 +151,10 @@ class Bench:
         return DType.of(dtype)
 
     def _dims(self, shape: Shape) -> tuple[int, ...]:
-        if any(size < 1 for size in whole_numbers(shape)):
-            raise ValueError(
-                f"an array needs at least one element along each axis, not {whole_numbers(shape)}"
-            )
-        return whole_numbers(shape)
+        dims = whole_numbers(shape)
+        if any(size < 1 for size in dims):
+            raise ValueError(f"an array needs at least one element along each axis, not {dims}")
+        return dims
 
     def _computed(self, make: Callable[[], ArrayLike]) -> NDArray[Any]:
         return self._runtime.remember(f"own-{len(self._arrays)}", lambda: np.asarray(make()))

@@ -24,11 +24,11 @@ def with_worse(comparison: Comparison, own: Row) -> list[Row]:
     for row in (main, *overheads.moved(other, main)):
         if row.outcome == "regressed" and _badness(row) > _badness(found.get(row.id)):
             told = f"measured with {version} on both sides, since the head's shows less"
-            fields = {"note": told, "provenance": told, "checks": own.checks if row is main else []}
-            found[row.id] = row.model_copy(update=fields)
+            fields: dict[str, object] = {"note": told, "provenance": told}
+            fields["checks"] = own.checks if row is main else []
             if row is main and own.profile:  # only the head's version is profiled
-                explained = {"profile": own.profile, "causes": own.causes}
-                found[row.id] = found[row.id].model_copy(update=explained)
+                fields |= {"profile": own.profile, "causes": own.causes}
+            found[row.id] = row.model_copy(update=fields)
     return list(found.values())
 
 

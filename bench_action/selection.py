@@ -5,7 +5,7 @@ import os
 import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from bench_action.errors import UserError, did_you_mean
 from bench_action.patterns import matches
@@ -34,20 +34,37 @@ class Selection:
             and (not self.tags or bool(set(self.tags) & set(benchmark.tags)))
         )
 
+    def idle(self, selected: Sequence[Spec], suite: Sequence[Spec] = ()) -> list[str]:
+        """A warning for each flag that adds nothing to what the others have `selected`."""
+        return [
+            f"{flag} {word} selects no benchmark.{_hint(flag, word, suite)}"
+            for flag, words in self._flags.items()
+            for word in (words if selected and flag != "--skip-tag" else ())
+            if not any(map(Selection(**{f"{flag[2:]}s": [word]}).takes, selected))
+        ]
+
     def why_empty(self, suite: Sequence[Spec]) -> str:
         if not suite:
             return "the suite defines no benchmark. Decorate a function with @benchmark."
-        known = {
-            "--filter": (self.filters, [b.id for b in suite]),
-            "--group": (self.groups, [b.group for b in suite if b.group]),
-            "--tag": (self.tags, [tag for b in suite for tag in b.tags]),
-            "--skip-tag": (self.skip_tags, []),
-        }
-        asked = [(flag, word, names) for flag, (words, names) in known.items() for word in words]
-        hints = (did_you_mean(word, names) for _, word, names in asked if word not in names)
-        what = " ".join(f"{flag} {word}" for flag, word, _ in asked) or "the default tag"
+        asked = [(flag, word) for flag, words in self._flags.items() for word in words]
+        hints = (_hint(flag, word, suite) for flag, word in asked)
+        what = " ".join(f"{flag} {word}" for flag, word in asked) or "the default tag"
         hint = next(filter(None, hints), " `bench-action list --filter '*'` shows them all.")
         return f"{what} selects none of the suite's {len(suite):,} benchmarks.{hint}"
+
+    @property
+    def _flags(self) -> dict[str, Sequence[str]]:
+        names = "--filter", "--group", "--tag", "--skip-tag"
+        return dict(zip(names, astuple(self), strict=True))
+
+
+def _hint(flag: str, word: str, suite: Sequence[Spec]) -> str:
+    names = {
+        "--filter": [b.id for b in suite],
+        "--group": [b.group for b in suite if b.group],
+        "--tag": [tag for b in suite for tag in b.tags],
+    }.get(flag, [])
+    return "" if word in names else did_you_mean(word, names)
 
 
 def names_a_part_of(origin: str, pattern: str) -> bool:

@@ -41,7 +41,7 @@ def list_benchmarks(
         "source": [f"{b.source.file}:{b.source.line}" if b.source else "" for b in found],
     }
     data = {"benchmarks": [b.model_dump(include=_LISTED) for b in found]}
-    printout = Printout(plural(len(found), "benchmark"), columns, data)
+    printout = Printout(plural(len(found), "benchmark"), columns, data, selection.idle(found))
     emit(printout.render(format.value, screen(output)), output)
 
 

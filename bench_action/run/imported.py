@@ -7,7 +7,7 @@ from bench_action.errors import UserError
 from bench_action.importers import directions, matching
 from bench_action.policy import Policy, Rules
 from bench_action.results import alignment, baseline, renames
-from bench_action.results.model import Evidence, Results
+from bench_action.results.model import Evidence, Measurement, Results
 from bench_action.schedule import lineup
 from bench_action.selection import Selection
 from bench_action.units import some_of
@@ -54,7 +54,9 @@ def gather(
             lineup.refuse_unknown_tables(config, config_name, ids)
     is_filtered = selection not in (None, Selection())
     if selection and is_filtered:
-        base, head = _selected(base, head, selection)
+        offered = [*head.benchmarks, *(base.benchmarks if base else ())]
+        base, head = _selected(base, head, offered, selection)
+        warnings += selection.idle([b for b in offered if selection.takes(b)], offered)
     evidence = Evidence(
         head=head,
         base=base and base.but(history=[]),
@@ -102,9 +104,8 @@ def _without_others(
 
 
 def _selected(
-    base: Results | None, head: Results, selection: Selection
+    base: Results | None, head: Results, offered: list[Measurement], selection: Selection
 ) -> tuple[Results | None, Results]:
-    offered = [*head.benchmarks, *(base.benchmarks if base else ())]
     chosen = {b.id for b in offered if selection.takes(b.but(opt_in=False))}
     if head.benchmarks and chosen.isdisjoint(head.by_id()):
         raise UserError(selection.why_empty(head.benchmarks))

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench_action.policy import Policy
@@ -47,12 +47,7 @@ def gather(
         try:
             workspace = workspace or stack.enter_context(open_workspace(request, observer))
             goal = goals.of(request, workspace, stored)
-            with _executor(goal, workspace, observer) as executor:
-                announced: set[str] = set()
-                while jobs := plan(view := View(log, goal)):
-                    _announce_finished(jobs, view, observer, announced)
-                    for fact in executor.run(jobs):
-                        log.add(fact)
+            view = _loop(plan, log, goal, workspace, observer)
             evidence = _with_changed_lines(view.evidence(), goal)
         except KeyboardInterrupt:
             if on_stop:
@@ -63,13 +58,9 @@ def gather(
 
 def listing(request: Request) -> list[Measurement]:
     """What a run would measure, each with its rule."""
-    log, observer = Log(), Observer()
-    with open_workspace(request, observer) as workspace:
+    with open_workspace(request, Observer()) as workspace:
         goal = goals.of(request, workspace)
-        with _executor(goal, workspace, observer) as executor:
-            while jobs := plan_listing(view := View(log, goal)):
-                for fact in executor.run(jobs):
-                    log.add(fact)
+        view = _loop(plan_listing, Log(), goal, workspace, Observer())
     benchmarks = view.benchmarks("main").values()
     offers = Results(benchmarks=[record for b in benchmarks for record in b.records("head")])
     return goal.policy.head.written_into(offers).benchmarks
@@ -81,13 +72,23 @@ def open_workspace(
     return Workspace.opened(Address.of(request.cwd, request.suites, request.config), observer)
 
 
-@contextlib.contextmanager
-def _executor(goal: Goal, workspace: Workspace, observer: Observer) -> Iterator[Executor]:
+def _loop(
+    planner: Callable[[View], Sequence[Job]],
+    log: Log,
+    goal: Goal,
+    workspace: Workspace,
+    observer: Observer,
+) -> View:
     """Leaves no process behind."""
     scratch = tempfile.TemporaryDirectory(dir=workspace.scratch, ignore_cleanup_errors=True)
     pool = Pool(Path(scratch.name), goal.request.device or goal.policy.device or "auto")
     with scratch, contextlib.ExitStack() as stack, contextlib.closing(pool):
-        yield Executor(goal, workspace, pool, observer, stack)
+        executor, announced = Executor(goal, workspace, pool, observer, stack), set[str]()
+        while jobs := planner(view := View(log, goal)):
+            _announce_finished(jobs, view, observer, announced)
+            for fact in executor.run(jobs):
+                log.add(fact)
+    return view
 
 
 def _with_changed_lines(evidence: Evidence, goal: Goal) -> Evidence:

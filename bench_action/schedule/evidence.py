@@ -62,6 +62,7 @@ def of(
         history=baseline.timeline(found[1]) if found else [],
         warnings=[
             *goal.warnings,
+            *lineup.warnings,
             *_fallbacks(log, goal, benchmarks),
             *control.warnings(times),
             *health.warnings(gpu),

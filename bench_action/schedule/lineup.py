@@ -27,6 +27,7 @@ class Lineup:
     shard: Shard | None = None
     family: int | None = None
     """Of the whole suite, where this is a shard of it."""
+    warnings: Sequence[str] = ()
 
     def with_reported(
         self, goal: Goal, head: Sequence[Measurement], base: Sequence[Measurement], is_strict: bool
@@ -52,11 +53,14 @@ class Lineup:
         # The other shards' commands are taken to hold as many benchmarks as this one's.
         more = (len(kept) - len({b.origin for b in kept})) * (self.shard.count if self.shard else 0)
         reported = (b.id for b in parts if b.origin in dormant and b.id != b.origin)
+        is_whole = config.command and not (self.shard or goal.head.project.unit_tests)
+        is_whole = is_whole and not any(b.is_broken for b in parts)
         return replace(
             self,
             dormant=[*self.dormant, *reported],
             deselected=list(dict.fromkeys([*self.deselected, *dropped, *unproven])),
             family=self.family and self.family + more,
+            warnings=self.warnings or (narrow.idle(parts, parts) if is_whole else ()),
         )
 
 
@@ -79,6 +83,10 @@ def choose(
         raise UserError(request.selection.why_empty(specs))
     # What the base would run counts too, or dropping a tag would slip a benchmark past the gate.
     chosen = on_head | {spec.id for spec in base if request.selection.takes(spec)}
+    offered = [*specs, *base]
+    # Tests bring out their functions later, and a file that does not load may hold anything.
+    is_known = not (unloaded or goal.head.project.unit_tests)
+    idle = request.selection.idle([s for s in offered if s.id in chosen and is_known], offered)
     shard = family = None
     if request.shard:
         # Shards can hold different baselines, so what only a baseline has must not move the split.
@@ -87,11 +95,11 @@ def choose(
         shard = Shard(index=index, count=count, own=sorted(own), elsewhere=sorted(chosen - own))
         family, chosen = len(chosen), own
     dormant = [spec.id for spec in specs if spec.id in chosen and spec.id not in on_head]
-    deselected = [spec.id for spec in (*specs, *base) if spec.id not in chosen]
+    deselected = [spec.id for spec in offered if spec.id not in chosen]
     if not unloaded:
         ids = {spec.id for spec in specs}
         deselected += (id for id in whole_suite if id not in ids)
-    return Lineup(chosen, dormant, list(dict.fromkeys(deselected)), shard, family)
+    return Lineup(chosen, dormant, list(dict.fromkeys(deselected)), shard, family, idle)
 
 
 def with_faults_spread(base: Sequence[Offer], head: Sequence[Offer]) -> list[Spec]:

@@ -61,7 +61,7 @@ def jobs(view: View) -> Sequence[Job]:
         raise UserError(
             f"the base was checked out without {some_of(goal.base.missing)}, whose pinned commits "
             f"are not here, and {record.id} does not run on it: {_told(record)}\nFetch those "
-            "submodules' benchmark; if it is gone, accept the change."
+            "submodules' history; if it is gone, accept the change."
         )
     return _with_data(view, goal.base, "base", on_base)
 

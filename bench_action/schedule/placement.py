@@ -31,8 +31,27 @@ def runs_of(log: Log, comparison: ComparisonName, origin: str, placed: Placed) -
     return _in_variants(log.runs(comparison, origin), runnable(placed))
 
 
+def own_offers(log: Log, side: Side) -> tuple[dict[str, Offer], list[Discover]]:
+    """What a side has, with each file from the first of its own variants that loads it.
+
+    That holds once there are no jobs beside it.
+    """
+    if not log.has_asked(side.own[0]):
+        return {}, [Discover(side, side.own[0])]
+    found = dict(log.offers(side.own[0]))
+    for variant in side.own[1:]:
+        there, unloaded = log.offers(variant), [id for id in found if found[id].is_unloaded_file]
+        unasked = {file for file in unloaded if not log.has_asked(variant, file)}
+        for file in (file for file in unloaded if file not in unasked and file not in there):
+            del found[file]
+            found |= {id: offer for id, offer in there.items() if offer.file == file}
+        if unasked:
+            return found, [Discover(side, variant, unasked)]
+    return found, []
+
+
 class Placer:
-    """For one side of one comparison. Its answers hold once it has no `jobs`."""
+    """For one side of one comparison. What it has placed holds if it then has no `jobs`."""
 
     def __init__(self, log: Log, comparison: ComparisonName, role: str, side: Side) -> None:
         self._log, self._comparison, self._role, self._side = log, comparison, role, side
@@ -44,22 +63,8 @@ class Placer:
             return [Discover(self._side, self._side.own[0])]
         return [Discover(self._side, variant, files) for variant, files in self._unasked.items()]
 
-    def offers(self) -> dict[str, Offer]:
-        """What the side has, with each file from the first of its own variants that loads it."""
-        found = dict(self._log.offers(self._side.own[0]))
-        for variant in self._side.own[1:]:
-            for file in [id for id, offer in found.items() if offer.is_unloaded_file]:
-                if self._has_asked(variant, file) and file not in (
-                    there := self._log.offers(variant)
-                ):
-                    del found[file]
-                    found |= {id: offer for id, offer in there.items() if offer.file == file}
-            if self._unasked:
-                break
-        return found
-
     def place_own(self, offer: Offer) -> Offer:
-        """One of `offers`, perhaps under another id."""
+        """One of `own_offers`, perhaps under another id."""
         first = self._side.for_commands.get(offer.spec.was or offer.spec.id)
         variants = [*([first] if first else ()), *self._side.own]
         if offer.spec.lent and not offer.spec.command:
@@ -90,7 +95,8 @@ class Placer:
             has_loaded = any(f.entry is not None and f.spec.files == "lent" for f in failures)
             if variant in self._side.for_new and has_loaded:
                 break
-            if not self._has_asked(variant, wanted.file):
+            if not self._log.has_asked(variant, wanted.file):
+                self._unasked[variant].add(wanted.file)
                 return None
             offers = self._log.offers(variant)
             if offer := offers.get(spec.was or spec.id):
@@ -106,11 +112,6 @@ class Placer:
         return min(
             failures, key=lambda f: f.variant in self._side.for_commands.values(), default=None
         )
-
-    def _has_asked(self, variant: Variant, file: str) -> bool:
-        if not (has_asked := self._log.has_asked(variant, file)):
-            self._unasked[variant].add(file)
-        return has_asked
 
     def _is_lost(self, offer: Offer) -> bool:
         """It did not come through its first round there, and gets no other try."""

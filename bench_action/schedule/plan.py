@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bench_action.checks.findings import Checked
-from bench_action.schedule import extras, lineup, missing_files, rounds
+from bench_action.schedule import extras, lineup, missing_files, placement, rounds
 from bench_action.schedule.facts import Explained, Identified
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover, Identify, Job
@@ -31,7 +31,7 @@ def _steps(view: View) -> Iterator[Sequence[Job]]:
     if not log.last(Checked):
         yield _discoveries(view, "main")
         yield [] if log.last(Identified) else [Identify()]
-        yield _placements(view, "main")
+        yield view.placement("main")[1]
         if not log.has_runs("main"):
             _refuse_unknown_names(view)
         yield rounds.first(view, "main")
@@ -47,7 +47,7 @@ def _steps(view: View) -> Iterator[Sequence[Job]]:
         }
         for name in (name for name, origins in others.items() if origins):
             yield _discoveries(view, name) if name == "drift" else []
-            yield _placements(view, name)
+            yield view.placement(name)[1]
             yield rounds.first(view, name)
         for name in filter(log.has_runs, COMPARISONS):
             yield extras.proofs(view, name)
@@ -67,15 +67,7 @@ def _discoveries(view: View, name: ComparisonName) -> Sequence[Job]:
         files = {offer.file for offer in offers if offer.is_unloaded_file and offer.file in loaded}
         if files := {file for file in files if not log.has_asked(variant, file, alone=True)}:
             return [Discover(side, variant, files, is_alone=True)]
-    for role in sides:
-        view.offers(name, role)
-    return view.discoveries(name)
-
-
-def _placements(view: View, name: ComparisonName) -> Sequence[Job]:
-    """Until it is known where each chosen benchmark is to be tried next."""
-    view.benchmarks(name)
-    return view.discoveries(name)
+    return [job for side in sides.values() for job in placement.own_offers(log, side)[1]]
 
 
 def _refuse_unknown_names(view: View) -> None:

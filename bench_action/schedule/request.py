@@ -35,7 +35,7 @@ class Request:
     extra_work: bool = False
     """Make the head run each benchmark a known share more often than it is credited with."""
     baselines: Sequence[Path] | None = None
-    """Files and folders, in order of preference: the base where no ref is given, and the benchmark.
+    """Files and folders, in order of preference: the base where no ref is given, and the history.
 
     Empty means that a comparison was asked for and there is no baseline yet.
     """

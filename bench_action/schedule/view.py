@@ -27,12 +27,8 @@ class View:
 
     def __init__(self, log: Log, goal: Goal) -> None:
         self.log, self.goal = log, goal
-        self._placers = {
-            name: {role: Placer(log, name, role, side) for role, side in sides.items()}
-            for name, sides in goal.sides.items()
-        }
         self._offers: dict[tuple[ComparisonName, str], dict[str, Offer]] = {}
-        self._histories: dict[ComparisonName, dict[str, Benchmark]] = {}
+        self._placements: dict[ComparisonName, tuple[dict[str, Benchmark], list[Discover]]] = {}
         self._comparisons: dict[ComparisonName, Comparison] = {}
 
     @cached_property
@@ -54,7 +50,7 @@ class View:
     def offers(self, name: ComparisonName, role: str) -> dict[str, Offer]:
         """The base's are under the head's ids. Only its workers go on using the old ones."""
         if (name, role) not in self._offers:
-            found = self._placers[name][role].offers()
+            found = placement.own_offers(self.log, self.goal.sides[name][role])[0]
             if role == "base" and self.goal.policy.renames:
                 specs = [offer.spec for offer in found.values()]
                 specs = renames.with_new_ids(
@@ -66,19 +62,22 @@ class View:
             self._offers[name, role] = found
         return self._offers[name, role]
 
-    def discoveries(self, name: ComparisonName) -> list[Discover]:
-        """Those that the answers so far wait for."""
-        return [job for placer in self._placers[name].values() for job in placer.jobs]
-
     def benchmarks(self, name: ComparisonName) -> Mapping[str, Benchmark]:
         """By origin: what is chosen for a comparison."""
-        if name not in self._histories:
-            chosen = self._placed_base_version() if name == "base_version" else self._placed(name)
-            self._histories[name] = {
-                origin: Benchmark(origin, placed, placement.runs_of(self.log, name, origin, placed))
-                for origin, placed in chosen.items()
+        return self.placement(name)[0]
+
+    def placement(self, name: ComparisonName) -> tuple[dict[str, Benchmark], list[Discover]]:
+        """Those benchmarks, and the jobs that will show where the unplaced ones are to be tried."""
+        if name not in self._placements:
+            log, sides = self.log, self.goal.sides[name]
+            placers = {role: Placer(log, name, role, side) for role, side in sides.items()}
+            place = self._placed_base_version if name == "base_version" else self._placed
+            found = {
+                origin: Benchmark(origin, placed, placement.runs_of(log, name, origin, placed))
+                for origin, placed in place(name, placers).items()
             }
-        return self._histories[name]
+            self._placements[name] = found, [job for p in placers.values() for job in p.jobs]
+        return self._placements[name]
 
     @cached_property
     def for_drift(self) -> set[str]:
@@ -160,8 +159,8 @@ class View:
         """Of the base's. What is lent to it has no say in what is chosen."""
         return [offer for offer in self.offers(name, "base").values() if not offer.spec.lent]
 
-    def _placed(self, name: ComparisonName) -> dict[str, Placed]:
-        placers, heads = self._placers[name], self.offers(name, "head")
+    def _placed(self, name: ComparisonName, placers: Mapping[str, Placer]) -> dict[str, Placed]:
+        heads = self.offers(name, "head")
         chosen = self.for_drift if name == "drift" else self.lineup.chosen
         dormant = set(self.lineup.dormant)
         found: dict[str, dict[str, Offer]] = {
@@ -185,10 +184,11 @@ class View:
                 found[id] = {"base": placer.place_own(offer)}
         return dict(found)
 
-    def _placed_base_version(self) -> dict[str, Placed]:
-        placers, found = self._placers["base_version"], dict[str, Placed]()
-        variant = self.goal.sides["base_version"]["head"].own[0]
-        for id, offer in self.offers("base_version", "base").items():
+    def _placed_base_version(
+        self, name: ComparisonName, placers: Mapping[str, Placer]
+    ) -> dict[str, Placed]:
+        variant, found = self.goal.sides[name]["head"].own[0], dict[str, Placed]()
+        for id, offer in self.offers(name, "base").items():
             if id in self.for_base_version:
                 found[id] = {"base": placers["base"].place_own(offer)}
                 if not self._is_base_itself and (head := placers["head"].place_in(offer, variant)):

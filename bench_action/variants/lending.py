@@ -9,7 +9,8 @@ from bench_action.config import Command, Config
 from bench_action.paths import shown
 from bench_action.results import renames
 from bench_action.variants import benchmark_files
-from bench_action.variants.project import Project, Suite
+from bench_action.variants.project import Project, moved
+from bench_action.variants.suites import Suite
 from bench_action.variants.variant import Loan
 
 _SOURCE_FOLDERS = ("src", ".", "python", "lib")
@@ -44,7 +45,7 @@ class Lender:
         """Those that the commit's own config finds benchmarks in."""
         self._has_own = bool(self.own_files or own.config.command) and not replaces_all
         self._has_config = bool(own.config.model_fields_set)
-        self._offered = [replace(s, path=moved(s.path, donor, own.root)) for s in donor.suites]
+        self._offered = donor.suites_in(own.root)
         self._needs_files = replaces_all or not (self._has_own or _suite_files(own, self._offered))
         self._project = self._configured()
 
@@ -114,7 +115,7 @@ class Lender:
         """The commit's project, with the keys and commands that its config lacks."""
         own, donor = self._own, self._donor
         old, new = own.config, donor.config
-        beside = moved(donor.folder, donor, own.root)
+        beside = moved(donor.folder, donor.root, own.root)
         folder = own.folder if self._has_config else beside
         known = {command.id for command in old.command}
         now = [command.id for command in new.command]
@@ -169,14 +170,7 @@ def with_benchmarks_of_base(head: Project, base: Project, edited: Collection[str
     """The head's code, with the benchmark files `edited` as the base has them."""
     lent = tuple(name for name in sorted(edited) if (base.root / name).is_file())
     removed = tuple(sorted(set(edited).difference(lent)))
-    suites = [replace(suite, path=moved(suite.path, base, head.root)) for suite in base.suites]
-    return Draft(replace(head, suites=suites), Loan(lent, base.root, removed))
-
-
-def moved(path: Path, project: Project, root: Path) -> Path:
-    """A path of a project, in the checkout `root`."""
-    is_tracked = path.is_relative_to(project.root) and "site-packages" not in path.parts
-    return root / path.relative_to(project.root) if is_tracked else path
+    return Draft(replace(head, suites=base.suites_in(head.root)), Loan(lent, base.root, removed))
 
 
 def _suite_files(project: Project, suites: Sequence[Suite]) -> set[str]:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench_action.errors import UserError
-from bench_action.variants.project import Address, Project, Suite
+from bench_action.variants.project import Address, Project
+from bench_action.variants.suites import Suite
 
 _ALIKE = 0.5  # of their lines, as git has it for a rename
 _MOST_TRIED = 100

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from bench_action import config, git
@@ -12,8 +12,6 @@ from bench_action.config import Config
 from bench_action.errors import UserError, did_you_mean
 from bench_action.paths import builtin_suite, shown
 from bench_action.variants.suites import TESTS, Suite, split
-
-__all__ = ["BUILTIN", "Address", "Project", "Suite"]
 
 BUILTIN = "builtin"
 
@@ -24,6 +22,12 @@ _COMPILER = re.compile(
     rb"|cmake|maturin|setuptools.rust|\.build\.(\S+\.)?hooks\.custom|build\.py",
     re.IGNORECASE,
 )
+
+
+def moved(path: Path, source: Path, root: Path) -> Path:
+    """A path of the checkout `source`, in the checkout `root`."""
+    is_tracked = path.is_relative_to(source) and "site-packages" not in path.parts
+    return root / path.relative_to(source) if is_tracked else path
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Project:
     @property
     def unit_tests(self) -> list[Suite]:
         return [suite for suite in self.suites if suite.kind == TESTS]
+
+    def suites_in(self, root: Path) -> list[Suite]:
+        """Its suites, in another checkout."""
+        return [replace(suite, path=moved(suite.path, self.root, root)) for suite in self.suites]
 
     @cached_property
     def python_path(self) -> list[str]:
@@ -78,7 +86,7 @@ class Address:
 
     def open(self) -> Project:
         """The working tree's project. Whatever is missing is an error."""
-        project = self._open(self.root)
+        project = self.open_in(self.root)
         for suite in project.suites:
             name = shown(suite.path, self.root)
             if not suite.path.exists():
@@ -91,15 +99,9 @@ class Address:
                 raise UserError(f"{name}: has no {suite.wanted}. Add one, or name another suite.")
         return project
 
-    def open_in(self, checkout: Path) -> Project:
-        """The same project in another commit's checkout, where any of it may be missing."""
-        return self._open(checkout)
-
-    def _open(self, root: Path) -> Project:
-        def there(path: Path) -> Path:
-            is_tracked = path.is_relative_to(self.root) and "site-packages" not in path.parts
-            return root / path.relative_to(self.root) if is_tracked else path
-
+    def open_in(self, root: Path) -> Project:
+        """The same project in any commit's checkout, where any of it may be missing."""
+        there = partial(moved, source=self.root, root=root)
         kinds: dict[Path, list[str]] = {}
 
         def locate(name: str, folder: Path) -> Path:

@@ -14,7 +14,7 @@ from bench_action.variants import benchmark_files, dependencies, lending, moves
 from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.isolation import Isolation
 from bench_action.variants.lending import Draft, Lender
-from bench_action.variants.project import Project
+from bench_action.variants.project import Project, moved
 from bench_action.variants.variant import Loan, Variant
 from bench_action.variants.workspace import Checkout, Workspace, needed_files
 
@@ -217,12 +217,8 @@ class _Namer:
     def variant(self, side: str, checkout: Checkout, draft: Draft) -> Variant:
         own, plain = self._workspace.own, draft.project
         root = self._workspace.root_for(checkout, plain.config.setup, draft.loan)
-        project = replace(
-            plain,
-            root=root,
-            folder=lending.moved(plain.folder, plain, root),
-            suites=[replace(s, path=lending.moved(s.path, plain, root)) for s in plain.suites],
-        )
+        folder = moved(plain.folder, plain.root, root)
+        project = replace(plain, root=root, folder=folder, suites=plain.suites_in(root))
         isolation = Isolation(
             project,
             Path(f"{root.parent}-own"),
@@ -271,6 +267,5 @@ def _opened(workspace: Workspace, checkout: Checkout, warnings: list[str]) -> Pr
         warnings.append(
             f"Commit {commit} was run without its config: {error}".replace(f"{root}/", "")
         )
-        inside = (suite for suite in own.suites if suite.path.is_relative_to(own.root))
-        suites = [replace(suite, path=lending.moved(suite.path, own, root)) for suite in inside]
+        suites = [suite for suite in own.suites_in(root) if suite.path.is_relative_to(root)]
         return Project(root, root, Config(), own.config_name, suites)

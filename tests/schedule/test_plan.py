@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bench_action.policy import Pin, Policy
 from bench_action.processes.worker import Crash, Fault, Killed
 from bench_action.schedule import facts, jobs, stopped
+from bench_action.selection import Selection
 from bench_action.stats import looks
 from bench_action.verdict.judge import judge
 from tests.schedule.scripted import Script, side
@@ -172,3 +173,17 @@ def test_benchmarks_that_the_base_cannot_run_take_few_rounds_however_many_they_a
     ids = [f"b{number}" for number in range(20)]
     played = Script(ids, lambda v, *_: Fault("error", "no") if v == "base" else 100).play()
     assert len(played.runs) == 4 * len(ids)
+
+
+@pytest.mark.parametrize("shard", [None, (1, 2), (2, 2)])
+def test_a_filter_that_selects_nothing_is_named_beside_those_that_do(shard):
+    played = Script(IDS).play(selection=Selection(["first", "secnod", "thi*"]), shard=shard)
+    assert played.report.warnings == [
+        "--filter secnod selects no benchmark. Did you mean 'second'?"
+    ]
+
+
+def test_a_name_error_is_the_codes_own_and_earns_no_other_try():
+    fault = Fault("error", "NameError: name 'x' is not defined")
+    played = Script(IDS, lambda v, id, *_: fault if (v, id) == ("head", "first") else 100).play()
+    assert played.processes("first") == {"shared": 1}

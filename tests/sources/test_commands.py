@@ -389,3 +389,10 @@ def test_a_command_in_which_nothing_gates_is_refused_with_the_line_that_mends_it
     add(repo, str(refusal.value).partition("\n")[2].replace("lower", "higher"))
     (row,) = judge(*gathered(repo)).benchmarks
     assert (row.id, row.better, row.severity) == ("job/gain", "higher", "critical")
+
+
+def test_a_filter_that_selects_none_of_a_commands_results_is_named(parser):
+    warnings = evidence(parser, ["parser/*Small", "parser/*Huge"]).warnings
+    assert [text.partition(".")[0] for text in warnings] == [
+        "--filter parser/*Huge selects no benchmark"
+    ]

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ def parse(file: Path, text: str) -> AsvConfig:
     )
 
 
+@cache
 def variables(suite: Path, root: Path) -> dict[str, str]:
     """The parent adds ASV_COMMIT: a worker that read `.git` could have read the change."""
     config = _config_of(suite, root) or AsvConfig(suite.parent, suite, "project", [], {})

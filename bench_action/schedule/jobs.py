@@ -37,7 +37,7 @@ class Stage:
     number: int
     rule: StoppingRule
     ids: Collection[str]
-    """The records that these rounds count for. A command reports the others too."""
+    """The records that these rounds count for. A command may report the others too."""
     left: int
     """With this round."""
     is_obligatory: bool = True

@@ -116,7 +116,8 @@ def _stage(view: View, name: ComparisonName) -> Iterator[Run]:
         if until := next((rounds for rounds in looks if rounds > done), None):
             # A change that was seen in shared processes gets as many rounds again.
             shared = sum(run.job.task.processes == "shared" for run in benchmark.final_runs)
-            cost, may_fail = benchmark.final_runs[-1].outcome.cost, any(map(undecided.get, own))
+            cost = benchmark.final_runs[-1].outcome.cost_of(own)
+            may_fail = any(map(undecided.get, own))
             is_obligatory = until <= max(rule.obligatory, shared)
             requests.append(RoundRequest(origin, until - done, cost, is_obligatory, may_fail))
 
@@ -133,6 +134,7 @@ def _stage(view: View, name: ComparisonName) -> Iterator[Run]:
             offers={s: o for s, o in runs[0].job.task.offers.items() if s == "head" or is_paired},
             start=runs[-1].outcome.state,
             processes="fresh" if request.origin in suspects else confirmation.processes(runs),
+            ids=frozenset(own),
         )
         stage = Stage(number + 1, rule, frozenset(own), request.rounds, request.is_obligatory)
         yield Run(name, request.origin, task, stage)

@@ -3,7 +3,7 @@
 A round has up to two sides, named "base" and "head", whichever variants they are.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -62,6 +62,8 @@ class Task:
     """Slow the head by a known share, to calibrate with."""
     is_extra: bool = False
     """The verdict can do without it, so what would end the run only ends this benchmark."""
+    ids: Collection[str] | None = None
+    """Those of a command's records that the round is for; by default, all."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,14 @@ class Outcome:
     """Another benchmark had used its process, and a fresh one would be rid of that."""
     may_fork: bool = True
     """It is timed by a device's clock, so a fork of an earlier round's template will do."""
+    parts: Mapping[str, Hashable] = field(default_factory=dict)
+    """By id: which of the round's parts gave it, where a later round can run only some."""
+
+    def cost_of(self, ids: Collection[str]) -> float:
+        """Of a round for these alone."""
+        if not all(id in self.parts for id in ids):
+            return self.cost
+        return self.cost * len({self.parts[id] for id in ids}) / len(set(self.parts.values()))
 
     def has_samples(self, side: str) -> bool:
         return any(r.samples is not None for r in self.readings.get(side, {}).values())

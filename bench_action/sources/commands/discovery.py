@@ -16,6 +16,13 @@ class Entry:
     variant: Variant
     command: Command
 
+    @property
+    def timeout(self) -> float:
+        """Seconds for one run."""
+        config = self.variant.project.config
+        own = config.overrides_for(self.command.id).timeout or self.command.timeout
+        return own or config.timeout
+
 
 def offers(variant: Variant) -> list[Offer]:
     project, lines = variant.project, []

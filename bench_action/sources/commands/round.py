@@ -1,15 +1,20 @@
 """One round of one command: the sides take turns to run it."""
 
+import math
 import random
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from bench_action.config import Command
 from bench_action.devices.machine import allowed_cpus
-from bench_action.processes.worker import Fault
+from bench_action.processes.worker import Fault, Hang
 from bench_action.results import alignment, renames
 from bench_action.results.model import Finding, Measurement, Rule, Series, Setup, Workload
+from bench_action.sources.commands import harnesses, parts, untimed
 from bench_action.sources.commands.discovery import Entry
+from bench_action.sources.commands.harnesses import Name
 from bench_action.sources.commands.invocation import Conditions, Invocation, invoke
 from bench_action.sources.model import Description, FirstRound, Offer, Outcome, Reading, Task
 from bench_action.sources.turns import Pace, turns
@@ -18,6 +23,8 @@ from bench_action.variants.workspace import Workspace
 _ROUND_NS = 500_000_000  # of runs a side, where the count is left to us
 _MOST_RUNS = 10
 _WARM_UP_NS = 5_000_000_000  # a longer first run costs too much to discard, and is hardly colder
+_LONG_S = 20.0  # a harness that takes longer is run in parts
+_START_S = 0.25  # of a process's start that each benchmark in it may bear
 _OF_ONE_RUN = {"runs", "bounds", "batch"}
 
 
@@ -31,6 +38,11 @@ class State:
     spelling: Sequence[Measurement]
     """The ids and units that every reading is brought to."""
     runs: int
+    names: Mapping[str, Mapping[str, Name]]
+    """By side and id: what its harness calls each record's benchmark, where that is known."""
+    takes_filters: bool
+    part_size: int | None
+    """Benchmarks in one process, where a whole run is too long."""
 
 
 def build(entry: Entry, workspace: Workspace) -> Finding | None:
@@ -44,27 +56,25 @@ def build(entry: Entry, workspace: Workspace) -> Finding | None:
 
 def measure(task: Task, workspace: Workspace) -> Outcome:
     runners = {side: _Runner(offer, workspace) for side, offer in task.offers.items()}
-    ruling, lead = runners.get("base") or runners["head"], runners.get("head") or runners["base"]
+    ruling = runners.get("base") or runners["head"]
     # The base says how many cores, or a change could hide a loss of threads.
     cpus = random.sample(allowed_cpus(), len(allowed_cpus()))[: ruling.command.cpus]
     conditions, started = Conditions(cpus, random.getrandbits(32)), time.monotonic()
     if isinstance(state := task.start, FirstRound):
-        for runner in random.sample(list(runners.values()), len(runners)):
-            runner.run(replace(conditions, is_watched=True), reads=not runner.command.timed)
-        state = _first_state(task, runners, state.stored)
+        part_size = _first_runs(runners, replace(conditions, is_watched=True))
+        state = _first_state(task, runners, state.stored, part_size)
         ran = {side: runner for side, runner in runners.items() if runner.runs}
         if all(side in state.timed_whole and r.longest_ns < _WARM_UP_NS for side, r in ran.items()):
             started = time.monotonic()
             for runner in ran.values():
                 runner.runs.clear()
     assert isinstance(state, State)
-    count = state.runs - max(len(runner.runs) for runner in runners.values())
-    for side, _ in turns(list(runners), Pace(1, count, lead_in=False), random.Random()):
-        if not lead.fault:
-            runners[side].run(conditions, reads=side not in state.timed_whole)
+    state = _further_runs(task, state, runners, conditions)
     described = runners if isinstance(task.start, FirstRound) else {}
+    readings = {side: _readings(task, state, side, runner) for side, runner in runners.items()}
+    names = state.names.get("head", {}) if state.takes_filters else {}
     return Outcome(
-        {side: _readings(task, state, side, runner) for side, runner in runners.items()},
+        readings,
         {side: runner.fault for side, runner in runners.items() if runner.fault},
         {
             side: Description(state.records[side], warnings=r.warnings)
@@ -72,7 +82,80 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
         },
         state,
         round(time.monotonic() - started, 4),
+        parts={id: names[id] for id in readings.get("head", ()) if id in names},
     )
+
+
+def _first_runs(runners: Mapping[str, "_Runner"], conditions: Conditions) -> int | None:
+    """One for each side. If a whole run is too long, returns how many benchmarks a process runs."""
+    can_list = all(runner.listing for runner in runners.values())
+    order = random.sample(list(runners.values()), len(runners))
+    for runner in order:
+        runner.run(conditions, not runner.command.timed, _LONG_S if can_list else None)
+        if can_list and isinstance(runner.fault, Hang):
+            runner.fault = None
+            break
+    else:
+        return None
+    started = time.monotonic()
+    names = {side: runner.listed() for side, runner in runners.items() if not runner.fault}
+    if not all(len(own) > 1 for own in names.values()):
+        for runner in (runner for runner in order if not runner.runs):
+            runner.run(conditions, reads=True)
+        return None
+    packages = sum(len({name.package for name in own}) for own in names.values())
+    size = math.ceil((time.monotonic() - started) / packages / _START_S)
+    for runner in order:
+        runner.runs.clear()
+    by_id = {side: {repr(name): name for name in own} for side, own in names.items()}
+    _run_parts(runners, parts.of(parts.wanted(by_id, None), size), 1, conditions)
+    return size
+
+
+def _further_runs(
+    task: Task, state: State, runners: Mapping[str, "_Runner"], conditions: Conditions
+) -> State:
+    """Of only what the round is for, where the harness takes a filter."""
+    count = state.runs - max(len(runner.runs) for runner in runners.values())
+    names = {side: state.names.get(side, {}) for side in runners}
+    wanted = parts.wanted(names, task.ids)
+    is_some = task.ids is not None and len(wanted) < len(parts.wanted(names, None))
+    if state.takes_filters and is_some and all(id in names["head"] for id in task.ids or ()):
+        _run_parts(runners, parts.of(wanted, state.part_size), count, conditions)
+        results = [r for s in runners for r in _readings(task, state, s, runners[s]).values()]
+        is_whole = all(runner.runs for runner in runners.values())
+        if state.part_size or (is_whole and not any(reading.result for reading in results)):
+            # A filter that is ignored saves nothing, and the budget must not count on it.
+            head = runners["head"].runs
+            is_ignored = any(len(run.reported or ()) >= len(names["head"]) for run in head)
+            return replace(state, takes_filters=bool(state.part_size) or not is_ignored)
+        # The filter may be to blame: one benchmark can need another to have run.
+        state = replace(state, takes_filters=False)
+        for runner in runners.values():
+            runner.runs, runner.fault = [], None
+    elif state.part_size:
+        _run_parts(runners, parts.of(wanted, state.part_size), count, conditions)
+        return state
+    lead = runners.get("head") or runners["base"]
+    for side, _ in turns(list(runners), Pace(1, count, lead_in=False), random.Random()):
+        if not lead.fault:
+            runners[side].run(conditions, reads=side not in state.timed_whole)
+    return state
+
+
+def _run_parts(
+    runners: Mapping[str, "_Runner"], some: Sequence[parts.Part], count: int, conditions: Conditions
+) -> None:
+    """The sides take turns with each part. A side's parts together are one run."""
+    lead = runners.get("head") or runners["base"]
+    done: dict[str, list[tuple[Sequence[Name], Invocation]]] = defaultdict(list)
+    for part in some:
+        for side, _ in turns(list(part), Pace(1, count, lead_in=False), random.Random()):
+            if not lead.fault and (run := runners[side].run_only(part[side], conditions)):
+                done[side].append((part[side], run))
+    for side, runs in done.items():
+        if not (lead.fault or runners[side].fault):
+            runners[side].runs += (parts.joined(runs[index::count]) for index in range(count))
 
 
 class _Runner:
@@ -81,8 +164,10 @@ class _Runner:
     def __init__(self, offer: Offer, workspace: Workspace) -> None:
         assert isinstance(offer.entry, Entry)
         self.spec = offer.spec
+        self.entry = offer.entry
         self.command = offer.entry.command
         self.variant = offer.entry.variant
+        self.harness = harnesses.of(self.command)
         self.runs: list[Invocation] = []
         self.warnings: list[str] = []
         failure = build(offer.entry, workspace)
@@ -92,17 +177,34 @@ class _Runner:
     def longest_ns(self) -> int:
         return max((run.elapsed_ns for run in self.runs), default=1)
 
-    def run(self, conditions: Conditions, reads: bool) -> None:
-        config = self.variant.project.config
-        timeout = config.overrides_for(self.command.id).timeout or self.command.timeout
+    @property
+    def listing(self) -> str | None:
+        return self.harness.listing() if self.harness else None
+
+    def listed(self) -> list[Name]:
+        assert self.harness and self.listing
+        output = untimed.output_of(self.entry, self.listing, self.entry.timeout)
+        return self.harness.listed(output or "")
+
+    def run(self, conditions: Conditions, reads: bool, limit: float | None = None) -> None:
+        timeout = min(self.entry.timeout, limit or math.inf)
+        self.runs += filter(None, [self._invoke(self.command, timeout, reads, conditions)])
+
+    def run_only(self, names: Sequence[Name], conditions: Conditions) -> Invocation | None:
+        # A harness that the text does not show was known by what it reported.
+        text = (self.harness or harnesses.Google(self.command)).only(names)
+        command = self.command.model_copy(update={"run": text})
+        return self._invoke(command, self.entry.timeout, True, conditions)
+
+    def _invoke(
+        self, command: Command, timeout: float, reads: bool, conditions: Conditions
+    ) -> Invocation | None:
         try:
             if not self.fault:
-                isolation = self.variant.isolation
-                self.runs.append(
-                    invoke(self.command, isolation, timeout or config.timeout, reads, conditions)
-                )
+                return invoke(command, self.variant.isolation, timeout, reads, conditions)
         except Fault as fault:
             self.fault = fault
+        return None
 
     def reported(self, run: Invocation) -> list[Measurement]:
         from bench_action.importers import directions
@@ -127,7 +229,7 @@ class _Runner:
 
 
 def _first_state(
-    task: Task, runners: Mapping[str, _Runner], stored: Sequence[Measurement]
+    task: Task, runners: Mapping[str, _Runner], stored: Sequence[Measurement], part_size: int | None
 ) -> State:
     """From one run a side."""
     first = {side: r.reported(r.runs[0]) if r.runs else [] for side, r in runners.items()}
@@ -157,7 +259,13 @@ def _first_state(
     table = ruling.variant.project.config.overrides_for(ruling.command.id)
     usual = round(_ROUND_NS / max(runner.longest_ns for runner in runners.values()))
     runs = task.samples or table.samples or max(1, min(_MOST_RUNS, usual))
-    return State(records, whole, spelling, runs)
+    names = {}
+    for side, runner in runners.items():
+        if spelt[side] and harnesses.of(runner.command, [record.id for record in first[side]]):
+            own = harnesses.names_of(runner.runs[0].reported or ())
+            names[side] = {record.id: name for record, name in zip(spelt[side], own, strict=False)}
+    takes_filters = all(side in names for side, runner in runners.items() if not runner.fault)
+    return State(records, whole, spelling, runs, names, takes_filters, part_size)
 
 
 def _readings(task: Task, state: State, side: str, runner: _Runner) -> dict[str, Reading]:
@@ -173,7 +281,8 @@ def _readings(task: Task, state: State, side: str, runner: _Runner) -> dict[str,
         return {r.id: Reading(samples=s) for r, s in zip(records, (times, peaks), strict=True)}
     spelt = (_spelt(task, runner.reported(run), state.spelling) for run in runner.runs)
     reports = [{record.id: record for record in report} for report in spelt]
-    return {record.id: _reading(record, [r.get(record.id) for r in reports]) for record in records}
+    wanted = (record for record in records if task.ids is None or record.id in task.ids)
+    return {record.id: _reading(record, [r.get(record.id) for r in reports]) for record in wanted}
 
 
 def _reading(record: Measurement, reports: Sequence[Measurement | None]) -> Reading:

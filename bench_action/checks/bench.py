@@ -23,6 +23,8 @@ from bench_action.suite.dtypes import DType
 from bench_action.suite.guards import Guarded
 from bench_action.worker.host import Host
 
+NARROW = ("f16", "bf16")
+
 _UNSTATED = ("random", "standard_normal", "rand", "randn", "rand_like", "randn_like")
 _STATED = ("uniform", "normal", "integers", "randint")
 """NumPy's and torch's generators. The caller of these has chosen a range."""
@@ -30,11 +32,14 @@ _STATED = ("uniform", "normal", "integers", "randint")
 
 class VariedBench(Bench):
     def __init__(
-        self, host: Host, folder: Path, recipe: Recipe, lengths: Mapping[int, int]
+        self, host: Host, folder: Path, recipe: Recipe, lengths: Mapping[int, int], widens: bool
     ) -> None:
-        """`lengths` are new ones for the axes of a benchmark that has no name for its sizes."""
+        """`lengths` are new ones for the axes of a benchmark that has no name for its sizes.
+
+        With `widens`, its 16-bit floats become singles.
+        """
         super().__init__(host, folder)
-        self._host, self._recipe, self._lengths = host, recipe, lengths
+        self._host, self._recipe, self._lengths, self._widens = host, recipe, lengths, widens
         self.ranges: list[tuple[str, float, float, bool]] = []
         """Of each draw so far: its dtype, its own range, and whether the benchmark states that."""
         self.longest = 0
@@ -108,6 +113,10 @@ class VariedBench(Bench):
         names = (name for name in (*_UNSTATED, *_STATED) if hasattr(plain, name))
         methods = {name: staticmethod(self._varying(name, getattr(plain, name))) for name in names}
         return type("Generator", (np.random.Generator,), methods)(plain.bit_generator)  # type: ignore[no-any-return]
+
+    def _element(self, dtype: Any) -> DType:
+        element = super()._element(dtype)
+        return DType.of("f32") if self._widens and element.name in NARROW else element
 
     def _dims(self, shape: Shape) -> tuple[int, ...]:
         dims = tuple(self._lengths.get(length, length) for length in whole_numbers(shape))

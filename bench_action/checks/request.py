@@ -3,13 +3,14 @@
 import contextlib
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from bench_action.checks import history, sanitizers
+from bench_action.checks.bench import NARROW
 from bench_action.checks.describe import describe
 from bench_action.checks.inputs import Inputs
 from bench_action.checks.reach import Line, traced
@@ -107,7 +108,9 @@ class RunRecipe(Message[Reply]):
         if later := _LATER.get(recipe.history or recipe.sizes):
             return Reply([later(run)])
         if recipe.seed is not None:
-            return Reply([run.measure()])
+            found = run.measure()
+            is_rounding = _may_be_rounding(run, found) and _passes(partial(start, recipe, 0, True))
+            return Reply([replace(found, weight="change") if is_rounding else found])
         overwritten, found = run.overwritten(), run.measure()
         started = time.process_time()
         run.runner.run_again()
@@ -130,3 +133,17 @@ class RunRecipe(Message[Reply]):
         if self.recipe.history == "gradient" and self.inputs:  # inference may work in place
             is_usual = "requires-grad" not in self.inputs.features
         return Finding("error", message, weight="warning" if is_usual else None)
+
+
+def _may_be_rounding(run: VariedRun, found: Finding) -> bool:
+    """If the same code is right in a wider dtype, it only keeps fewer digits."""
+    is_narrow = any(dtype in NARROW for dtype, *_ in run.inputs.ranges)
+    is_finite = found.status == "failed" and found.excess is not None
+    return is_narrow and is_finite and run.inputs.backend != "opencl"
+
+
+def _passes(start: Callable[[], VariedRun]) -> bool:
+    try:
+        return start().measure().status == "passed"
+    except Exception:
+        return False

@@ -61,6 +61,7 @@ class VariedRun:
         undo: contextlib.ExitStack,
         recipe: Recipe,
         more: int = 0,
+        widens: bool = False,
     ) -> None:
         self.request, self.recipe, self.undo = request, recipe, undo
         self.inputs = inputs = request.inputs or Inputs()
@@ -77,7 +78,7 @@ class VariedRun:
             raise NotApplicable(f"it has no parameter {min(missing)}")
         if "torch" in inputs.features:
             __import__("torch")  # before its generators are patched
-        self.bench = bench = VariedBench(session.host, target.file.parent, recipe, lengths)
+        self.bench = bench = VariedBench(session.host, target.file.parent, recipe, lengths, widens)
         bench.longest = max(
             (n for new in (*sizes.values(), lengths.values()) for n in new), default=0
         )

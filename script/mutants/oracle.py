@@ -52,7 +52,7 @@ def observed(
     """The largest relative error of any run, and what else went wrong."""
     host.end_benchmark()
     [definition] = discovery.load(file, file)
-    setup = set_up(host, definition, file, size, VariedBench(host, file.parent, recipe, {}))
+    setup = set_up(host, definition, file, size, VariedBench(host, file.parent, recipe, {}, False))
     runner, worst = CaseRunner(setup), 0.0
     references = runner.references(runner.outputs())
     for _ in range(repeats):

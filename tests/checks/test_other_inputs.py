@@ -110,6 +110,22 @@ of_one_array("wrong_before", lambda x: x.copy(), lambda x: x + 0, lambda x: abs(
 
 
 @benchmark
+def from_a_rounded_output(b, rows=64, columns=256):
+    x, dy = b.random((rows, columns), "f16"), b.random((rows, columns), "f16")
+
+    def slope(x, dy, saved):
+        length = np.sqrt(np.square(x).sum(-1, keepdims=True) + 1e-6)
+        u = (x / length).astype(saved).astype(x.dtype)
+        return (dy - u * (dy * u).sum(-1, keepdims=True)) / length
+
+    def run():
+        saved = x.host.dtype if NEW else "f4"
+        return slope(x.host.astype("f4"), dy.host.astype("f4"), saved).astype(x.host.dtype)
+
+    return Case(run=run, reference=lambda: slope(x.exact, dy.exact, "f8"))
+
+
+@benchmark
 def stale(b, n=4096):
     x, known = b.random(n), {}
     run = lambda: known.setdefault(0, 2 * x.host).copy() if NEW else 2 * x.host
@@ -333,6 +349,7 @@ WRONG = {
 }
 CHANGED = {
     "fewer_bits": "× less accurate",
+    "from_a_rounded_output": "elements are off",
     "refusal": "give a multiple of 64",
     "looked_up": "remembers its answers",
     "sorted_in_place": "overwrites its input `x`",

@@ -28,6 +28,8 @@ class StoredArray:
     device: str = ""
     requires_grad: bool = False
     is_parameter: bool = False
+    contract: str = ""
+    """What its recorded values have that no random draw would give."""
 
     @classmethod
     def of(cls, name: str, value: Any, lengths: dict[int, int]) -> "StoredArray":

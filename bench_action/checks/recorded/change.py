@@ -1,26 +1,31 @@
-"""The code that a change edits, and how near to it each other file is. Nothing is run for that."""
+"""The code that a change edits, and how near to it other code is. Nothing is run for that."""
 
 import difflib
+import functools
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from bench_action import git
+from bench_action.checks.recorded.definitions import definitions
 from bench_action.checks.recorded.intercept import SUITE_FILE
 from bench_action.variants.diff import is_document, is_same_python
 
-_ANYWHERE = 1000.0
-_MOST_HOMES = 8  # files that define a name, such as `logger`, before it tells nothing
+ANYWHERE = 1000.0
+
 _MOST_FILES = 200  # that are compared line by line
-_DEFINITION = re.compile(r"^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)", re.M)
+_TEST = re.compile(r"test|Test|.*Test(s|Case)?$")
+
+Name = tuple[str, str]
+"""A file, and one of its top-level names."""
 
 
 class Change:
     def __init__(self, base: Path, head: Path, diff: Sequence[str]) -> None:
         self._base, self._head, self.diff = base, head, diff
+        self._definitions = functools.cache(lambda file: definitions(_text(base / file)))
 
     @cached_property
     def files(self) -> list[str]:
@@ -33,16 +38,21 @@ class Change:
             or not (SUITE_FILE.search(name) or is_same_python(self._base / name, self._head / name))
         ]
 
-    def distance(self, name: str) -> float:
-        """0 for a changed file, 1 for one that uses its names, and so on; infinite if none does.
+    def distance(self, file: str, function: str = "") -> float:
+        """0 for changed code, 1 for code that names it, and so on; infinite if none does.
 
-        Where nothing names a changed file, as with C or a plugin, it may concern any.
+        Where no test names a change, as with C or a plugin, it may concern any code.
         """
-        distances, is_traced = self._distances
-        if name not in distances:  # it may be an installed copy, or compiled
-            copies = (far for source, far in distances.items() if source.endswith(f"/{name}"))
-            distances[name] = min(copies, default=_ANYWHERE)
-        return distances[name] if is_traced else min(distances[name], _ANYWHERE)
+        near = self._near(file)
+        if function and (own := near.keys() & function.split(".")):
+            return min(near[name] for name in own)
+        if near and not function:
+            return min(near.values())
+        return math.inf if self._is_traced and not near else ANYWHERE
+
+    def tests_in(self, file: str) -> tuple[str, ...]:
+        """Its functions and classes that lead to the change. Empty where any of them may."""
+        return tuple(filter(_TEST.match, self._near(file))) if self._is_traced else ()
 
     @cached_property
     def lines(self) -> dict[str, set[int]]:
@@ -55,31 +65,53 @@ class Change:
             found[str(self._head / name)] = {n + 1 for span in spans for n in range(*span)}
         return found
 
+    def _near(self, file: str) -> dict[str, int]:
+        """The file may be an installed copy of one in the checkout."""
+        steps = self._steps.items()
+        return {name: step for (home, name), step in steps if f"/{home}".endswith(f"/{file}")}
+
     @cached_property
-    def _distances(self) -> tuple[dict[str, float], bool]:
+    def _edited(self) -> dict[Name, bool]:
+        """Each with whether the head still has it."""
+        found = {}
+        for file in (file for file in self.files if file.endswith(".py")):
+            new = definitions(_text(self._head / file))
+            for name, old in self._definitions(file).items():
+                if old.code != new[name].code if name in new else not old.is_import:
+                    found[file, name] = name in new
+        return found
+
+    @cached_property
+    def _steps(self) -> dict[Name, int]:
         listed = git.attempt(self._base, "ls-files", "-zco", "--exclude-standard", "*.py") or ""
-        texts = {name: _text(self._base / name) for name in listed.split("\0") if name}
-        defined = {name: set(_DEFINITION.findall(text)) for name, text in texts.items()}
-        used = {name: set(re.findall(r"\w+", texts[name])) - defined[name] for name in texts}
-        homes = Counter(word for words in defined.values() for word in words)
+        words = {f: set(re.findall(r"\w+", _text(self._base / f))) for f in listed.split("\0")}
+        found, front, step = dict.fromkeys(self._edited, 0), set(self._edited), 0
+        while front:
+            names, step = {name for _, name in front}, step + 1
+            files = (file for file in words if words[file] & names)
+            front = {user for file in files for user in self._users(file, front)} - found.keys()
+            found |= dict.fromkeys(sorted(front), step)
+        return found
 
-        def names_of(files: Iterable[str]) -> set[str]:
-            stems = {Path(file.removesuffix("/__init__.py")).stem for file in files}
-            names = stems.union(*(defined.get(file, ()) for file in files))
-            return {name for name in names if homes[name] <= _MOST_HOMES} | stems
+    def _users(self, file: str, used: Collection[Name]) -> set[Name]:
+        """A file's own definition hides any other of that name."""
+        own = self._definitions(file)
+        names = {n for home, n in used if home == file or n not in own or own[n].is_import}
+        return {(file, name) for name, found in own.items() if (found.uses - {name}) & names}
 
-        found = dict.fromkeys(self.files, 0.0)
-        front, step = list(self.files), 0
-        while names := names_of(front):
-            step += 1
-            hits = {name: len(used[name] & names) for name in texts if name not in found}
-            # Of two files that are equally far, the one that uses more of the names comes first.
-            found |= {name: step + 1 / (1 + count) for name, count in hits.items() if count}
-            front = [name for name, count in hits.items() if count and "test_" not in name]
+    @cached_property
+    def _is_traced(self) -> bool:
+        """Whether names lead from a test to each changed definition."""
+        tests = {key for key in self._steps if SUITE_FILE.search(key[0]) and _TEST.match(key[1])}
+        found, front = set(tests), tests
+        while front:
+            names = {used for file, name in front for used in self._definitions(file)[name].uses}
+            front = {key for key in self._steps if key[1] in names} - found
+            found |= front
         is_python = all(name.endswith(".py") for name in self.files)
-        is_traced = is_python and any(map(SUITE_FILE.search, found))
-        return dict.fromkeys(texts, math.inf) | found, is_traced
+        kept = {key for key, is_kept in self._edited.items() if is_kept}
+        return is_python and bool(tests) and kept <= found
 
 
 def _text(file: Path) -> str:
-    return file.read_text("utf-8", "replace") if file.is_file() else ""
+    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""

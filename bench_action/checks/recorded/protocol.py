@@ -5,6 +5,8 @@ from typing import Literal
 
 from bench_action.checks.recorded.outputs import Output
 
+NOT_COLLECTED = "pytest cannot collect it"
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -23,10 +25,11 @@ class Recorded:
     dtypes: list[str]
     """Both, of the other arrays."""
     scalars: dict[str, bool | int | float | str]
+    traits: list[str]
+    """Digests of what may take it down another path: flags, dtypes and its objects' settings."""
     source: str
     """The function's file."""
     is_on_a_gpu: bool = False
-    has_gradients: bool = False
 
 
 @dataclass

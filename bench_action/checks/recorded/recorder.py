@@ -40,6 +40,7 @@ class Recorder:
         self._observed, self._shift = observed, shift
         self._origin = ""
         self._kinds: set[str] = set()
+        self._traits: set[str] = set()
         self._kept = Counter[Function]()
         self._counts = Counter[Function]()
         self._seconds: dict[Function, float] = {}
@@ -111,11 +112,14 @@ class Recorder:
 
         shapes, free = [tuple(array.shape) for array in found.arrays], len(found.names)
         kind = digest(function, pickled, list(map(_kind, found.arrays)))
-        if kind in self._kinds or self._kept[function] >= _ROOM:
+        traits = {digest(function, trait) for trait in _traits(found)}
+        room = _ROOM if traits <= self._traits else 3 * _ROOM
+        if kind in self._kinds or self._kept[function] >= room:
             return True
         if sum(map(math.prod, shapes[free:])) > _MOST_HELD:
             raise MemoryError
         self._kinds.add(kind)
+        self._traits |= traits
         most = 1 << 24 if self._observed else 1 << 21
         lengths = vary.cut_lengths(shapes[:free], shapes[free:], most)
         labels = [*found.names, *("" for _ in shapes[free:])]
@@ -128,6 +132,7 @@ class Recorder:
         scalars = {name: value for name, value in given.items() if type(value) in _SCALARS}
         call = Call(function, names, pickled, stored, scalars)
         call = vary.following(call, lengths, [n for shape in shapes for n in shape], call)
+        call = vary.with_contracts(call)
         plain = [leaf for _, leaf in found.leaves if type(leaf) in _SCALARS]
         digests = [array.digest for array in call.arrays]
         key = digest(self._origin, function, self._counts[function], plain, digests[:free])
@@ -142,9 +147,9 @@ class Recorder:
             [array.values.shape for array in stored[:free]],
             [array.dtype for array in stored[:free]],
             {name: v for name, v in call.scalars.items() if not isinstance(v, str) or len(v) < 10},
+            sorted(traits),
             source or "",
             any(array.device.startswith("cuda") for array in stored[:free]),
-            any(array.requires_grad for array in stored),
         )
         self.recording.calls.append(recorded)
         size = max(sum(array.values.size for array in stored), _LEAST_ROOM)
@@ -189,6 +194,19 @@ def _kind(array: Any) -> object:
     gaps = values != values
     contents = values.tobytes() if size <= _HANDWRITTEN else (gaps.any(), gaps.all())
     return found, values.flags.c_contiguous, values.flags.f_contiguous, contents
+
+
+def _traits(arguments: Arguments) -> Iterator[object]:
+    """Of the arguments, and of the attributes of those that are objects."""
+    for name, leaf in arguments.leaves:
+        attributes = {} if library_of(leaf) else getattr(leaf, "__dict__", {})
+        for key, value in [("", leaf), *attributes.items()]:
+            if library_of(value):
+                yield name, key, str(value.dtype), value.ndim, getattr(value, "requires_grad", 0)
+            elif type(value) in (int, float):
+                yield name, key, value < 0, value == 0, value == 1
+            else:
+                yield name, key, value if type(value) in (bool, str) else type(value).__name__
 
 
 def _is_being_compiled() -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import dis
 import functools
+import importlib
 import inspect
 import math
 import random
@@ -99,6 +100,11 @@ class Replay:
             self._invoke(call, [array.build() for array in call.arrays])
 
     def _invoke(self, call: Call, arrays: Sequence[Any]) -> Any:
+        try:
+            importlib.import_module(call.function.module)
+        except ModuleNotFoundError as error:  # any other error is that side's fault
+            if not f"{call.function.module}.".startswith(f"{error.name}."):
+                raise
         try:
             target = call.function.find()
             args, kwargs = call.load(arrays)

@@ -51,6 +51,8 @@ class Record(messages.Message[Recording]):
     intercepts: bool = True
     """Without that, it only imports what the calls' arguments may need."""
     shift: int = 0
+    within: tuple[str, ...] = ()
+    """The functions and classes that hold the tests to run. Empty for all."""
 
     def answer(self, session: Session) -> Recording:
         process, target = _process(session), self.target
@@ -63,7 +65,7 @@ class Record(messages.Message[Recording]):
             from bench_action.checks.recorded.unit_tests import UnitTests
 
             recorder = Recorder(process.interceptor, self.folder, None)
-            tests = UnitTests(target.file, self.folder, self.tests, self.seconds)
+            tests = UnitTests(target.file, self.folder, self.tests, self.within, self.seconds)
             tests.run(recorder, functools.partial(session.generators.seed, SEED))
             return recorder.recording
         observed = process.observed = Outputs(process.private_paths)

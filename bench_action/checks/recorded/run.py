@@ -11,9 +11,9 @@ from pathlib import Path
 
 from bench_action.checks.findings import Checked
 from bench_action.checks.recorded.call import digest
-from bench_action.checks.recorded.change import Change
+from bench_action.checks.recorded.change import ANYWHERE, Change
 from bench_action.checks.recorded.compare import Noise, Terms, differences
-from bench_action.checks.recorded.protocol import Recording
+from bench_action.checks.recorded.protocol import NOT_COLLECTED, Recording
 from bench_action.checks.recorded.search import Difference, Search, Trial, in_turn, shrunk
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides, Source
 from bench_action.paths import cache_dir, shown
@@ -31,8 +31,8 @@ from bench_action.worker.protocol import Target
 
 _RECORDING_S, _REPLAYING_S, _VARYING_S = 20, 15, 15
 _SHRINKING_S = 6
-_FAR = 1e9
 _TIMES_RESEEDED = 5
+_NEARLY_AS_NEAR = 2  # steps from one name to the next
 _NO_BASE = "no base was run to compare with"
 
 
@@ -118,8 +118,10 @@ class Oracle:
             self._rows[record.id] = _Row(record, skipped, bool(base and base.lent))
         return self._rows[record.id]
 
-    def _record(self, source: Source, seconds: float = 0) -> tuple[Recording, Recording]:
-        waits = (self._first.record(side, source, seconds=seconds) for side in SIDES)
+    def _record(
+        self, source: Source, seconds: float = 0, within: tuple[str, ...] = ()
+    ) -> tuple[Recording, Recording]:
+        waits = (self._first.record(s, source, seconds=seconds, within=within) for s in SIDES)
         base, head = (wait() for wait in (waits if source.is_serial else list(waits)))
         return base, head
 
@@ -182,19 +184,23 @@ class Oracle:
                 left_out += files[place:]
                 break
             source = self._tests(name)
-            base, head = self._record(source, left / 2)
+            base, head = self._record(source, left / 2, self._change.tests_in(name))
             if not place:  # the imports are done
                 deadline = time.monotonic() + _RECORDING_S / 2
             if base.tests_left:
                 left_out.append(f"{plural(base.tests_left, 'test')} of {name}")
             if why := base.missed.pop("", None):
                 faults.setdefault(why, []).append(name)
+            elif name not in self._change.diff and NOT_COLLECTED in head.missed.get("", ""):
+                record = _untimed(f"tests:{name}", name)
+                if takes(record) and (row := self._row(record, record)):
+                    row.failure = _check("failed", f"loads only on the base: {head.missed['']}")
             gaps = dict(base.missed)
             calls = list(_matched(base, head, source, name in self._change.diff, gaps))
             homes = {call.function: call.source for call in base.calls}
             for function in dict.fromkeys([*homes, *gaps]):
                 record = _untimed(function, homes.get(function))
-                is_reached = self._change.distance(homes.get(function, name)) < math.inf
+                is_reached = self._change.distance(homes.get(function, name), function) < math.inf
                 if is_reached and takes(record) and (row := self._row(record, record)):
                     row.calls += (m for m in calls if m.call.function == function)
                     row.gaps |= {function: gaps[function]} if function in gaps else {}
@@ -225,21 +231,22 @@ class Oracle:
         else:
             for is_untimed, seconds in ((False, math.inf), (True, _REPLAYING_S)):
                 some = (s for id, s in searches.items() if rows[id].record.is_untimed == is_untimed)
-                nearest_first = sorted(
-                    some, key=lambda s: self._change.distance(s.calls[0].call.source)
-                )
+                nearest_first = sorted(some, key=lambda s: self._distance(s.calls[0]))
                 _take([search.as_recorded(self._change.lines) for search in nearest_first], seconds)
-        nearest = min(
-            (self._distance(s, m) for s in searches.values() for m in s.agreed), default=0
-        )
         has_failed = any(search.difference for search in searches.values())
-        for is_near in () if replay else (True,) if has_failed else (True, False):
-            steps = [s.varied(self._to_vary(s, nearest, is_near)) for s in searches.values()]
-            _take(steps, _VARYING_S if is_near and not has_failed else _VARYING_S / 3)
+        agreed = {m: lines for search in searches.values() for m, lines in search.agreed.items()}
+        near = self._nearest(agreed)
+        far = {matched for matched in agreed if self._distance(matched) < math.inf} - near
+        for calls, share in [] if replay else [(near, 3)] if has_failed else [(near, 1), (far, 3)]:
+            steps = [s.varied([m for m in s.agreed if m in calls]) for s in searches.values()]
+            _take(steps, _VARYING_S / share)
+        first = next((search.difference for search in searches.values() if search.difference), None)
+        loaded = self._fresh.load(first.matched.source) if first else lambda: None
         deadline = time.monotonic() + _SHRINKING_S
         for search in searches.values():
             if search.difference and not replay and time.monotonic() < deadline:
                 search.difference = shrunk(self._first, search.difference)
+        loaded()
         for id, search in searches.items():
             if search.difference and self._is_intended(search.difference):
                 self._fixed.add(id)
@@ -247,15 +254,19 @@ class Oracle:
                 self._confirm(rows[id], search.difference)
         return searches
 
-    def _distance(self, search: Search, matched: Matched) -> float:
-        """-1 for a call that ran a changed line. A kernel's lines leave no such trace."""
-        distance = min(self._change.distance(matched.call.source), _FAR)
-        return -1 if search.agreed[matched] else max(math.floor(distance), 1)
+    def _distance(self, matched: Matched) -> float:
+        return self._change.distance(matched.call.source, matched.call.function)
 
-    def _to_vary(self, search: Search, nearest: float, is_near: bool) -> list[Matched]:
-        """The calls that are nearest to the change have their own time."""
-        distances = {matched: self._distance(search, matched) for matched in search.agreed}
-        return [m for m, d in distances.items() if d < _FAR and (d == nearest) == is_near]
+    def _nearest(self, agreed: Mapping[Matched, Sequence[object]]) -> set[Matched]:
+        """These have their own time: those that ran a changed line, and those that name it nearly.
+
+        A kernel's lines leave no trace.
+        """
+        distances = {matched: self._distance(matched) for matched in agreed}
+        most = min(distances.values(), default=0) + _NEARLY_AS_NEAR
+        if most > ANYWHERE and any(agreed.values()):
+            most = 0
+        return {matched for matched, lines in agreed.items() if lines or distances[matched] < most}
 
     def _confirm(self, row: _Row, difference: Difference) -> None:
         """In processes that have done nothing else. That run also saves the input."""

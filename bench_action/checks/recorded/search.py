@@ -18,6 +18,7 @@ from bench_action.recipes.sizes import ELEMENTS
 
 _REFUSAL = "the head refuses"
 _VARIED_CALLS = 8
+_ORDERED_CALLS = 32
 _COMBINATIONS = search.Budget(24, math.inf)  # the run's own deadline bounds their time
 _NUDGES = 12
 _TIMES_RESEEDED = 3
@@ -74,6 +75,7 @@ class Trial:
         return Difference(self.matched, recipe, text) if how else None
 
     def _both(self, recipe: Recipe, in_full: bool) -> tuple[Played, Played]:
+        self.sides.load(self.matched.source)()
         requests = {
             "base": Play(recipe, input_file=self.input_file),
             "head": Play(recipe, traced={} if in_full else self.traced),
@@ -125,7 +127,7 @@ class Search:
         self.refusals: dict[str, str] = {}
 
     def as_recorded(self, traced: dict[str, set[int]]) -> Iterator[None]:
-        for matched in self.calls:
+        for matched in _most_diverse(dict.fromkeys(self.calls, ()), _ORDERED_CALLS):
             if self.difference:
                 return
             outcome = self._try(trial := Trial(self._sides, matched, traced), Recipe())
@@ -142,7 +144,8 @@ class Search:
                 yield
 
     def varied(self, calls: Sequence[Matched]) -> Iterator[None]:
-        chosen = _most_diverse({matched: self.agreed[matched] for matched in calls})
+        ran = {matched: self.agreed[matched] for matched in calls}
+        chosen = _most_diverse(ran, _VARIED_CALLS)[:_VARIED_CALLS]
         steps = [self._vary(matched, turn) for turn, matched in enumerate(chosen)]
         if large := _for_large_indexes(calls):
             steps.insert(1, self._past_2g(large))
@@ -156,6 +159,8 @@ class Search:
             start = halved if self._try(trial, halved) is None else start
         choices, passed = _choices(call), set[str]()
         choices = choices[5 * turn :] + choices[: 5 * turn]
+        # Narrow floats lose their digits there, and it needs no kernel compiled.
+        choices.sort(key=lambda choice: not (call.is_on_a_gpu and choice.structure == "dominant"))
         drawn = search.draw(
             choices,
             lambda recipe: recipe.name in passed,
@@ -236,13 +241,11 @@ def _choices(call: Recorded) -> list[Recipe]:
     return [replace(Recipe.parse(word), seed=None) for word in mixed if word]
 
 
-def _most_diverse(calls: Mapping[Matched, Sequence[tuple[str, int]]]) -> list[Matched]:
-    """Each has the most that those before it lack. An array of few elements hides much."""
+def _most_diverse(calls: Mapping[Matched, Sequence[tuple[str, int]]], count: int) -> list[Matched]:
+    """The first `count` each have the most that those before lack. A tiny array hides much."""
 
     def traits(matched: Matched) -> set[object]:
-        call = matched.call
-        ranks = tuple(map(len, call.shapes))
-        return {call.function, ranks, call.state, *call.dtypes, *map(repr, call.scalars.items())}
+        return {matched.call.function, *matched.call.traits, *calls[matched]}
 
     def worth(matched: Matched) -> tuple[bool, int, int]:
         lengths = [length for shape in matched.call.shapes for length in shape]
@@ -252,11 +255,11 @@ def _most_diverse(calls: Mapping[Matched, Sequence[tuple[str, int]]]) -> list[Ma
     chosen: list[Matched] = []
     seen: set[object] = set()
     left = list(calls)
-    while left and len(chosen) < _VARIED_CALLS:
+    while left and len(chosen) < count:
         chosen.append(best := max(left, key=worth))
         left.remove(best)
-        seen |= {*traits(best), *calls[best]}
-    return chosen
+        seen |= traits(best)
+    return chosen + left
 
 
 def _for_large_indexes(calls: Sequence[Matched]) -> Matched | None:
@@ -269,7 +272,7 @@ def _for_large_indexes(calls: Sequence[Matched]) -> Matched | None:
         return matched.call.dtypes[place].endswith("16"), length
 
     on_a_gpu = [matched for matched in calls if matched.call.is_on_a_gpu]
-    return max((m for m in on_a_gpu if worth(m)[1] >= 64), key=worth, default=None)
+    return max((m for m in on_a_gpu if worth(m)[1] >= 8), key=worth, default=None)
 
 
 def _size(shape: tuple[int, ...]) -> int:

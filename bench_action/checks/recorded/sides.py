@@ -61,13 +61,14 @@ class Sides:
         tests: Sequence[str] = (),
         seconds: float = 0,
         shift: int = 0,
+        within: tuple[str, ...] = (),
     ) -> Callable[[], Recording]:
         """Returns what waits for it."""
         entry = source.entries[side]
         if source.is_serial:
             self.close()
         folder = self.folder / (side if not (tests or shift) and self._intercepts else f"{side}-2")
-        request = requests.Record(entry.target, folder, tuple(tests), seconds, True, shift)
+        request = requests.Record(entry.target, folder, tuple(tests), seconds, True, shift, within)
         worker = self._worker(entry)
         self._loaded.setdefault(worker, set()).add(source)
         wait = worker.send(request, entry.timeout)
@@ -86,19 +87,32 @@ class Sides:
         file, worker = self.folder / f"{side}.npz", self._worker(source.entries[side])
         return self.values(side, self._send(worker, requests.Observed(file))())
 
+    def load(self, source: Source, sides: Sequence[str] = SIDES) -> Callable[[], None]:
+        """Its file may define the arguments' classes, and change the framework's settings.
+
+        Returns what waits for that.
+        """
+        waits = []
+        for side in () if source.is_serial else sides:
+            entry = source.entries[side]
+            if source not in self._loaded.setdefault(worker := self._worker(entry), set()):
+                self._loaded[worker].add(source)
+                request = requests.Record(entry.target, self.folder / f"{side}-2", ("",), 0, False)
+                waits.append(worker.send(request, entry.timeout))
+
+        def wait() -> None:
+            for each in waits:
+                with contextlib.suppress(Fault, UserError):
+                    each()
+
+        return wait
+
     def play(
         self, side: str, matched: Matched, request: requests.Play, in_full: bool = False
     ) -> Callable[[], Played]:
         """After one `in_full`, `values` has its outputs."""
-        entry, source = matched.source.entries[side], matched.source
-        worker = self._worker(entry)
-        if source not in self._loaded.setdefault(worker, set()) and not source.is_serial:
-            # Its file may define the arguments' classes, and change the framework's settings.
-            self._loaded[worker].add(source)
-            load = requests.Record(entry.target, self.folder / f"{side}-2", ("",), 0, False)
-            with contextlib.suppress(Fault, UserError):
-                worker.call(load, entry.timeout)
-            worker = self._worker(entry)
+        self.load(matched.source, [side])()
+        worker = self._worker(matched.source.entries[side])
         request = replace(
             request,
             call=self.folder / (side if matched.has_own_objects else "base") / matched.call.key,

@@ -13,6 +13,7 @@ from typing import Any
 
 import pytest
 
+from bench_action.checks.recorded.protocol import NOT_COLLECTED
 from bench_action.checks.recorded.recorder import Recorder
 from bench_action.worker.existing.pytest_main import Plugin
 
@@ -25,11 +26,21 @@ class _Enough(pytest.skip.Exception):  # type: ignore[name-defined,misc]
 
 
 class UnitTests(Plugin):
-    """`only` names the tests to run to their end. Others are stopped once they are slow."""
+    """`only` names the tests to run to their end. Others are stopped once they are slow.
 
-    def __init__(self, file: Path, scratch: Path, only: Collection[str], seconds: float) -> None:
+    `within` names top-level functions and classes, outside which no test is run.
+    """
+
+    def __init__(
+        self,
+        file: Path,
+        scratch: Path,
+        only: Collection[str],
+        within: Collection[str],
+        seconds: float,
+    ) -> None:
         super().__init__(file, scratch)
-        self._only, self._seconds = only, seconds
+        self._only, self._within, self._seconds = only, within, seconds
         self._complaints = io.StringIO()
 
     def run(self, recorder: Recorder, seed: Callable[[], None]) -> None:
@@ -39,22 +50,21 @@ class UnitTests(Plugin):
             self.main(selects_all=False)
         errors = re.findall(r"(?:Error|error): .*", self._complaints.getvalue())
         if errors and not self._recording.tests:
-            self._recording.missed[""] = f"pytest cannot collect it: {errors[-1][7:]:.100}"
+            self._recording.missed[""] = f"{NOT_COLLECTED}: {errors[-1][7:]:.100}"
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._complaints.write(f"error: it fails\n{report.longreprtext}\n" if report.failed else "")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        """Each function's cases come in a mixed order, so that the first few differ widely."""
         cases: dict[str, list[pytest.Item]] = {}
         for item in session.items:
             self._recording.tests[_name(item)] = "other"
-            if _name(item) in self._only or not self._only:
+            is_within = not self._within or re.split(r"::|\[", _name(item))[0] in self._within
+            if _name(item) in self._only if self._only else is_within:
                 cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
-        for group in cases.values():
-            group.sort(key=lambda item: random.Random(_name(item)).random())
-        items = list(filter(None, itertools.chain(*itertools.zip_longest(*cases.values()))))
+        turns = itertools.zip_longest(*map(_diverse_first, cases.values()))
+        items = list(filter(None, itertools.chain(*turns)))
         deadline, idle = time.monotonic() + self._seconds, defaultdict[str, float](float)
         for item in items:
             name, known = item.nodeid.partition("[")[0], len(self._recording.calls)
@@ -91,6 +101,19 @@ class UnitTests(Plugin):
             self._recording.tests[_name(item)] = "passed"
         elif call.excinfo and call.excinfo.errisinstance((AssertionError, pytest.fail.Exception)):
             self._recording.tests[_name(item)] = "asserted"
+
+
+def _diverse_first(cases: list[pytest.Item]) -> list[pytest.Item]:
+    """In a mixed order, and those first that are the first to give a parameter some value."""
+    seen: set[tuple[str, int]] = set()
+
+    def is_repeat(item: pytest.Item) -> bool:
+        parameters = getattr(getattr(item, "callspec", None), "params", {})
+        values = {(name, id(value)) for name, value in parameters.items()} - seen
+        seen.update(values)
+        return not values
+
+    return sorted(sorted(cases, key=lambda i: random.Random(_name(i)).random()), key=is_repeat)
 
 
 def _name(item: pytest.Item) -> str:

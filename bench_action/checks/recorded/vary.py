@@ -53,24 +53,28 @@ def following(call: Call, lengths: dict[int, int], before: Sequence[int], old: C
     )
 
 
+def with_contracts(call: Call) -> Call:
+    found = (replace(a, contract=_contract(a, call)) if a.name else a for a in call.arrays)
+    return replace(call, arrays=tuple(found))
+
+
 def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
     """Arrays inside objects stay, since other attributes may follow from them; but for weights."""
     if recipe.seed is None:
         return call
     before = lengths_of(call)
-    contracts = [_contract(array, call) for array in call.arrays]
     fixed = set()
-    for array, contract in zip(call.arrays, contracts, strict=True):
-        if contract == "exact" or not array.name:
+    for array in call.arrays:
+        if array.contract == "exact" or not array.name:
             fixed |= {*array.values.shape, _bound(array, call, before, slack=1)}
     free = [n for n in before if n not in fixed] if recipe.sizes != "past-2g" else []
     shapes = [array.values.shape for array in call.arrays if array.name]
     lengths = dict(zip(free, sizes.resized(free, shapes, recipe), strict=True))
 
-    def other(place: int, array: StoredArray, contract: str) -> StoredArray:
-        rng = np.random.default_rng([recipe.seed or 0, place])
+    def other(place: int, array: StoredArray) -> StoredArray:
+        rng, contract = np.random.default_rng([recipe.seed or 0, place]), array.contract
         is_weight = array.is_parameter and (array.name or with_parameters)
-        if is_weight and epsilon(array.dtype) and np.unique(array.values).size == 1:
+        if is_weight and epsilon(array.dtype) and (array.values == array.values.flat[:1]).all():
             noise = rng.uniform(-0.5, 0.5, array.values.shape)  # ones and zeros hide mistakes
             array = replace(array, values=np.asarray(array.values + noise, array.values.dtype))
         if not array.name or contract == "exact":
@@ -85,7 +89,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         values = arrays.varied(values, own, place, is_stated=is_stated)
         return replace(array, values=np.sort(values) if contract == "sorted" else values)
 
-    others = map(other, range(1, len(contracts) + 1), call.arrays, contracts)
+    others = map(other, range(1, len(call.arrays) + 1), call.arrays)
     call = following(replace(call, arrays=tuple(others)), lengths, before, call)
     chosen = {
         name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)

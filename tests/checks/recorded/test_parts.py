@@ -25,7 +25,7 @@ def call_of(**named):
     names = [*found.names, *[""] * (len(found.arrays) - len(found.names))]
     arrays = tuple(StoredArray.of(n, a, {}) for n, a in zip(names, found.arrays, strict=True))
     scalars = {name: value for name, value in named.items() if type(value) in (int, float)}
-    return Call(Function("library", "f"), (), pickled, arrays, scalars)
+    return vary.with_contracts(Call(Function("library", "f"), (), pickled, arrays, scalars))
 
 
 def arguments(call):
@@ -133,16 +133,23 @@ def test_a_replay_cannot_connect_start_a_program_or_write_elsewhere(tmp_path):
 
 
 def test_tests_are_ranked_by_how_near_they_are_to_the_change(repo, tmp_path):
-    repo.write("ops.py", "def kernel(): pass\n")
-    repo.write("layers.py", "class Layer:\n    run = kernel\n")
-    for name, word in {"direct": "kernel", "through": "Layer", "apart": "other"}.items():
-        repo.write(f"tests/test_{name}.py", f"from library import {word}\n")
-    (tmp_path / "ops.py").write_text("def kernel(): return 1\n")
+    ops = "def kernel(): return {}\ndef other(): return 0\ndef plugin(): return {}\n"
+    repo.write("ops.py", ops.format(0, 0))
+    repo.write("__init__.py", "from ops import kernel as renamed, other\n")
+    repo.write("layers.py", "class Layer:\n    run = renamed\n")
+    repo.write("namesake.py", "def kernel(): pass\ndef caller(): kernel()\n")
+    for name, word in {"direct": "kernel", "through": "Layer", "apart": "other, caller"}.items():
+        repo.write(f"tests/test_{name}.py", f"def test_it(): {word}\ndef test_idle(): pass\n")
 
     def distances(*diff):
         change = Change(repo.path, tmp_path, diff)
-        return [change.distance(f"tests/test_{name}.py") for name in ("direct", "through", "apart")]
+        files = [f"tests/test_{name}.py" for name in ("direct", "through", "apart")]
+        return *map(change.distance, files), change.tests_in(files[1])
 
-    direct, through, apart = distances("ops.py", "README.md")
-    assert direct < through < apart == math.inf
-    assert max(distances("native.c")) < math.inf
+    (tmp_path / "ops.py").write_text(ops.format(1, 0))
+    direct, through, apart, tests = distances("ops.py", "README.md")
+    assert direct < through < apart == math.inf and tests == ("test_it",)
+    assert max(distances("native.c")[:3]) < math.inf
+    (tmp_path / "ops.py").write_text(ops.format(1, 1))
+    direct, through, apart, tests = distances("ops.py")
+    assert direct < through < apart < math.inf and not tests

@@ -35,7 +35,7 @@ def refuse():
     raise ValueError("no negative values")
 
 def writes(x, path):
-    open(path, "a").close()
+    open(path, "a").close(), "{operator}"
 
 class Scale:
     def __init__(self, by):
@@ -162,6 +162,21 @@ def test_a_benchmark_needs_no_reference_and_need_not_return_its_result(repo):
     assert "in `library.words`: its result['secret'] differs" in changes["speed.time_words"].text
     assert "hunter" not in report.model_dump_json()
     assert "speed.time_clock (the base's own results vary" in " ".join(report.warnings)
+
+
+@pytest.mark.parametrize("added", ["", "def test_new(): pass\n"])
+def test_a_head_that_no_longer_imports_does_not_pass(repo, added):
+    tests = "import numpy as np, library\ndef test_it():\n    library.double(np.ones(9))\n"
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n')
+    repo.write("tests/test_it.py", tests)
+    repo.write("library.py", "def double(x): return 2 * x\n")
+    repo.commit()
+    repo.write("tests/test_it.py", tests + added)
+    repo.write("library.py", "import no_such_package\ndef double(x): return x + x\n")
+
+    report, _, changes = judged(repo)
+
+    assert report.verdict == "fail" and "no_such_package" in changes["double"].text
 
 
 def test_comments_and_documents_start_no_process(repo, monkeypatch):

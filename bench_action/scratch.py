@@ -34,7 +34,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     for left in parent.glob(f"{_PREFIX}*/{_HELD}"):
         with contextlib.suppress(OSError), _held(left.parent):
             if left.parent.lstat().st_uid == os.geteuid() and not left.parent.is_symlink():
-                _remove(left.parent)
+                remove(left.parent)
                 (_LINKS / left.parent.name).unlink(missing_ok=True)
     with contextlib.ExitStack() as stack:
         # Python passes over a TMPDIR that it cannot write to, and compilers do not.
@@ -42,7 +42,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
             stack.enter_context(_variable("TMPDIR", tempfile.gettempdir()))
         _require_room(Path(tempfile.gettempdir()), "TMPDIR")
         own = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-        stack.callback(_remove, own)
+        stack.callback(remove, own)
         with contextlib.suppress(OSError):  # where nothing can be locked, nothing is ever cleared
             stack.enter_context(_held(own))
             (own / _HELD).touch()
@@ -134,7 +134,12 @@ def _variable(name: str, value: str) -> Iterator[None]:
         os.environ.update({} if before is None else {name: before})
 
 
-def _remove(place: Path) -> None:
+def remove(place: Path) -> None:
+    """A file, a link or a whole folder, as far as it can be."""
+    if place.is_symlink() or not place.is_dir():
+        with contextlib.suppress(OSError):
+            place.unlink()
+        return
     for parent, inner, _ in os.walk(place):
         for path in (Path(parent, name) for name in inner):
             with contextlib.suppress(OSError):

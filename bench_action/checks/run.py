@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import random
-import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -254,7 +253,8 @@ def _lease(
 ) -> Worker:
     if tool == "oclgrind":
         return pool.lease(entry.variant, tool, traits=None if entry.device else traits)
-    under = sanitizers.command(tool, pool.scratch / f"{secrets.token_hex(4)}.log") if tool else ()
+    log = pool.scratch / f"{entry.variant.name}-{tool}-{entry.device or ''}.log"
+    under = sanitizers.command(tool, log) if tool else ()
     return pool.lease(entry.variant, entry.device, forks=forks, under=under)
 
 

@@ -36,6 +36,7 @@ class Bar(rich.progress.Progress):
         for task in self.task_ids:
             self.remove_task(task)
         self.add_task(text, total=steps, id="")
+        self.start()
 
     def step(self, id: str) -> None:
         for task in self.task_ids:

@@ -143,13 +143,13 @@ def unmatched_acceptance(policy: "Policy", evidence: "Evidence") -> str | None:
 
 
 def command_line() -> str:
-    """This command, without the flags that only say where its result goes."""
+    """This command, without the flags that only say where and when its result goes."""
     words = []
     arguments = iter(sys.argv[1:])
     for word in arguments:
         if word in ("--format", "--output"):
             next(arguments, None)
-        elif not word.startswith(("--format=", "--output=")):
+        elif word != "--watch" and not word.startswith(("--format=", "--output=")):
             words.append(word)
     return shlex.join(["bench-action", *words])
 

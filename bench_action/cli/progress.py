@@ -28,17 +28,15 @@ class Progress(Observer):
             self._bar = Bar.on(self._stream, self._screen.colour)
 
     def __enter__(self) -> Self:
-        if self._bar:
-            self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.end()
 
     def end(self) -> None:
+        """Takes the bar away, until the next stage."""
         if self._bar:
             self._bar.stop()
-            self._bar = None
 
     def stage(self, text: str, steps: int | None = None) -> None:
         text = safe.line(redaction.message(text), 400)

@@ -72,6 +72,9 @@ def run(
             metavar="CHECK", help="Replay one check on other inputs, as a report names it."
         ),
     ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="With --against: judge again after each save.")
+    ] = False,
     accept: options.Accept = False,
     accept_only: options.AcceptOnly = None,
     format: options.OutputFormat = options.Format.TERMINAL,
@@ -84,7 +87,6 @@ def run(
     from bench_action.results import baseline as baselines
     from bench_action.run import ignoring
     from bench_action.schedule.request import Request
-    from bench_action.variants.project import Address
 
     for target in filter(None, (output, save_baseline and baselines.path_for(save_baseline, None))):
         files.check_writable(target)
@@ -110,10 +112,14 @@ def run(
     )
     if against == "":
         raise UserError("--against needs a ref, such as main.")
-    if against and not (save_baseline or measure_all or vary):
-        address = Address.of(request.cwd, request.suites, config)
-        if ignored := ignoring.in_working_tree(address, against):
-            conclude(ignored, format, output, verbosity)
+    if watch and (save_baseline or not against):
+        raise UserError("--watch needs --against REF, and stores no baseline.")
+    if watch:
+        from bench_action.cli.watch import watch as watch_saves
+
+        watch_saves(request, format, output, verbosity)
+    if ignored := ignoring.in_working_tree(request):
+        conclude(ignored, format, output, verbosity)
 
     from bench_action.cli.progress import Progress
     from bench_action.run.loop import gather

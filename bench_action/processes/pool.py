@@ -13,6 +13,13 @@ from bench_action.worker.protocol import Start
 _MUCH_MORE = 1.1
 
 
+Starter = Callable[[Variant, Start, Sequence[str]], Worker]
+
+
+def _start_anew(variant: Variant, start: Start, under: Sequence[str]) -> Worker:
+    return Worker(variant.isolation, start, under)
+
+
 class _Key(NamedTuple):
     variant: Variant
     device: str
@@ -24,7 +31,10 @@ class _Key(NamedTuple):
 class Pool:
     """A worker dies with the thread that started it, so another thread takes a `group`."""
 
-    def __init__(self, scratch: Path, device: str, seed: int | None = None) -> None:
+    def __init__(
+        self, scratch: Path, device: str, seed: int | None = None, start: Starter = _start_anew
+    ) -> None:
+        self._start = start
         self.scratch = scratch
         """The workers' own files."""
         self.device = device
@@ -62,7 +72,7 @@ class Pool:
                 seed=self._seed,
                 traits=dict(traits or {}),
             )
-            self._workers[key] = Worker(variant.isolation, start, under)
+            self._workers[key] = self._start(variant, start, under)
         return self._workers[key]
 
     def lease_for_tool(self, variant: Variant, kind: str, frameworks: Sequence[str] = ()) -> Worker:
@@ -81,7 +91,7 @@ class Pool:
     def group(self, scratch: Path | None = None, seed: int | None = None) -> "Pool":
         """Workers apart from the round's, which end with this pool at the latest."""
         seed = self._seed if seed is None else seed
-        self._groups.append(group := Pool(scratch or self.scratch, self.device, seed))
+        self._groups.append(group := Pool(scratch or self.scratch, self.device, seed, self._start))
         return group
 
     def start_template(self, variant: Variant, device: str | None) -> None:

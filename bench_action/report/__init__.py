@@ -33,12 +33,12 @@ def render(report: Report, format: Format, verbosity: int = 0, screen: Screen | 
     return terminal.render(report, verbosity, screen or Screen())
 
 
-def dump_json(data: object) -> str:
+def dump_json(data: object, indent: int | None = 1) -> str:
     """Names are kept whole. What a terminal or a runner would act on is spelt as an escape."""
     from pydantic_core import to_json
 
     try:
-        text = to_json(data, indent=1, inf_nan_mode="null").decode()
+        text = to_json(data, indent=indent, inf_nan_mode="null").decode()
     except ValueError:  # a lone surrogate, as in a file's name that is not UTF-8
-        text = json.dumps(data, indent=1, ensure_ascii=False)
+        text = json.dumps(data, indent=indent, ensure_ascii=False)
     return _UNSAFE_IN_LOGS.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"

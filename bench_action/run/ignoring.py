@@ -6,6 +6,7 @@ from bench_action import git
 from bench_action.config import FILE_NAME
 from bench_action.patterns import ignore_patterns
 from bench_action.policy import Policy
+from bench_action.schedule.request import Request
 from bench_action.variants.project import Address
 from bench_action.variants.working_tree import WorkingTree
 from bench_action.verdict.gate import decide
@@ -15,8 +16,12 @@ _MOST_LISTED = 1_000
 _NAMES = ("--name-only", "-z", "--no-renames", "--ignore-submodules=none")
 
 
-def in_working_tree(address: Address, ref: str) -> Report | None:
-    """The verdict, where all that differs from `ref` is ignored, committed or not."""
+def in_working_tree(request: Request) -> Report | None:
+    """The verdict, where all that differs from the ref is ignored, committed or not."""
+    ref = request.against
+    if not ref or request.for_baseline or request.measure_all or request.replay:
+        return None
+    address = Address.of(request.cwd, request.suites, request.config)
     project, root = address.open(), address.root
     if not (project.config.ignore and address.in_repository):
         return None

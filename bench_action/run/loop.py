@@ -31,10 +31,12 @@ def gather(
     observer: Observer | None = None,
     workspace: Workspace | None = None,
     on_stop: Callable[[Evidence, Policy], None] | None = None,
+    make_pool: Callable[[str], Pool] | None = None,
 ) -> tuple[Evidence, Policy]:
     """Runs that are given one `workspace` build each commit once.
 
     A run that is interrupted calls `on_stop` with what it has found, before it cleans up.
+    `make_pool` is given the device's selector.
     """
     observer, started = observer or Observer(), time.monotonic()
     stored, log, goal = baseline.read_all(request.baselines or ()), Log(), None
@@ -47,7 +49,7 @@ def gather(
         try:
             workspace = workspace or stack.enter_context(open_workspace(request, observer))
             goal = goals.of(request, workspace, stored)
-            view = _loop(plan, log, goal, workspace, observer)
+            view = _loop(plan, log, goal, workspace, observer, make_pool)
             evidence = _with_changed_lines(view.evidence(), goal)
         except KeyboardInterrupt:
             if on_stop:
@@ -78,10 +80,12 @@ def _loop(
     goal: Goal,
     workspace: Workspace,
     observer: Observer,
+    make_pool: Callable[[str], Pool] | None = None,
 ) -> View:
     """Leaves no process behind."""
     scratch = tempfile.TemporaryDirectory(dir=workspace.scratch, ignore_cleanup_errors=True)
-    pool = Pool(Path(scratch.name), goal.request.device or goal.policy.device or "auto")
+    device = goal.request.device or goal.policy.device or "auto"
+    pool = make_pool(device) if make_pool else Pool(Path(scratch.name), device)
     with scratch, contextlib.ExitStack() as stack, contextlib.closing(pool):
         executor, announced = Executor(goal, workspace, pool, observer, stack), set[str]()
         while jobs := planner(view := View(log, goal)):

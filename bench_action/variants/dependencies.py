@@ -46,13 +46,17 @@ def own_environments(
     return pythons, [_warning(left, remedy), *failures]
 
 
+def is_list(name: str) -> bool:
+    """Of Python packages."""
+    return bool(_OF_PYTHON.fullmatch(name)) and not _OF_DOCUMENTS.match(name)
+
+
 def _shared_lists(base: Project, head: Project, edited: Sequence[str]) -> list[str]:
     """The edited lists of Python packages that no `setup` installs."""
     return [
         name
         for name in edited
-        if _OF_PYTHON.fullmatch(name)
-        and not _OF_DOCUMENTS.match(name)
+        if is_list(name)
         and _listed(base.root / name) != _listed(head.root / name)
         and not all(_installs(side, name) for side in (base, head))
     ]

@@ -119,7 +119,7 @@ class Isolation:
     @cached_property
     def _terms(self) -> dict[str, Any]:
         edited = self.folder / "edited"
-        if self.edited:
+        if self.others:
             self.folder.mkdir(parents=True, exist_ok=True)
             edited.write_bytes(os.fsencode("\0".join(self.edited)))
         ours = [Path(imports.__file__).resolve().parent.parent]
@@ -133,7 +133,7 @@ class Isolation:
             "site": str(self.site),
             "others": [str(other) for other in self.others],
             "shared": [str(place) for place in (*self.shared, *ours)],
-            "edited": str(edited) if self.edited else "",
+            "edited": str(edited) if self.others else "",
             "is_built": self.is_built,
         }
 

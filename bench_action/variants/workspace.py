@@ -1,8 +1,9 @@
 """The temporary folder in which variants are checked out and built. It can serve several runs."""
 
 import contextlib
+import itertools
 import shutil
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from bench_action import git
 from bench_action.paths import files_under
 from bench_action.progress import Progress
 from bench_action.results.model import Finding
-from bench_action.scratch import scratch_folder
+from bench_action.scratch import remove, scratch_folder
 from bench_action.variants import project_python
 from bench_action.variants.building import Builder
 from bench_action.variants.diff import Diff
@@ -34,14 +35,18 @@ class Checkout:
 
 
 class Workspace:
-    def __init__(self, address: Address, scratch: Path, progress: Progress) -> None:
+    def __init__(
+        self, address: Address, scratch: Path, progress: Progress, is_renewed: bool = False
+    ) -> None:
+        """One that `is_renewed` runs nothing in a commit's first checkout, which diffs need."""
+        self._is_renewed = is_renewed
         self.address = address
         self.scratch = scratch
         self.tree = WorkingTree(address.root, scratch)
         self._progress = progress
         self._builder = Builder()
         self._checkouts: dict[str | None, Checkout] = {}
-        self._roots: dict[Hashable, Path] = {}
+        self._roots: dict[tuple[str | None, str | None, Loan], Path] = {}
         self._folders: set[str] = set()
         self._filled = {address.root}
         self._built: dict[tuple[Path, str], Finding | None] = {}
@@ -82,6 +87,7 @@ class Workspace:
         key = checkout.commit, setup, loan
         if key not in self._roots:
             is_free = checkout.root not in self._roots.values()
+            is_free = is_free and not (self._is_renewed and checkout.commit)
             is_plain = replace(loan, shared=(), copied=()) == Loan()
             self._roots[key] = checkout.root if is_free and is_plain else self._new_root("")
         return self._roots[key]
@@ -108,10 +114,35 @@ class Workspace:
             )
         return self._built[key]
 
+    def renew(self) -> None:
+        """Forgets all that came from the working tree. Commits keep their checkouts and builds."""
+        self.tree = WorkingTree(self.address.root, self.scratch)
+        vars(self).pop("own", None)
+        stale = {
+            self._roots.pop((commit, setup, loan))
+            for commit, setup, loan in list(self._roots)
+            if commit is None or loan.donor or loan.copied
+        }
+        self._checkouts.pop(None, None)
+        head = self.scratch / "head" / self.address.root.name
+        for root in (*stale, head):
+            built = [key for key in self._built if key[0].is_relative_to(root)]
+            for key in built:
+                del self._built[key]
+            self._filled.discard(root)
+            self._folders.discard(root.parent.name)
+            if built or root != head:
+                remove(Path(f"{root.parent}-own"))
+            # The head's folder itself stays, since spare workers have it as their own.
+            for place in (*root.glob("*"), *root.parent.glob("*")):
+                if place != head:
+                    remove(place)
+
     def _new_root(self, name: str) -> Path:
         """Under the repository's own name, in paths of one length."""
         if len(name) != len("head") or name in self._folders:
-            name = f"v{len(self._folders):03}"
+            numbered = (f"v{number:03}" for number in itertools.count(len(self._checkouts)))
+            name = next(free for free in numbered if free not in self._folders)
         self._folders.add(name)
         return self.scratch / name / self.address.root.name
 

@@ -32,6 +32,11 @@ class Message(Generic[Answer]):
         raise NotImplementedError
 
 
+class Ping(Message[None]):
+    def answer(self, session: Session) -> None:
+        return None
+
+
 class EndRound(Message[None]):
     def answer(self, session: Session) -> None:
         session.child.end_round()

@@ -26,10 +26,28 @@ _FOR_OPENCL = (
 )
 _FOR_CUDA = ("bench_action.devices.cuda.gpus", "bench_action.devices.upload")
 _SCRIPTS = "bench_action.worker.existing.script"
+_LOGS = "*-imports.json"
 
 
 def log_file(scratch: Path, side: str, root: Path) -> Path:
     return scratch / f"{side}-{root.parent.name[:8]}-imports.json"
+
+
+def carry_over(old: Path, new: Path) -> None:
+    """Gives the next run's scratch folder the logs, less the project's files, which may change."""
+    for file in old.glob(_LOGS):
+        (new / file.name).write_text(json.dumps(json.loads(file.read_text()) | {"files": {}}))
+
+
+def noted_variables(scratch: Path) -> dict[str, object]:
+    return {file.name: json.loads(file.read_text())["variables"] for file in scratch.glob(_LOGS)}
+
+
+def loaded_files() -> list[str]:
+    """But for our own."""
+    modules = (m for name, m in list(sys.modules.items()) if not name.startswith("bench_action"))
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
+    return [file for file in files if isinstance(file, str)]
 
 
 class ImportLog:
@@ -40,12 +58,14 @@ class ImportLog:
         self._file, self._site = file, site
         self._suites: dict[str, str] = {}
         self._variables: dict[str, str | None] | None = None
+        self._set_early: dict[str, str | None] = {}
+        """By libraries that would otherwise have been imported later."""
         self._written: object = None
 
     def before_benchmarks(self) -> None:
         """A library may read, as it is imported, what the project has set by then."""
         if self._variables is None:
-            self._variables = variables.edited()
+            self._variables = dict(variables.edited().items() - self._set_early.items())
 
     def write(self, target: Target | None) -> None:
         if target:
@@ -88,6 +108,17 @@ class ImportLog:
         if found["files"]:
             plans.insert(0, (found["files"], found["modules"]))
         return [*(functools.partial(preload, *plan) for plan in plans), least]
+
+    def import_early(self, for_opencl: bool) -> None:
+        """Ends the process if the project sets variables: a library may have to see them."""
+        if not self._file.exists():
+            _import(_FOR_OPENCL if for_opencl else ())
+        else:
+            found = json.loads(self._file.read_text())
+            _import([*found["modules"], *_FOR_CUDA])
+            self._set_early = dict(variables.edited().items() - found["variables"].items())
+            if found["variables"].items() - variables.edited().items():
+                os._exit(0)
 
     def _is_library(self, name: str) -> bool:
         file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")

@@ -34,6 +34,9 @@ class Start:
     seed: int = 0
     traits: dict[str, Any] = field(default_factory=dict)
     """Traits that a simulator shows in place of its own, so that it gets the measured kernel."""
+    early: Literal["host", "device"] | None = None
+    """Set before its run has begun, to where the last run's work was. It imports that run's
+    libraries meanwhile, but none for work on the host, whose rounds each import them anew."""
 
 
 @dataclass(frozen=True)

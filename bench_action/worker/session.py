@@ -61,6 +61,10 @@ class Session:
         if start.forks:
             forking.become_template(self._imports.preloads(start.preloaded, self.discover))
         variables.note_start()
+        if start.early and not start.forks:
+            self._imports.import_early(for_opencl=start.early == "device")
+        if start.early and any(map(self._is_own, preloading.loaded_files())):
+            os._exit(0)  # a library has imported the project, which is about to change
 
     def attempt(self, answer: Callable[["Session"], object]) -> dict[str, Any]:
         """The reply to a request: its answer, or why there is none."""

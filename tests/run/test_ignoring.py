@@ -4,7 +4,7 @@ import pytest
 
 from bench_action.patterns import ignore_patterns
 from bench_action.run import ignoring
-from bench_action.variants.project import Address
+from bench_action.schedule.request import Request
 from tests.support import refused
 
 CONFIG = """
@@ -26,7 +26,7 @@ def project(repo):
 
 
 def is_ignored(repo):
-    return ignoring.in_working_tree(Address.of(repo.path / "pkg", (), None), "main") is not None
+    return ignoring.in_working_tree(Request(repo.path / "pkg", against="main")) is not None
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,8 @@ class Command(Table):
     """Time the command as a whole, whatever it prints."""
     cpus: Annotated[int, Field(ge=1)] | None = None
     """Keep it to this many cores, the same for both sides. 1 suits code with one thread."""
+    trace: bool = True
+    """If it launches OpenCL or CUDA kernels, time and check them too, in further runs."""
     group: str | None = None
     tags: Words = []
     severity: Severity = "critical"

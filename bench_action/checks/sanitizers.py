@@ -32,9 +32,9 @@ def program(tool: str) -> str | None:
     return shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
 
 
-def command(tool: str, log: Path) -> list[str]:
-    """What starts a worker under compute-sanitizer."""
-    options = "--target-processes application-only --print-limit 0 --show-backtrace no"
+def command(tool: str, log: Path, processes: str = "application-only") -> list[str]:
+    """What starts a program under compute-sanitizer."""
+    options = f"--target-processes {processes} --print-limit 0 --show-backtrace no"
     options += " --report-api-errors no --padding 256" if tool == "memcheck" else ""
     return [
         # Or torch would cut every array from a few large blocks, with no ends to pass.

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from bench_action.report import safe
-from bench_action.results.model import Location
+from bench_action.results.model import RECORDED, Location
 from bench_action.stats import estimate
 from bench_action.units import format_number, format_value, plural
 from bench_action.verdict.model import Row, Summary
@@ -240,6 +240,7 @@ class Line:
     def particulars(self) -> list[str]:
         """How it was measured and checked, and every figure that a narrow table may drop."""
         row = self.row
+        is_compared = any(c.name == RECORDED and c.status != "unavailable" for c in row.checks)
         found = [
             self.problem,
             self.interval and f"interval {self.interval}",
@@ -257,7 +258,7 @@ class Line:
             row.device and f"on {safe.line(row.device, 60)}",
             "" if row.max_error is None else f"largest error {row.max_error:.2g}",
             "" if row.cosine is None else f"cosine {row.cosine:.6f}",
-            "result not checked" if row.check_waived else "",
+            "result not checked" if row.check_waived and not is_compared else "",
         ]
         return [text for text in found if text]
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from bench_action.checks.commands.run import check_commands
 from bench_action.checks.findings import Checked
 from bench_action.checks.recorded.run import Oracle, not_set_up
 from bench_action.checks.run import check_results
@@ -25,6 +26,7 @@ from bench_action.schedule import facts, jobs
 from bench_action.schedule.facts import Fact
 from bench_action.schedule.goal import Goal
 from bench_action.schedule.stopping import QUICK_ROUND_S
+from bench_action.sources.commands import device as command_device
 from bench_action.sources.commands import discovery as commands
 from bench_action.sources.commands import round as command_round
 from bench_action.sources.functions import discovery as functions
@@ -76,6 +78,7 @@ class Executor:
                         request.for_baseline,
                     )
                     yield self._compare_with_base(job)
+                    yield check_commands(job.commands, self._goal.policy, self._progress)
                 case jobs.ProveUnreached():
                     self._progress.stage("Finding what the change can reach")
                     self._pool.end_round()
@@ -175,7 +178,7 @@ class Executor:
         forks, costs = not job.is_first and (job.keeps_templates or fresh > 1), 0.0
         for run in job.runs:
             if run.task.offers[next(iter(run.task.offers))].spec.command:
-                outcome = command_round.measure(run.task, self._workspace)
+                outcome = command_device.measure(run.task, self._workspace)
             else:
                 settings = RoundSettings(len(job.runs), forks, self._rounds_follow(began - started))
                 outcome = function_round.measure(run.task, settings, self._pool)

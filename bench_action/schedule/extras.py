@@ -1,16 +1,20 @@
 """Plans the untimed jobs: checks on other inputs, proofs of the same work, and explanations."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.paths import shown
+from bench_action.processes.worker import Hang
 from bench_action.results.summary import typical
 from bench_action.schedule.facts import Found, Identified, Unreached
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import CheckResults, Explain, ProveUnreached
 from bench_action.schedule.view import View
+from bench_action.sources.commands import device
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.reach import Candidate
 from bench_action.sources.functions.subject import Subject
@@ -24,8 +28,9 @@ _LONGEST_PROFILED_NS = 5e9
 
 
 def checks(view: View) -> CheckResults:
-    subjects = _subjects(view, "main") if view.goal.request.tries_other_inputs else {}
-    return CheckResults(list(subjects.values()))
+    if not view.goal.request.tries_other_inputs:
+        return CheckResults([])
+    return CheckResults(list(_subjects(view, "main").values()), list(_with_kernels(view)))
 
 
 def proofs(view: View, name: ComparisonName) -> list[ProveUnreached]:
@@ -82,6 +87,20 @@ def _subjects(view: View, name: ComparisonName) -> dict[str, Subject]:
             entries = entries if base else {"head": entries["head"]}
             found[id] = Subject(pair.head, base, entries, task.processes == "serial", pair.is_new)
     return found
+
+
+def _with_kernels(view: View) -> Iterator[CommandSubject]:
+    """The commands that were traced on a base which is sound, and is being run."""
+    for id, benchmark in view.benchmarks("main").items():
+        first = benchmark.final_runs[0] if benchmark.final_runs else None
+        if first and isinstance(state := first.outcome.state, device.State):
+            entries = {side: device.entry_of(o) for side, o in first.job.task.offers.items()}
+            pair = view.comparison("main").pairs.get(f"{id}:device")
+            ends_badly = (faults := first.outcome.faults).keys() == {"head"}
+            if pair and pair.is_timed and len(entries) == 2:
+                yield CommandSubject(id, entries, state, pair.base, pair.head)
+            elif len(entries) == 2 and ends_badly and not isinstance(faults["head"], Hang):
+                yield CommandSubject(id, entries, state, None, None)
 
 
 def _may_be_the_same(pair: Pair) -> bool:

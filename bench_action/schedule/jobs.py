@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.stopping import StoppingRule
 from bench_action.sources.functions.reach import Candidate
@@ -78,6 +79,7 @@ class CheckResults:
     """Tries other inputs."""
 
     subjects: Sequence[Subject]
+    commands: Sequence[CommandSubject] = ()
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,14 @@ def explain(
     work = [match for match in matches if not _is_wait(match[0] or match[1])]
     waits = [match for match in matches if match not in work]
     matches, sentences = work, [*_waits(waits, head), *gains]
-    if is_timed and len(matches) > 1 and not sentences:
+    # What is traced from outside has a name that tells nothing of its kernels.
+    is_unnamed = head.launches[0].from_outside
+    if is_timed and (len(matches) > 1 or is_unnamed) and not sentences:
         sentences += _largest_share(matches)
+    elif is_unnamed and (edited := _edited(matches, base_side, head_side)):
+        own = head.profile.gains if head.profile else []
+        sentences = [f"The change edits the source of the kernel {some_of(edited)}."]
+        sentences += (_gained(gain) for gain in own if gain.function.state != "same")
     sentences += tuned
     places: list[Location] = []
     for old, new in matches:
@@ -93,6 +99,11 @@ def tuning(base: Measurement | None, head: Measurement) -> list[str]:
         else f"{kernel} is tuned to {new}{' on both sides' if kernel in olds else ''}."
         for kernel, new in head.tuning.items()
     ]
+
+
+def _edited(matches: Sequence[Match], base: Results, head: Results) -> list[str]:
+    pairs = ((old, new) for old, new in matches if old and new)
+    return list({new.kernel: 0 for old, new in pairs if changed_source(old, new, base, head)[1]})
 
 
 def _is_wait(launch: Launch | None) -> bool:

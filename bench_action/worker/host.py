@@ -57,7 +57,7 @@ class Host:
         self._held = 0
         self._inputs = StoredInputs(scratch, side)
         self._gpus: Gpus | None = None
-        self._home = (str(root), 1)
+        self.home = (str(root), 1)
         self._gpu: int | None = None
         self._uploads: dict[Array, tuple[str, Any]] = {}
         self._needs_gpu = False
@@ -68,7 +68,7 @@ class Host:
         """Whether CUDA work is to be traced from now on."""
 
     def begin_benchmark(self, id: str, home: tuple[str, int]) -> None:
-        self._home = home
+        self.home = home
         self._benchmark = f"{self._selector}/{id}"
         self.tuners.is_timed = True
 
@@ -97,11 +97,11 @@ class Host:
         if self._opencl is not None:
             return [self._opencl]
         if self._gpu is not None:
-            return [self.gpus.backend(self._gpu, self._home)]
+            return [self.gpus.backend(self._gpu, self.home)]
         others, gpu = other_gpus.in_use(), driver.in_use()
         is_elsewhere = self._uploads or any(map(tensors.is_on_a_device, results))
         is_named = is_elsewhere and others and isinstance(others[0], other_gpus.OtherGpu)
-        waited_for = [] if gpu is None else [self.gpus.backend(gpu, self._home)]
+        waited_for = [] if gpu is None else [self.gpus.backend(gpu, self.home)]
         return [*([] if is_named else [self._python]), *others, *waited_for]
 
     @property

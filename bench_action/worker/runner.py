@@ -5,10 +5,12 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from bench_action.devices import tensors
 from bench_action.devices.backend import Backend, Python, Work, wall_time, without_collection
+from bench_action.devices.opencl.other_queues import Queues
 from bench_action.outputs.finding import Finding
 from bench_action.outputs.naming import several
 from bench_action.suite.case import Case
@@ -162,6 +164,9 @@ class Runner:
             self.backend.watch(self._run, reset)
             self._time(self._run, 1)
         trace, programs = self.backend.trace(self._cold)
+        if isinstance(queues := self._backends[-1], Queues) and not trace.get("launches"):
+            run = partial(self._time, self._run, 1)
+            trace, programs = queues.traced(run, self._host.root, self._host.home)
         waits = self._clock == "device" and self.backend.waits(self._run)
         if is_on_host := self._clock == "wall" or waits:
             trace |= {"fingerprint": None, "doubt": None}  # the host's work is timed too

@@ -396,3 +396,13 @@ def test_a_filter_that_selects_none_of_a_commands_results_is_named(parser):
     assert [text.partition(".")[0] for text in warnings] == [
         "--filter parser/*Huge selects no benchmark"
     ]
+
+
+def test_what_only_the_head_prints_on_standard_error_is_shown(parser):
+    parser.edit("bench.toml", "cat built.txt", "cat built.txt; sh say.sh >&2")
+    parser.write("say.sh", "echo took $$ ms in $PWD\n")
+    parser.commit()
+    parser.write("say.sh", "echo took $$ ms in $PWD; echo 'self-check `FAILED`'\n")
+    report, _ = gate(parser, against="main")
+    told = "Only on the head, parser prints this on standard error: `self-check 'FAILED'`."
+    assert report.verdict == "pass" and told in report.warnings

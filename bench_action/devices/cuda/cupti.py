@@ -128,7 +128,7 @@ class Cupti:
 
 
 def _load() -> ctypes.CDLL:
-    for file in _candidates():
+    for file in candidates():
         try:
             return ctypes.CDLL(str(file))
         except OSError:
@@ -136,7 +136,7 @@ def _load() -> ctypes.CDLL:
     raise NoCupti("libcupti was not found. Install nvidia-cuda-cupti, or the CUDA toolkit")
 
 
-def _candidates() -> Iterator[Path]:
+def candidates() -> Iterator[Path]:
     """The one in use, then the one that torch would load, since it would get ours by its name."""
     yield from map(Path, re.findall(r"/.*libcupti\S*\.so.*", Path("/proc/self/maps").read_text()))
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))

@@ -25,6 +25,7 @@ Fields = dict[str, Any]
 _DECORATIONS = r"(?:__\w+__\s*\((?:[^()]|\([^()]*\))*\)\s*|__global__\s+|void\s+)"
 _KERNEL = re.compile(rf"__global__\s+{_DECORATIONS}*(\w+)\s*\([^;{{}}]*\{{")
 _OPERATION = re.compile(r"\b(?!gpu_|launch_)\w+(?:Functor\w*|_kernel(?:_cuda|_impl)?|Ops?)\b")
+_AROUND_A_LAMBDA = re.compile(r"(\w+)(?:<[^()]*>)?\([^()]*\)(?: const)?::\{lambda")
 _RESOURCES = ("registers", "spill_bytes", "shared_bytes", "occupancy")
 _MOST_LAUNCHES = 500
 
@@ -38,19 +39,24 @@ def reported(steps: Sequence[Step]) -> list[Step]:
 
 
 def launches(
-    steps: Sequence[Step], root: Path, home: tuple[str, int]
+    steps: Sequence[Step], root: Path, home: tuple[str, int], files: Sequence[str] | None = None
 ) -> tuple[list[Fields], dict[str, dict[str, Fields]]]:
     """The fields of each `results.model.Launch`, and the outlines of the programs that they name.
 
     A library's kernel is placed at the project's line that led to it, or else at `home`.
+    `files` are those that may define the kernels, where they are another process's.
     """
     counts, found, programs = Counter(step.shape for step in steps), [], {}
-    own = [*_loaded(root), *_cuda_files(root)] if steps else []
+    if files is None:
+        files = [*_loaded(root), *_cuda_files(root)] if steps else []
+    else:  # this process may outlast an edit
+        _text.cache_clear()
+        _outline.cache_clear()
     for step in reported(steps):
         name = plain(step.name) if step.kind == "cuda" else step.name
         file, line = step.site or home
         program = step.code
-        if step.kind == "cuda" and (defined := _definition(name.partition("<")[0], [file, *own])):
+        if step.kind == "cuda" and (defined := _definition(name.partition("<")[0], [file, *files])):
             (file, line), lines = defined, _outline(Path(defined[0]))
             program += f"-{hashlib.sha256(lines['lines'].encode()).hexdigest()[:8]}"
             programs[program] = {shown(Path(file), root): lines}
@@ -93,6 +99,7 @@ def plain(symbol: str) -> str:
     head = re.split(r"[<(]", text, maxsplit=1)[0]
     name = re.split(r"\W", head)[-1] or symbol
     operations = _OPERATION.findall(text[len(head) :].partition(">(")[0])
+    operations = operations or _AROUND_A_LAMBDA.findall(text)[:1]
     return (f"{name}<{operations[-1]}>" if operations else name)[:120]
 
 

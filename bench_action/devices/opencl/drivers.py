@@ -44,6 +44,12 @@ def register(selector: str) -> None:
             os.environ["OCL_ICD_VENDORS"] = str(_vendor_folder(libraries))
 
 
+def simulator_folder() -> Path | None:
+    """For OCL_ICD_VENDORS, where any loader is to offer Oclgrind alone."""
+    simulator = _oclgrind()
+    return simulator and _vendor_folder([str(simulator)])
+
+
 def crashing() -> list[str]:
     """The drivers that `register` leaves out because they crash as they load."""
     with contextlib.suppress(OSError):

@@ -42,7 +42,7 @@ class Program:
         self, queue: Queue, path: Path, options: Sequence[str], root: Path, store: Store | None
     ) -> None:
         self.name = shown(path, root)
-        self.options, search = _split_search_path(options, path.parent)
+        self.options, search = source.split_search_path(options, path.parent)
         self.source = source.read(path, root, search)
         self.digest = digest((self.source.text, self.options), 64)
         self._queue = queue
@@ -87,15 +87,8 @@ class Program:
     def resources(self, kernel: Kernel) -> dict[str, int | None]:
         """What the compiler says that a kernel uses, where it says."""
         device, info = self._queue.device, cl.kernel_work_group_info
-        entry = re.search(
-            rf"Compiling entry function '{kernel.name}'.*?(\d+) bytes spill stores"
-            r".*?Used (\d+) registers",
-            self._log(),
-            re.DOTALL,
-        )
         return {
-            "registers": int(entry[2]) if entry else None,
-            "spill_bytes": int(entry[1]) if entry else None,
+            **source.registers(self._log(), kernel.name),
             "local_bytes": kernel.handle.get_work_group_info(info.LOCAL_MEM_SIZE, device),
             "private_bytes": kernel.handle.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
         }
@@ -159,15 +152,3 @@ class Program:
             return BenchmarkError(f"{self.name} does not build", log, (self.name, 1))
         file, line, text = (group for group in found.groups() if group is not None)
         return BenchmarkError(f"{file}:{line} does not build: {text}", log, (file, int(line)))
-
-
-def _split_search_path(options: Sequence[str], folder: Path) -> tuple[list[str], list[Path]]:
-    """Take out `-I` options: they name a checkout, and the headers are written in anyway."""
-    rest, search = [], []
-    words = iter(options)
-    for word in words:
-        if word.startswith("-I"):
-            search.append(folder / (word[2:].strip() or next(words, "")))
-        else:
-            rest.append(word)
-    return rest, search

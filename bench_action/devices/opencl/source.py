@@ -110,3 +110,26 @@ def without_comments(text: str) -> str:
         return "\n".join(" " * len(line) for line in found[0].split("\n"))
 
     return _COMMENT_OR_STRING.sub(blanked, text)
+
+
+def split_search_path(options: Sequence[str], folder: Path) -> tuple[list[str], list[Path]]:
+    """Take out `-I` options: they name a checkout, and the headers are written in anyway."""
+    rest, search = [], []
+    words = iter(options)
+    for word in words:
+        if word.startswith("-I"):
+            search.append(folder / (word[2:].strip() or next(words, "")))
+        else:
+            rest.append(word)
+    return rest, search
+
+
+def registers(log: str, kernel: str) -> dict[str, int | None]:
+    """From the log of a build with NVIDIA's `-cl-nv-verbose`."""
+    entry = re.search(
+        rf"Compiling entry function '{re.escape(kernel)}'.*?(\d+) bytes spill stores"
+        r".*?Used (\d+) registers",
+        log,
+        re.DOTALL,
+    )
+    return {"registers": entry and int(entry[2]), "spill_bytes": entry and int(entry[1])}

@@ -31,6 +31,8 @@ class Launch(Frozen):
     """The arguments of one of them that are plain numbers: by name, or for CUDA by place."""
     times: list[FiniteFloat] = []
     """Their total ns in a run: the median of each round, or for CUDA of the first."""
+    from_outside: bool = False
+    """It was traced in a command, or on a library's own queue."""
 
     @property
     def code(self) -> str:
@@ -79,8 +81,9 @@ class Trace(Frozen):
 
     @property
     def is_opencl(self) -> bool:
-        return any(launch.kind == "opencl" for launch in self.launches)
+        """It launches through `b.opencl`."""
+        return any(launch.kind == "opencl" and not launch.from_outside for launch in self.launches)
 
     @property
     def is_cuda(self) -> bool:
-        return bool(self.launches) and not self.is_opencl
+        return bool(self.launches) and all(launch.kind != "opencl" for launch in self.launches)

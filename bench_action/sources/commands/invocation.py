@@ -2,23 +2,30 @@
 
 import contextlib
 import os
+import random
+import re
 import select
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from bench_action import limits, scratch, shell
+from bench_action import limits, redaction, scratch, shell
 from bench_action.config import Command
+from bench_action.devices.machine import allowed_cpus
+from bench_action.devices.tracing.library import Runtimes
 from bench_action.errors import UserError
 from bench_action.hooks import watch
 from bench_action.processes.worker import Fault, Hang, kind_of_exit
 from bench_action.results.model import Measurement, Results
 from bench_action.sources.commands import stopwatch
 from bench_action.variants.isolation import Isolation
+
+_PRINTED_BYTES = 1 << 20
+_VARIES = re.compile(r"[\d/]")  # a word that is a number, an address, a time or a path
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,19 @@ class Conditions:
     cpus: Sequence[int]
     seed: int
     is_watched: bool = False
-    """Refuse another checkout's files. That costs time, so one run a side does it."""
+    """Refuse another checkout's files. That costs time, so one run a side does it.
+
+    That run also tells which devices' runtimes it loads.
+    """
+    variables: Mapping[str, str] = field(default_factory=dict)
+    under: Sequence[str] = ()
+    """A command to start it by."""
+
+    @classmethod
+    def drawn(cls, command: Command) -> "Conditions":
+        """The base's command says how many cores, or a change could hide a loss of threads."""
+        cpus = random.sample(allowed_cpus(), len(allowed_cpus()))[: command.cpus]
+        return cls(cpus, random.getrandbits(32))
 
 
 @dataclass(frozen=True)
@@ -38,6 +57,8 @@ class Invocation:
     reported: list[Measurement] | None
     """`None` where its output is in no known format, or was not read."""
     warnings: Sequence[str] = ()
+    stderr: str = ""
+    runtimes: Runtimes = field(default_factory=Runtimes)
 
 
 def invoke(
@@ -47,21 +68,66 @@ def invoke(
     output = isolation.project.folder / command.output if command.output else None
     found: Results | None
     earlier = dict(_stamps(output)) if output else {}
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    with (
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as loaded,
+    ):
+        if conditions.is_watched:
+            asking = Runtimes.asking(Path(loaded))
+            conditions = replace(conditions, variables={**conditions.variables, **asking})
         try:
             elapsed, peak = _run(command.run, isolation, timeout, conditions, stdout, stderr)
+            printed = _printed(stderr, isolation)
+            done = Invocation(elapsed, peak, None, (), printed, Runtimes.told_in(Path(loaded)))
             if output:
                 fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
                 found = _usable(_from_files(command, output, fresh), str(command.output))
             elif not read or (found := _from_output(stdout)) is None:
-                return Invocation(elapsed, peak, None)
-            return Invocation(elapsed, peak, found.benchmarks, found.warnings)
+                return done
+            return replace(done, reported=found.benchmarks, warnings=found.warnings)
         except (Fault, UserError, OSError) as error:
             scratch.require_room()
             log = "\n".join(filter(None, map(shell.tail, (stdout, stderr))))
             root = f"{isolation.project.root}/"
             kind = type(error) if isinstance(error, Fault) else Fault
             raise kind("error", str(error).replace(root, ""), log.replace(root, "")) from None
+
+
+def run_untimed(
+    command: Command, isolation: Isolation, timeout: float, conditions: Conditions
+) -> tuple[Fault | None, str]:
+    """Its fault, and the start of what it printed on each stream."""
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        failure = None
+        try:
+            _run(command.run, isolation, timeout, conditions, stdout, stderr)
+        except Fault as fault:
+            scratch.require_room()
+            failure = fault
+        return failure, "\n".join(_printed(stream, isolation) for stream in (stderr, stdout))
+
+
+def new_complaints(base: Sequence[Invocation], head: Sequence[Invocation]) -> list[str]:
+    """The lines that each of the head's runs has on standard error, and none of the base's."""
+
+    def lines(run: Invocation) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for words in map(str.split, run.stderr.splitlines()):
+            key = " ".join("#" if _VARIES.search(word) else word for word in words)
+            found.setdefault(key, " ".join(words))
+        return found
+
+    if not (base and head):
+        return []
+    olds, news = [*map(lines, base)], [*map(lines, head)]
+    only = set(news[0]).intersection(*news).difference(*olds)
+    return [line for key, line in news[0].items() if key in only and re.search(r"\w", key)]
+
+
+def _printed(stream: IO[bytes], isolation: Isolation) -> str:
+    text = os.pread(stream.fileno(), _PRINTED_BYTES, 0).decode(errors="replace")
+    return redaction.message(text).replace(f"{isolation.project.root}/", "")
 
 
 def _run(
@@ -76,9 +142,11 @@ def _run(
     arguments = [
         str(writer),
         ",".join(map(str, conditions.cpus)),
+        *conditions.under,
         *shell.words(isolation.moved(text)),
     ]
     variables = {"PYTHONHASHSEED": str(conditions.seed)} | isolation.command_variables()
+    variables |= conditions.variables
     if conditions.is_watched and isolation.others:
         variables[watch.VARIABLE] = "1"
         if file := isolation.foreign_program(text):

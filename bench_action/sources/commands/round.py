@@ -8,16 +8,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bench_action.config import Command
-from bench_action.devices.machine import allowed_cpus
+from bench_action.devices.tracing.library import Runtimes
 from bench_action.processes.worker import Fault, Hang
 from bench_action.results import alignment, renames
 from bench_action.results.model import Finding, Measurement, Rule, Series, Setup, Workload
 from bench_action.sources.commands import harnesses, parts, untimed
 from bench_action.sources.commands.discovery import Entry
 from bench_action.sources.commands.harnesses import Name
-from bench_action.sources.commands.invocation import Conditions, Invocation, invoke
+from bench_action.sources.commands.invocation import Conditions, Invocation, invoke, new_complaints
 from bench_action.sources.model import Description, FirstRound, Offer, Outcome, Reading, Task
 from bench_action.sources.turns import Pace, turns
+from bench_action.units import some_of
 from bench_action.variants.workspace import Workspace
 
 _ROUND_NS = 500_000_000  # of runs a side, where the count is left to us
@@ -43,6 +44,8 @@ class State:
     takes_filters: bool
     part_size: int | None
     """Benchmarks in one process, where a whole run is too long."""
+    runtimes: Runtimes
+    """Of devices, on either side."""
 
 
 def build(entry: Entry, workspace: Workspace) -> Finding | None:
@@ -57,9 +60,7 @@ def build(entry: Entry, workspace: Workspace) -> Finding | None:
 def measure(task: Task, workspace: Workspace) -> Outcome:
     runners = {side: _Runner(offer, workspace) for side, offer in task.offers.items()}
     ruling = runners.get("base") or runners["head"]
-    # The base says how many cores, or a change could hide a loss of threads.
-    cpus = random.sample(allowed_cpus(), len(allowed_cpus()))[: ruling.command.cpus]
-    conditions, started = Conditions(cpus, random.getrandbits(32)), time.monotonic()
+    conditions, started = Conditions.drawn(ruling.command), time.monotonic()
     if isinstance(state := task.start, FirstRound):
         part_size = _first_runs(runners, replace(conditions, is_watched=True))
         state = _first_state(task, runners, state.stored, part_size)
@@ -71,6 +72,10 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
     assert isinstance(state, State)
     state = _further_runs(task, state, runners, conditions)
     described = runners if isinstance(task.start, FirstRound) else {}
+    if len(described) == 2 and (
+        lines := new_complaints(runners["base"].runs, runners["head"].runs)
+    ):
+        runners["head"].warnings.append(_complains(runners["head"].spec.id, lines))
     readings = {side: _readings(task, state, side, runner) for side, runner in runners.items()}
     names = state.names.get("head", {}) if state.takes_filters else {}
     return Outcome(
@@ -265,7 +270,8 @@ def _first_state(
             own = harnesses.names_of(runner.runs[0].reported or ())
             names[side] = {record.id: name for record, name in zip(spelt[side], own, strict=False)}
     takes_filters = all(side in names for side, runner in runners.items() if not runner.fault)
-    return State(records, whole, spelling, runs, names, takes_filters, part_size)
+    runtimes = Runtimes.of_all([run.runtimes for r in runners.values() for run in r.runs])
+    return State(records, whole, spelling, runs, names, takes_filters, part_size, runtimes)
 
 
 def _readings(task: Task, state: State, side: str, runner: _Runner) -> dict[str, Reading]:
@@ -309,6 +315,11 @@ def _named_like(
 ) -> list[Measurement]:
     now = [*(offer.spec.id for offer in task.offers.values()), *(record.id for record in like)]
     return alignment.with_ids_of(renames.with_new_ids(task.policy.renames, own, now), like)
+
+
+def _complains(id: str, lines: Sequence[str]) -> str:
+    quoted = ["`" + line[:200].replace("`", "'") + "`" for line in lines]
+    return f"Only on the head, {id} prints this on standard error: {some_of(quoted, 3)}."
 
 
 def _timed_whole(id: str) -> str:

@@ -1,0 +1,1 @@
+"""Checks the kernels of a `[[command]]`, with the base as the control."""

@@ -1,0 +1,124 @@
+#include "log.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+enum { PIECES = 16, FIRST_LAUNCHES = 2, KERNELS = 4096, LONGEST_LINE = 16384, SMALL = 64 << 10 };
+
+// Once `bytes` are spent, each further buffer keeps only SMALL of them.
+struct allowance {
+  long count, bytes, each;
+};
+static struct allowance of_reads = {4096, 128 << 20, 32 << 20};
+static struct allowance of_arguments = {1024, 32 << 20, 1 << 20};
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static char lines[4 * LONGEST_LINE], last_kernel[LONGEST_LINE / 2];
+static size_t used;
+static uint64_t launches, kept;
+
+enum mode mode(void) {
+  const char *word = getenv("BENCH_TRACE_MODE");
+  return word ? (enum mode)word[0] : TIMES;
+}
+
+// A file is opened each time, since a program may close descriptors that it does not know.
+static void write_file(const char *name, int flags, const void *data, size_t size) {
+  char path[PATH_MAX];
+  const char *folder = getenv("BENCH_TRACE");
+  if (!folder) return;
+  snprintf(path, sizeof path, "%s/%s", folder, name);
+  int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+  if (file < 0) return;
+  for (ssize_t done; size && (done = write(file, data, size)) > 0; size -= done)
+    data = (const char *)data + done;
+  close(file);
+}
+
+void flush(void) {
+  pthread_mutex_lock(&lock);
+  if (used) write_file("log", O_APPEND, lines, used);
+  used = 0;
+  pthread_mutex_unlock(&lock);
+}
+
+void say(const char *format, ...) {
+  va_list arguments;
+  pthread_mutex_lock(&lock);
+  if (used > sizeof lines - LONGEST_LINE) flush();
+  va_start(arguments, format);
+  int length = vsnprintf(lines + used, LONGEST_LINE, format, arguments);
+  va_end(arguments);
+  if (length > 0 && length < LONGEST_LINE) {
+    used += length;
+    lines[used++] = '\n';
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+uint64_t hash(uint64_t value, const void *data, size_t size) {
+  for (size_t i = 0; i < size; i++) value = (value ^ ((const uint8_t *)data)[i]) * 0x100000001b3;
+  return value;
+}
+
+void save(uint64_t name, const char *suffix, const void *data, size_t size) {
+  char file[64];
+  snprintf(file, sizeof file, "%lx.%s", name, suffix);
+  write_file(file, O_EXCL, data, size);
+}
+
+int note_launch(const char *kernel) {
+  static struct {
+    uint64_t name, count;
+  } seen[KERNELS];
+  uint64_t name = hash(1, kernel, strlen(kernel));
+  size_t at = 0;
+  pthread_mutex_lock(&lock);
+  launches++;
+  snprintf(last_kernel, sizeof last_kernel, "%s", kernel);
+  while (at < KERNELS && seen[at].count && seen[at].name != name) at++;
+  int is_wanted = at < KERNELS && (seen[at].name = name, seen[at].count++ < FIRST_LAUNCHES);
+  pthread_mutex_unlock(&lock);
+  return is_wanted;
+}
+
+// Keeps a buffer whole, or else even pieces of it from its start to its end.
+static void keep(const char *what, struct allowance *left, const char *kernel, size_t place,
+                 size_t size, fetcher *fetch, const void *buffer) {
+  if (__atomic_sub_fetch(&left->count, 1, __ATOMIC_RELAXED) < 0) return;
+  size_t most = left->bytes > 0 ? left->each : SMALL, filled = 0;
+  size_t pieces = size > most ? PIECES : 1, piece = size > most ? most / PIECES : size;
+  char *values = malloc(pieces * piece + 8);
+  for (size_t i = 0; values && i < pieces; i++) {
+    size_t offset = i ? (size - piece) * i / (pieces - 1) / 8 * 8 : 0;
+    size_t length = i + 1 == pieces ? size - offset : piece;
+    if (!fetch) {
+      memcpy(values + filled, (const char *)buffer + offset, length);
+    } else if (fetch(buffer, offset, length, values + filled)) {
+      filled = 0;
+      break;
+    }
+    filled += length;
+  }
+  pthread_mutex_lock(&lock);
+  if (filled) {
+    uint64_t name = (uint64_t)getpid() << 32 | kept++;
+    left->bytes -= filled;
+    save(name, "values", values, filled);
+    say("%s\t%lx\t%s\t%zu\t%zu\t%lu", what, name, kernel, place, size, launches);
+    flush();
+  }
+  pthread_mutex_unlock(&lock);
+  free(values);
+}
+
+void keep_argument(const char *kernel, size_t place, size_t size, fetcher *fetch,
+                   const void *buffer) {
+  keep("argument", &of_arguments, kernel, place, size, fetch, buffer);
+}
+
+void keep_read(size_t size, fetcher *fetch, const void *buffer) {
+  if (launches) keep("read", &of_reads, last_kernel, 0, size, fetch, buffer);
+}

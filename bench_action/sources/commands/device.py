@@ -1,0 +1,228 @@
+"""Adds `ID:device` to the round of a command that launches kernels.
+
+Tracing slows a program's host code, so the traced runs are further ones, and give nothing else.
+"""
+
+import contextlib
+import random
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from bench_action.devices.tracing import launches, library, log
+from bench_action.devices.tracing.library import Mode, Runtimes, Untraceable
+from bench_action.devices.tracing.log import Log, Shape
+from bench_action.processes.worker import Fault
+from bench_action.results.model import Launch, Measurement, Outline, Setup, Workload
+from bench_action.sources.commands import round as command_round
+from bench_action.sources.commands.discovery import Entry
+from bench_action.sources.commands.invocation import Conditions, run_untimed
+from bench_action.sources.model import Description, FirstRound, Offer, Outcome, Reading, Task
+from bench_action.variants.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class State:
+    """What the first round settles."""
+
+    own: command_round.State
+    runtimes: Runtimes
+    ids: Mapping[str, str] = field(default_factory=dict)
+    """For each side that launches kernels."""
+    shapes: Mapping[str, Sequence[Shape]] = field(default_factory=dict)
+    is_per_launch: bool = False
+    """The program chooses how often it launches, so each shape counts once, by its mean."""
+
+
+def measure(task: Task, workspace: Workspace) -> Outcome:
+    if isinstance(task.start, State):
+        return _later_round(task, task.start, workspace)
+    outcome = command_round.measure(task, workspace)
+    own, ruling = outcome.state, entry_of(task.offers.get("base") or task.offers["head"])
+    if not (isinstance(task.start, FirstRound) and isinstance(own, command_round.State)):
+        return outcome
+    if not (own.runtimes and ruling.command.trace):
+        return outcome
+    state = State(own, own.runtimes)
+    if "head" in outcome.faults:  # the checks may still tell which kernel went wrong
+        return replace(outcome, state=state)
+    try:
+        return _first_round(task, task.start, state, outcome)
+    except Untraceable as why:
+        side = "head" if "head" in task.offers else "base"
+        told = outcome.descriptions[side]
+        warning = (
+            f"{task.offers[side].spec.id} uses {'OpenCL' if own.runtimes.opencl else 'CUDA'}, "
+            f"but has no device time, and its kernels' results are not checked: {why}."
+        )
+        told = replace(told, warnings=[*told.warnings, warning])
+        return replace(outcome, descriptions={**outcome.descriptions, side: told})
+
+
+@contextlib.contextmanager
+def traced(
+    entry: Entry, runtimes: Runtimes, mode: Mode, conditions: Conditions
+) -> Iterator[tuple[Path, Fault | None]]:
+    """One run: the folder of its trace, and its fault. Raises Untraceable."""
+    isolation = entry.variant.isolation
+    with tempfile.TemporaryDirectory(dir=isolation.folder.parent) as name:
+        more = library.variables(runtimes, mode, Path(name), isolation.command_variables())
+        conditions = replace(conditions, variables=more)
+        yield Path(name), run_untimed(entry.command, isolation, entry.timeout, conditions)[0]
+
+
+def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) -> Outcome:
+    offers = {side: offer for side, offer in task.offers.items() if side not in outcome.faults}
+    described = {s: _described(o, state.runtimes, _conditions(task)) for s, o in offers.items()}
+    offers = {side: offer for side, offer in offers.items() if described[side][0].kernels}
+    started, (logs, faults) = time.monotonic(), _timed(task, offers, state.runtimes)
+    for fault in faults.values():
+        raise Untraceable(f"when it is traced, {fault}")
+    if not offers:
+        return outcome
+    sides = [described[side][1] for side in offers]
+    sides += [r.launches for r in first.stored if r.clock == "device" and r.launches]
+    is_steady = all(_counts(logs[s]) == _counts(described[s][0]) for s in offers)
+    # A harness may choose its counts by the clock, and choose alike twice.
+    is_fixed = is_steady and (offers.keys() <= state.own.timed_whole or _are_as_often(sides))
+    shapes = {frozenset(map(_geometry, side)) for side in sides}
+    has_same_shapes = all(logs[s].kernels.keys() == described[s][0].kernels.keys() for s in offers)
+    if not (is_fixed or (has_same_shapes and len(shapes) == 1)):
+        raise Untraceable("its runs differ both in what they launch and in how often")
+    state = replace(
+        state,
+        ids={side: f"{offer.spec.id}:device" for side, offer in offers.items()},
+        shapes={side: launches.reported(described[side][0].kernels) for side in offers},
+        is_per_launch=not is_fixed,
+    )
+    descriptions = dict(outcome.descriptions)
+    for side, offer in offers.items():
+        told, (_, own, programs) = descriptions[side], described[side]
+        records = [*told.records, _record(offer, state.ids[side], own, state.is_per_launch)]
+        descriptions[side] = Description(records, told.device, programs, told.warnings)
+    outcome = replace(outcome, descriptions=descriptions)
+    return _with_readings(outcome, state, logs, {}, time.monotonic() - started)
+
+
+def _later_round(task: Task, state: State, workspace: Workspace) -> Outcome:
+    """Only the kind of run that is still needed."""
+    ids = None if task.ids is None else {*task.ids} - {*state.ids.values()}
+    if ids is None or ids:
+        outcome = command_round.measure(replace(task, start=state.own, ids=ids), workspace)
+        assert isinstance(outcome.state, command_round.State)
+        state = replace(state, own=outcome.state)
+    else:
+        outcome = Outcome({side: {} for side in task.offers})
+    is_wanted = (task.ids is None or {*task.ids} != ids) and "head" not in outcome.faults
+    offers = {s: o for s, o in task.offers.items() if s in state.ids and s not in outcome.faults}
+    started, (logs, faults) = (
+        time.monotonic(),
+        _timed(task, offers if is_wanted else {}, state.runtimes),
+    )
+    return _with_readings(outcome, state, logs, faults, time.monotonic() - started)
+
+
+def _described(
+    offer: Offer, runtimes: Runtimes, conditions: Conditions
+) -> tuple[Log, list[Launch], dict[str, dict[str, Outline]]]:
+    entry, place = entry_of(offer), offer.spec.source
+    project = entry.variant.project
+    home = str(project.root / project.config_name), place.line if place else 1
+    with traced(entry, runtimes, "programs", conditions) as (folder, fault):
+        if fault:
+            raise Untraceable(f"when it is traced, {fault}")
+        found, binaries = log.read(folder, runtimes), sorted(folder.glob("*.cubin"))
+        own, programs = launches.described(
+            found.kernels, project.root, project.folder, home, binaries
+        )
+    outlines = {
+        name: {file: Outline(**fields) for file, fields in files.items()}
+        for name, files in programs.items()
+    }
+    return found, [Launch(**fields) for fields in own], outlines
+
+
+def _timed(
+    task: Task, offers: Mapping[str, Offer], runtimes: Runtimes
+) -> tuple[dict[str, Log], dict[str, Fault]]:
+    logs, faults, conditions = {}, {}, _conditions(task)
+    for side in random.sample(list(offers), len(offers)):
+        try:
+            with traced(entry_of(offers[side]), runtimes, "times", conditions) as (folder, fault):
+                if fault:
+                    raise fault
+                if not (found := log.read(folder, runtimes)).kernels:
+                    raise Untraceable("it launched kernels once, and then did not")
+                logs[side] = found
+        except Fault as fault:
+            faults[side] = fault
+        except Untraceable as why:
+            faults[side] = Fault("error", str(why))
+    return logs, faults
+
+
+def _with_readings(
+    outcome: Outcome,
+    state: State,
+    logs: Mapping[str, Log],
+    faults: Mapping[str, Fault],
+    seconds: float,
+) -> Outcome:
+    readings = {side: dict(own) for side, own in outcome.readings.items()}
+    faults = {**faults, **outcome.faults}
+    for side in readings.keys() & state.ids.keys():
+        if side in faults:
+            readings[side][state.ids[side]] = Reading(faults[side].finding)
+        elif side in logs and not faults:
+            readings[side][state.ids[side]] = _reading(state, side, logs[side])
+    cost = round(outcome.cost + seconds, 4)
+    return replace(outcome, readings=readings, faults=faults, state=state, cost=cost)
+
+
+def _reading(state: State, side: str, found: Log) -> Reading:
+    kernels = [found.kernels.get(shape) for shape in state.shapes[side]]
+    times = [k.ns / (k.count if state.is_per_launch else 1) if k else 0.0 for k in kernels]
+    total = sum(times) if state.is_per_launch else found.busy_ns
+    return Reading(samples=[float(total)], launch_times=times)
+
+
+def _record(offer: Offer, id: str, own: Sequence[Launch], is_per_launch: bool) -> Measurement:
+    """With no `source`: no one declared it, so its absence is no policy change."""
+    counted = "one launch of each kernel" if is_per_launch else "all launches"
+    work = {"its device time": counted, "its command": f"`{entry_of(offer).command.run}`"}
+    setup = Setup(check_waived=True, clock="device", workload=Workload(params=work))
+    own = [launch.but(count=1) if is_per_launch else launch for launch in own]
+    was = offer.spec.was and f"{offer.spec.was}:device"
+    return Measurement.of(offer.spec, setup).but(id=id, was=was, source=None, launches=own)
+
+
+def _counts(found: Log) -> dict[Shape, int]:
+    return {shape: kernel.count for shape, kernel in found.kernels.items()}
+
+
+def _are_as_often(sides: Iterable[Sequence[Launch]]) -> bool:
+    """Whether each kernel has the same count on every side that launches it."""
+    known: dict[str, int] = {}
+    for side in sides:
+        counts = Counter[str]()
+        for launch in side:
+            counts[launch.kernel] += launch.count
+        if any(known.setdefault(name, count) != count for name, count in counts.items()):
+            return False
+    return True
+
+
+def _geometry(launch: Launch) -> object:
+    return launch.kernel, *launch.global_size
+
+
+def _conditions(task: Task) -> Conditions:
+    return Conditions.drawn(entry_of(task.offers.get("base") or task.offers["head"]).command)
+
+
+def entry_of(offer: Offer) -> Entry:
+    assert isinstance(offer.entry, Entry)
+    return offer.entry

@@ -1,0 +1,104 @@
+"""How much tracing changes a kernel's device time: `python script/tracing_overhead.py opencl|cuda`.
+
+A program times its own kernels by the device's clock, traced and not in turns.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from bench_action.devices.tracing import library
+
+PAIRS = 15
+
+OPENCL = r"""
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <stdio.h>
+const char *text = "__kernel void scale(__global float *x) { x[get_global_id(0)] += 1; }";
+int main(void) {
+  cl_platform_id platform;
+  cl_device_id device;
+  clGetPlatformIDs(1, &platform, 0);
+  clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, 0);
+  cl_context context = clCreateContext(0, 1, &device, 0, 0, 0);
+  cl_command_queue queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, 0);
+  cl_program program = clCreateProgramWithSource(context, 1, &text, 0, 0);
+  clBuildProgram(program, 1, &device, "", 0, 0);
+  cl_kernel kernel = clCreateKernel(program, "scale", 0);
+  for (size_t n = 1 << 16; n <= 1 << 22; n <<= 3) {
+    cl_mem buffer = clCreateBuffer(context, 0, 4 * n, 0, 0);
+    clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
+    for (int i = 0; i < 60; i++) {
+      cl_event event;
+      cl_ulong start, end;
+      clEnqueueNDRangeKernel(queue, kernel, 1, 0, &n, 0, 0, 0, &event);
+      clFinish(queue);
+      clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, 8, &start, 0);
+      clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, &end, 0);
+      printf("%zu %lu\n", n, end - start);
+    }
+  }
+}
+"""
+
+# The first kernel holds the stream until all is queued, so that the host's pace does not count.
+CUDA = r"""
+#include <cstdio>
+__global__ void hold() { for (long start = clock64(); clock64() - start < 1000000;) {} }
+__global__ void scale(float *x) { x[blockIdx.x * (size_t)blockDim.x + threadIdx.x] += 1; }
+int main() {
+  cudaEvent_t start, end;
+  cudaEventCreate(&start);
+  cudaEventCreate(&end);
+  for (size_t n = 1 << 22; n <= 1 << 28; n <<= 2) {
+    float *x, ms;
+    cudaMalloc(&x, 4 * n);
+    for (int i = 0; i < 20; i++) {
+      hold<<<1, 1>>>();
+      cudaEventRecord(start);
+      scale<<<n / 256, 256>>>(x);
+      cudaEventRecord(end);
+      cudaEventSynchronize(end);
+      cudaEventElapsedTime(&ms, start, end);
+      printf("%zu %.0f\n", n, ms * 1e6);
+    }
+    cudaFree(x);
+  }
+}
+"""
+
+
+def medians(program: Path, variables: dict[str, str]) -> dict[int, float]:
+    done = subprocess.run(
+        [program], env=os.environ | variables, capture_output=True, text=True, check=True
+    )
+    times: dict[int, list[int]] = {}
+    for size, ns in map(str.split, done.stdout.splitlines()):
+        times.setdefault(int(size), []).append(int(ns))
+    return {size: statistics.median(own) for size, own in times.items()}
+
+
+def main(runtime: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, program = Path(name), Path(name, "program")
+        if runtime == "cuda":
+            (source := folder / "program.cu").write_text(CUDA)
+            subprocess.run(["nvcc", "-arch=native", source, "-o", program], check=True)
+        else:
+            (source := folder / "program.c").write_text(OPENCL)
+            subprocess.run(["cc", "-O2", source, "-o", program, "-lOpenCL"], check=True)
+        tracing = library.variables(library.Runtimes(**{runtime: True}), "times", folder, {})
+        medians(program, {})
+        pairs = [(medians(program, {}), medians(program, tracing)) for _ in range(PAIRS)]
+    for size in pairs[0][0]:
+        plain = statistics.median(old[size] for old, _ in pairs)
+        low, mid, high = statistics.quantiles(new[size] / old[size] - 1 for old, new in pairs)
+        print(f"{plain / 1e3:9.1f} µs  {mid:+.1%}  (quartiles {low:+.1%} to {high:+.1%})")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -8,14 +8,17 @@ cache. The peers time the same set-up's launches by the wall clock. Install them
 import argparse
 import json
 import os
+import secrets
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import scratch_project
+import watch_speed
 
 SCRIPTS = Path(__file__).resolve().parent
 
@@ -90,17 +93,27 @@ def timed(
         capture_output=True,
         text=True,
     )
-    if done.returncode:
+    if done.returncode and not done.stdout.startswith("{"):  # a gate may fail
         sys.exit(done.stdout + done.stderr)
     return time.monotonic() - started, done
 
 
-def gate(project: Path, checkouts: list[Path], repeats: int, *flags: str) -> float:
-    """The first checkout's median. They take turns."""
+def gate(
+    project: Path,
+    checkouts: list[Path],
+    repeats: int,
+    title: str,
+    *flags: str,
+    edit: Callable[[], None] = lambda: None,
+) -> float:
+    """The first checkout's median. They take turns, each after an `edit`."""
     command = ("-c", GATE, "run", "--against", "main", "--device", "cpu", "--format", "json")
-    turns = [
-        [timed(project, *command, *flags, checkout=c) for c in checkouts] for _ in range(repeats)
-    ]
+
+    def once(checkout: Path) -> tuple[float, subprocess.CompletedProcess[str]]:
+        edit()
+        return timed(project, *command, *flags, checkout=checkout)
+
+    turns = [[once(checkout) for checkout in checkouts] for _ in range(repeats)]
     medians = []
     for checkout, found in zip(checkouts, zip(*turns, strict=True), strict=True):
         medians.append(statistics.median(elapsed for elapsed, _ in found))
@@ -108,7 +121,7 @@ def gate(project: Path, checkouts: list[Path], repeats: int, *flags: str) -> flo
         each = ", ".join(f"{elapsed:.1f}" for elapsed, _ in found)
         reason = json.loads(found[-1][1].stdout)["reason"]
         print(
-            f"{checkout.name} {' '.join(flags)}: {medians[-1]:.2f} s ({each}), "
+            f"{checkout.name}, {title}: {medians[-1]:.2f} s ({each}), "
             f"parent {megabytes:.0f} MB; {reason}",
             flush=True,
         )
@@ -144,6 +157,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer", action="append", choices=["pyperf", "asv"], default=[])
     parser.add_argument("--beside", type=Path, help="another checkout of bench-action to time")
+    parser.add_argument("--edits", action="store_true", help="time edited kernels too")
     options = parser.parse_args()
     checkouts = [SCRIPTS.parent, *([options.beside.resolve()] if options.beside else [])]
     with tempfile.TemporaryDirectory() as name:
@@ -154,14 +168,27 @@ def main() -> None:
         scratch_project.commit(project)
         for checkout in checkouts:
             timed(project, "-m", "bench_action", "run", "--device", "cpu", checkout=checkout)
-        gate(project, checkouts, options.repeats)
-        ours = gate(project, checkouts, options.repeats, "--measure-all")
+        gate(project, checkouts, options.repeats, "no kernel edited")
+        ours = gate(project, checkouts, options.repeats, "all measured", "--measure-all")
         for peer in options.peer:
             seconds, verdict = {"pyperf": pyperf, "asv": asv}[peer](project)
             print(
                 f"{peer}: {seconds:.0f} s, {seconds / ours:.1f} times as long\n{verdict}",
                 flush=True,
             )
+        if options.edits:
+            edited(project, checkouts, options.repeats)
+
+
+def edited(project: Path, checkouts: list[Path], repeats: int) -> None:
+    def comment() -> None:
+        for file in project.glob("kernels/**/*.cl"):
+            file.write_text(f"{file.read_text()}// {secrets.token_hex()}\n")
+
+    gate(project, checkouts, repeats, "every kernel edited", edit=comment)
+    with tempfile.TemporaryDirectory() as name:
+        save, _ = watch_speed.set_up("small", Path(name))
+        gate(Path(name), checkouts, repeats, "one small kernel slowed", edit=save)
 
 
 if __name__ == "__main__":

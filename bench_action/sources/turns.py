@@ -19,6 +19,7 @@ _FEWEST_RUNS = 12  # for the mean to see a rare slow one
 _FULL_ROUND = 8  # benchmarks; any number of them share the time that these would get
 _MOST_ALONE = 2  # times its usual time: beyond that, another process tells more
 _PRECISION = 0.4  # of the threshold: the standard error that one round aims for
+_OF_A_GAP = 0.25  # of the way from the threshold to a change far beyond it: as fine as matters
 _REFILL_NS = 1_000_000  # a longer sample hardly notices what the other side left in the cache
 _LONGEST_GROUP_NS = 100_000_000
 _MOST_BLOCKS = 40
@@ -41,6 +42,8 @@ class Pace:
     """Runs that the head adds to each batch, to calibrate with."""
     is_steady: bool = False
     """On a GPU's clock, samples of one process hardly differ, and a change of turns is slow."""
+    gap: float = math.inf
+    """The least that the sides have differed by in any round, either way, as a logarithm."""
 
     @classmethod
     def of(
@@ -73,18 +76,22 @@ class Pace:
         """As many samples as a benchmark's noise calls for, beside its threshold, a fraction.
 
         A sample costs far less than a round. `runs` are both sides' latest, and took `seconds`.
-        Only their spread counts, never their difference, so the test stays exact. `among` is the
-        number of benchmarks in the round: as the others are decided, the noisy ones get more.
+        Sides that are far apart in every round need fewer. Which of them is the slower never
+        counts, so the test stays exact. `among` is the number of benchmarks in the round: as the
+        others are decided, the noisy ones get more.
         """
         if self.usual is None or not runs or min(map(min, runs)) <= 0:
             return self
         spread = statistics.fmean(map(_spread, runs))
-        wanted = 2 * (spread / (_PRECISION * max(threshold, 1e-4))) ** 2
+        levels = [math.log(statistics.median(run)) for run in runs]
+        gap = min(self.gap, max(levels) - min(levels))
+        to_resolve = max(threshold, _OF_A_GAP * (gap - threshold), 1e-4)
+        wanted = 2 * (spread / (_PRECISION * to_resolve)) ** 2
         most_s = MOST_S * min(_MOST_ALONE, _FULL_ROUND / among)
         affordable = max(self.usual, most_s * sum(map(len, runs)) / max(seconds, 1e-6))
         # Halfway from the last count, since one round's spread is itself noisy.
         count = (self.samples + min(wanted, affordable, MOST_SAMPLES)) / 2
-        return replace(self, samples=max(self.fewest, round(count)))
+        return replace(self, samples=max(self.fewest, round(count)), gap=gap)
 
     def with_extra_work(self, run_ns: float, least: float) -> "Pace":
         """One more run in ten; in fewer where that is under the share `least`, or runs are long."""

@@ -41,3 +41,16 @@ def test_noise_earns_samples_and_a_difference_between_the_sides_does_not():
     assert settled([noisy, noisy], seconds=1) == 18
     assert settled([noisy, noisy], among=8) > 100 and settled([noisy, noisy], among=400) == 18
     assert settled([noisy, noisy], samples=7) == 7
+
+
+def test_sides_that_are_far_apart_in_every_round_need_fewer_samples_whichever_is_slower():
+    def counts(*factors):
+        pace, found, noisy = Pace.of(1e5, None, "device", cold=False), [], [100, 110, 90]
+        for old, new in factors:
+            runs = [[old * x for x in noisy], [new * x for x in noisy]]
+            found.append((pace := pace.refined(runs, 0.05, 0.001)).samples)
+        return found
+
+    far, alike = counts(*[(1, 2)] * 8), counts(*[(1, 1)] * 8)
+    assert far == counts(*[(1, 2), (2, 1)] * 4) and 5 * far[-1] < alike[-1]
+    assert counts((1, 1), *[(1, 2)] * 7) == counts(*[(1, 1.2)] * 8) == alike

@@ -90,6 +90,9 @@ class Backend:
     def watch(self, run: Work, before: Work) -> None:
         """Make the untimed runs that `trace` needs beyond the first."""
 
+    def profile(self, run: Work) -> None:
+        """Run once, with the device's profiler switched on."""
+
     def waits(self, run: Work) -> bool:
         """Whether its time includes the host's, though the device's clock takes it."""
         return False

@@ -11,6 +11,7 @@ import math
 import sys
 from typing import TYPE_CHECKING, Any
 
+from bench_action.devices.cuda import memory
 from bench_action.devices.other_gpus import is_rocm
 from bench_action.suite.runtime import BenchmarkError
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-FRAMEWORKS = ("torch", "triton", "cupy")
+FRAMEWORKS = ("torch", "triton", "cupy", "jax", "numba.cuda")
 """They take seconds to import, and open no GPU by that."""
 
 
@@ -54,6 +55,19 @@ def gpu_of(value: Any) -> int | None:
     if is_torch(value) and value.is_cuda and not is_rocm(sys.modules["torch"]):
         return int(value.device.index)
     return int(value.device.id) if is_cupy(value) and not is_rocm(sys.modules["cupy"]) else None
+
+
+def gpu_holding(value: Any) -> int | None:
+    """Like `gpu_of`, also for the arrays of JAX, Numba and others, which we can only fetch."""
+    if is_torch(value) or is_cupy(value):
+        return gpu_of(value)
+    if _is_instance(value, "jax", "Array"):
+        device, *others = value.devices()
+        is_cuda = "cuda" in device.client.platform_version.lower()
+        return int(device.local_hardware_id) if is_cuda and not others else None
+    if hasattr(type(value), "__cuda_array_interface__"):
+        return memory.gpu_at(value.__cuda_array_interface__["data"][0])
+    return None
 
 
 def is_on_a_device(value: Any) -> bool:

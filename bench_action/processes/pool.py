@@ -43,6 +43,7 @@ class Pool:
         """Of Python's hashes, and of draws that name no seed. All variants get the same."""
         self._workers: dict[_Key, Worker] = {}
         self._template_sizes: dict[tuple[Variant, str | None], int] = {}
+        self._script_sizes: dict[Variant, int] = {}
         self._groups: list[Pool] = []
 
     def lease(
@@ -79,6 +80,15 @@ class Pool:
         """For the suites of another tool."""
         ours = (f"bench_action.worker.existing.{name}" for name in (kind, "runner"))
         return self.lease(variant, forks=True, preloaded=(*ours, *frameworks))
+
+    def end_script(self, variant: Variant) -> None:
+        """Frees what a script holds of the GPU. The next one finds its libraries imported."""
+        worker, size = self.lease_for_tool(variant, "script"), self._import_size(variant)
+        if size > _MUCH_MORE * self._script_sizes.get(variant, 0):
+            self._script_sizes[variant] = size
+            worker.close()
+        elif worker.used_by:
+            worker.end_round()
 
     def in_use(self, variant: Variant) -> Worker:
         """The worker that this round has for a variant's own functions."""

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from bench_action.checks.commands.run import check_commands
 from bench_action.checks.findings import Checked
@@ -18,6 +19,7 @@ from bench_action.processes.worker import Fault
 from bench_action.profiles import peak
 from bench_action.profiles.counts.counter import count_instructions
 from bench_action.profiles.health import GpuWatch
+from bench_action.profiles.nsight import read_counters
 from bench_action.profiles.python.profiler import profile_calls
 from bench_action.progress import Progress
 from bench_action.results.model import Device
@@ -30,8 +32,9 @@ from bench_action.sources.commands import device as command_device
 from bench_action.sources.commands import discovery as commands
 from bench_action.sources.commands import round as command_round
 from bench_action.sources.functions import discovery as functions
-from bench_action.sources.functions import reach
 from bench_action.sources.functions import round as function_round
+from bench_action.sources.functions.reach import live, stored
+from bench_action.sources.functions.reach.recorder import Recorder
 from bench_action.sources.model import Offer, RoundSettings
 from bench_action.variants.file_watch import FileWatch
 from bench_action.variants.workspace import Workspace
@@ -82,10 +85,43 @@ class Executor:
                 case jobs.ProveUnreached():
                     self._progress.stage("Finding what the change can reach")
                     self._pool.end_round()
-                    ids = reach.unreached(job.base, job.candidates, self._pool)
+                    ids = live.unreached(job.base, job.candidates, self._pool)
                     yield facts.Unreached(job.comparison, ids, secrets.token_hex(8))
+                case jobs.SkipUnreached():
+                    yield facts.Skipped(self._cleared(job), secrets.token_hex(8))
+                case jobs.RecordReach():
+                    yield self._record(job)
                 case jobs.Explain():
                     yield self._explain(job)
+
+    def _cleared(self, job: jobs.SkipUnreached) -> stored.Cleared:
+        base, head = (self._goal.sides["main"][role].own[0] for role in ("base", "head"))
+        if self._workspace.set_up(base) or self._workspace.set_up(head):
+            return stored.Cleared()
+        device = self._identify().key
+        self._pool.close()  # a suite may choose its device as it is loaded
+        records = [record for record in self._goal.reach if record.device == device]
+        return stored.cleared(base, head, records, job.needed)
+
+    def _record(self, job: jobs.RecordReach) -> facts.Recorded:
+        self._progress.stage("Recording what each benchmark runs")
+        self._pool.close()
+        pool, found = self._pool.group(self._pool.scratch / "recording"), []
+        pool.scratch.mkdir()
+        if recorder := self._recorder:
+            for record, entries in job.files:
+                loading, own = recorder.of_file(entries, pool)
+                found.append(record.but(loading=record.loading | loading, own=record.own | own))
+        pool.close()
+        if found:
+            stored.keep(found[0].hash, found)
+        return facts.Recorded(found)
+
+    @cached_property
+    def _recorder(self) -> Recorder | None:
+        with contextlib.suppress(OSError):
+            return self._stack.enter_context(contextlib.closing(Recorder(self._goal.head.own[0])))
+        return None
 
     def _compare_with_base(self, job: jobs.CheckResults) -> Checked:
         request, set_up = self._goal.request, self._workspace.set_up
@@ -105,8 +141,16 @@ class Executor:
             self._pool.close()
         self._working_tree.forget()
         began = self._begin_step()
+        recorded = self._goal.head.own[0] if self._goal.reach_key else None
         begun = [
-            functions.Discovery(self._pool, job.variant, job.files, faults[job.variant])
+            functions.Discovery(
+                self._pool,
+                job.variant,
+                job.files,
+                faults[job.variant],
+                job.known,
+                self._recorder if job.variant is recorded else None,
+            )
             for job in batch
         ]
         for discovery in begun:
@@ -117,7 +161,8 @@ class Executor:
             with contextlib.suppress(UserError) if is_rest else contextlib.nullcontext():
                 for offers in discovery.offers():
                     homes |= {offer.spec.id: offer.file for offer in offers}
-                    yield self._found(job, offers, began)
+                    reach = discovery.reaches.get(offers[0].file) if offers else None
+                    yield replace(self._found(job, offers, began), reach=reach)
                     began = self._begin_step()
             offers = (
                 commands.offers(job.variant) if is_rest or not self._goal.request.suites else []
@@ -219,9 +264,9 @@ class Executor:
         pool.end_round()
         limits = peak.of(self._device, pool, head, job.peak == "measure") if job.peak else None
         counts, warnings = count_instructions(job.to_count, pool, self._device, self._progress)
-        return facts.Explained(
-            profile_calls(job.slower, pool, self._progress), counts, limits, warnings
-        )
+        profiles = profile_calls(job.slower, pool, self._progress)
+        counters = read_counters(job.on_cuda, pool, self._progress)
+        return facts.Explained(profiles, counts, limits, warnings, counters)
 
     def _watch_changed_files(self) -> FileWatch | None:
         head = self._goal.head.own[0]

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bench_action import git, selection
 from bench_action.errors import UserError
@@ -10,6 +11,7 @@ from bench_action.policy import Policy, Rules
 from bench_action.results import baseline
 from bench_action.schedule.goal import ComparisonName, Goal
 from bench_action.schedule.request import Request
+from bench_action.sources.functions.reach import stored as reach
 from bench_action.variants import sides
 from bench_action.variants.sides import Side, Sides
 from bench_action.variants.variant import Variant
@@ -53,7 +55,24 @@ def of(request: Request, workspace: Workspace, stored: Sequence[baseline.Found] 
                 raise UserError(f"[drift] cannot gate: {error}") from None
             warnings.append(f"Drift was not measured: {error}")
     settings, whole = selection.settings(request.settings), _whole_suite(request, workspace, main)
-    return Goal(request, policy, compared, stored, settings, pin_name, whole, warnings)
+    goal = Goal(request, policy, compared, stored, settings, pin_name, whole, warnings)
+    return goal if settings else _with_reach(goal, workspace.address.root)
+
+
+def _with_reach(goal: Goal, repository: Path) -> Goal:
+    """A run of a commit's own files records their reach, and a change to that commit uses it."""
+    request, head, base = goal.request, goal.head, goal.base
+    if not head.project.suites or head.own[0].loan.files or request.mirror:
+        return goal
+    has_script = any(suite.kind == "script" for suite in head.project.suites)
+    if request.for_baseline or (has_script and not base):
+        is_committed = head.commit and not head.dirty
+        key = reach.key(head.project, repository, head.commit or "") if is_committed else None
+        return replace(goal, reach_key=key)
+    if not (base and base.commit) or goal.measures_all or request.replay or "drift" in goal.sides:
+        return goal
+    key = reach.key(base.project, repository, base.commit)
+    return replace(goal, reach=reach.load(key, (results for _, results in goal.baselines)))
 
 
 def _main(request: Request, workspace: Workspace) -> Sides:

@@ -47,9 +47,9 @@ def is_only_screened(runs: Sequence[Measured]) -> bool:
 
 def processes(runs: Sequence[Measured]) -> Processes:
     """For its next round."""
-    if _first_apart(runs) is None or _is_confirmed(runs):
-        return "shared"
-    return runs[-1].job.task.processes
+    last = runs[-1].job.task.processes
+    is_over = _first_apart(runs) is None or (last == "fresh" and _is_confirmed(runs))
+    return "shared" if is_over else last
 
 
 def is_on_a_gpu(first: Measured) -> bool:

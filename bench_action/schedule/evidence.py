@@ -5,13 +5,22 @@ from collections.abc import Mapping, Sequence
 from bench_action.checks.findings import Checked
 from bench_action.profiles import control, health
 from bench_action.results import baseline, renames
-from bench_action.results.model import Device, Evidence, Measurement, Results
-from bench_action.schedule.facts import Explained, Identified, Log, RoundEnded, Unreached
+from bench_action.results.model import Device, Evidence, Measurement, Results, Setup
+from bench_action.schedule.facts import (
+    Explained,
+    Identified,
+    Log,
+    Recorded,
+    RoundEnded,
+    Skipped,
+    Unreached,
+)
 from bench_action.schedule.goal import ComparisonName, Goal
 from bench_action.schedule.lineup import Lineup
 from bench_action.schedule.placement import runnable
 from bench_action.schedule.records import Benchmark
 from bench_action.selection import Selection
+from bench_action.units import some_of
 from bench_action.verdict import budget
 
 
@@ -55,8 +64,12 @@ def of(
     ends, explained = log.all(RoundEnded), log.last(Explained) or Explained()
     times, gpu = [end.control for end in ends if end.control], ends[-1].gpu if ends else None
     checked = [warning for fact in log.all(Checked) for warning in fact.warnings]
+    if log.cleared.edits and not (benchmarks or goal.head.project.unit_tests):
+        edits = some_of(log.cleared.edits, 10)
+        checked.append(f"Changed, and not run by any benchmark or check: {edits}.")
+    reach = [record for fact in log.all(Recorded) for record in fact.reach if request.for_baseline]
     return evidence.but(
-        head=head.but(control=times, gpu=gpu, peak=explained.peak),
+        head=head.but(control=times, gpu=gpu, peak=explained.peak, reach=reach),
         shard=lineup.shard,
         is_replay=request.replay is not None,
         history=baseline.timeline(found[1]) if found else [],
@@ -97,6 +110,10 @@ def _results(
     for fact in (fact for fact in log.all(Unreached) if fact.comparison == name):
         records = [r.but(twin=fact.token) if r.id in fact.ids else r for r in records]
     if name == "main":
+        if skipped := log.last(Skipped):
+            setup = Setup(check_waived=True, is_skipped=True)
+            specs = skipped.cleared.benchmarks
+            records += (Measurement.of(spec, setup).but(twin=skipped.token) for spec in specs)
         records += (record for checked in log.all(Checked) for record in checked.untimed)
         records = [_with_findings(log, role, record) for record in records]
     side, programs = goal.sides[name][role], (b.description(role).programs for b in own)
@@ -118,6 +135,8 @@ def _with_findings(log: Log, role: str, record: Measurement) -> Measurement:
             checks = [*record.checks, *checked.results.get(key, ())]
             record = record.but(checks=checks, code=checked.codes.get(key, record.code))
     if explained := log.last(Explained):
+        if key in explained.counters:
+            record = record.but(counters=explained.counters[key])
         if key in explained.counts:
             record = record.but(counts=explained.counts[key])
         if role == "head" and record.id in explained.profiles:

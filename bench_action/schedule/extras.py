@@ -1,7 +1,7 @@
 """Plans the untimed jobs: checks on other inputs, proofs of the same work, and explanations."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -9,17 +9,25 @@ from typing import Literal
 from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.paths import shown
 from bench_action.processes.worker import Hang
+from bench_action.results.model import FileReach, Reach
 from bench_action.results.summary import typical
-from bench_action.schedule.facts import Found, Identified, Unreached
+from bench_action.schedule.facts import Found, Identified, Recorded, Skipped, Unreached
 from bench_action.schedule.goal import ComparisonName
-from bench_action.schedule.jobs import CheckResults, Explain, ProveUnreached
+from bench_action.schedule.jobs import (
+    CheckResults,
+    Explain,
+    Identify,
+    ProveUnreached,
+    RecordReach,
+    SkipUnreached,
+)
 from bench_action.schedule.view import View
 from bench_action.sources.commands import device
 from bench_action.sources.functions.discovery import Entry
-from bench_action.sources.functions.reach import Candidate
+from bench_action.sources.functions.reach.live import Candidate
 from bench_action.sources.functions.subject import Subject
 from bench_action.variants.variant import Variant
-from bench_action.verdict import rows
+from bench_action.verdict import rows, verify
 from bench_action.verdict.comparison import Comparison, Pair
 
 _FEWEST_SAMPLES = 3
@@ -31,6 +39,40 @@ def checks(view: View) -> CheckResults:
     if not view.goal.request.tries_other_inputs:
         return CheckResults([])
     return CheckResults(list(_subjects(view, "main").values()), list(_with_kernels(view)))
+
+
+def skipping(view: View) -> list[SkipUnreached]:
+    if not view.goal.reach or view.log.last(Skipped):
+        return []
+    ids = [spec.id for record in view.goal.reach for spec in record.benchmarks]
+    return [SkipUnreached(verify.named_by(view.goal.policy.head, ids))]
+
+
+def recording(view: View) -> list[Identify | RecordReach]:
+    """A script has shown its reach as it was loaded. Other benchmarks are run for a baseline."""
+    goal, log, files = view.goal, view.log, []
+    if not goal.reach_key or log.last(Recorded):
+        return []
+    if not (identified := log.last(Identified)):
+        return [Identify()]
+    subjects = _subjects(view, "main") if goal.request.for_baseline else {}
+    sound = {id: s.entries["head"] for id, s in subjects.items() if s.head.is_sound}
+    for found in log.all(Found):
+        specs = [offer.spec for offer in found.offers]
+        own = [sound[spec.id] for spec in specs if spec.id in sound]
+        entries = [e for e in own if e.variant is found.job.variant and e.target.kind != "script"]
+        if found.job.variant is goal.head.own[0] and (found.reach or entries):
+            unsound = subjects.keys() - sound.keys()
+            record = FileReach(
+                file=found.offers[0].file,
+                hash=goal.reach_key,
+                device=identified.device.key,
+                benchmarks=specs,
+                loading=found.reach or Reach(),
+                own={spec.id: Reach() for spec in specs if found.reach and spec.id not in unsound},
+            )
+            files.append((record, entries))
+    return [RecordReach(files)]
 
 
 def proofs(view: View, name: ComparisonName) -> list[ProveUnreached]:
@@ -70,7 +112,18 @@ def explanation(view: View) -> Explain:
         if not comparison.pairs[id].identical
     ]
     peak = _peak(view, comparison) if subjects else None
-    return Explain(sorted(slower, key=lambda item: -item[1]), to_count, peak)
+    on_cuda = _regressed_on_cuda(subjects, comparison) if request.tries_other_inputs else []
+    return Explain(sorted(slower, key=lambda item: -item[1]), to_count, peak, on_cuda)
+
+
+def _regressed_on_cuda(subjects: Mapping[str, Subject], comparison: Comparison) -> list[Subject]:
+    """The worst first."""
+    found = []
+    for id, subject in subjects.items():
+        if subject.head.is_cuda and "base" in subject.entries and not subject.is_serial:
+            row = rows.row(comparison, comparison.pairs[id])
+            found += [(row.change or 0, subject)] if row.outcome == "regressed" else []
+    return [subject for _, subject in sorted(found, key=lambda item: -item[0])]
 
 
 def _subjects(view: View, name: ComparisonName) -> dict[str, Subject]:

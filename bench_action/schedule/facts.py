@@ -6,9 +6,19 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bench_action.checks.findings import Checked
-from bench_action.results.model import CallProfile, Counts, Device, GpuHealth, Peak
+from bench_action.results.counters import Counters
+from bench_action.results.model import (
+    CallProfile,
+    Counts,
+    Device,
+    FileReach,
+    GpuHealth,
+    Peak,
+    Reach,
+)
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover, Run
+from bench_action.sources.functions.reach.stored import Cleared
 from bench_action.sources.model import Offer, Outcome
 from bench_action.variants.variant import Variant
 
@@ -24,6 +34,8 @@ class Found:
     seconds: float = 0.0
     opened_change: bool = False
     """The head opened a file that the change edits."""
+    reach: Reach | None = None
+    """Of a script, where that is being recorded."""
 
 
 @dataclass(frozen=True)
@@ -68,15 +80,37 @@ class Unreached:
 
 
 @dataclass(frozen=True)
+class Skipped:
+    cleared: Cleared
+    token: str
+
+
+@dataclass(frozen=True)
+class Recorded:
+    reach: list[FileReach]
+
+
+@dataclass(frozen=True)
 class Explained:
     profiles: Mapping[str, CallProfile] = field(default_factory=dict)
     counts: Mapping[tuple[str, str], Counts] = field(default_factory=dict)
     """By side and id."""
     peak: Peak | None = None
     warnings: Sequence[str] = ()
+    counters: Mapping[tuple[str, str], Counters] = field(default_factory=dict)
 
 
-Fact = Found | Identified | Measured | RoundEnded | Checked | Unreached | Explained
+Fact = (
+    Found
+    | Identified
+    | Measured
+    | RoundEnded
+    | Checked
+    | Skipped
+    | Unreached
+    | Recorded
+    | Explained
+)
 Kind = TypeVar("Kind", bound=Fact)
 
 
@@ -124,6 +158,11 @@ class Log:
     def offers(self, variant: Variant) -> Mapping[str, Offer]:
         """By id."""
         return self._offers[variant]
+
+    @property
+    def cleared(self) -> Cleared:
+        """What is not to be started."""
+        return skipped.cleared if (skipped := self.last(Skipped)) else Cleared()
 
     def has_asked(self, variant: Variant, file: str | None = None, alone: bool = False) -> bool:
         jobs = (job for job in self._asked[variant] if job.is_alone or not alone)

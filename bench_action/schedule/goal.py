@@ -6,6 +6,7 @@ from typing import Literal
 
 from bench_action.policy import Policy
 from bench_action.results import baseline
+from bench_action.results.model import FileReach
 from bench_action.schedule.request import Request
 from bench_action.selection import Setting
 from bench_action.variants.sides import Side
@@ -32,6 +33,10 @@ class Goal:
     whole_suite: Variant | None = None
     """The head with its config's suites, where the command line names others."""
     warnings: Sequence[str] = ()
+    reach: Sequence[FileReach] = ()
+    """The base's, where benchmarks may be skipped by it."""
+    reach_key: str | None = None
+    """What to store the head's under, where it is to be recorded."""
 
     @property
     def head(self) -> Side:

@@ -1,13 +1,15 @@
 """What the planner can ask for. `run/executor.py` does each, and gives back facts."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bench_action.checks.commands.run import Subject as CommandSubject
+from bench_action.results.model import FileReach, Spec
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.stopping import StoppingRule
-from bench_action.sources.functions.reach import Candidate
+from bench_action.sources.functions.discovery import Entry
+from bench_action.sources.functions.reach.live import Candidate
 from bench_action.sources.functions.subject import Subject
 from bench_action.sources.model import FirstRound, Task
 from bench_action.variants.sides import Side
@@ -24,6 +26,8 @@ class Discover:
     """`None` for all."""
     is_alone: bool = False
     """With no other variant's process alive."""
+    known: Mapping[str, Sequence[Spec]] = field(default_factory=dict)
+    """The files that need not be loaded, with their benchmarks."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,20 @@ class CheckResults:
 
 
 @dataclass(frozen=True)
+class SkipUnreached:
+    """Sets both sides up, and compares what they differ in with the base's stored reach."""
+
+    needed: Collection[str]
+    """The ids that expressions name."""
+
+
+@dataclass(frozen=True)
+class RecordReach:
+    files: Sequence[tuple[FileReach, Sequence[Entry]]]
+    """What is known of each, and its benchmarks that are yet to be run for it."""
+
+
+@dataclass(frozen=True)
 class ProveUnreached:
     comparison: ComparisonName
     base: Variant
@@ -98,6 +116,17 @@ class Explain:
     to_count: Sequence[Subject]
     peak: Literal["measure", "recall"] | None
     """How to come by the device's limits, if they are wanted."""
+    on_cuda: Sequence[Subject] = ()
+    """To read hardware counters of, the worst first."""
 
 
-Job = Discover | Identify | Round | CheckResults | ProveUnreached | Explain
+Job = (
+    Discover
+    | Identify
+    | Round
+    | CheckResults
+    | SkipUnreached
+    | ProveUnreached
+    | RecordReach
+    | Explain
+)

@@ -37,7 +37,7 @@ def own_offers(log: Log, side: Side) -> tuple[dict[str, Offer], list[Discover]]:
     That holds once there are no jobs beside it.
     """
     if not log.has_asked(side.own[0]):
-        return {}, [Discover(side, side.own[0])]
+        return {}, [Discover(side, side.own[0], known=log.cleared.files)]
     found = dict(log.offers(side.own[0]))
     for variant in side.own[1:]:
         there, unloaded = log.offers(variant), [id for id in found if found[id].is_unloaded_file]
@@ -60,7 +60,7 @@ class Placer:
     @property
     def jobs(self) -> list[Discover]:
         if not self._log.has_asked(self._side.own[0]):
-            return [Discover(self._side, self._side.own[0])]
+            return own_offers(self._log, self._side)[1]
         return [Discover(self._side, variant, files) for variant, files in self._unasked.items()]
 
     def place_own(self, offer: Offer) -> Offer:

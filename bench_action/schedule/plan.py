@@ -22,13 +22,14 @@ def plan_listing(view: View) -> Sequence[Job]:
     """Only as far as is needed to say what a run would measure."""
     if not (jobs := _discoveries(view, "main")):
         lineup.refuse_unknown(view.goal, view.offers("main", "head"))
-    return jobs
+    return jobs or extras.recording(view)
 
 
 def _steps(view: View) -> Iterator[Sequence[Job]]:
     """A run from start to end. Each step is empty once it is done."""
     log, goal = view.log, view.goal
     if not log.last(Checked):
+        yield extras.skipping(view)
         yield _discoveries(view, "main")
         yield [] if log.last(Identified) else [Identify()]
         yield view.placement("main")[1]
@@ -52,6 +53,7 @@ def _steps(view: View) -> Iterator[Sequence[Job]]:
         for name in filter(log.has_runs, COMPARISONS):
             yield extras.proofs(view, name)
     yield rounds.next_stage(view)
+    yield extras.recording(view)
     yield [extras.explanation(view)]
 
 
@@ -62,9 +64,11 @@ def _discoveries(view: View, name: ComparisonName) -> Sequence[Job]:
         return [Discover(goal.head, goal.whole_suite)]
     loaded = {o.file for s in sides.values() for o in log.offers(s.own[0]).values() if o.entry}
     for side in sides.values():
-        # The other side may hold a port or a lock from the moment that its file is loaded.
-        offers = log.offers(variant := side.own[0]).values()
-        files = {offer.file for offer in offers if offer.is_unloaded_file and offer.file in loaded}
+        # The other side may hold a port or a lock from the moment that its file is loaded, or
+        # the memory that this one needs.
+        variant = side.own[0]
+        unloaded = (o for o in log.offers(variant).values() if o.is_unloaded_file)
+        files = {o.file for o in unloaded if o.file in loaded or o.result.is_out_of_memory}
         if files := {file for file in files if not log.has_asked(variant, file, alone=True)}:
             return [Discover(side, variant, files, is_alone=True)]
     return [job for side in sides.values() for job in placement.own_offers(log, side)[1]]

@@ -24,6 +24,10 @@ def next_try(runs: Sequence[Measured]) -> Processes | None:
     side = "head" if "head" in last.outcome.faults else "base"
     if (fault := last.outcome.faults.get(side)) is None or fault.finding.status == "failed":
         return None
+    if any(f.finding.is_out_of_memory for f in last.outcome.faults.values()):
+        alone = (run for run in runs if run.job.task.processes == "serial" and run.outcome.faults)
+        if not last.job.task.offers[side].spec.command:
+            return "serial" if len(list(alone)) < _TRIES - 1 else None
     is_own_base = side == "base" and not last.job.task.offers[side].spec.lent
     if _IN_THE_CODE.match(str(fault)) and not (is_own_base or last.outcome.was_shared):
         return None

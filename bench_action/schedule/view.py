@@ -162,6 +162,7 @@ class View:
     def _placed(self, name: ComparisonName, placers: Mapping[str, Placer]) -> dict[str, Placed]:
         heads = self.offers(name, "head")
         chosen = self.for_drift if name == "drift" else self.lineup.chosen
+        chosen = chosen - {spec.id for spec in self.log.cleared.benchmarks}
         dormant = set(self.lineup.dormant)
         found: dict[str, dict[str, Offer]] = {
             id: {"head": placers["head"].place_own(offer)}

@@ -56,6 +56,7 @@ _SECRET_NAME = re.compile(
 _LOGIN_IN_URL = re.compile(r"://[^/]*@")
 # Whatever a config asks for: these hold tokens, or the files that set a step's outputs.
 _NEVER = ("GITHUB_*", "GH_*", "ACTIONS_*", "INPUT_*", "RUNNER_*")
+_OF_THE_JOB = ("PATH", "USER", "LOGNAME", "BENCH_ACTION_*", "XDG_*", "*_VISIBLE_DEVICES", "*_PROXY")
 
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -79,6 +80,16 @@ def child_environment(extra: Sequence[str] = ()) -> dict[str, str]:
         "OPENBLAS_THREAD_TIMEOUT": "12",
     }
     return defaults | variables
+
+
+def settings_of(extra: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """The variables of `child_environment` by which a program may choose what to run."""
+    return sorted(
+        (name, value)
+        for name, value in child_environment(extra).items()
+        if not (value.startswith("/") or _among(name, _OF_THE_JOB) or _SECRET_NAME.search(name))
+        if not _LOGIN_IN_URL.search(value)
+    )
 
 
 def _is_allowed(name: str, value: str) -> bool:

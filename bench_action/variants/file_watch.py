@@ -6,10 +6,12 @@ import ctypes
 import os
 import struct
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 _IN_ALL_EVENTS = 0xFFF  # a file that is replaced, linked or moved has been reached too
+_IN_OPEN, _IN_ISDIR, _IN_OVERFLOW = 0x20, 0x40000000, 0x4000
 _EVENT = struct.Struct("iIII")  # the watch, what happened, a cookie, and the length of a name
 
 
@@ -24,6 +26,7 @@ class FileWatch:
         self._handle = _checked(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
         self._paths: dict[int, Path] = {}
         self._tripped: set[int] = set()
+        self._opens: Counter[tuple[int, bytes]] = Counter()
         try:
             self.set([sample])
             sample.open("rb").close()
@@ -48,16 +51,26 @@ class FileWatch:
             while events := os.read(self._handle, 1 << 16):
                 start = 0
                 while start < len(events):
-                    watch, _, _, length = _EVENT.unpack_from(events, start)
+                    watch, kind, _, length = _EVENT.unpack_from(events, start)
                     self._tripped.add(watch)
                     start += _EVENT.size + length
+                    if kind & (_IN_OPEN | _IN_OVERFLOW) and not kind & _IN_ISDIR:
+                        self._opens[watch, events[start - length : start].rstrip(b"\0")] += 1
         return bool(self._tripped)
 
     def take(self) -> builtins.set[Path]:
         """The paths that have tripped it, which it then forgets."""
         self.is_tripped()
-        tripped, self._tripped = self._tripped, set()
+        tripped, self._tripped, self._opens = self._tripped, set(), Counter()
         return {self._paths[watch] for watch in tripped if watch in self._paths}
+
+    def opens(self) -> dict[Path, int]:
+        """Like `take`, with how often each file was opened."""
+        self.is_tripped()
+        opens, self._opens = self._opens, Counter()
+        if any(watch not in self._paths for watch, _ in opens):
+            raise OSError("more files were opened than inotify keeps count of")
+        return {self._paths[watch] / os.fsdecode(name): n for (watch, name), n in opens.items()}
 
     def close(self) -> None:
         os.close(self._handle)

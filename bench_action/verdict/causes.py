@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
+from bench_action.results import counters
 from bench_action.results.model import (
     Function,
     Gain,
@@ -51,7 +52,7 @@ def explain(
         own = head.profile.gains if head.profile else []
         sentences = [f"The change edits the source of the kernel {some_of(edited)}."]
         sentences += (_gained(gain) for gain in own if gain.function.state != "same")
-    sentences += tuned
+    sentences += [*tuned, *counters.moved(base.counters, head.counters)]
     places: list[Location] = []
     for old, new in matches:
         if old and new:

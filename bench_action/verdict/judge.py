@@ -6,6 +6,7 @@ from bench_action.errors import UserError
 from bench_action.policy import Policy, Rules, acceptance
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
+from bench_action.units import some_of
 from bench_action.verdict import base_version, gate, nature, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
@@ -69,6 +70,7 @@ def judge(
     )
     report = gate.decide(undecided, policy)
     if evidence.unfinished is None:
+        _refuse_lack_of_memory(whole, report)
         _refuse_emptiness(whole, report)
     if report.verdict == "pass":
         nature.require_a_direction(head.benchmarks, policy.head)
@@ -82,6 +84,24 @@ def _undecided(row: Row) -> Row:
     own = row.own_threshold or row.threshold
     fields = {"outcome": "inconclusive", "threshold": own, "own_threshold": None}
     return row.model_copy(update=fields | {"note": "the run was stopped"})
+
+
+def _refuse_lack_of_memory(comparison: Comparison, report: Report) -> None:
+    """Where all that fails the gate fails for want of memory, and on the base too."""
+
+    def fits_neither(row: Row) -> bool:
+        head = comparison.head.get(row.id)
+        file = head.source.file if head and head.source else ""
+        base = comparison.base.get(row.id) or comparison.base.get(file)
+        return bool(base and head and base.is_out_of_memory and head.is_out_of_memory)
+
+    failing = [row for row in report.benchmarks if row.fails]
+    if failing and all(map(fits_neither, failing)) and not any(c.fails for c in report.policy):
+        raise UserError(
+            f"there is too little memory for {some_of([row.id for row in failing])}, on the base "
+            f"too and with one side at a time ({failing[0].message}). Free the device, make the "
+            "benchmark smaller, or give it a `quarantine` in bench.toml."
+        )
 
 
 def _refuse_emptiness(comparison: Comparison, report: Report) -> None:

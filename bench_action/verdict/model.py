@@ -127,6 +127,8 @@ class RowCorrectness(Model):
     check_waived: bool = False
     is_untimed: bool = False
     """It is a function that unit tests call, which is only checked."""
+    is_skipped: bool = False
+    """It was not started, since the change is outside its stored reach."""
     message: str | None = None
     """What is wrong with the head, or why it is unavailable."""
     log: str | None = None

@@ -23,6 +23,8 @@ def reason(report: Report) -> str:
     found = _failures(report) if report.verdict == "fail" else _summary(report)
     quarantined = [row for row in report.benchmarks if row.quarantine and row.outcome != "removed"]
     aside = [f"{len(quarantined):,} quarantined ({_names(quarantined)})"] if quarantined else []
+    if skipped := sum(row.is_skipped for row in report.benchmarks):
+        aside.append(f"{skipped:,} not run, since the change cannot reach them")
     return "; ".join([*found, *_left_out(report), *aside])
 
 

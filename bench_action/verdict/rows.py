@@ -20,7 +20,18 @@ _WAITS = "it waits for the GPU, so its time includes the host's share"
 _ESTIMATED = ("change", "interval", "p_value", "tested", "note", "statistic")
 _COPIED = {
     *("id", "status", "unit", "better", "check_waived", "message", "log", "error_at"),
-    *("max_error", "cosine", "is_untimed", "group", "label", "source", "device", "clock", "cache"),
+    *(
+        "max_error",
+        "cosine",
+        "is_untimed",
+        "is_skipped",
+        "group",
+        "label",
+        "source",
+        "device",
+        "clock",
+        "cache",
+    ),
 }
 
 
@@ -94,6 +105,8 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
         note = "identical device work on both sides"
         if pair.head.twin:
             note = "the code and files that it uses are identical on both sides"
+        if pair.head.is_skipped:
+            note = "not run: the change edits nothing that it ran or names on the base"
         return {"outcome": "unchanged", "identical": True, "note": note}
     found = pair.obstacle or nature.assess(comparison, pair)
     if isinstance(found, str):

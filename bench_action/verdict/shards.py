@@ -49,6 +49,7 @@ def joined(shards: Sequence[Evidence]) -> Evidence:
     return first.but(
         head=first.head.but(
             benchmarks=own([shard.head for shard in shards]),
+            reach=[record for shard in shards for record in shard.head.reach],
             dormant=sorted(dormant),
             deselected=sorted({id for shard in shards for id in shard.head.deselected} - known),
             warnings=[warning for shard in shards for warning in shard.head.warnings],

@@ -57,6 +57,11 @@ def expression_severities(
     return found
 
 
+def named_by(rules: Rules, ids: list[str]) -> set[str]:
+    names = Names(ids, rules.derived)
+    return {id for text, is_condition in texts(rules) for id in _named(text, names, is_condition)}
+
+
 def rewritable(comparison: Comparison) -> set[str]:
     """The base's expressions that the head may rewrite: all that they name is accepted."""
     old, limits = comparison.base_rules, comparison.limits

@@ -44,7 +44,9 @@ class Host:
         scratch: Path,
         side: str,
         traits: dict[str, Any] | None = None,
+        is_proposed: bool = False,
     ) -> None:
+        """`is_proposed`: this side is the change that is being judged."""
         self.root = root
         self._opencl: OpenCL | None = None
         self._traits = traits or {}
@@ -63,7 +65,7 @@ class Host:
         self._needs_gpu = False
         self.snapshots = Snapshots()
         self.other_queues = OtherQueues()
-        self.tuners = Tuners(scratch)
+        self.tuners = Tuners(scratch, keeps=not is_proposed)
         self.traces = False
         """Whether CUDA work is to be traced from now on."""
 
@@ -92,7 +94,7 @@ class Host:
         host as nothing. So they are used only on request, or for `results` that lie on a GPU.
         Other work on a GPU is waited for and timed by the wall clock.
         """
-        gpus = (gpu for gpu in (*map(tensors.gpu_of, results), self._gpu) if gpu is not None)
+        gpus = (gpu for gpu in (*map(tensors.gpu_holding, results), self._gpu) if gpu is not None)
         self._gpu = next(gpus, None)
         if self._opencl is not None:
             return [self._opencl]

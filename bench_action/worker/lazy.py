@@ -44,12 +44,15 @@ class FirstRun:
         """Without `keeps_items`, an iterator's are dropped as they come."""
         self.later_runs = self._run = run
         self._keeps_items = keeps_items
+        self.only_launches = False
+        """All that is left to finish is JAX's work, which a GPU's clock would see by itself."""
 
     def __call__(self) -> object:
         value = self._run()
         if not is_lazy(value):
             return value
         reader = _Reader(self._keeps_items)
+        self.only_launches = not is_lazy(value, but="block_until_ready")
         if inspect.isawaitable(value):
             self.later_runs = _Awaited(self._run, reader)
         else:
@@ -156,10 +159,10 @@ class _Awaited(Repeatable):
         return value
 
 
-def is_lazy(value: object, depth: int = _DEEPEST) -> bool:
+def is_lazy(value: object, depth: int = _DEEPEST, but: str | None = None) -> bool:
     level: list[Any] = [value]
     for _ in range(depth + 1):
-        if (ways := {_way(part.__class__) for part in level}) - {None, "parts"}:
+        if (ways := {_way(part.__class__) for part in level}) - {None, "parts", but}:
             return True
         if "parts" not in ways:
             break

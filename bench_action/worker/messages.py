@@ -5,6 +5,7 @@ worker runs users' code, and the parent holds it to the type that `answer` decla
 """
 
 import contextlib
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -20,6 +21,7 @@ from bench_action.worker.protocol import (
     Target,
 )
 from bench_action.worker.session import Session
+from bench_action.worker.usage import Tracer, Usage
 
 if TYPE_CHECKING:
     from bench_action.outputs.tolerance import Tolerance
@@ -123,6 +125,24 @@ class Discover(Message[list[Declaration]]):
 
 
 @dataclass(frozen=True)
+class TraceUsage(Message[None]):
+    """Precedes the loading of a file. The process is then of no use for timing."""
+
+    is_script: bool
+
+    def answer(self, session: Session) -> None:
+        session.tracer = session.tracer or Tracer(session.homes)
+        session.tracer.is_loading = not self.is_script
+
+
+class TakeUsage(Message[Usage]):
+    def answer(self, session: Session) -> Usage:
+        assert session.tracer
+        session.tracer.is_loading = False
+        return session.tracer.take()
+
+
+@dataclass(frozen=True)
 class Prepare(Message[Description | None]):
     """Sets a benchmark up and runs it once, for the requests below."""
 
@@ -185,6 +205,19 @@ class Sample(Message[list[float]]):
         machine.move_to(self.cpu)
         runner = session.runner
         return forking.on_shifted_stack(lambda: runner.sample(self.count, self.batch, self.lead_in))
+
+
+class RunProfiled(Message[None]):
+    """One run of CUDA work, for a profiler that the worker was started under."""
+
+    def answer(self, session: Session) -> None:
+        session.runner.run_profiled()
+
+
+class Exit(Message[None]):
+    def answer(self, session: Session) -> None:
+        session.close()
+        os._exit(0)
 
 
 class TimeReference(Message[float | None]):

@@ -58,6 +58,8 @@ class Runner:
             pytree = sys.modules["torch"].utils._pytree
             self._returned = pytree.tree_map_only(tensors.is_torch, tensors.copy, self._returned)
         self._backends = host.backends([*several(case.output), *several(self._returned)])
+        if work.only_launches and self.backend.has_clock and definition.timer == "device":
+            self._run = case.run  # to wait for its result would bring the host's time in
         # The search takes longer than most checks do, and one of our kernels needs no other queue.
         is_quick = self.backend.holds_arrays and not host.tuners.is_timed
         if not is_quick and (queues := host.other_queues.find()):
@@ -153,6 +155,11 @@ class Runner:
         if waits:
             self._synchronize()
 
+    def run_profiled(self) -> None:
+        self._before()
+        self._synchronize()
+        self.backend.profile(self._run)
+
     def _traced(self) -> Description:
         """What a run does on its device, and by which clock it is timed."""
 
@@ -171,12 +178,13 @@ class Runner:
         if is_on_host := self._clock == "wall" or waits:
             trace |= {"fingerprint": None, "doubt": None}  # the host's work is timed too
         setup = {"clock": self._clock, "cache": self._definition.cache, "waits": waits}
+        device = self.backend.identity()
         return Description(
-            self.backend.identity(),
+            device,
             setup,
             trace | {"tuning": tuning},
             programs,
-            may_fork=not is_on_host,
+            may_fork=not is_on_host or device["kind"] == "gpu",
             memory=self.backend.memory(),
         )
 

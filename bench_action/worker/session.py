@@ -23,6 +23,7 @@ from bench_action.worker.existing.runner import ExistingRunner
 from bench_action.worker.host import Host
 from bench_action.worker.protocol import Declaration, Failure, Start, Target
 from bench_action.worker.runner import Runner
+from bench_action.worker.usage import Tracer
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -35,6 +36,7 @@ class Session:
     """One benchmark is set up at a time."""
 
     runner: Runner
+    tracer: Tracer | None = None
 
     def __init__(self, start: Start) -> None:
         self._root = Path.cwd()
@@ -55,7 +57,10 @@ class Session:
         # JAX would take most of the GPU's memory, and leave none for the other side.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         heartbeat.start(start.scratch)
-        self.host = Host(start.device, self._root, start.scratch, start.side, start.traits)
+        is_proposed = start.side.startswith("head") and bool(start.checkout.get("edited"))
+        self.host = Host(
+            start.device, self._root, start.scratch, start.side, start.traits, is_proposed
+        )
         log = preloading.log_file(start.scratch, start.side, self._root)
         self._imports = preloading.ImportLog(log, start.checkout["site"])
         if start.forks:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bench_action.errors import UserError
 from bench_action.policy import Pin, Policy
 from bench_action.processes.worker import Crash, Fault, Killed
 from bench_action.schedule import facts, jobs, stopped
@@ -187,3 +188,25 @@ def test_a_name_error_is_the_codes_own_and_earns_no_other_try():
     fault = Fault("error", "NameError: name 'x' is not defined")
     played = Script(IDS, lambda v, id, *_: fault if (v, id) == ("head", "first") else 100).play()
     assert played.processes("first") == {"shared": 1}
+
+
+NO_MEMORY = Fault("error", "OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB")
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_sides_that_both_run_out_of_memory_take_turns_from_then_on(is_late):
+    def time(variant, id, run, was_shared):
+        if run.task.processes != "serial" and not (is_late and run.is_first):
+            return NO_MEMORY
+        return 300 if variant == "head" else 100
+
+    played = Script(["a"], time, device=GPU).play()
+    assert played.rows["a"].outcome == "regressed"
+    assert played.processes("a")["shared"] == 1 + is_late
+
+
+def test_only_a_head_that_runs_out_of_memory_alone_is_blamed_for_it():
+    played = Script(IDS, lambda v, id, *_: NO_MEMORY if (v, id) == ("head", "first") else 100)
+    assert played.play().report.verdict == "fail" and played.processes("first")["serial"]
+    with pytest.raises(UserError, match="too little memory for first, on the base too"):
+        Script(IDS, lambda _, id, *__: NO_MEMORY if id == "first" else 100).play()

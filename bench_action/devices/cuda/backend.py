@@ -115,8 +115,16 @@ class Cuda(Backend):
         if not recording.doubt and ran != sum(step.kind == "cuda" for step in recording.steps):
             recording.doubt = "the GPU runs other kernels than the driver was seen to launch"
 
+    def profile(self, run: Work) -> None:
+        driver.call("cuProfilerStart")
+        run()
+        self.synchronize()
+        self._timer.delay([0], 0)  # marks the end of its launches
+        self.synchronize()
+        driver.call("cuProfilerStop")
+
     def memory(self) -> int | None:
-        return self._memory
+        return None if memory.is_opaque() else self._memory
 
     def trace(self, cold: bool) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         recording = self.recording

@@ -48,14 +48,23 @@ def of_the_driver(address: int) -> Allocation | None:
 
 def is_elsewhere(address: int) -> bool:
     """On another GPU, on the host, or managed, and so wherever it was last used."""
+    return gpu_at(address) != driver.number("cuCtxGetDevice") or bool(_ask(_IS_MANAGED, address))
 
-    def attribute(which: int) -> int:
-        value = c_int()
-        driver.succeeds("cuPointerGetAttribute", byref(value), which, c_uint64(address))
-        return value.value
 
-    ours = _ON_A_GPU, 0, driver.number("cuCtxGetDevice")
-    return (attribute(_TYPE), attribute(_IS_MANAGED), attribute(_GPU)) != ours
+def gpu_at(address: int) -> int | None:
+    is_on_one = driver.is_started() and _ask(_TYPE, address) == _ON_A_GPU
+    return _ask(_GPU, address) if is_on_one else None
+
+
+def _ask(attribute: int, address: int) -> int:
+    value = c_int()
+    driver.succeeds("cuPointerGetAttribute", byref(value), attribute, c_uint64(address))
+    return value.value
+
+
+def is_opaque() -> bool:
+    """JAX cuts its arrays from a few large allocations, and does not tell where."""
+    return bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", {}).get("cuda"))
 
 
 class Peak:

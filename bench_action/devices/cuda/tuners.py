@@ -1,8 +1,8 @@
 """Shares autotuners' choices between the sides and the rounds, since they vary by chance.
 
-A Triton kernel is tuned once in a run for each source, list of configs and problem. Sides that
-agree in those share the choice. Where they differ, each is tuned, and the second keeps the first's
-config unless another is clearly faster.
+A Triton kernel is tuned once on a GPU for each source, list of configs and problem. Sides and runs
+that agree in those share the choice. Where they differ, each is tuned, and the second keeps the
+first's config unless another is clearly faster.
 """
 
 import ast
@@ -13,15 +13,17 @@ import importlib
 import inspect
 import math
 import statistics
+import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from bench_action.devices import heartbeat
+from bench_action.devices import heartbeat, variables
+from bench_action.devices.cuda import driver
 from bench_action.devices.digests import digest
 from bench_action.hooks.after_import import after_import
-from bench_action.paths import written_whole
+from bench_action.paths import cache_dir, written_whole
 
 _TIE, _TIE_MS = 0.03, 0.0005  # a config that is faster by less may only have been lucky
 _CLOSE, _FINALISTS, _FINALS = 0.15, 3, 2
@@ -30,7 +32,9 @@ _PLAIN = (bool, int, float, str, type(None))
 
 
 class Tuners:
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, keeps: bool = True) -> None:
+        """Without `keeps`, later runs choose anew: an unlucky choice must not fail them all."""
+        self._keeps = keeps
         self.is_timed = True
         """Otherwise the inputs are a variation's, and any config that was chosen before will do."""
         self.is_first_round = False
@@ -44,6 +48,7 @@ class Tuners:
                 "triton.runtime.autotuner": self._patch_triton,
                 "torch._dynamo": self._patch_dynamo,
                 "torch._inductor.runtime.triton_heuristics": self._patch_inductor,
+                "jax._src.compiler": self._patch_jax,
             }
         )
 
@@ -81,6 +86,23 @@ class Tuners:
 
         with contextlib.suppress(AttributeError):
             dynamo.on_compile_start(wait)
+
+    def _patch_jax(self, compiler: Any) -> None:
+        """XLA tunes as it compiles. Through its cache, all processes get the same program."""
+        original, config = getattr(compiler, "compile_or_get_cached", None), compiler.config.config
+        if not (original and driver.is_installed()):
+            return
+        if not config.values.get("jax_compilation_cache_dir"):
+            config.update("jax_compilation_cache_dir", str(cache_dir() / "jax"))
+            config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+        @functools.wraps(original)
+        def in_turn(*args: Any, **kwargs: Any) -> Any:
+            if self.is_first_round:
+                self._acquire_lock()
+            return original(*args, **kwargs)
+
+        compiler.compile_or_get_cached = in_turn
 
     def _patch_inductor(self, module: Any) -> None:
         """It searches step by step. With the same times, it takes the same steps."""
@@ -138,7 +160,12 @@ class Tuners:
         problem = [(key, _traits(value)) for key, value in sorted((tuner.nargs | kwargs).items())]
         kernel = _source(tuner, set()), list(by_name)
         files = [self._file(kernel, problem), self._file(name, problem), self._file(kernel)]
+        kept = cache_dir() / "tuned" / digest((_hardware(), kernel, problem))
+        if not files[0].exists() and (known := _read(kept)) in by_name:
+            for file in files:
+                _write(file, known)
         if (known := _read(files[0])) in by_name:
+            self._keep(kept, known)
             return by_name[known]
         other = None if self.is_timed else by_name.get(_read(files[2]))
         if other and math.isfinite(_time(bench, other)):  # it fits at this size too
@@ -149,7 +176,14 @@ class Tuners:
             choice = fastest(list(by_name), lambda key: _time(bench, by_name[key]), preferred)
             for file in files if self.is_timed else files[2:]:
                 _write(file, choice)
+        self._keep(kept, choice)
         return by_name[choice]
+
+    def _keep(self, file: Path, choice: str) -> None:
+        if self._keeps and self.is_timed and not file.exists():
+            with contextlib.suppress(OSError):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                _write(file, choice)
 
     def _file(self, *key: object) -> Path:
         return self._scratch / f"tuned-{digest(key)}"
@@ -171,6 +205,12 @@ def fastest(configs: list[str], time: Callable[[str], float], preferred: str | N
     best = min(finalists, key=medians.__getitem__)
     tie = medians[best] + max(_TIE * medians[best], _TIE_MS)
     return preferred if preferred in medians and medians[preferred] <= tie else best
+
+
+def _hardware() -> object:
+    """What a choice holds for, besides its kernel and problem."""
+    device = {} if (gpu := driver.in_use()) is None else driver.identity(gpu) | {"slot": None}
+    return device, getattr(sys.modules.get("triton"), "__version__", None), variables.of_drivers()
 
 
 def _read(file: Path) -> str:

@@ -16,6 +16,7 @@ from bench_action.results.model.device import Device, GpuHealth, Peak
 from bench_action.results.model.evidence import Evidence, Pinned, Shard
 from bench_action.results.model.measurement import Measurement, OverheadRecord
 from bench_action.results.model.profile import CallProfile, Flame, Function, Gain
+from bench_action.results.model.reach import FileReach, Reach
 from bench_action.results.model.results import HistoryEntry, Results
 from bench_action.results.model.rule import DEFAULT_THRESHOLD, Rule, Verify
 from bench_action.results.model.series import Overhead, Series
@@ -32,6 +33,7 @@ __all__ = [
     "Counts",
     "Device",
     "Evidence",
+    "FileReach",
     "Finding",
     "Flame",
     "Frozen",
@@ -53,6 +55,7 @@ __all__ = [
     "Percent",
     "Pinned",
     "Placeholder",
+    "Reach",
     "Results",
     "Rule",
     "Sample",

@@ -1,5 +1,6 @@
 """Whether a benchmark's results are right."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +9,9 @@ from bench_action.results.model.base import Frozen, Location, Status
 
 RECORDED = "recorded"
 """The check that compares results with the base's, where no one wrote a reference."""
+_NO_MEMORY = re.compile(
+    "(?i)out.?of.?(host.)?memory|MemoryError|RESOURCE_EXHAUSTED|ALLOC(ATION)?_FAIL"
+)
 
 
 class Finding(Frozen):
@@ -19,6 +23,10 @@ class Finding(Frozen):
     error_at: Location | None = None
     max_error: float | None = None
     cosine: float | None = None
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return self.status == "error" and bool(_NO_MEMORY.search(self.message or ""))
 
 
 class CheckResult(Frozen):

@@ -20,6 +20,8 @@ class Costs(Frozen):
     overheads: dict[Literal["host", "memory"], Overhead] = Field(default_factory=dict)
     """In ns and in MiB."""
     counts: Counts | None = None
+    counters: dict[str, dict[str, FiniteFloat]] = Field(default_factory=dict)
+    """Nsight Compute's, by kernel, for CUDA work that got slower."""
     profile: CallProfile | None = None
     """On the head, for a callable that got slower."""
     cost: FiniteFloat | None = None

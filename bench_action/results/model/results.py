@@ -10,6 +10,7 @@ from bench_action import limits
 from bench_action.results.model.base import FORMAT_VERSION, Frozen, Many
 from bench_action.results.model.device import Device, GpuHealth, Peak
 from bench_action.results.model.measurement import Measurement
+from bench_action.results.model.reach import FileReach
 from bench_action.results.model.rule import Verify
 from bench_action.results.model.trace import Outline
 
@@ -51,6 +52,8 @@ class Results(Frozen):
     benchmarks: Annotated[Many[Measurement], Field(max_length=limits.BENCHMARKS)] = []
     programs: dict[str, dict[str, Outline]] = {}
     """By the digest that launches name, then by file."""
+    reach: Many[FileReach] = []
+    """In a baseline, what its benchmarks ran and read."""
     deselected: list[str] = []
     """Ids that the selection or the shard leaves out on both sides."""
     dormant: list[str] = []

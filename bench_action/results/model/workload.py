@@ -78,6 +78,8 @@ class Setup(Frozen):
     """It has no reference, so its results are compared with the base's."""
     is_untimed: bool = False
     """It is a function that unit tests call, which is only checked."""
+    is_skipped: bool = False
+    """It was not started, since the change is outside its stored reach."""
     varies: bool = True
     """It is checked on other inputs too."""
     tolerance: Tolerance | None = None

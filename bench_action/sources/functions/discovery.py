@@ -1,22 +1,26 @@
 """Asks a worker which benchmarks a variant's suites define."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bench_action import limits
 from bench_action.errors import UserError, did_you_mean
 from bench_action.paths import shown
 from bench_action.processes.pool import Pool
-from bench_action.processes.worker import Fault, Hang, Killed
-from bench_action.results.model import Finding, Location, Spec
+from bench_action.processes.worker import Fault, Hang, Killed, Worker
+from bench_action.results.model import Finding, Location, Reach, Spec
 from bench_action.selection import Setting
 from bench_action.sources.model import Offer
 from bench_action.variants.suites import Suite
 from bench_action.variants.variant import Variant
 from bench_action.worker.messages import Discover, ListFiles
 from bench_action.worker.protocol import Declaration, Target
+
+if TYPE_CHECKING:
+    from bench_action.sources.functions.reach.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,22 @@ class Discovery:
     """Making one and `begin` wait for little, so that several variants can load side by side.
 
     `only` names the files to look in, if not all. `fault` is that of the variant's set-up.
+    The files that are `known` are not loaded. A `recorder` is told of each script's run.
     """
 
     def __init__(
-        self, pool: Pool, variant: Variant, only: Collection[str] | None, fault: Finding | None
+        self,
+        pool: Pool,
+        variant: Variant,
+        only: Collection[str] | None,
+        fault: Finding | None,
+        known: Mapping[str, Sequence[Spec]] | None = None,
+        recorder: "Recorder | None" = None,
     ) -> None:
         self._pool, self._variant, self._fault = pool, variant, fault
-        self._only = only
+        self._only, self._known, self._recorder = only, known or {}, recorder
+        self.reaches: dict[str, Reach] = {}
+        """Of the scripts that have run."""
         self._files: dict[str, tuple[Path, Suite]] = {}
         self._begun: Callable[[], list[Declaration]] | None = None
         suites, untimed = variant.project.suites, variant.project.unit_tests
@@ -72,13 +85,16 @@ class Discovery:
         root, only = self._variant.project.root, self._only
         found = {shown(f, root): (f, suite) for suite in self._suites for f in self._listed(suite)}
         self._files = {name: at for name, at in found.items() if only is None or name in only}
-        first = None if self._fault else next(iter(self._files), None)
+        first = next((n for n in self._files if not self._fault and n not in self._known), None)
         self._begun = None if first is None else self._send(first)
 
     def offers(self) -> Iterator[list[Offer]]:
         """Each file's."""
         homes: dict[str, str] = {}
         for name, (file, suite) in self._files.items():
+            if name in self._known and not self._fault:
+                yield [Offer(spec, self._variant) for spec in self._known[name]]
+                continue
             found = self._fault or self._declarations(name)
             if isinstance(found, Finding):
                 spec = Spec(id=name, source=Location(file=name))
@@ -114,18 +130,40 @@ class Discovery:
             table.samples or declared.samples,
             declared.params,
             declared.is_alone,
-            declared.frameworks if suite.kind else (),
+            declared.frameworks,
             spec.device,
         )
         return Offer(spec, self._variant, entry)
 
     def _send(self, name: str) -> Callable[[], list[Declaration]]:
         (file, suite), pool, variant = self._files[name], self._pool, self._variant
-        if suite.kind == "script" and (last := pool.lease_for_tool(variant, "script")).used_by:
-            last.end_round()  # each runs in a process of its own
         worker = pool.lease_for_tool(variant, suite.kind) if suite.kind else pool.lease(variant)
         worker.used_by.add(name)
+        if suite.kind == "script":
+            return self._run_script(worker, name, Discover(file, suite.path, suite.kind))
         return worker.send(Discover(file, suite.path, suite.kind))
+
+    def _run_script(
+        self, worker: Worker, name: str, request: Discover
+    ) -> Callable[[], list[Declaration]]:
+        recorder = None
+        with contextlib.suppress(Fault, OSError):
+            if self._recorder:
+                self._recorder.begin(worker, is_script=True)
+            recorder = self._recorder
+        answer = worker.send(request)
+
+        def wait() -> list[Declaration]:
+            try:
+                found = answer()
+                with contextlib.suppress(Fault, OSError):
+                    if recorder:
+                        self.reaches[name] = recorder.take(worker)
+                return found
+            finally:
+                self._pool.end_script(self._variant)
+
+        return wait
 
     def _declarations(self, name: str) -> list[Declaration] | Finding:
         begun, self._begun = self._begun, None

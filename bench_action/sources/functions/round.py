@@ -39,9 +39,9 @@ def measure(task: Task, settings: RoundSettings, pool: Pool) -> Outcome:
         return round.outcome()
     # The base's tolerance and pace are learnt first.
     for side in sorted(sides) if round.first else sides:
-        pool.close()
+        pool.end_round()
         round.run([side])
-    pool.close()
+    pool.end_round()
     return round.outcome()
 
 
@@ -163,19 +163,18 @@ class _Round:
         return [attempt for attempt in attempts if attempt.is_in and attempt.side in sides]
 
     def _is_the_same_work(self, attempts: Sequence[Attempt]) -> bool:
+        """Sides that take turns with whole processes are timed once, though they may prove it."""
         base, head = self._records()
-        if not (base and head and base.is_sound and head.fingerprint):
+        if not (base and base.is_sound and base.fingerprint):
             return False
-        if base.fingerprint != head.fingerprint:
+        if head and base.fingerprint != head.fingerprint:
             return False
         samples = self._task.samples or max(attempt.entry.samples or 0 for attempt in attempts)
-        if self._task.processes == "serial":  # the base is gone, and cannot show that it repeats
-            self._attempts["head"].amend(fingerprint=None)
-        elif times := fingerprints.repeat(attempts, samples):
-            return not fingerprints.host_has_moved(attempts, (base, head), times, self._task.policy)
-        else:
+        if not (times := fingerprints.repeat(attempts, samples)):
             self._prepare(attempts, describes=False)
             self._check(attempts)
+        elif head and self._task.processes != "serial":
+            return not fingerprints.host_has_moved(attempts, (base, head), times, self._task.policy)
         return False
 
     def _may_hide_rare_calls(self, pace: Pace) -> bool:

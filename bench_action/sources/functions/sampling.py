@@ -36,7 +36,7 @@ def first_pace(
 
 def warm_up(attempts: Sequence[Attempt], pace: Pace) -> None:
     """A later round's. No duration is needed, so work on a device warms up on both at once."""
-    if not all(attempt.known.may_fork for attempt in attempts):
+    if not all(a.record.clock == "device" and not a.record.waits for a in attempts):
         for attempt in attempts:
             attempt.call(messages.WarmUp())
     # A long OpenCL run was warmed up by the one that was checked.

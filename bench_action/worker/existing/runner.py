@@ -39,7 +39,7 @@ class ExistingRunner(Runner):
 
     def describe(self) -> Description:
         setup: dict[str, Any] = {"clock": self._clock, "cache": self._definition.cache}
-        found = Description(self.backend.identity(), setup, {}, {}, False)
+        found = Description(self.backend.identity(), setup, {}, {}, self._host.has_used_cuda)
         if self._clock == "device":
             found = self._traced()
         setup = found.setup | {"varies": False, "check_waived": True, "method": self._method()}

@@ -1,0 +1,88 @@
+"""Has Nsight Compute read the hardware counters of the CUDA kernels that got slower."""
+
+import contextlib
+import csv
+import os
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bench_action.devices.cuda.sources import plain
+from bench_action.errors import UserError
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Fault
+from bench_action.progress import Progress
+from bench_action.results.counters import COUNTERS, DURATION, Counters
+from bench_action.sources.functions.subject import Subject
+from bench_action.worker import messages
+
+_MOST_BENCHMARKS, _MOST_LAUNCHES = 3, 100
+_TIMEOUT_S = 40
+_MARK = "gate"
+"""Our own kernel, which follows each benchmark's launches."""
+
+
+def read_counters(
+    slower: Sequence[Subject], pool: Pool, progress: Progress
+) -> dict[tuple[str, str], Counters]:
+    """By side and id, for the worst of `slower` with each set of kernels. Any fault gives none."""
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    program = shutil.which("ncu") or shutil.which("ncu", path=toolkit)
+    if not (program and slower):
+        return {}
+    progress.stage("Reading hardware counters")
+    kinds = {frozenset(x.kernel for x in s.head.launches): s for s in reversed(slower)}
+    subjects = [s for s in slower if any(s is kept for kept in kinds.values())][:_MOST_BENCHMARKS]
+    logs = {side: pool.scratch / f"{side}-counters.csv" for side in ("base", "head")}
+    with contextlib.closing(pool.group()) as group, contextlib.suppress(Fault, UserError):
+        entries = {side: subjects[0].entries[side] for side in logs}
+        workers = {
+            side: group.lease(entry.variant, entry.device, under=_command(program, logs[side]))
+            for side, entry in entries.items()
+        }
+        subjects = [s for s in subjects if s.entries["base"].variant is entries["base"].variant]
+        for subject in subjects:
+            targets = {side: subject.entries[side].target for side in logs}
+            requests = {side: messages.Prepare(targets[side], describe=False) for side in logs}
+            for wait in [workers[side].send(requests[side], _TIMEOUT_S) for side in logs]:
+                wait()
+            for worker in workers.values():
+                worker.call(messages.RunProfiled(), _TIMEOUT_S)
+        for wait in [worker.send(messages.Exit(), _TIMEOUT_S) for worker in workers.values()]:
+            with contextlib.suppress(Fault):  # it writes its table once the worker has ended
+                wait()
+    return {
+        (side, subject.head.id): counters
+        for side, log in logs.items()
+        if log.exists()
+        for subject, counters in zip(subjects, parse(log.read_text(errors="replace")), strict=False)
+    }
+
+
+def _command(program: str, log: Path) -> list[str]:
+    """It leaves the GPU's clocks alone, which others may be using."""
+    options = "--clock-control none --profile-from-start off --target-processes application-only"
+    options += f" --launch-count {_MOST_LAUNCHES} --csv --page raw --print-units base"
+    options += f" --print-kernel-base mangled --metrics {','.join([DURATION, *COUNTERS])}"
+    return [program, *options.split(), "--log-file", str(log)]
+
+
+def parse(log: str) -> Iterator[Counters]:
+    """Each benchmark's totals by kernel. A ratio is the mean over the kernel's launches."""
+    totals: Counters = defaultdict(lambda: defaultdict(float))
+    launches = Counter[str]()
+    for row in csv.DictReader(line for line in log.splitlines() if line.startswith('"')):
+        if (kernel := plain(row.get("Kernel Name") or "")) == _MARK:
+            yield {
+                name: {k: v if k.endswith(".sum") else v / launches[name] for k, v in own.items()}
+                for name, own in totals.items()
+            }
+            totals.clear()
+            launches.clear()
+        elif kernel:
+            launches[kernel] += 1
+            for name in (DURATION, *COUNTERS):
+                with contextlib.suppress(ValueError):  # a GPU may lack it
+                    value = float((row.get(name) or "").replace(",", ""))
+                    totals[kernel][name] += value

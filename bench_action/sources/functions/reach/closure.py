@@ -1,0 +1,88 @@
+"""Widens what one run was seen to use to all that this code names.
+
+A later call, or another input, may take a branch that the recorded run did not.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path, PurePath
+
+from bench_action.results.model import Reach
+from bench_action.sources.functions.reach.definitions import Definition, Import, Module
+
+
+class Sources:
+    """One side's Python files, by their names in a `Reach`."""
+
+    def __init__(self, names: Iterable[str], path: Callable[[str], Path]) -> None:
+        self.module = cache(lambda name: Module.read(path(name)))
+        self._names = set(names)
+        self._by_module: dict[str, list[str]] = defaultdict(list)
+        for name in self._names:
+            place = PurePath(name)
+            parts = place.parent.parts if place.stem == "__init__" else place.with_suffix("").parts
+            for start in range(len(parts)):
+                self._by_module[".".join(parts[start:])].append(name)
+
+    def imported(self, wanted: Import, by: str) -> list[str]:
+        """The files that an import may mean."""
+        level, module = wanted
+        if level:
+            folders = PurePath(by).parents
+            place = folders[min(level, len(folders)) - 1] / module.replace(".", "/")
+            return [n for n in (f"{place}.py", f"{place}/__init__.py") if n in self._names]
+
+        def is_on_a_path(name: str) -> bool:
+            place = PurePath(name)
+            top = place.parents[module.count(".") + (place.stem == "__init__")]
+            return top == PurePath(by).parent or str(top / "__init__.py") not in self._names
+
+        return list(filter(is_on_a_path, self._by_module.get(module, ())))
+
+
+class Closure:
+    """Raises what `Module.read` does."""
+
+    def __init__(self, reach: Reach, sources: Sources) -> None:
+        self._reach, self._sources = reach, sources
+        self.definitions: set[Definition] = set()
+        self.words: set[str] = set()
+        self.modules: dict[str, dict[str, list[Definition]]] = {}
+        """Those that it imported or may import, each with its definitions by name."""
+        self._homes: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
+        self._waiting: list[tuple[str, Definition]] = []
+        for file, lines in reach.code.items():
+            self._add_module(file)
+            ran = (sources.module(file).at(line) for line in lines)
+            self._waiting += ((file, definition) for definition in ran if definition)
+        while self._waiting:
+            file, definition = self._waiting.pop()
+            if definition not in self.definitions:
+                self.definitions.add(definition)
+                self._waiting += list(self._named_by(file, definition))
+
+    def _add_module(self, file: str) -> None:
+        if file in self.modules:
+            return
+        by_name = self.modules[file] = defaultdict(list)
+        for definition in self._sources.module(file).definitions:
+            for name in definition.defines:
+                by_name[name].append(definition)
+                self._homes[name].append((file, definition))
+            if definition.escapes or definition.defines & self.words:
+                self._waiting.append((file, definition))
+
+    def _named_by(self, file: str, definition: Definition) -> Iterator[tuple[str, Definition]]:
+        for wanted in definition.imports:
+            found = self._sources.imported(wanted, file)
+            # An installed copy of the sources, where that is the one that was imported.
+            for other in [name for name in found if name in self._reach.code] or found:
+                self._add_module(other)
+        own, words = self.modules[file], set(definition.words)
+        yield from ((file, other) for name in definition.names for other in own.get(name, ()))
+        if self._sources.module(file).has_star_import:
+            words |= definition.names
+        for word in words - self.words:
+            self.words.add(word)
+            yield from self._homes.get(word, ())

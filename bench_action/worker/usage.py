@@ -1,0 +1,121 @@
+"""Notes which of the project's functions a process runs, or hands to a compiler."""
+# ruff: noqa: PTH100, PTH110
+
+import os
+import sys
+import threading
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from inspect import CO_OPTIMIZED
+from pathlib import Path
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from bench_action.hooks import imports
+
+_READERS = ("importlib._bootstrap_external", "runpy", "pkgutil", "tokenize")
+"""Modules that open a file only to run its code, or to look up a function's text."""
+_TOOL = 4  # of sys.monitoring: no kind of tool has this number
+_FORKS = ("os.fork", "os.forkpty")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """By absolute paths."""
+
+    code: dict[str, list[int]]
+    """The first lines of the functions in each file whose code ran."""
+    imports: dict[str, int]
+    """How often each file was opened for its code."""
+    unseen: list[str]
+    """Files whose code may have run unnoticed."""
+
+
+class Tracer:
+    """It slows Python, and cannot be removed: its process is not for timing."""
+
+    def __init__(self, homes: tuple[str, ...]) -> None:
+        self._homes = tuple(f"{home}/" for home in homes)
+        self._code: dict[str, set[int]] = defaultdict(set)
+        self._imports: Counter[str] = Counter()
+        self._unseen = self._loaded()
+        self._has_forked = False
+        self.is_loading = True
+        """A tool that collects its cases looks at the code of them all."""
+        self._is_own: dict[str, bool] = {}
+        # Its workers would import the project, and compile nothing that is not noted here.
+        os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+        sys.addaudithook(self._hear)
+        self._monitoring: Any = getattr(sys, "monitoring", None)
+        if monitoring := self._monitoring:
+            monitoring.use_tool_id(_TOOL, "bench-action")
+            monitoring.register_callback(_TOOL, monitoring.events.PY_START, self._on_start)
+            monitoring.set_events(_TOOL, monitoring.events.PY_START)
+        else:
+            threading.settrace(self._on_call)
+            sys.settrace(self._on_call)
+
+    def take(self) -> Usage:
+        """What is new since the last call."""
+        code, self._code = self._code, defaultdict(set)
+        imports, self._imports = self._imports, Counter()
+        if self._has_forked or not (self._monitoring or sys.gettrace() == self._on_call):
+            self._unseen |= self._loaded() | code.keys()
+        return Usage({file: sorted(code[file]) for file in list(code)}, imports, [*self._unseen])
+
+    def _loaded(self) -> set[str]:
+        files = [getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())]
+        maps = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
+        files += (line[line.find("/") :] for line in maps)
+        return {file for file in files if isinstance(file, str) and file.startswith(self._homes)}
+
+    def _on_start(self, code: CodeType, _: int) -> object:
+        if code.co_qualname == "JITFunction.run":
+            self._on_call(sys._getframe(1))
+            return None
+        self._note(code)
+        return self._monitoring.DISABLE
+
+    def _on_call(self, frame: FrameType, *_: object) -> None:
+        self._note(code := frame.f_code)
+        if code.co_qualname == "JITFunction.run":  # Triton keeps a kernel's text from its import
+            kernel = getattr(frame.f_locals.get("self"), "fn", None)
+            self._note(getattr(kernel, "__code__", code))
+
+    def _note(self, code: CodeType) -> None:
+        file = code.co_filename
+        if (is_own := self._is_own.get(file)) is None:
+            self._is_own[file] = False  # while the next line runs
+            is_own = self._is_own[file] = self._is_the_projects(file)
+        if is_own:
+            lines = self._code[os.path.abspath(file)]
+            if code.co_flags & CO_OPTIMIZED:  # and not a module's or a class's own code
+                lines.add(code.co_firstlineno)
+
+    def _is_the_projects(self, file: str) -> bool:
+        is_there = file[:1] != "<" and os.path.abspath(file).startswith(self._homes)
+        return is_there and not imports.is_installed(file) and os.path.exists(file)
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            file = arguments[0]
+            if _caller() in _READERS and isinstance(file, str) and os.path.exists(file):
+                self._imports[os.path.abspath(file)] += 1
+        elif event in _FORKS:
+            self._has_forked |= _caller() != "bench_action.worker.forking"
+        elif event == "object.__getattr__" and isinstance(function := arguments[0], FunctionType):
+            # Numba, torch.compile and their like never call the functions that they compile.
+            is_wanted = arguments[1] == "__code__" and not self.is_loading
+            if is_wanted and _caller() != __name__ and not _is_being_defined(function):
+                self._note(function.__code__)
+
+
+def _caller() -> str:
+    """The module that raised the audit event."""
+    frame = sys._getframe(1).f_back
+    return frame.f_globals.get("__name__", "") if frame else ""
+
+
+def _is_being_defined(function: FunctionType) -> bool:
+    """Its decorators look at it as its module is imported."""
+    return bool(getattr(function.__globals__.get("__spec__"), "_initializing", False))

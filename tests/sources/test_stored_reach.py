@@ -1,0 +1,199 @@
+"""A run on main records what each benchmark uses, and a change skips those that it leaves alone."""
+
+import json
+import sys
+
+import pytest
+
+from bench_action.results.model import Reach
+from bench_action.run.loop import gather, listing
+from bench_action.schedule.request import Request
+from bench_action.sources.functions.reach.closure import Closure, Sources
+from bench_action.sources.functions.reach.definitions import edited_bodies
+from bench_action.verdict.judge import judge
+from tests.sources.test_reach import function
+from tests.support import Repo, cli
+from tests.variants.test_lending import HEADER
+from tests.variants.test_lending_existing import cases, library  # noqa: F401
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+
+LIB = """\
+import functools
+def edited(): return 1
+def other(): return 0
+def rarely(n): return edited() if n else 0
+@functools.cache
+def table(): return globals()['edi' + 'ted']()
+"""
+HIDDEN = "getattr(lib, 'edi' + 'ted')"
+WAYS = {
+    "called": "lib.edited()",
+    "by_a_computed_name": f"{HIDDEN}()",
+    "in_a_branch_not_taken": "lib.rarely(0)",
+    "cached": "lib.table()",
+    "cached_by_a_neighbour": "lib.table()",
+    "compiled": f"{HIDDEN}.__code__",
+    "as_text": "open('li' + 'b.py').close()",
+    "in_another_python": "subprocess.run([sys.executable, '-Sc', 'import lib'], check=True)",
+    "in_a_fork": "os.waitpid(os.fork() or os._exit(0), 0)",
+    "data": "ctypes.CDLL(None).open(b'data.txt', 0)",
+}
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def quick(repo, **more):
+    return Request(repo.path, rounds=1, samples=1, tries_other_inputs=False, **more)
+
+
+def gate(repo, **more):
+    return judge(*gather(quick(repo, against="main", **more)))
+
+
+def skipped(report):
+    return {row.id for row in report.benchmarks if row.is_skipped}
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    repo, marker = Repo.create(folder / "my répo"), folder / "loaded"
+    repo.write("lib.py", LIB)
+    repo.write("data.txt", "1")
+    start = HEADER + "import ctypes, os, subprocess, sys, lib\n"
+    ways = "".join(function(name, call) for name, call in WAYS.items())
+    repo.write("kernels/bench_a.py", start + ways + function("beside_them", "lib.other()"))
+    touch = f"open({str(marker)!r}, 'w').close()\n"
+    repo.write("kernels/bench_b.py", start + touch + function("apart", "lib.other()"))
+    repo.commit()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCH_ACTION_LOCK_DIR", str(folder))
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        gather(quick(repo, for_baseline=True))
+        marker.unlink()
+        repo.edit("lib.py", "return 1", "return 2 - 1")
+        repo.write("data.txt", "2")
+        return gate(repo), marker
+
+
+@pytest.mark.parametrize("id", WAYS)
+def test_what_uses_an_edit_is_run(outcome, id):
+    (row,) = (row for row in outcome[0].benchmarks if row.id == id)
+    assert row.head and not row.identical
+
+
+def test_the_rest_is_accounted_for_and_a_file_of_such_is_not_loaded(outcome):
+    report, marker = outcome
+    assert skipped(report) == {"beside_them", "apart"} and not marker.exists()
+    assert "2 not run" in report.reason and not report.policy
+
+
+@pytest.fixture
+def scripts(library):  # noqa: F811
+    library.write("lib.py", LIB)
+    library.write("bench.toml", 'suite = "script:perf"')
+    library.write("perf/a.py", cases("script", one="lib.edited()"))
+    library.write("perf/b.py", cases("script", two="lib.other()"))
+    library.commit()
+    listing(Request(library.path))
+    return library
+
+
+def test_listing_scripts_records_them(scripts):
+    scripts.edit("lib.py", "return 1", "return 2 - 1")
+    assert skipped(gate(scripts)) == {"perf/b.py::two"}
+    scripts.git("checkout", ".")
+    scripts.edit("lib.py", "if n else", "if n > 0 else")
+    report = gate(scripts)
+    assert (len(skipped(report)), report.verdict) == (2, "pass")
+    assert "not run by any benchmark or check: `rarely` (lib.py:4)" in report.warnings[0]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda repo, _: repo.edit("lib.py", "import functools", "import functools, os"),
+        lambda repo, _: repo.write("added.py", ""),
+        lambda repo, _: repo.write("bench.toml", 'suite = "script:perf"\nthreshold = "9%"'),
+        lambda repo, _: (repo.edit("lib.py", "if n else", "if n > 0 else"), repo.commit()),
+        lambda _, patch: patch.setenv("OMP_NUM_THREADS", "7"),
+    ],
+    ids=["top level", "added file", "config", "another base", "variable"],
+)
+def test_what_the_record_does_not_cover_has_everything_run(scripts, monkeypatch, change):
+    change(scripts, monkeypatch)
+    assert not skipped(gate(scripts))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("kind", ["asv", "pytest"])
+def test_a_baseline_carries_the_reach_to_another_machine(library, kind, tmp_path):  # noqa: F811
+    library.write("lib.py", LIB)
+    needed = "[[verify]]\nexpr = 'max(each(\"*named*\")) > 0'"
+    library.write("bench.toml", f'suite = "{kind}:perf"\nsetup = "true"\n{needed}')
+    calls = {"one": "lib.table()", "again": "lib.table()", "clear": "lib.other()", "named": "0"}
+    library.write("perf/test_a.py", cases(kind, **calls))
+    library.commit()
+    flags = ("run", "--rounds", 1, "--format", "json")
+    assert cli(*flags, "--save-baseline", cwd=library.path).returncode == 0
+    library.edit("lib.py", "return 1", "return 2 - 1")
+    elsewhere = {"XDG_CACHE_HOME": str(tmp_path / "elsewhere")}
+    done = cli(*flags, "--against=main", "--baseline=baselines", cwd=library.path, env=elsewhere)
+    (id,) = (row["id"] for row in json.loads(done.stdout)["benchmarks"] if not row["head"])
+    assert "clear" in id
+
+
+def reaches(tmp_path, text, ran="start", **others):
+    """Whether `target` is within the reach of the function `ran`."""
+    files = {"m.py": text, **{f"{name}.py": other for name, other in others.items()}}
+    for name, source in files.items():
+        (tmp_path / name).write_text(source)
+    line = next(n for n, words in enumerate(text.split("\n"), 1) if f"def {ran}(" in words)
+    closure = Closure(Reach(code={"m.py": [line]}), Sources(files, tmp_path.joinpath))
+    return any("target" in found.defines and found.lines for found in closure.definitions)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("@triton.jit\ndef target(): 0\ndef start(): 0", False),
+        ("@triton.jit\ndef target(): 0\n@triton.jit\ndef k(): target()\ndef start(): k[1]()", True),
+        ("@register\ndef target(): 0\ndef start(): 0", True),
+        ("def target(): 0\nregister(target)\ndef start(): 0", True),
+        ("def target(): 0\nALL = {'a': target}\ndef start(): 0", False),
+        ("def target(): 0\nALL = {'a': target}\ndef start(): ALL[x]", True),
+        ("def target(): 0\ndef start(): getattr(m, 'target')", True),
+        ("def target(): 0\n__all__ = ['target']\ndef start(): return __all__", False),
+        ("class A:\n def target(self): 0\n def start(self): 0", False),
+        ("class A:\n def target(self): 0\n def start(self): self.target()", True),
+        ("def target(): 0\nclass A(B):\n def backward(s): target()\n def start(s): 0", True),
+        ("def target(): 0\nclass A(B):\n def back(s): target()\ndef start(): y.back()", False),
+        ("def start():\n if rare:\n  from other import middle as f", True),
+        ("from other import *\ndef start(): middle()", True),
+        ("from other import middle\ndef start(): 0", False),
+    ],
+)
+def test_reach_widens_to_what_the_code_names(tmp_path, text, expected):
+    other = "def target(): 0\ndef middle(): target()"
+    assert reaches(tmp_path, text, other=other) == expected
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ("# said\nX = 1\nclass A:\n def f(self, n=1): return n", {}),
+        ("X = 1\nclass A:\n def f(self, n=1): return -n", {3: "f"}),
+        ("X = 2\nclass A:\n def f(self, n=1): return n", None),
+        ("X = 1\nclass A:\n def f(self, n=2): return n", None),
+        ("X = 1\nclass A:\n def f(self, n=1): break", None),
+    ],
+)
+def test_only_a_body_may_differ(tmp_path, new, expected):
+    (tmp_path / "old").write_text("X = 1\nclass A:\n def f(self, n=1): return n")
+    (tmp_path / "new").write_text(new)
+    assert edited_bodies(tmp_path / "old", tmp_path / "new") == expected

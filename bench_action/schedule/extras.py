@@ -150,6 +150,7 @@ def _with_kernels(view: View) -> Iterator[CommandSubject]:
             entries = {side: device.entry_of(o) for side, o in first.job.task.offers.items()}
             pair = view.comparison("main").pairs.get(f"{id}:device")
             ends_badly = (faults := first.outcome.faults).keys() == {"head"}
+            ends_badly = ends_badly and "base" in state.own.runtimes
             if pair and pair.is_timed and len(entries) == 2:
                 yield CommandSubject(id, entries, state, pair.base, pair.head)
             elif len(entries) == 2 and ends_badly and not isinstance(faults["head"], Hang):

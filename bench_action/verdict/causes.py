@@ -49,16 +49,17 @@ def explain(
     if is_timed and (len(matches) > 1 or is_unnamed) and not sentences:
         sentences += _largest_share(matches)
     elif is_unnamed and (edited := _edited(matches, base_side, head_side)):
-        own = head.profile.gains if head.profile else []
+        own = [gain for gain in head.profile.gains if _is_touched(gain)] if head.profile else []
         sentences = [f"The change edits the source of the kernel {some_of(edited)}."]
-        sentences += (_gained(gain) for gain in own if gain.function.state != "same")
+        sentences += map(_gained, own)
     sentences += [*tuned, *counters.moved(base.counters, head.counters)]
     places: list[Location] = []
     for old, new in matches:
         if old and new:
             sentences += _differences(old, new)
             sentence, found = changed_source(old, new, base_side, head_side)
-            sentences += filter(None, [sentence])
+            is_aside = is_unnamed and not found and (old, new) != matches[0]
+            sentences += [sentence] if sentence and not is_aside else []
             places += [place for place in found if place not in places]
         elif new:
             sentences.append(f"{_name(new)} is a new launch: {_geometry(new)}.")
@@ -100,6 +101,10 @@ def tuning(base: Measurement | None, head: Measurement) -> list[str]:
         else f"{kernel} is tuned to {new}{' on both sides' if kernel in olds else ''}."
         for kernel, new in head.tuning.items()
     ]
+
+
+def _is_touched(gain: Gain) -> bool:
+    return bool(gain.function.state in ("changed", "new") or gain.function.uses or gain.caller)
 
 
 def _edited(matches: Sequence[Match], base: Results, head: Results) -> list[str]:

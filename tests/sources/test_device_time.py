@@ -135,6 +135,14 @@ def test_a_program_that_fails_its_own_check_still_has_the_kernel_named(app):
 
 
 @pytest.mark.thorough
+def test_launching_nothing_any_more_is_a_policy_change(app):
+    app.edit("app.c", "n = 64", "n = 64; return 0")
+    _, report, _ = gate(app)
+    assert report.verdict == "fail"
+    assert [(c.subject, c.text) for c in report.policy] == [("app:device", "was deleted")]
+
+
+@pytest.mark.thorough
 def test_what_the_base_does_not_repeat_is_not_compared(app):
     app.edit("app.c", "= 1 + i", "= 1 + (getpid() + i) % 997")
     app.commit()

@@ -24,6 +24,7 @@ from bench_action.sources.commands.discovery import Entry
 from bench_action.sources.commands.invocation import Conditions, run_untimed
 from bench_action.units import plural
 
+_TOOLS = {"oclgrind": "opencl", "memcheck": "cuda", "racecheck": "cuda"}
 _SANITIZER_S = 20
 _MOST_WORK_ITEMS = 1 << 17
 _LONGEST_NS = {"memcheck": 100e6, "racecheck": 5e6}
@@ -65,19 +66,23 @@ def check_commands(subjects: Sequence[Subject], policy: Policy, progress: Progre
                 f"The results of {subject.id} were {whole} with the base's: {verdict.gap}."
             )
         pairs = [] if RECORDED in skipped else [_as_checks(verdict)]
-        for tool in ("oclgrind",) if subject.state.runtimes.opencl else _LONGEST_NS:
-            if changed and not is_waived(tool, skipped):
-                pairs += _sanitized(subject, tool, changed)
+        for tool, kind in _TOOLS.items():
+            if (own := [x for x in changed if x.kind == kind]) and not is_waived(tool, skipped):
+                pairs += _sanitized(subject, tool, own)
         found["base", base.id] = [control for control, _ in pairs]
         found["head", head.id] = [check for _, check in pairs]
     return Checked(found, warnings=warnings)
 
 
 def _compared(subject: Subject) -> results.Verdict:
-    conditions, runtimes = Conditions.drawn(subject.entries["base"].command), subject.state.runtimes
+    conditions, loaded = (
+        Conditions.drawn(subject.entries["base"].command),
+        subject.state.own.runtimes,
+    )
     with contextlib.ExitStack() as stack:
 
         def run(side: str) -> Log:
+            runtimes = loaded.get(side) or loaded["base"]  # a head that fails has told nothing
             trace = device.traced(subject.entries[side], runtimes, "values", conditions)
             folder, fault = stack.enter_context(trace)
             if fault and (side == "base" or subject.head):

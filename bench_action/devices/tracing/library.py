@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -39,11 +39,6 @@ class Runtimes:
 
     def __bool__(self) -> bool:
         return self.opencl or self.cuda
-
-    @classmethod
-    def of_all(cls, some: Sequence["Runtimes"]) -> "Runtimes":
-        own = next((one.cupti for one in some if one.cupti), None)
-        return cls(any(one.opencl for one in some), any(one.cuda for one in some), own)
 
     @staticmethod
     def asking(folder: Path) -> dict[str, str]:

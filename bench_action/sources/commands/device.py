@@ -29,7 +29,6 @@ class State:
     """What the first round settles."""
 
     own: command_round.State
-    runtimes: Runtimes
     ids: Mapping[str, str] = field(default_factory=dict)
     """For each side that launches kernels."""
     shapes: Mapping[str, Sequence[Shape]] = field(default_factory=dict)
@@ -46,7 +45,7 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
         return outcome
     if not (own.runtimes and ruling.command.trace):
         return outcome
-    state = State(own, own.runtimes)
+    state = State(own)
     if "head" in outcome.faults:  # the checks may still tell which kernel went wrong
         return replace(outcome, state=state)
     try:
@@ -54,8 +53,9 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
     except Untraceable as why:
         side = "head" if "head" in task.offers else "base"
         told = outcome.descriptions[side]
+        is_opencl = any(runtimes.opencl for runtimes in own.runtimes.values())
         warning = (
-            f"{task.offers[side].spec.id} uses {'OpenCL' if own.runtimes.opencl else 'CUDA'}, "
+            f"{task.offers[side].spec.id} uses {'OpenCL' if is_opencl else 'CUDA'}, "
             f"but has no device time, and its kernels' results are not checked: {why}."
         )
         told = replace(told, warnings=[*told.warnings, warning])
@@ -75,10 +75,11 @@ def traced(
 
 
 def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) -> Outcome:
-    offers = {side: offer for side, offer in task.offers.items() if side not in outcome.faults}
-    described = {s: _described(o, state.runtimes, _conditions(task)) for s, o in offers.items()}
+    conditions, runtimes = _conditions(task), state.own.runtimes
+    offers = {side: task.offers[side] for side in runtimes if side not in outcome.faults}
+    described = {side: _described(o, runtimes[side], conditions) for side, o in offers.items()}
     offers = {side: offer for side, offer in offers.items() if described[side][0].kernels}
-    started, (logs, faults) = time.monotonic(), _timed(task, offers, state.runtimes)
+    started, (logs, faults) = time.monotonic(), _timed(task, offers, state.own.runtimes)
     for fault in faults.values():
         raise Untraceable(f"when it is traced, {fault}")
     if not offers:
@@ -101,7 +102,9 @@ def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) 
     descriptions = dict(outcome.descriptions)
     for side, offer in offers.items():
         told, (_, own, programs) = descriptions[side], described[side]
-        records = [*told.records, _record(offer, state.ids[side], own, state.is_per_launch)]
+        record = _record(offer, state.ids[side], own, state.is_per_launch)
+        # Without a source, its absence is no policy change: a later run may be unable to trace.
+        records = [*told.records, record if side == "base" else record.but(source=None)]
         descriptions[side] = Description(records, told.device, programs, told.warnings)
     outcome = replace(outcome, descriptions=descriptions)
     return _with_readings(outcome, state, logs, {}, time.monotonic() - started)
@@ -120,7 +123,7 @@ def _later_round(task: Task, state: State, workspace: Workspace) -> Outcome:
     offers = {s: o for s, o in task.offers.items() if s in state.ids and s not in outcome.faults}
     started, (logs, faults) = (
         time.monotonic(),
-        _timed(task, offers if is_wanted else {}, state.runtimes),
+        _timed(task, offers if is_wanted else {}, state.own.runtimes),
     )
     return _with_readings(outcome, state, logs, faults, time.monotonic() - started)
 
@@ -146,15 +149,18 @@ def _described(
 
 
 def _timed(
-    task: Task, offers: Mapping[str, Offer], runtimes: Runtimes
+    task: Task, offers: Mapping[str, Offer], runtimes: Mapping[str, Runtimes]
 ) -> tuple[dict[str, Log], dict[str, Fault]]:
     logs, faults, conditions = {}, {}, _conditions(task)
     for side in random.sample(list(offers), len(offers)):
         try:
-            with traced(entry_of(offers[side]), runtimes, "times", conditions) as (folder, fault):
+            with traced(entry_of(offers[side]), runtimes[side], "times", conditions) as (
+                folder,
+                fault,
+            ):
                 if fault:
                     raise fault
-                if not (found := log.read(folder, runtimes)).kernels:
+                if not (found := log.read(folder, runtimes[side])).kernels:
                     raise Untraceable("it launched kernels once, and then did not")
                 logs[side] = found
         except Fault as fault:
@@ -190,13 +196,12 @@ def _reading(state: State, side: str, found: Log) -> Reading:
 
 
 def _record(offer: Offer, id: str, own: Sequence[Launch], is_per_launch: bool) -> Measurement:
-    """With no `source`: no one declared it, so its absence is no policy change."""
     counted = "one launch of each kernel" if is_per_launch else "all launches"
     work = {"its device time": counted, "its command": f"`{entry_of(offer).command.run}`"}
     setup = Setup(check_waived=True, clock="device", workload=Workload(params=work))
     own = [launch.but(count=1) if is_per_launch else launch for launch in own]
     was = offer.spec.was and f"{offer.spec.was}:device"
-    return Measurement.of(offer.spec, setup).but(id=id, was=was, source=None, launches=own)
+    return Measurement.of(offer.spec, setup).but(id=id, was=was, launches=own)
 
 
 def _counts(found: Log) -> dict[Shape, int]:

@@ -74,6 +74,7 @@ def invoke(
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as loaded,
     ):
         if conditions.is_watched:
+            Path(loaded).chmod(0o733)  # or another user's process would tell it on standard output
             asking = Runtimes.asking(Path(loaded))
             conditions = replace(conditions, variables={**conditions.variables, **asking})
         try:

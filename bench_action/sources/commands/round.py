@@ -44,8 +44,8 @@ class State:
     takes_filters: bool
     part_size: int | None
     """Benchmarks in one process, where a whole run is too long."""
-    runtimes: Runtimes
-    """Of devices, on either side."""
+    runtimes: Mapping[str, Runtimes]
+    """For each side that loads a device's."""
 
 
 def build(entry: Entry, workspace: Workspace) -> Finding | None:
@@ -270,7 +270,7 @@ def _first_state(
             own = harnesses.names_of(runner.runs[0].reported or ())
             names[side] = {record.id: name for record, name in zip(spelt[side], own, strict=False)}
     takes_filters = all(side in names for side, runner in runners.items() if not runner.fault)
-    runtimes = Runtimes.of_all([run.runtimes for r in runners.values() for run in r.runs])
+    runtimes = {s: run.runtimes for s, r in runners.items() for run in r.runs if run.runtimes}
     return State(records, whole, spelling, runs, names, takes_filters, part_size, runtimes)
 
 

@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass
 
 from bench_action.errors import UserError, did_you_mean
 from bench_action.patterns import matches
+from bench_action.results import overheads
 from bench_action.results.model import Placeholder, Spec
 
 SET_PREFIX = "BENCH_SET_"
@@ -75,6 +76,8 @@ def names_a_part_of(origin: str, pattern: str) -> bool:
 def _is_named(spec: Spec, pattern: str) -> bool:
     """By a former name too, or a rename would slip a benchmark past a filter."""
     names = {spec.id, spec.origin, *filter(None, (spec.was, spec.was_in))}
+    if not spec.command and (name := overheads.split(pattern)[1]):
+        names |= {f"{id}:{name}" for id in names}
     may_hold = isinstance(spec, Placeholder) and any(names_a_part_of(n, pattern) for n in names)
     return may_hold or any(matches(name, pattern) for name in names)
 

@@ -1,12 +1,15 @@
 """Paired rounds of one benchmark between two commits, added to until a question is answered."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from bench_action.results.model import Location
+from bench_action.errors import UserError
+from bench_action.results import overheads
+from bench_action.results.model import Location, Measurement, Results
 from bench_action.run.loop import gather
 from bench_action.run.observer import Observer
 from bench_action.schedule.request import Request
@@ -24,7 +27,34 @@ def measure(
     request: Request, observer: Observer, base: str, head: str, rounds: int, workspace: Workspace
 ) -> Comparison:
     paired = replace(request, against=base, head=head, rounds=rounds, drift=False)
-    return Comparison(*gather(paired, observer, workspace))
+    names = {overheads.split(pattern)[1] for pattern in request.selection.filters}
+    if len(names) != 1 or not (name := names.pop()):
+        return Comparison(*gather(paired, observer, workspace))
+    # The same work on a device may take another time to launch.
+    evidence, policy = gather(replace(paired, measure_all=True), observer, workspace)
+    assert evidence.base
+    base, head = (_as_overheads(side, name) for side in (evidence.base, evidence.head))
+    return Comparison(evidence.but(base=base, head=head), policy)
+
+
+def _as_overheads(side: Results, name: overheads.Name) -> Results:
+    """With each benchmark's host time or memory in its place, as one run for each round."""
+
+    def own(owner: Measurement) -> Measurement:
+        if not (owner.is_sound and name in owner.overheads):
+            return owner
+        record = overheads.record(owner, name)
+        # A device's memory is counted once. No ratio can be taken to nothing.
+        runs = itertools.islice(itertools.cycle(record.runs), len(owner.runs))
+        return record.but(runs=[[max(value, 1) for value in run] for run in runs])
+
+    records = [own(record) for record in side.benchmarks]
+    kept = [b for b in records if not b.is_sound or overheads.split(b.id)[1] == name]
+    if records and not kept:
+        raise UserError(
+            f"{records[0].id} has no `:{name}` on this device. Leave that out of --filter."
+        )
+    return side.but(benchmarks=kept)
 
 
 class CommitPair:

@@ -40,4 +40,5 @@ def _joined(one: HistoryEntry, other: HistoryEntry) -> HistoryEntry:
     parts = {
         name: getattr(one, name) | getattr(other, name) for name in ("values", "work", "units")
     }
+    parts["overheads"] = (one.overheads or {}) | (other.overheads or {}) or None
     return one.but(**parts, higher=one.higher + other.higher)

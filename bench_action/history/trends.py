@@ -8,6 +8,7 @@ import numpy as np
 
 from bench_action.history import attribution
 from bench_action.history.model import Change, Direction, Run, Timeline, Trend
+from bench_action.results import overheads
 from bench_action.results.model import Device, HistoryEntry
 from bench_action.stats import steps
 from bench_action.stats.estimate import slowdown
@@ -74,16 +75,37 @@ def _timeline(
     keys = [entry.hardware or "" for entry in entries]
     hardware = np.cumsum([0, *(old != new for old, new in itertools.pairwise(keys))])
     latest: dict[str, HistoryEntry] = {}
+    owners = {
+        f"{id}:{n}": id for e in entries for id, own in (e.overheads or {}).items() for n in own
+    }
+    entries = list(map(_with_overheads, entries))
     for entry in entries:
         latest |= dict.fromkeys(entry.values, entry)
-    latest = {id: entry for id, entry in latest.items() if wanted(id)}
+    latest = {id: e for id, e in latest.items() if wanted(id) or wanted(owners.get(id, id))}
     columns = zip(latest.items(), _table(entries, latest).T, strict=True)
     benchmarks = [
         _Series(id, last, entries, column).trend(hardware, smallest)
         for (id, last), column in columns
         if not np.isnan(column).all()
     ]
-    return Timeline(name=name, devices=devices, runs=runs, benchmarks=benchmarks)
+    shown = [t for t in benchmarks if not (t.id in owners and wanted(owners[t.id])) or _moved(t)]
+    return Timeline(name=name, devices=devices, runs=runs, benchmarks=shown)
+
+
+def _with_overheads(entry: HistoryEntry) -> HistoryEntry:
+    if not entry.overheads:
+        return entry
+    values = {f"{id}:{n}": value for id, own in entry.overheads.items() for n, value in own.items()}
+    units = {id: overheads.DEFAULTS["memory"][0].unit for id in values if id.endswith(":memory")}
+    return entry.but(values=entry.values | values, units=entry.units | units)
+
+
+def _moved(trend: Trend) -> bool:
+    """As in a report, a host time or a memory that is not asked for shows only where it moved."""
+    name = overheads.split(trend.id)[1] or "host"
+    moves = [(trend.first, trend.level), *((c.before, c.after) for c in trend.changes)]
+    has_moved = any(overheads.has_moved(name, *move, overheads.DEFAULTS[name][1]) for move in moves)
+    return has_moved and (bool(trend.changes) or trend.direction in ("worse", "better"))
 
 
 def _table(entries: Sequence[HistoryEntry], latest: Mapping[str, HistoryEntry]) -> Floats:

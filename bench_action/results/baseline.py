@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench_action.results import storage
-from bench_action.results.model import Device, HistoryEntry, Results
+from bench_action.results.model import Device, HistoryEntry, Measurement, Results
 from bench_action.results.summary import typical
 
 Found = tuple[Path, Results]
@@ -63,9 +63,15 @@ def entry(results: Results) -> HistoryEntry:
         work={b.id: b.fingerprint[:8] for b in measured if b.fingerprint},
         units={b.id: b.unit for b in measured if b.unit != "ns"},
         higher=[b.id for b in measured if b.better == "higher"],
+        overheads={b.id: own for b in measured if (own := _overheads(b))} or None,
         control=statistics.median(results.control) if results.control else None,
         was=results.was or None,
     )
+
+
+def _overheads(record: Measurement) -> dict[str, float]:
+    found = record.overheads.items()
+    return {name: float(f"{typical(own.runs):.4g}") for name, own in found if own.runs}
 
 
 def timeline(baseline: Results) -> list[HistoryEntry]:

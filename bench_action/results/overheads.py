@@ -24,6 +24,12 @@ def ids_of(id: str) -> list[str]:
     return [f"{id}:{name}" for name in DEFAULTS]
 
 
+def split(id: str) -> tuple[str, Name | None]:
+    """`matmul:host` as `matmul` and `host`."""
+    found = ((id.removesuffix(f":{name}"), name) for name in DEFAULTS if id.endswith(f":{name}"))
+    return next(found, (id, None))
+
+
 def record(owner: Measurement, name: Name) -> OverheadRecord:
     (series, threshold), stored = DEFAULTS[name], owner.overheads.get(name, Overhead())
     shared = {name: getattr(owner, name) for name in ("group", "source", "device", "quarantine")}

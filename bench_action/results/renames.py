@@ -101,4 +101,6 @@ def _renamed(names: Mapping[str, str], entry: HistoryEntry) -> HistoryEntry:
         part: {names.get(id, id): value for id, value in getattr(entry, part).items()}
         for part in ("values", "work", "units")
     }
+    if entry.overheads:
+        parts["overheads"] = {names.get(id, id): own for id, own in entry.overheads.items()}
     return entry.but(**parts, higher=[names.get(id, id) for id in entry.higher])

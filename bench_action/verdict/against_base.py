@@ -10,7 +10,7 @@ from bench_action.stats import exact, looks
 from bench_action.stats.estimate import SCATTER_SHARE
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.expressions import Expression, parse
-from bench_action.verdict.scope import Scope
+from bench_action.verdict.scope import Figure, Scope
 
 _STEP = 0.01
 _STRETCHES = [_STEP * count for count in range(1, 512)]
@@ -28,8 +28,15 @@ class Answer:
 
 def timed(comparison: Comparison, expression: Expression, scope: Scope) -> set[str]:
     """The benchmarks whose base it reads, and whose sides were timed apart."""
-    ids = {f.id for name in expression.names for f in scope.present(name) if f.on_base}
-    return {id for id in ids if id in comparison.head and comparison.pairs[id].is_timed}
+
+    def is_apart(figure: Figure) -> bool:
+        pair = comparison.pairs[figure.id]
+        # The host's time may differ where the device's work does not.
+        is_own = figure.overhead == "host" and pair.is_comparable and pair.base and pair.base.runs
+        return pair.is_timed or bool(is_own and pair.base and not pair.base.twin)
+
+    figures = (f for name in expression.names for f in scope.present(name) if f.on_base)
+    return {f.id for f in figures if f.id in comparison.head and is_apart(f)}
 
 
 def answer(comparison: Comparison, expression: Expression, scope: Scope) -> Answer:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bench_action import limits
 from bench_action.errors import did_you_mean
 from bench_action.patterns import matches
-from bench_action.results import summary
+from bench_action.results import overheads, summary
 from bench_action.results.model import Measurement
 from bench_action.verdict.expressions import ExpressionError, Lookup, Name, parse
 
@@ -31,6 +31,7 @@ class Figure:
     id: str
     statistic: str
     on_base: bool
+    overhead: overheads.Name | None = None
 
 
 class Names:
@@ -79,16 +80,22 @@ class Names:
             raise ExpressionError(
                 f"'{statistic}' is not a statistic.{did_you_mean(statistic, _SUFFIXES)}"
             )
-        if name.form == "each":
-            ids = [id for id in self._ids if matches(id, target)]
-        else:
-            ids = [target] if target in self._ids else []
-        if not ids:
+        ids, (owner, overhead) = self._called(target, name), overheads.split(target)
+        figures = [Figure(self._ids[id], statistic, name.on_base) for id in ids]
+        if overhead:  # a command's memory is a benchmark of its own
+            owners = (id for id in self._called(owner, name) if f"{id}:{overhead}" not in ids)
+            figures += (Figure(self._ids[id], statistic, name.on_base, overhead) for id in owners)
+        if not figures:
             stems = [id for id in self._ids if target.startswith(id)]
             known = [*self._ids, *self.derived, *(f"{id}_{s}" for id in stems for s in _SUFFIXES)]
             hint = did_you_mean(target, known) or " `bench-action list` shows the ids."
             raise UnknownName(f"no benchmark or derived value is called '{target}'.{hint}")
-        return [Figure(self._ids[id], statistic, name.on_base) for id in ids]
+        return figures
+
+    def _called(self, target: str, name: Name) -> list[str]:
+        if name.form == "each":
+            return [id for id in self._ids if matches(id, target)]
+        return [target] if target in self._ids else []
 
 
 @dataclass(frozen=True)
@@ -126,14 +133,18 @@ class Scope:
         """A name's figures. `each` passes over what is unavailable or lacks the default tag."""
         figures = self.names.figures(name)
 
-        def counts(id: str) -> bool:
-            return self.head[id].status != "unavailable" if id in self.head else self.is_partial
+        def counts(figure: Figure) -> bool:
+            if not (head := self.head.get(figure.id)):
+                return self.is_partial
+            is_without = figure.overhead and head.runs and figure.overhead not in head.overheads
+            return head.status != "unavailable" and not is_without
 
-        return [f for f in figures if name.form != "each" or counts(f.id)] or figures
+        return [f for f in figures if name.form != "each" or counts(f)] or figures
 
     def unit(self, figure: Figure) -> str:
         if figure.statistic in summary.STATISTICS:
-            return "" if figure.statistic == "samples" else self.head[figure.id].unit
+            series = overheads.DEFAULTS[figure.overhead][0] if figure.overhead else None
+            return "" if figure.statistic == "samples" else (series or self.head[figure.id]).unit
         return _RATE_UNITS.get(figure.statistic, "ns")
 
     def _value(self, figure: Figure) -> float:
@@ -145,6 +156,13 @@ class Scope:
         if not head.runs:
             raise ExpressionError(f"{figure.id} should have run and has no samples")
         benchmark = self.base.get(figure.id) if figure.on_base else head
+        if figure.overhead and benchmark:
+            if figure.overhead in benchmark.overheads:
+                benchmark = overheads.record(benchmark, figure.overhead)
+            elif figure.on_base:
+                benchmark = None
+            else:
+                raise ExpressionError(f"{figure.id} has no `:{figure.overhead}` on this device")
         if benchmark is None:
             raise Skipped(f"{figure.id} has no base to compare with")
         runs = benchmark.runs

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from bench_action.errors import UserError
 from bench_action.policy import Rules, most_severe
-from bench_action.results.model import Severity, Verify
+from bench_action.results.model import Measurement, Severity, Verify
 from bench_action.stats import looks
 from bench_action.units import some_of
 from bench_action.verdict import against_base
-from bench_action.verdict.comparison import Comparison
+from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.expressions import Expression, ExpressionError, Name, parse
 from bench_action.verdict.model import Check, Derived, Objection, Term
 from bench_action.verdict.scope import Figure, Names, Scope, Skipped, UnknownName
@@ -87,13 +87,10 @@ class Verifier:
         evidence, policy = comparison.evidence, comparison.policy
         ids, renamed = evidence.head.known_ids(), comparison.renamed
         self._names = Names(ids, policy.head.derived, renamed=renamed)
-        # Identical work has one true time, so the head's samples stand for both sides.
         self._base = {
             id: side
             for id, pair in comparison.pairs.items()
-            if pair.is_comparable
-            and (side := pair.head if pair.identical else pair.base)
-            and side.runs
+            if pair.is_comparable and (side := _as_base(pair)) and side.runs
         }
         rules = {v.expr: _Rule(v, self._names, True) for v in policy.head.verify}
         if (old := comparison.base_rules) and not policy.accept:
@@ -211,6 +208,14 @@ class Verifier:
         return check, undecided
 
 
+def _as_base(pair: Pair) -> Measurement | None:
+    """Identical work has one true time, so the head's samples stand for both sides."""
+    if not (pair.identical and pair.base and pair.head):
+        return pair.base
+    own = {} if pair.head.twin else pair.base.overheads
+    return pair.head.but(overheads=pair.head.overheads | own)
+
+
 def _terms(expression: Expression, scope: Scope) -> list[Term]:
     lookup = scope.lookup()
     terms = []
@@ -229,4 +234,5 @@ def _term_name(name: Name, figure: Figure) -> str:
     if name.form != "each":
         return name.text
     suffix = f"_{name.statistic}" if name.statistic else ""
-    return f"{'base.' if figure.on_base else ''}{figure.id}{suffix}"
+    id = f"{figure.id}:{figure.overhead}" if figure.overhead else figure.id
+    return f"{'base.' if figure.on_base else ''}{id}{suffix}"

@@ -14,6 +14,7 @@ from bench_action.errors import UserError
 from bench_action.report.bisect import render
 from bench_action.report.grid import Screen
 from bench_action.schedule.request import Request
+from bench_action.selection import Selection
 from tests.history.scripted import Machine, commit_time
 from tests.support import SHARED, Repo, comparison_of, evidence_of, measured, needs_shared, refused
 
@@ -194,3 +195,17 @@ def test_refs_that_cannot_be_bisected_are_refused(line, tmp_path):
     ):
         with pytest.raises(UserError, match=words):
             bisect(Request(cwd=cwd), good, "HEAD")
+
+
+@pytest.mark.thorough
+def test_a_callables_memory_is_followed_by_its_own_id(repo):
+    repo.write("bench.toml", 'suite = "asv:perf"\npython_path = "."')
+    repo.write("perf/a.py", "import lib\ndef time_it():\n    b'x' * (lib.size << 20)")
+    commits = []
+    for size in (40, 40, 90, 90):
+        repo.write("lib.py", f"size = {size}")
+        commits.append(repo.commit())
+    request = Request(cwd=repo.path, selection=Selection(["a.time_it:memory"]))
+    found = bisect(request, commits[0], commits[-1])
+    assert (found.benchmark, found.culprit.hash) == ("a.time_it:memory", commits[2])
+    assert found.change == pytest.approx(1.25, abs=0.15)

@@ -95,3 +95,15 @@ def test_a_jump_in_the_newest_run_is_noted_but_not_yet_a_change():
 def test_a_short_history_is_not_called_steady():
     found = trend(entries([100, 100, 200]))
     assert (found.direction, found.change) == ("too few runs", 1.0)
+
+
+def test_an_overhead_has_a_trend_where_it_moved_or_is_asked_for():
+    def overheads(run):
+        return {"overheads": {"saxpy": {"host": 2e4, "memory": 32 if run < 20 else 48}}}
+
+    history = entries(series(100, 100), fields=overheads)
+    own, memory = timelines({"": history})[0].benchmarks
+    assert (own.direction, memory.id, memory.unit) == ("steady", "saxpy:memory", "MiB")
+    assert [(change.run, change.change) for change in memory.changes] == [(20, 0.5)]
+    [host] = timelines({"": history}, "saxpy:host".__eq__)[0].benchmarks
+    assert (host.level, host.direction) == (2e4, "steady")

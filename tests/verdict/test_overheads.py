@@ -214,3 +214,26 @@ def test_host_memory_moves_only_where_every_round_and_the_process_show_it(head, 
 
 def test_host_memory_is_never_compared_with_a_devices():
     assert outcomes(on_the_host(([1], []), ([200], [300]))) == {"load": "unchanged"}
+
+
+def verified(expr, **change):
+    config = Config(verify=[{"expr": expr}])
+    return judge(evidence(**change), Policy.resolve(config, config, Policy())).verify[0]
+
+
+@pytest.mark.parametrize("fields", [{}, {"fingerprint": "f"}], ids=["timed", "same work"])
+@pytest.mark.parametrize(
+    ("expr", "change", "passed"),
+    [
+        ('bench("rms:memory") <= 32', {}, True),
+        ('max(each("*:memory")) <= 32', {"memory": (32, 33)}, False),
+        ('bench("rms:memory") <= base.bench("rms:memory")', {"memory": (32, 33)}, False),
+        ('bench("rms:host").min < 25 * us', {}, True),
+        ('bench("rms:host") < 1.1 * base.bench("rms:host")', {"host": (20e3, 26e3)}, False),
+        ('bench("rms:host") <= base.bench("rms:host")', {"host": (20e3, 20.02e3)}, True),
+    ],
+)
+def test_expressions_name_them(expr, change, passed, fields):
+    check = verified(expr, **change, **fields)
+    assert check.passed is passed
+    assert check.terms[0].unit == ("MiB" if "memory" in expr else "ns")

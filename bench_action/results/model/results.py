@@ -28,6 +28,8 @@ class HistoryEntry(Frozen):
     """Of the values that are not in ns."""
     higher: list[str] = []
     """The ids for which higher is better."""
+    overheads: dict[str, dict[str, FiniteFloat]] | None = None
+    """By id, its `host` in ns and its `memory` in MiB."""
     control: FiniteFloat | None = None
     was: dict[str, str] | None = None
     """The renames that it was stored under: each new id with its old one."""

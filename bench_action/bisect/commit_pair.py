@@ -33,8 +33,8 @@ def measure(
     # The same work on a device may take another time to launch.
     evidence, policy = gather(replace(paired, measure_all=True), observer, workspace)
     assert evidence.base
-    base, head = (_as_overheads(side, name) for side in (evidence.base, evidence.head))
-    return Comparison(evidence.but(base=base, head=head), policy)
+    old, new = (_as_overheads(side, name) for side in (evidence.base, evidence.head))
+    return Comparison(evidence.but(base=old, head=new), policy)
 
 
 def _as_overheads(side: Results, name: overheads.Name) -> Results:

@@ -156,6 +156,8 @@ class Prepare(Message[Description | None]):
     def answer(self, session: Session) -> Description | None:
         session.seed = session.seed if self.seed is None else self.seed
         session.host.tuners.stored = self.tuning
+        if kind := self.target.kind:
+            session.harness(kind).is_later_round = self.seed is not None and not self.describe
         if not self.describe:
             session.prepare(self.target)
             return None

@@ -14,7 +14,7 @@ PROGRAM = """\
 import json, pathlib, random, sys
 from bench_action.devices.cuda.tuners import Tuners
 
-tuners = Tuners(pathlib.Path(sys.argv[1]))
+tuners = Tuners(pathlib.Path(sys.argv[1]), keeps=sys.argv[2] == "base")
 import triton
 import triton.language as tl
 
@@ -59,14 +59,28 @@ def test_one_lucky_time_does_not_choose():
     assert fastest(list(times), lambda config: next(times[config]), None) == "steady"
 
 
-def test_triton_is_tuned_again_only_for_another_kernel_or_list(tmp_path):
+@pytest.fixture
+def side(tmp_path, monkeypatch):
     pytest.importorskip("triton")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
-    def side(old="", new=""):
+    def tuned(old="", new="", run="first", name="base"):
+        (tmp_path / run).mkdir(exist_ok=True)
         (tmp_path / "side.py").write_text(PROGRAM.replace(old, new, 1))
-        command = [sys.executable, tmp_path / "side.py", tmp_path]
+        command = [sys.executable, tmp_path / "side.py", tmp_path / run, name]
         return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
+    return tuned
+
+
+def test_a_later_run_keeps_the_bases_choice_and_never_the_heads(side):
+    choice = side(name="head")[0]
+    assert side(run="second", name="head")[1]
+    assert side(name="base")[:2] == [choice, False]
+    assert side(run="third", name="head")[:2] == [choice, False]
+
+
+def test_triton_is_tuned_again_only_for_another_kernel_or_list(side):
     choice, was_timed, named = side()
     assert was_timed and named["scale"].startswith(f"B={choice}, num_warps=4")
     assert side("import json", "# A comment.\nimport json")[:2] == [choice, False]

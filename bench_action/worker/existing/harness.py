@@ -39,6 +39,8 @@ class Harness:
     forks_for_each = False
     """Its tool gives each case a process of its own, so we do wherever that is cheap."""
     is_first_round = False
+    is_later_round = False
+    """Neither is set for a check."""
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch

@@ -38,7 +38,7 @@ def frames() -> Iterator[FrameType]:
 
 def of_call(script: Path, title: str, subject: str) -> Name:
     """Such as `bench[n=1024,provider=ours]`: the function, its loops and its arguments."""
-    own = [frame for frame in frames() if _is_the_projects(frame.f_code.co_filename)]
+    own = [frame for frame in frames() if is_the_projects(frame.f_code.co_filename)]
     inside = [frame for frame in own if frame.f_code.co_filename == str(script)]
     values: dict[str, str] = {}
     for frame in reversed(own):
@@ -68,7 +68,7 @@ def unique_ids(names: Sequence[Name]) -> list[str]:
     return ids
 
 
-def _is_the_projects(file: str) -> bool:
+def is_the_projects(file: str) -> bool:
     return not (file.startswith(("<", _OURS)) or imports.is_installed(file))
 
 

@@ -2,7 +2,7 @@
 
 A script runs once to show which timings it takes. After that it pauses inside
 the call that is being measured. Any other such call runs its work once, so the script goes on as
-it would have.
+it would have; in later rounds, `sections` passes over those that nothing else needs.
 """
 
 import functools
@@ -17,12 +17,14 @@ from typing import Any
 from greenlet import GreenletExit, getcurrent
 
 from bench_action.devices.cuda import driver
+from bench_action.devices.digests import digest
 from bench_action.paths import shown
 from bench_action.suite import discovery
 from bench_action.suite.decorator import Definition
 from bench_action.suite.runtime import BenchmarkError, Unavailable
 from bench_action.worker.existing import naming, timers
 from bench_action.worker.existing.harness import ExistingCase, Harness, define, pausable
+from bench_action.worker.existing.sections import Sections
 from bench_action.worker.existing.timers import Timing
 from bench_action.worker.host import Host
 
@@ -41,6 +43,7 @@ class Script(Harness):
         """The timings that the program has come to."""
         self._wanted = -1
         self._seen: list[tuple[naming.Name, bool, bool]] = []
+        self._sections: Sections | None = None
         self._waiting: Timing | None = None
         os.environ["MPLBACKEND"] = "Agg"  # a window would wait for someone to close it
         timers.intercept(self._is_scripts_call, self._on_timing)
@@ -54,6 +57,8 @@ class Script(Harness):
                 "it ran, and called neither Triton's do_bench nor torch's Timer. Name a script "
                 "that does when it is run without arguments, or make it a [[command]]"
             )
+        if self._sections:
+            self._sections.save()
         ids = naming.unique_ids([name for name, _, _ in self._seen])
         found: list[Definition] = []
         for id, (name, is_on_gpu, is_cold) in zip(ids, self._seen, strict=True):
@@ -76,6 +81,8 @@ class Script(Harness):
     def close(self) -> None:
         if self._program:
             self._program.throw(GreenletExit)
+        if self._sections:
+            self._sections.close()
 
     def _set_up(
         self, file: Path, place: int, name: naming.Name, is_on_gpu: bool, host: Host
@@ -84,7 +91,7 @@ class Script(Harness):
             self._start(file)
         self._wanted = place
         self._program.switch()
-        if self._waiting is None or self._seen[place][0] != name:
+        if self._waiting is None or self._seen[-1][0] != name:
             raise BenchmarkError(
                 "the script did not come to this timing again. Have it take the same timings, in "
                 "the same order, in every run"
@@ -109,7 +116,13 @@ class Script(Harness):
 
         self.close()
         self._file, self._count, self._seen, self._waiting = file, 0, [], None
+        self._sections = Sections(self.scratch / digest(file), lambda: self._count, self._pass_over)
         self._program = pausable(main)
+
+    def _pass_over(self, timings: int) -> bool:
+        if is_decided := self.is_later_round and self._count + timings <= self._wanted:
+            self._count += timings
+        return is_decided
 
     def _is_scripts_call(self) -> bool:
         modules = (frame.f_globals.get("__name__", "") for frame in naming.frames())
@@ -118,7 +131,8 @@ class Script(Harness):
 
     def _on_timing(self, timing: Timing) -> float:
         """Returns the seconds that one run took, for the script's own tables."""
-        assert self._file
+        assert self._file and self._sections
+        self._sections.follow_callers()
         self._count += 1
         name = naming.of_call(self._file, timing.title, timing.subject)
         if self._count - 1 == self._wanted:

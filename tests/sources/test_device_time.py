@@ -173,6 +173,17 @@ def test_a_harness_that_chooses_its_counts_is_timed_by_the_launch(app, tmp_path)
     assert not report.policy
 
 
+@pytest.mark.thorough
+def test_a_benchmark_that_is_added_to_a_harness_cannot_fail_its_device_time(app):
+    app.edit("bench.toml", "timed = true", "")
+    app.edit("app.c", "return 0", 'puts("name,value,unit\\nscale,1,ms"); return 0')
+    app.commit()
+    app.edit("app.c", "scale,1,ms", "scale,1,ms\\nshift,1,ms")
+    _, report, rows = gate(app)
+    assert (rows["app:device"].severity, report.policy) == ("info", [])
+    assert checks(rows["app:device"])["recorded"][0] == "passed"
+
+
 def test_a_program_that_cannot_be_traced_is_measured_as_a_whole_and_says_why(app):
     app.edit("app.c", "return 0", 'return getenv("OPENCL_LAYERS") ? 7 : 0')
     _, report, rows = gate(app, against=None)

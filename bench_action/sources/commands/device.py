@@ -12,11 +12,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bench_action.devices.digests import digest
 from bench_action.devices.tracing import launches, library, log
 from bench_action.devices.tracing.library import Mode, Runtimes, Untraceable
 from bench_action.devices.tracing.log import Log, Shape
 from bench_action.processes.worker import Fault
-from bench_action.results.model import Launch, Measurement, Outline, Setup, Workload
+from bench_action.results.model import Launch, Measurement, Outline, Rule, Setup, Workload
 from bench_action.sources.commands import round as command_round
 from bench_action.sources.commands.discovery import Entry
 from bench_action.sources.commands.invocation import Conditions, run_untimed
@@ -100,9 +101,21 @@ def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) 
         is_per_launch=not is_fixed,
     )
     descriptions = dict(outcome.descriptions)
+    # A benchmark that is added to a harness adds to its device time, and is no regression.
+    works = {
+        side: digest(
+            (entry_of(offer).command.run, sorted(r.id for r in descriptions[side].records)), 8
+        )
+        for side, offer in offers.items()
+    }
+    work, is_other_work = works.get("head") or works["base"], len({*works.values()}) > 1
     for side, offer in offers.items():
         told, (_, own, programs) = descriptions[side], described[side]
-        record = _record(offer, state.ids[side], own, state.is_per_launch)
+        record = _record(offer, state.ids[side], own, state.is_per_launch, work)
+        if is_other_work:
+            record = record.but(declared=Rule(severity="info"))
+            why = "its command line or its benchmarks differ between the sides"
+            told = replace(told, warnings=[*told.warnings, f"{record.id} is not gated: {why}."])
         # Without a source, its absence is no policy change: a later run may be unable to trace.
         records = [*told.records, record if side == "base" else record.but(source=None)]
         descriptions[side] = Description(records, told.device, programs, told.warnings)
@@ -195,10 +208,12 @@ def _reading(state: State, side: str, found: Log) -> Reading:
     return Reading(samples=[float(total)], launch_times=times)
 
 
-def _record(offer: Offer, id: str, own: Sequence[Launch], is_per_launch: bool) -> Measurement:
+def _record(
+    offer: Offer, id: str, own: Sequence[Launch], is_per_launch: bool, work: str
+) -> Measurement:
     counted = "one launch of each kernel" if is_per_launch else "all launches"
-    work = {"its device time": counted, "its command": f"`{entry_of(offer).command.run}`"}
-    setup = Setup(check_waived=True, clock="device", workload=Workload(params=work))
+    params = {"its device time": counted, "the digest of its command and benchmarks": work}
+    setup = Setup(check_waived=True, clock="device", workload=Workload(params=params))
     own = [launch.but(count=1) if is_per_launch else launch for launch in own]
     was = offer.spec.was and f"{offer.spec.was}:device"
     return Measurement.of(offer.spec, setup).but(id=id, was=was, launches=own)

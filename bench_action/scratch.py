@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from bench_action.paths import cache_home
 
 _DAY_S = 24 * 3600
 _PREFIX = "bench-action-"
+_OF_A_SIDE = re.compile(rf"{_PREFIX}\w{{8}}/\w{{4}}(?!\w)".encode())
 _HELD = ".held-while-in-use"
 _ROOM = 16 << 20
 """Bytes: enough for a compiler's files."""
@@ -62,6 +64,11 @@ def shortest(path: Path) -> Path:
             if link.readlink() == folder and link.lstat().st_uid == os.geteuid():
                 return link / path.relative_to(folder)
     return path
+
+
+def anonymous(data: bytes) -> bytes:
+    """With the same name, of the same length, for every run's folder and every side's in it."""
+    return _OF_A_SIDE.sub(f"{_PREFIX}--------/----".encode(), data)
 
 
 def require_room() -> None:

@@ -30,6 +30,7 @@ from bench_action.schedule.goal import Goal
 from bench_action.schedule.stopping import QUICK_ROUND_S
 from bench_action.sources.commands import device as command_device
 from bench_action.sources.commands import discovery as commands
+from bench_action.sources.commands import reach as command_reach
 from bench_action.sources.commands import round as command_round
 from bench_action.sources.functions import discovery as functions
 from bench_action.sources.functions import round as function_round
@@ -86,6 +87,10 @@ class Executor:
                     self._progress.stage("Finding what the change can reach")
                     self._pool.end_round()
                     ids = live.unreached(job.base, job.candidates, self._pool)
+                    yield facts.Unreached(job.comparison, ids, secrets.token_hex(8))
+                case jobs.ProveSameCommands():
+                    self._progress.stage("Finding what the change can reach")
+                    ids = command_reach.unreached(job.candidates, self._workspace)
                     yield facts.Unreached(job.comparison, ids, secrets.token_hex(8))
                 case jobs.SkipUnreached():
                     yield facts.Skipped(self._cleared(job), secrets.token_hex(8))

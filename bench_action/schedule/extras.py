@@ -11,12 +11,15 @@ from bench_action.paths import shown
 from bench_action.processes.worker import Hang
 from bench_action.results.model import FileReach, Reach
 from bench_action.results.summary import typical
+from bench_action.schedule import commands
 from bench_action.schedule.facts import Found, Identified, Recorded, Skipped, Unreached
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import (
     CheckResults,
     Explain,
     Identify,
+    Job,
+    ProveSameCommands,
     ProveUnreached,
     RecordReach,
     SkipUnreached,
@@ -75,8 +78,8 @@ def recording(view: View) -> list[Identify | RecordReach]:
     return [RecordReach(files)]
 
 
-def proofs(view: View, name: ComparisonName) -> list[ProveUnreached]:
-    """One for each pair of variants in which a callable may do the same work."""
+def proofs(view: View, name: ComparisonName) -> list[Job]:
+    """One for each pair of variants in which a callable may do the same work; one for commands."""
     request, log, comparison = view.goal.request, view.log, view.comparison(name)
     is_done = any(fact.comparison == name for fact in log.all(Unreached))
     if is_done or request.rounds == 1 or comparison.evidence.measure_all:
@@ -92,7 +95,9 @@ def proofs(view: View, name: ComparisonName) -> list[ProveUnreached]:
             opened = benchmark.runs[0].opened_change or on_load
             if not (subject.base and subject.base.files == "edited" and name == "main"):
                 found[base.variant, head.variant].append(Candidate(head, subject.head, opened))
-    return [ProveUnreached(name, base, some) for (base, _), some in found.items()]
+    jobs: list[Job] = [ProveUnreached(name, base, some) for (base, _), some in found.items()]
+    programs = commands.candidates(view, name)
+    return [*jobs, ProveSameCommands(name, programs)] if programs else jobs
 
 
 def explanation(view: View) -> Explain:

@@ -8,6 +8,7 @@ from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.results.model import FileReach, Spec
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.stopping import StoppingRule
+from bench_action.sources.commands import reach as command_reach
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.reach.live import Candidate
 from bench_action.sources.functions.subject import Subject
@@ -108,6 +109,12 @@ class ProveUnreached:
 
 
 @dataclass(frozen=True)
+class ProveSameCommands:
+    comparison: ComparisonName
+    candidates: Sequence[command_reach.Candidate]
+
+
+@dataclass(frozen=True)
 class Explain:
     """The untimed extras, after the last round."""
 
@@ -127,6 +134,7 @@ Job = (
     | CheckResults
     | SkipUnreached
     | ProveUnreached
+    | ProveSameCommands
     | RecordReach
     | Explain
 )

@@ -77,6 +77,11 @@ class Isolation:
         # The environment's size shifts the stack, so no one size may serve every round.
         return self._variables | {"BENCH_PADDING": "x" * random.randrange(4096)}
 
+    def lasting_settings(self) -> list[str]:
+        """All that its commands start with, but for what each round draws anew."""
+        variables = sorted(f"{name}={value}" for name, value in self._variables.items())
+        return [str(self.project.folder), self.parent.executable, *variables]
+
     def command_variables(self, is_building: bool = False) -> dict[str, str]:
         return self.variables() | ({start.BUILDING: "1"} if is_building else {})
 

@@ -42,6 +42,8 @@ class Workspace:
         self._is_renewed = is_renewed
         self.address = address
         self.scratch = scratch
+        self.began = scratch.stat().st_ctime_ns
+        """By the file system's clock."""
         self.tree = WorkingTree(address.root, scratch)
         self._progress = progress
         self._builder = Builder()

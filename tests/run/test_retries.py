@@ -50,7 +50,7 @@ def test_a_lost_process(repo, tmp_path, kind, side, fault, starts, rounds, words
     repo.write("side", "base")
     repo.commit()
     repo.write("side", "head")
-    flags = ("--against", "main", "--rounds", 3, "--samples", 1)
+    flags = ("--against", "main", "--rounds", 3, "--samples", 1, "--measure-all")
     status, report, rows = repo.run(*flags, env={"BENCH_LOG": str(tmp_path)})
     [row] = rows.values()
     if words is None:

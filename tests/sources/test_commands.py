@@ -88,7 +88,7 @@ def test_the_sides_take_turns_and_never_overlap(repo, tmp_path):
     repo.write("side", "base")
     repo.commit()
     repo.write("side", "head")
-    found = evidence(repo, against="main", samples=2, rounds=2)
+    found = evidence(repo, against="main", samples=2, rounds=2, measure_all=True)
     lines = [line.split() for line in log.read_text().splitlines()]
     assert [way for _, way in lines] == ["in", "out"] * 10
     order = [side for side, _ in lines[4::2]]  # after a warm-up of each
@@ -376,7 +376,7 @@ def test_both_sides_get_the_cores_that_the_base_asks_for(repo, tmp_path, base, h
     command(repo, run, base)
     repo.commit()
     command(repo, run, head)
-    evidence(repo, against="main", rounds=4)
+    evidence(repo, against="main", rounds=4, measure_all=True)
     seen = [json.loads(line) for line in log.read_text().splitlines()]
     assert len(seen) == 10 and seen[::2] == seen[1::2]
     assert {len(cores) for cores in seen} == {1 if base == "cpus = 1" else len(allowed_cpus())}

@@ -37,7 +37,7 @@ def runs(repo, tmp_path):
         repo.write("guard", guard)
         repo.commit()
         repo.edit("times", "B 9 100", "B 9 120")
-        _, rows = gate(repo, against="main", rounds=None)
+        _, rows = gate(repo, against="main", rounds=None, measure_all=True)
         outcomes = [(id, row.outcome) for id, row in rows.items()]
         assert outcomes == [
             ("job/BenchmarkA", "unchanged"),

@@ -71,6 +71,23 @@ def anonymous(data: bytes) -> bytes:
     return _OF_A_SIDE.sub(f"{_PREFIX}--------/----".encode(), data)
 
 
+def holds(path: str) -> bool:
+    """Whether it names something of a side's, in any run."""
+    return bool(_OF_A_SIDE.search(os.fsencode(path)))
+
+
+@contextlib.contextmanager
+def revived(folder: Path) -> Iterator[None]:
+    """An earlier run's folder, empty. Raises OSError if it exists."""
+    folder.mkdir(mode=0o700)
+    try:
+        with _held(folder):
+            (folder / _HELD).touch()
+            yield
+    finally:
+        _remove(folder)
+
+
 def require_room() -> None:
     """Call when something has failed: raises UserError if a full disk may be why."""
     _require_room(Path(tempfile.gettempdir()), "TMPDIR")

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,11 +55,17 @@ class Group(subprocess.Popen[bytes]):
 
 
 def build(
-    command: str, folder: Path, variables: dict[str, str], may_retry: bool = True
+    command: str,
+    folder: Path,
+    variables: dict[str, str],
+    may_retry: bool = True,
+    under: Sequence[str] = (),
 ) -> tuple[str, str] | None:
     """Run a set-up or build command. If it fails: what happened, and the end of its output."""
     with tempfile.TemporaryFile() as log:
-        process = Group(words(command), cwd=folder, env=variables, stdout=log, stderr=log)
+        process = Group(
+            [*under, *words(command)], cwd=folder, env=variables, stdout=log, stderr=log
+        )
         try:
             status = process.wait(BUILD_TIMEOUT_S)
             ending = status and describe_exit(status)

@@ -4,15 +4,18 @@ import contextlib
 import hashlib
 import itertools
 import os
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench_action import shell
 from bench_action.errors import UserError
 from bench_action.hooks.imports import is_environment
 from bench_action.paths import entries_under, files_under
+from bench_action.variants import kept_builds, system_calls
 from bench_action.variants.isolation import SITE_VARIABLE, Isolation
+from bench_action.variants.kept_builds import KeptBuilds
 
 _MOST_FILES = 20_000  # looked at in a folder that a command names
 _CLOCK_TICK_NS = 10_000_000  # a file's times lag the clock by up to this
@@ -25,18 +28,41 @@ class Builder:
         self._started: set[Path] = set()
         self._written: dict[Path, tuple[Path, bytes]] = {}
         """What builds wrote where both sides find it: which checkout's did, and a digest."""
+        self._kept = KeptBuilds()
 
-    def run(self, side: Isolation, command: str) -> tuple[str, str] | None:
-        """If it fails: what happened, and the end of its output."""
+    def close(self) -> None:
+        self._kept.close()
+
+    def run(self, side: Isolation, command: str, commit: str | None) -> tuple[str, str] | None:
+        """If it fails: what happened, and the end of its output. A `commit`'s build is kept."""
         if not side.others:
             return _build(side, command)
+        place = None
+        if commit and system_calls.is_available():
+            with contextlib.suppress(OSError):
+                place = self._kept.place_for(side, commit, command)
+        if place and self._kept.restore(side, place):
+            self._started.discard(side.project.root)  # its files are old again
+            return None
         if side.project.root not in self._started:
             self._started.add(side.project.root)
             _touch(side.project.root)
         began = time.time_ns() - _CLOCK_TICK_NS
-        failure = _build(side, command)
+        failure = self._build_and_keep(side, command, place) if place else _build(side, command)
         self._refuse_overwriting(side, command, began)
         return failure
+
+    def _build_and_keep(self, side: Isolation, command: str, place: Path) -> tuple[str, str] | None:
+        before, began = kept_builds.states(side), time.monotonic()
+        with tempfile.TemporaryDirectory() as folder:
+            log = system_calls.Log(Path(folder, "calls"))
+            if failure := _build(side, command, system_calls.under(log.path)):
+                # Some programs refuse to be traced, as sudo and the leak sanitizer do.
+                return _build(side, command) and failure
+            if time.monotonic() - began >= kept_builds.LEAST_S:
+                with contextlib.suppress(OSError, ValueError):
+                    self._kept.keep(side, place, before, list(log.new_calls()))
+        return None
 
     def _refuse_overwriting(self, side: Isolation, command: str, began: int) -> None:
         for file in _common_files(side, command, began):
@@ -53,9 +79,9 @@ class Builder:
                 self._written[file] = own
 
 
-def _build(side: Isolation, command: str) -> tuple[str, str] | None:
+def _build(side: Isolation, command: str, under: Sequence[str] = ()) -> tuple[str, str] | None:
     variables = side.command_variables(is_building=True)
-    return shell.build(side.moved(command), side.project.folder, variables)
+    return shell.build(side.moved(command), side.project.folder, variables, not under, under)
 
 
 def _touch(root: Path) -> None:

@@ -27,7 +27,7 @@ class Diff:
 
     @classmethod
     def between(cls, base: Path, head: Path, without: Collection[str] = ()) -> "Diff":
-        old, new = (dict(_entries(top, "", without)) for top in (base, head))
+        old, new = (dict(entries(top, "", without)) for top in (base, head))
         both = (name for name in new if name in old and not _is_git(name))
         edited = [n for n in both if not _agree(f"{base}/{n}", f"{head}/{n}", old[n], new[n])]
         return cls(old, new, edited)
@@ -74,9 +74,10 @@ def is_same_python(old: Path, new: Path) -> bool:
     return False
 
 
-def _entries(top: Path, within: str, without: Collection[str]) -> Iterator[tuple[str, int]]:
-    with os.scandir(top / within) as entries:
-        listed = [(f"{within}{entry.name}", entry) for entry in entries]
+def entries(top: Path, within: str, without: Collection[str]) -> Iterator[tuple[str, int]]:
+    """Each name with its mode. A `.git` is one, and bytecode that follows its source is none."""
+    with os.scandir(top / within) as found:
+        listed = [(f"{within}{entry.name}", entry) for entry in found]
     for name, entry in listed:
         if name in without or (within.endswith(f"{_BYTECODE}/") and _follows_its_source(entry)):
             continue
@@ -84,7 +85,7 @@ def _entries(top: Path, within: str, without: Collection[str]) -> Iterator[tuple
         if not (stat.S_ISDIR(mode) and entry.name == _BYTECODE):
             yield name, mode
         if stat.S_ISDIR(mode) and entry.name != ".git":
-            yield from _entries(top, f"{name}/", without)
+            yield from entries(top, f"{name}/", without)
 
 
 def _follows_its_source(entry: os.DirEntry[str]) -> bool:

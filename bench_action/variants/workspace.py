@@ -57,7 +57,9 @@ class Workspace:
     @contextlib.contextmanager
     def opened(cls, address: Address, progress: Progress) -> Iterator["Workspace"]:
         with scratch_folder() as scratch:
-            yield cls(address, scratch, progress)
+            workspace = cls(address, scratch, progress)
+            with contextlib.closing(workspace._builder):
+                yield workspace
 
     @cached_property
     def own(self) -> Project:
@@ -110,7 +112,9 @@ class Workspace:
         """Runs a command once for each checkout. Returns its fault."""
         if (key := (variant.project.folder, command)) not in self._built:
             self._progress.stage(f"{doing} the {variant.name}")
-            failure = self._builder.run(variant.isolation, command)
+            # What a set-up installs is known to Python by its path, so it is made anew.
+            commit = None if command == variant.project.config.setup else variant.commit
+            failure = self._builder.run(variant.isolation, command, commit)
             self._built[key] = failure and Finding(
                 status="error", message=f"{what} {failure[0]}", log=failure[1] or None
             )

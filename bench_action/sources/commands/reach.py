@@ -161,7 +161,5 @@ def _age(file: Path) -> int:
 
 def _is_outside(path: str) -> bool:
     """Of every run's folder, by its name and by where it leads."""
-    texts = (os.fsencode(f"{text}/") for text in (path, os.path.realpath(path)))
-    return (
-        path[:1] == "/" and path[:6] != "/proc/" and all(t == scratch.anonymous(t) for t in texts)
-    )
+    is_within = scratch.holds(path) or scratch.holds(os.path.realpath(path))
+    return path[:1] == "/" and not (is_within or path.startswith("/proc/"))

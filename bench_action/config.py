@@ -169,7 +169,7 @@ class Config(Table):
     env: Words = []
     """Patterns of further environment variables that benchmarks may see."""
     counts: bool = False
-    """Count the instructions and memory accesses of changed kernels on Oclgrind."""
+    """Count the instructions of changed kernels on Oclgrind, and of commands on Callgrind."""
     verify: list[Expression] = []
     derived: dict[str, str] = {}
     benchmarks: dict[str, Overrides] = {}

@@ -85,7 +85,7 @@ def revived(folder: Path) -> Iterator[None]:
             (folder / _HELD).touch()
             yield
     finally:
-        _remove(folder)
+        remove(folder)
 
 
 def require_room() -> None:

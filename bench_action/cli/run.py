@@ -62,7 +62,7 @@ def run(
         bool | None,
         typer.Option(
             "--counts/--no-counts",
-            help="Count changed kernels' instructions and memory accesses on Oclgrind.",
+            help="Count the instructions of changed kernels and commands, exactly.",
             show_default=False,
         ),
     ] = None,

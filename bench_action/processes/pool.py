@@ -98,10 +98,16 @@ class Pool:
         )
         return self.lease(variant, forks=is_forked)
 
-    def group(self, scratch: Path | None = None, seed: int | None = None) -> "Pool":
+    def group(
+        self, scratch: Path | None = None, seed: int | None = None, under: Sequence[str] = ()
+    ) -> "Pool":
         """Workers apart from the round's, which end with this pool at the latest."""
         seed = self._seed if seed is None else seed
-        self._groups.append(group := Pool(scratch or self.scratch, self.device, seed, self._start))
+
+        def start(variant: Variant, settings: Start, own: Sequence[str]) -> Worker:
+            return self._start(variant, settings, own or under)
+
+        self._groups.append(group := Pool(scratch or self.scratch, self.device, seed, start))
         return group
 
     def start_template(self, variant: Variant, device: str | None) -> None:

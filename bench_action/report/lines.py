@@ -221,8 +221,9 @@ class Line:
     def profiled_places(self) -> set[Location]:
         """Those that its causes may quote."""
         gains = self.row.profile.gains if self.row.profile else []
-        named = [f for gain in gains for f in (gain.function, gain.caller) if f]
-        return {x.source for f in named for x in (f, f.uses) if x and x.source}
+        named = [f for gain in gains for f in (gain.function, gain.caller, gain.calls) if f]
+        sources = {x.source for f in named for x in (f, f.uses) if x and x.source}
+        return sources.union(*(gain.lines for gain in gains))
 
     @property
     def is_explained(self) -> bool:

@@ -17,8 +17,11 @@ from bench_action.processes.lock import device_lock
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault
 from bench_action.profiles import peak
+from bench_action.profiles.counts.commands import count_commands
 from bench_action.profiles.counts.counter import count_instructions
 from bench_action.profiles.health import GpuWatch
+from bench_action.profiles.native.commands import profile_commands
+from bench_action.profiles.native.extensions import deepen
 from bench_action.profiles.nsight import read_counters
 from bench_action.profiles.python.profiler import profile_calls
 from bench_action.progress import Progress
@@ -269,9 +272,12 @@ class Executor:
         pool.end_round()
         limits = peak.of(self._device, pool, head, job.peak == "measure") if job.peak else None
         counts, warnings = count_instructions(job.to_count, pool, self._device, self._progress)
-        profiles = profile_calls(job.slower, pool, self._progress)
+        more_counts, uncounted = count_commands(job.commands_to_count, self._progress)
+        calls, shallow = deepen(profile_calls(job.slower, pool, self._progress), job.slower, pool)
+        programs, unprofiled = profile_commands(job.slower_commands, self._progress)
+        warnings += [*uncounted, *(shallow or unprofiled)]
         counters = read_counters(job.on_cuda, pool, self._progress)
-        return facts.Explained(profiles, counts, limits, warnings, counters)
+        return facts.Explained(calls | programs, counts | more_counts, limits, warnings, counters)
 
     def _watch_changed_files(self) -> FileWatch | None:
         head = self._goal.head.own[0]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.paths import shown
@@ -32,6 +32,8 @@ from bench_action.sources.functions.subject import Subject
 from bench_action.variants.variant import Variant
 from bench_action.verdict import rows, verify
 from bench_action.verdict.comparison import Comparison, Pair
+
+_Subject = TypeVar("_Subject")
 
 _FEWEST_SAMPLES = 3
 _GROSS = 2  # times
@@ -102,13 +104,17 @@ def proofs(view: View, name: ComparisonName) -> list[Job]:
 
 def explanation(view: View) -> Explain:
     request, comparison = view.goal.request, view.comparison("main")
-    subjects, slower = _subjects(view, "main"), []
-    if request.tries_other_inputs or request.profiles_any:
-        for id in (id for id in subjects if _can_be_profiled(subjects[id], comparison.pairs[id])):
-            row = rows.row(comparison, comparison.pairs[id])
-            # `profiles_any` is for a caller that judges the rounds by a test of its own.
-            if (row.change or 0) > 0 and (request.profiles_any or row.outcome == "regressed"):
-                slower.append((subjects[id], row.change or 0))
+    subjects, programs = _subjects(view, "main"), commands.subjects(view)
+
+    def slower(some: Mapping[str, _Subject]) -> list[tuple[_Subject, float]]:
+        """The worst first. `profiles_any` is for a caller that judges by a test of its own."""
+        if not (request.tries_other_inputs or request.profiles_any):
+            return []
+        found = (rows.row(comparison, comparison.pairs[id]) for id in some)
+        kept = (row for row in found if request.profiles_any or row.outcome == "regressed")
+        changes = [(some[row.id], row.change) for row in kept if row.change and row.change > 0]
+        return sorted(changes, key=lambda item: -item[1])
+
     counts = view.goal.head.project.config.counts if request.counts is None else request.counts
     to_count = [
         subject
@@ -118,7 +124,14 @@ def explanation(view: View) -> Explain:
     ]
     peak = _peak(view, comparison) if subjects else None
     on_cuda = _regressed_on_cuda(subjects, comparison) if request.tries_other_inputs else []
-    return Explain(sorted(slower, key=lambda item: -item[1]), to_count, peak, on_cuda)
+    return Explain(
+        slower({id: s for id, s in subjects.items() if _can_be_profiled(s, comparison.pairs[id])}),
+        to_count,
+        peak,
+        on_cuda,
+        slower({id: subject for id, subject in programs.items() if subject.can_be_profiled}),
+        list(programs.values()) if counts else [],
+    )
 
 
 def _regressed_on_cuda(subjects: Mapping[str, Subject], comparison: Comparison) -> list[Subject]:

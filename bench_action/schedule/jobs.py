@@ -9,6 +9,7 @@ from bench_action.results.model import FileReach, Spec
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.stopping import StoppingRule
 from bench_action.sources.commands import reach as command_reach
+from bench_action.sources.commands import subject as command_subject
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.reach.live import Candidate
 from bench_action.sources.functions.subject import Subject
@@ -125,6 +126,8 @@ class Explain:
     """How to come by the device's limits, if they are wanted."""
     on_cuda: Sequence[Subject] = ()
     """To read hardware counters of, the worst first."""
+    slower_commands: Sequence[tuple[command_subject.Subject, float]] = ()
+    commands_to_count: Sequence[command_subject.Subject] = ()
 
 
 Job = (

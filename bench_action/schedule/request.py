@@ -52,7 +52,7 @@ class Request:
     profiles_any: bool = False
     """Profile whatever looks slower. Otherwise what regressed is, with `tries_other_inputs`."""
     counts: bool | None = None
-    """Count instructions on Oclgrind; by default, as the config says."""
+    """Count instructions; by default, as the config says."""
 
     flags: Policy = field(default_factory=Policy)
     """What the command line or the action's inputs say about judging."""

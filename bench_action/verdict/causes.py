@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bench_action.results import counters
 from bench_action.results.model import (
+    CallProfile,
     Function,
     Gain,
     Launch,
@@ -33,7 +34,7 @@ def explain(
     base: Measurement, head: Measurement, base_side: Results, head_side: Results
 ) -> tuple[list[str], list[Location]]:
     """Sentences, the most telling first, and the head's lines that differ."""
-    gains = [_gained(gain) for gain in head.profile.gains] if head.profile else []
+    gains = _gains(head.profile) if head.profile else []
     tuned = tuning(base, head)
     if not (base.launches and head.launches):
         return gains + tuned, []
@@ -131,7 +132,7 @@ def _name(launch: Launch) -> str:
 
 
 def counted(base: Measurement | None, head: Measurement) -> list[str]:
-    """A sentence on Oclgrind's counts, if there are any."""
+    """A sentence on its instruction counts, if there are any."""
     new, old = head.counts, base and base.counts
     if new is None:
         return []
@@ -145,16 +146,36 @@ def counted(base: Measurement | None, head: Measurement) -> list[str]:
         ] or [f"the same on both sides, {plural(new.values['instructions'], 'instruction')}"]
     else:
         figures = [f"{name} {new.values[name]:,}" for name in names if name in new.values]
+    if new.tool == "Callgrind":
+        return [f"Callgrind's count for one run: {figures[0]}."]
     size = ", ".join(f"{name}={value}" for name, value in new.size.items())
     is_same_code = set(new.kernels) == {launch.kernel for launch in head.launches}
     others = "" if is_same_code else f", where it launches {some_of(new.kernels)}"
     return [f"Oclgrind's counts at {size or 'full size'}{others}: {'; '.join(figures)}."]
 
 
-def _gained(gain: Gain) -> str:
+def _gains(profile: CallProfile) -> list[str]:
+    told = ((_gained(gain, profile.is_counted), *_hot_lines(gain)) for gain in profile.gains)
+    return [sentence for sentences in told for sentence in sentences]
+
+
+def _hot_lines(gain: Gain) -> Iterator[str]:
+    places = [
+        f"{'an edited' if x.is_edited else 'an unedited'} line ({_quoted(f'{x.file}:{x.line}')})"
+        for x in gain.lines
+    ]
+    if places:
+        yield f"{_quoted(gain.function.name)} gained most in {some_of(places)}."
+
+
+def _gained(gain: Gain, is_counted: bool = False) -> str:
+    whole = "the extra time, going by instructions" if is_counted else "the extra time"
     function = gain.function
     part = "nearly all" if gain.share >= 0.9 else f"about {round(gain.share * 20) * 5}%"
     callee = f", mostly in {_quoted(gain.callee)}" if gain.callee else ""
+    told = f"{_placed(function)} has {part} of {whole}{callee}."
+    if function.state is None:
+        return told
     verb = {"changed": "edits", "new": "adds"}.get(function.state or "")
     if function.was:
         touch = f"{'edits it, and ' if verb else ''}renames it from {_quoted(function.was)}"
@@ -162,14 +183,16 @@ def _gained(gain: Gain) -> str:
         touch = f"{verb} it"
     elif function.uses:
         touch = f"edits {_placed(function.uses)}, which it uses"
+    elif calls := gain.calls:
+        touch = f"{'adds' if calls.state == 'new' else 'edits'} {_placed(calls)}, which it calls"
     elif caller := gain.caller:
         edited = _placed(caller)
         if caller.state == "same" and caller.uses:
             edited = f"{_placed(caller.uses)}, and so {edited}"
         touch = f"{'adds' if caller.state == 'new' else 'edits'} {edited}, which leads to it"
-    else:
-        touch = "does not edit it"
-    return f"{_placed(function)} has {part} of the extra time{callee}. The change {touch}."
+    else:  # what it calls may be compiled from something that the change edits
+        touch = f"does not edit {_quoted(function.name)} itself" if callee else "does not edit it"
+    return f"{told} The change {touch}."
 
 
 def _placed(function: Function) -> str:

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from bench_action.profiles.gains import gains
 from bench_action.profiles.python import definitions
-from bench_action.profiles.python.gains import gains
-from bench_action.profiles.python.tree import flames
-from bench_action.profiles.python.turns import Turns
+from bench_action.profiles.tree import flames
+from bench_action.profiles.turns import Turns
 from bench_action.report import html, markdown
 from bench_action.results.model import CallProfile, Function, Gain, Location
 from bench_action.verdict import shards
@@ -257,3 +257,16 @@ def test_a_profile_outlasts_shards_and_its_names_stay_text():
     page, comment = html.render(report), markdown.render(report)
     assert "<img" not in page and "Flame graph of the head" in page
     assert "\n::" not in comment and "`'<img src=x>' @all [a](b) ::error::`" in comment
+
+
+def test_a_function_that_an_edited_callee_slows_leads_to_that_callee(repo):
+    library = "def keys():\n    return KEYS\ndef find():\n    return -1 in keys()\n"
+    repo.write("library.py", f"KEYS = set(range(9000))\nORDERED = sorted(KEYS)\n{library}")
+    repo.write("bench.toml", 'suite = ["asv:perf"]')
+    repo.write("perf/__init__.py", "")
+    repo.write("perf/speed.py", "import library\ndef time_find():\n    library.find()\n")
+    repo.commit()
+    repo.edit("library.py", "return KEYS", "return ORDERED")
+    [cause] = repo.run("--against", "main", "--samples", 3)[2]["speed.time_find"]["causes"]
+    assert cause.startswith("`find` (")
+    assert cause.endswith("The change edits `keys` (`library.py:3`), which it calls.")

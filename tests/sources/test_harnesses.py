@@ -37,7 +37,9 @@ def runs(repo, tmp_path):
         repo.write("guard", guard)
         repo.commit()
         repo.edit("times", "B 9 100", "B 9 120")
-        _, rows = gate(repo, against="main", rounds=None, measure_all=True)
+        _, rows = gate(
+            repo, against="main", rounds=None, measure_all=True, tries_other_inputs=False
+        )
         outcomes = [(id, row.outcome) for id, row in rows.items()]
         assert outcomes == [
             ("job/BenchmarkA", "unchanged"),

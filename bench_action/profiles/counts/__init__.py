@@ -1,1 +1,1 @@
-"""Counts instructions and memory accesses on Oclgrind. Workers import `in_worker` alone."""
+"""Counts the instructions of kernels and of commands. Workers import `in_worker` alone."""

@@ -8,6 +8,7 @@ count as its caller's.
 
 import dis
 import gc
+import os
 import random
 import resource
 import signal
@@ -44,6 +45,18 @@ class SampleStacks(Message[list[tuple[Stack, float]]]):
         machine.move_to(self.cpu)
         sampler = _Hook() if self.is_hooked else _Timer()
         return list(sampler.over(session.runner, self.runs).items())
+
+
+@dataclass(frozen=True)
+class Repeat(Message[tuple[int, int]]):
+    """For a profiler outside the process."""
+
+    runs: int
+    seconds: float
+
+    def answer(self, session: Session) -> tuple[int, int]:
+        """This process's id, and how many runs there was time for."""
+        return os.getpid(), _repeat(session.runner, self.runs, self.seconds)
 
 
 class _Sampler:
@@ -142,10 +155,10 @@ class _Timer(_Sampler):
         self._note(frame.f_back if frame and is_entering else frame)
 
 
-def _repeat(runner: Runner, runs: int) -> int:
+def _repeat(runner: Runner, runs: int, seconds: float = _LONGEST_TURN_S) -> int:
     """Returns how many there was time for: a reset may take far longer than its run."""
     run, is_plain = runner._run, not runner._reset and len(runner._backends) == 1
-    deadline = time.perf_counter() + _LONGEST_TURN_S
+    deadline = time.perf_counter() + seconds
     for done in range(runs):
         if not is_plain and _untimed(runner) > deadline and done:
             return done

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -11,7 +12,7 @@ from bench_action.hooks.imports import is_installed
 from bench_action.profiles.python import definitions
 from bench_action.profiles.python.definitions import Definition
 from bench_action.profiles.python.in_worker import Stack
-from bench_action.profiles.python.turns import Chain, Turn, Turns
+from bench_action.profiles.turns import Chain, Turn, Turns
 from bench_action.results.model import Function, Location
 from bench_action.variants.variant import Variant
 
@@ -39,6 +40,20 @@ class Names:
             self._read(name)
         self._functions = dict(self._matched())
         return [Turns(self._chains(0, base), self._chains(1, head)) for base, head in sampled]
+
+    def edited_callee(self, function: Function) -> Function | None:
+        """One that it calls by name. Another class's method may only share that name."""
+        heads = [(d, self._functions[d]) for defined in self._files[1].values() for d in defined]
+        own = next((d for d, described in heads if described == function), None)
+        if own is None:
+            return None
+        for definition, callee in heads:
+            owner, _, name = definition.name.rpartition(".")
+            call = rf"\b{re.escape(name)}\("
+            is_in_reach = not owner or owner in own.words or own.name.startswith(f"{owner}.")
+            if callee.state != "same" and is_in_reach and re.search(call, own.code):
+                return callee
+        return None
 
     def _chains(self, side: int, turns: Sequence[Mapping[Stack, float]]) -> list[Turn]:
         @cache

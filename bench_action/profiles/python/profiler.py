@@ -9,10 +9,10 @@ from functools import cache
 from bench_action.errors import UserError
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault, Worker
-from bench_action.profiles.python.gains import gains
+from bench_action.profiles.gains import gains
 from bench_action.profiles.python.in_worker import SampleStacks
 from bench_action.profiles.python.naming import Names, Sampled
-from bench_action.profiles.python.tree import flames
+from bench_action.profiles.tree import flames
 from bench_action.progress import Progress
 from bench_action.results.model import CallProfile
 from bench_action.results.summary import typical
@@ -91,4 +91,8 @@ def _profile(
             is_sure = turn * change >= 2  # a small slowdown needs more turns to stand out
             if is_late or (is_sure and sum(gain.share for gain in found) >= _EXPLAINED):
                 break
+    found = [
+        gain if gain.function.is_touched else gain.but(calls=names.edited_callee(gain.function))
+        for gain in found
+    ]
     return CallProfile(gains=found, flames=flames(timed, hooked))

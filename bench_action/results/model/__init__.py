@@ -15,7 +15,7 @@ from bench_action.results.model.checks import RECORDED, CheckResult, Finding
 from bench_action.results.model.device import Device, GpuHealth, Peak
 from bench_action.results.model.evidence import Evidence, Pinned, Shard
 from bench_action.results.model.measurement import Measurement, OverheadRecord
-from bench_action.results.model.profile import CallProfile, Flame, Function, Gain
+from bench_action.results.model.profile import CallProfile, Flame, Function, Gain, Line
 from bench_action.results.model.reach import FileReach, Reach
 from bench_action.results.model.results import HistoryEntry, Results
 from bench_action.results.model.rule import DEFAULT_THRESHOLD, Rule, Verify
@@ -43,6 +43,7 @@ __all__ = [
     "HistoryEntry",
     "Label",
     "Launch",
+    "Line",
     "Location",
     "Many",
     "Measurement",

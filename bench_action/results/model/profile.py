@@ -1,4 +1,4 @@
-"""Where a Python benchmark spends its time."""
+"""Where a benchmark spends its time."""
 
 from typing import Annotated, Literal
 
@@ -8,7 +8,7 @@ from bench_action.results.model.base import Frozen, Location, Many, Sample
 
 
 class Function(Frozen):
-    """A Python function in a profile."""
+    """A function in a profile."""
 
     name: str
     source: Location | None = None
@@ -25,6 +25,10 @@ class Function(Frozen):
         return self.state in ("changed", "new") or self.uses is not None
 
 
+class Line(Location):
+    is_edited: bool = False
+
+
 class Gain(Frozen):
     """Time that a function takes on the head and did not on the base."""
 
@@ -35,6 +39,10 @@ class Gain(Frozen):
     """The function of a library, or in C, that has most of it."""
     caller: Function | None = None
     """The nearest above it that the change touches, where it is untouched itself."""
+    calls: Function | None = None
+    """One that it calls and the change edits or adds, where it is untouched itself."""
+    lines: list[Line] = []
+    """Of compiled code: those that have most of it."""
 
 
 class Flame(Frozen):
@@ -53,3 +61,5 @@ class CallProfile(Frozen):
     gains: list[Gain] = []
     flames: Many[Flame] = []
     """Each is followed by those that it calls."""
+    is_counted: bool = False
+    """The times were shared out by instructions, and not sampled."""

@@ -57,8 +57,9 @@ class Outline(Frozen):
 
 
 class Counts(Frozen):
-    """What one run executes on Oclgrind. The same code always gives the same counts."""
+    """What one run executes on a simulator. The same code always gives the same counts."""
 
+    tool: Literal["Oclgrind", "Callgrind"] = "Oclgrind"
     size: dict[str, str] = {}
     """The parameters that it was counted at."""
     kernels: list[str] = []

@@ -50,6 +50,8 @@ def measure(task: Task, workspace: Workspace) -> Outcome:
     if "head" in outcome.faults:  # the checks may still tell which kernel went wrong
         return replace(outcome, state=state)
     try:
+        if own.part_size:
+            raise Untraceable("a whole run takes too long. Split it into several commands")
         return _first_round(task, task.start, state, outcome)
     except Untraceable as why:
         side = "head" if "head" in task.offers else "base"

@@ -3,6 +3,7 @@
 A command is shell text, so a rewriting may miss. Callers look at what it then reports.
 """
 
+import json
 import re
 import shlex
 from collections.abc import Sequence
@@ -36,6 +37,10 @@ class Harness:
 
     def listed(self, output: str) -> list[Name]:
         raise NotImplementedError
+
+    def under(self, text: str, tool: Sequence[str]) -> str | None:
+        """With `tool` around the benchmarks' programs alone, where a build tool starts those."""
+        return None
 
 
 class Google(Harness):
@@ -108,6 +113,10 @@ class Criterion(Harness):
     def listed(self, output: str) -> list[Name]:
         return list(map(Name, re.findall(r"^(.*): bench(?:mark)?$", output, re.MULTILINE)))
 
+    def under(self, text: str, tool: Sequence[str]) -> str:
+        runner = shlex.quote(f"target.'cfg(all())'.runner={json.dumps(list(tool))}")
+        return re.sub(r"\bcargo (\+\S+ )?bench", lambda m: f"{m[0]} --config {runner}", text)
+
     def _with(self, words: str) -> str:
         return self.CARGO.sub(
             lambda m: f"{m[0]}{'' if '--' in m[0].split() else ' --'} {words}", self._command.run
@@ -124,6 +133,11 @@ def of(command: Command, ids: Sequence[str] = ()) -> Harness | None:
         return Go(command) if found[0][0] or re.search(r"\bgo test\b", command.run) else None
     is_google = "--benchmark_" in command.run or any(id.endswith(":cpu_time") for id in ids)
     return Google(command) if is_google and command.run.count("--benchmark_filter") < 2 else None
+
+
+def known(command: Command) -> Harness:
+    """Of one that `of` has recognised, perhaps only by what it reported."""
+    return of(command) or Google(command)
 
 
 def names_of(reported: Sequence[Measurement]) -> list[Name]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from bench_action.devices.tracing.library import Runtimes
 from bench_action.results.model import Measurement
 from bench_action.sources.commands import harnesses
 from bench_action.sources.commands.harnesses import Name
@@ -55,7 +56,9 @@ def joined(runs: Sequence[tuple[Sequence[Name], Invocation]]) -> Invocation:
         for (n, metric), record in found.items()
     ]
     warnings = list(dict.fromkeys(text for _, run in runs for text in run.warnings))
-    return Invocation(sum(run.elapsed_ns for _, run in runs), 0, records or None, warnings)
+    elapsed, printed = sum(r.elapsed_ns for _, r in runs), "\n".join(r.stderr for _, r in runs)
+    runtimes = next((run.runtimes for _, run in runs if run.runtimes), Runtimes())
+    return Invocation(elapsed, 0, records or None, warnings, printed, runtimes)
 
 
 def _as_asked(reported: Sequence[Name], asked: Sequence[Name]) -> dict[Name, Name]:

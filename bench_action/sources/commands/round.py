@@ -196,8 +196,7 @@ class _Runner:
         self.runs += filter(None, [self._invoke(self.command, timeout, reads, conditions)])
 
     def run_only(self, names: Sequence[Name], conditions: Conditions) -> Invocation | None:
-        # A harness that the text does not show was known by what it reported.
-        text = (self.harness or harnesses.Google(self.command)).only(names)
+        text = harnesses.known(self.command).only(names)
         command = self.command.model_copy(update={"run": text})
         return self._invoke(command, self.entry.timeout, True, conditions)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from bench_action.profiles.python.turns import Chain, Turns
+from bench_action.profiles.turns import Chain, Turns
 from bench_action.results.model import Function, Gain
 
 _MOST_GAINS = 3

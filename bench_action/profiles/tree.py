@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from bench_action.profiles.python.turns import Chain, Turns
+from bench_action.profiles.turns import Chain, Turns
 from bench_action.results.model import Flame
 
 _NARROWEST = 0.005  # of the whole

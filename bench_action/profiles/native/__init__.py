@@ -1,0 +1,1 @@
+"""Finds the compiled functions and lines that a slowdown lies in."""

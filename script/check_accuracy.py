@@ -4,6 +4,7 @@
     script/check_accuracy.py mutants    # seeded mistakes in the built-in and example kernels
     script/check_accuracy.py rewrites   # changes that leave them right
     script/check_accuracy.py callables  # wrong and innocent edits to NumPy functions
+    script/check_accuracy.py held-out   # edits that were written without a look at the checks
     script/check_accuracy.py comments   # the built-in suite, with a comment added to every kernel
 
 Each run of the gate judges one change to each of several kernels, as one commit with its own seed.
@@ -17,6 +18,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -187,11 +189,50 @@ def edited(project: Path, options: argparse.Namespace) -> Iterator[Row]:
         }
 
 
+def held_out(project: Path, options: argparse.Namespace) -> Iterator[Row]:
+    """Each run has one edit of each subject in a file, all wrong or all innocent."""
+    for file in sorted(Path(__file__).with_name("held_out").glob("*.toml")):
+        subjects = tomllib.loads(file.read_text())["subject"]
+        subjects = [s for s in subjects if not options.only or s["name"] in options.only]
+        root = project / file.stem
+        files = {f"kernels/{k}": text for s in subjects for k, text in s["files"].items()}
+        if not subjects:
+            continue
+        scratch_project.write(root, files | {"bench.toml": "timeout = 60\n"})
+        scratch_project.commit(root)
+        subprocess.run(["git", "checkout", "-qb", "change"], cwd=root, check=True)
+        for is_wrong in (True, False):
+            queues = [
+                [(s["name"], e) for e in s["edit"] if e["wrong"] == is_wrong] for s in subjects
+            ]
+            for turn in itertools.zip_longest(*queues):
+                edits, changed = dict(filter(None, turn)), dict(files)
+                for edit in edits.values():
+                    name = f"kernels/{edit['file']}"
+                    changed[name] = changed[name].replace(edit["old"], edit["new"])
+                scratch_project.write(root, changed)
+                commit(root, f"Seed {options.seed}")
+                rows = {r["id"]: r for r in scratch_project.gate(root, *QUICKLY)[1]["benchmarks"]}
+                for id, edit in edits.items():
+                    row = rows[id]
+                    how = ", as a wrong result" if row["status"] == "failed" else ""
+                    yield {
+                        "kind": "held-out" if is_wrong else "innocent",
+                        "outcome": "blamed" if row["fails"] else "passed",
+                        "by": blame(row),
+                        "change": f"{id}/{edit['name']}{how}",
+                        "message": row["message"] or row["note"],
+                    }
+
+
+OTHERS = {"comments": comments, "callables": edited, "held-out": held_out}
+
+
 def summarise(results: Sequence[Row]) -> None:
     print(
         f"{'kind':10} {'blamed':>7} {'of':>5} {'':>7} {'by the plain check':>19} {'equivalent':>11}"
     )
-    for kind in (*KINDS, "all", "callable", "innocent"):
+    for kind in (*KINDS, "all", "callable", "held-out", "innocent"):
         own = [r for r in results if r["kind"] == kind or (kind == "all" and r["kind"] in KINDS)]
         counted = [r for r in own if r["outcome"] in ("blamed", "passed")]
         blamed = [r for r in counted if r["outcome"] == "blamed"]
@@ -209,7 +250,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=["mutants", "rewrites", "callables", "comments", "summary"])
+    parser.add_argument("what", choices=["mutants", "rewrites", *OTHERS, "summary"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--most", type=int, default=60, help="changes of each kind")
@@ -227,9 +268,7 @@ def main() -> None:
     results = []
     with tempfile.TemporaryDirectory() as folder:
         (project := Path(folder, "project")).mkdir()
-        for result in {"comments": comments, "callables": edited}.get(options.what, kernels)(
-            project, options
-        ):
+        for result in OTHERS.get(options.what, kernels)(project, options):
             results.append(result)
             if options.keep:
                 with options.keep.open("a") as file:

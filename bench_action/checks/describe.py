@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import math
 import os
-import re
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
@@ -93,10 +92,7 @@ def _scalars(run: VariedRun, lengths: Collection[int]) -> Iterator[tuple[str, st
         plain = (
             value if isinstance(value, int | float | str) else label(value).removeprefix("torch.")
         )
-        others = other_scalars(name, plain)
-        for text in re.findall(rf"\b{name}(?: [=!]= |: Literal\[| in \()([^\])\n:]*)", source):
-            others += re.findall(r"[\"'](\w+)[\"']", text) if isinstance(value, str) else ()
-        yield from ((name, other) for other in dict.fromkeys(others) if other != value)
+        yield from ((name, other) for other in other_scalars(name, plain, source))
 
 
 def _has_room(run: VariedRun) -> bool:

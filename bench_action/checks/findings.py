@@ -16,3 +16,5 @@ class Checked:
     warnings: Sequence[str] = ()
     untimed: Sequence[Measurement] = ()
     """The functions that unit tests call. Both sides get a record of each."""
+    blamed: Sequence[str] = ()
+    """The ids against which something is held."""

@@ -109,7 +109,7 @@ class RunRecipe(Message[Reply]):
             return Reply([later(run)])
         if recipe.seed is not None:
             found = run.measure()
-            is_rounding = _may_be_rounding(run, found) and _passes(partial(start, recipe, 0, True))
+            is_rounding = _is_rounding(run, found, partial(start, recipe, widens=True))
             return Reply([replace(found, weight="change") if is_rounding else found])
         overwritten, found = run.overwritten(), run.measure()
         started = time.process_time()
@@ -135,15 +135,16 @@ class RunRecipe(Message[Reply]):
         return Finding("error", message, weight="warning" if is_usual else None)
 
 
-def _may_be_rounding(run: VariedRun, found: Finding) -> bool:
-    """If the same code is right in a wider dtype, it only keeps fewer digits."""
+def _is_rounding(run: VariedRun, found: Finding, widened: Callable[[], VariedRun]) -> bool:
+    """If the same code meets the same tolerance in a wider dtype, it only keeps fewer digits."""
     is_narrow = any(dtype in NARROW for dtype, *_ in run.inputs.ranges)
     is_finite = found.status == "failed" and found.excess is not None
-    return is_narrow and is_finite and run.inputs.backend != "opencl"
-
-
-def _passes(start: Callable[[], VariedRun]) -> bool:
+    if not (is_narrow and is_finite) or run.inputs.backend == "opencl":
+        return False
+    dtypes = {name: dtype for name, (_, dtype) in run.runner.outputs().items()}
     try:
-        return start().measure().status == "passed"
+        wider = widened()
+        wider.rule = replace(run.rule, dtypes=dtypes | run.rule.dtypes)
+        return wider.measure().status == "passed"
     except Exception:
         return False

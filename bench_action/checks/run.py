@@ -85,7 +85,8 @@ def check_results(
     if not recipe:
         reached = {line for checker in checkers for line in checker.reached}
         warnings += coverage.never_ran({c.subject.head.id for c in checkers}, reached, pool)
-    return Checked(results, codes, warnings)
+    blamed = [checker.subject.head.id for checker in checkers if checker.blamed]
+    return Checked(results, codes, warnings, blamed=blamed)
 
 
 def _checker(

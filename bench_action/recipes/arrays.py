@@ -151,7 +151,8 @@ def _structured(
         put(~some, 0)
     elif name == "dominant":
         columns = np.where(np.arange(count) % 2, rng.integers(length, size=count), 0)
-        put((np.arange(count), columns), top + np.log(length) + 7)  # softmax gives it 0.999
+        rest = float(np.median(np.logaddexp.reduce(rows, axis=1, dtype=float)))
+        put((np.arange(count), columns), max(top, rest) + 7)  # softmax gives it 0.999
     elif name == "ends" and (is_bounded or not is_float):
         put(some, -np.inf)
         put(np.roll(some, 1), np.inf)

@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -75,7 +75,7 @@ class Executor:
                     yield from self._round(job)
                 case jobs.CheckResults():
                     request, commit = self._goal.request, self._goal.head.commit
-                    yield check_results(
+                    checked = check_results(
                         job.subjects,
                         self._pool,
                         self._progress,
@@ -84,7 +84,8 @@ class Executor:
                         request.replay,
                         request.for_baseline,
                     )
-                    yield self._compare_with_base(job)
+                    yield checked
+                    yield self._compare_with_base(job, checked.blamed)
                     yield check_commands(job.commands, self._goal.policy, self._progress)
                 case jobs.ProveUnreached():
                     self._progress.stage("Finding what the change can reach")
@@ -131,7 +132,7 @@ class Executor:
             return self._stack.enter_context(contextlib.closing(Recorder(self._goal.head.own[0])))
         return None
 
-    def _compare_with_base(self, job: jobs.CheckResults) -> Checked:
+    def _compare_with_base(self, job: jobs.CheckResults, blamed: Container[str]) -> Checked:
         request, set_up = self._goal.request, self._workspace.set_up
         sides = self._goal.sides["main"].items()
         built = {name: next((v for v in side.own if not set_up(v)), None) for name, side in sides}
@@ -141,7 +142,8 @@ class Executor:
         runs_tests = request.tries_other_inputs and (request.shard is None or request.shard[0] == 1)
         oracle = Oracle(variants, self._pool, self._progress, self._goal.policy)
         takes = request.selection.takes if runs_tests else None
-        return oracle.check(job.subjects, takes, request.replay)
+        subjects = [subject for subject in job.subjects if subject.head.id not in blamed]
+        return oracle.check(subjects, takes, request.replay)
 
     def _discover(self, batch: Sequence[jobs.Discover]) -> Iterator[facts.Found]:
         faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}

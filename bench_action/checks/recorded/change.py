@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 import math
 import re
 from collections.abc import Collection, Sequence
@@ -39,9 +40,10 @@ class Change:
         ]
 
     def distance(self, file: str, function: str = "") -> float:
-        """0 for changed code, 1 for code that names it, and so on; infinite if none does.
+        """The names that lead from it to a change, less those from the nearest test, which has 0.
 
-        Where no test names a change, as with C or a plugin, it may concern any code.
+        It is infinite where none do. Where no test names a change, as with C or a plugin, that may
+        concern any code.
         """
         near = self._near(file)
         if function and (own := near.keys() & function.split(".")):
@@ -74,7 +76,7 @@ class Change:
     def _edited(self) -> dict[Name, bool]:
         """Each with whether the head still has it."""
         found = {}
-        for file in (file for file in self.files if file.endswith(".py")):
+        for file in (file for file in self.files[:_MOST_FILES] if file.endswith(".py")):
             new = definitions(_text(self._head / file))
             for name, old in self._definitions(file).items():
                 if old.code != new[name].code if name in new else not old.is_import:
@@ -85,32 +87,41 @@ class Change:
     def _steps(self) -> dict[Name, int]:
         listed = git.attempt(self._base, "ls-files", "-zco", "--exclude-standard", "*.py") or ""
         words = {f: set(re.findall(r"\w+", _text(self._base / f))) for f in listed.split("\0")}
-        found, front, step = dict.fromkeys(self._edited, 0), set(self._edited), 0
-        while front:
-            names, step = {name for _, name in front}, step + 1
-            files = (file for file in words if words[file] & names)
-            front = {user for file in files for user in self._users(file, front)} - found.keys()
-            found |= dict.fromkeys(sorted(front), step)
-        return found
+        nearest: dict[Name, int] = {}
+        for _, edited in itertools.groupby(self._edited, key=lambda key: key[0]):
+            found, step = dict.fromkeys(front := set(edited), 0), 0
+            while front:
+                names, step = {name for _, name in front}, step + 1
+                files = (file for file in words if words[file] & names)
+                front = {key for file in files for key in self._users(file, front)} - found.keys()
+                found |= dict.fromkeys(front, step)
+            first = min((step for key, step in found.items() if _is_test(key)), default=0)
+            nearest |= {key: min(n - first, nearest.get(key, n)) for key, n in found.items()}
+        return dict(sorted(nearest.items()))
 
     def _users(self, file: str, used: Collection[Name]) -> set[Name]:
         """A file's own definition hides any other of that name."""
         own = self._definitions(file)
         names = {n for home, n in used if home == file or n not in own or own[n].is_import}
-        return {(file, name) for name, found in own.items() if (found.uses - {name}) & names}
+        names |= {f".{name}" for _, name in used}
+        return {(file, name) for name, found in own.items() if found.uses & names}
 
     @cached_property
     def _is_traced(self) -> bool:
         """Whether names lead from a test to each changed definition."""
-        tests = {key for key in self._steps if SUITE_FILE.search(key[0]) and _TEST.match(key[1])}
+        tests = {key for key in self._steps if _is_test(key)}
         found, front = set(tests), tests
         while front:
-            names = {used for file, name in front for used in self._definitions(file)[name].uses}
+            names = {n.lstrip(".") for f, name in front for n in self._definitions(f)[name].uses}
             front = {key for key in self._steps if key[1] in names} - found
             found |= front
-        is_python = all(name.endswith(".py") for name in self.files)
+        is_python = all(f.endswith(".py") for f in self.files) and len(self.files) <= _MOST_FILES
         kept = {key for key, is_kept in self._edited.items() if is_kept}
         return is_python and bool(tests) and kept <= found
+
+
+def _is_test(key: Name) -> bool:
+    return bool(SUITE_FILE.search(key[0]) and _TEST.match(key[1]))
 
 
 def _text(file: Path) -> str:

@@ -14,6 +14,7 @@ from bench_action.checks.recorded.protocol import Inputs
 
 _SINGLE, _DOUBLE = epsilon("float32"), epsilon("float64")
 _ROUNDINGS, _NARROW_ROUNDINGS = 32, 6  # by which two right formulas may differ
+_FEWEST_CANCELLED = 8
 _OWN_ERRORS = 4  # times the base's distance from its result in a wider dtype
 
 
@@ -47,6 +48,8 @@ class Terms:
     """The rounding errors of a sum then add up, and do not cancel."""
     may_be_a_stub: bool = False
     """Otherwise, a function that returned nothing is free to return something."""
+    is_peaked: bool = False
+    """One value dominates each row, so that small answers are what is left of large terms."""
 
 
 def differences(
@@ -105,6 +108,8 @@ def _how(name: str, old: Value, new: Value, noise: Noise, terms: Terms) -> str |
         with np.errstate(all="ignore"):
             allowed = _tolerance(old, runs, numbers(noise.wider), noise.is_nudged, terms)
             wrong = _other_floats(old.numbers, new.numbers, allowed, runs, terms)
+            if terms.is_peaked and not wrong.any() and epsilon(before.dtype) > _SINGLE:
+                wrong = _cancelled(old.numbers, new.numbers, runs)
     if not wrong.any():
         return None
     place = np.unravel_index(np.argmax(wrong), wrong.shape)
@@ -141,6 +146,15 @@ def _other_floats(
         lost, gained = lost & was_finite.all(), gained & is_finite.all()
     excess = np.where(was_finite & is_finite, np.abs(new - old) / allowed, 0)
     return np.where(steady, np.where(lost | gained, np.inf, np.where(excess > 1, excess, 0)), 0)
+
+
+def _cancelled(old: NDArray[Any], new: NDArray[Any], runs: Sequence[Any]) -> NDArray[Any]:
+    """Small elements that have no digit right, though a nudge leaves the base's first digit."""
+    size = np.abs(old)
+    lost = (np.abs(new - old) > 0.6 * size) & (size > 1e-4 * size.max(initial=0))
+    for run in runs:
+        lost &= np.abs(run - old) < 0.2 * size
+    return np.asarray(lost & (lost.sum() >= _FEWEST_CANCELLED))
 
 
 def _tolerance(

@@ -15,6 +15,7 @@ _DOTTED = re.compile(r"[\w.:]+")
 class Definition:
     nodes: list[ast.AST] = field(default_factory=list)
     uses: set[str] = field(default_factory=set)
+    """A dot precedes a name that is not looked up in this file."""
     is_import: bool = True
 
     @property
@@ -33,10 +34,10 @@ def definitions(text: str) -> dict[str, Definition]:
                 for alias in statement.names:
                     definition = found.setdefault(alias.asname or alias.name, Definition())
                     definition.nodes += [source, alias]
-                    definition.uses.add(alias.name)
+                    definition.uses |= {f".{alias.name}"} if alias.asname else set()
                 continue
             uses = list(_used(statement))
-            for name in set(_bound(statement)) or uses[:1]:
+            for name in set(_bound(statement)) or [name.lstrip(".") for name in uses[:1]]:
                 definition = found.setdefault(name, Definition())
                 definition.nodes.append(statement)
                 definition.uses.update(uses)
@@ -60,7 +61,9 @@ def _used(node: ast.AST) -> Iterator[str]:
     """With parameters, which may be fixtures, and with texts that may be looked up."""
     for part in ast.walk(node):
         match part:
-            case ast.Name(name) | ast.Attribute(_, name) | ast.arg(name) | ast.alias(name):
+            case ast.Name(name) | ast.arg(name):
                 yield name
+            case ast.Attribute(_, name) | ast.alias(name):
+                yield f".{name}"
             case ast.Constant(str(text)) if _DOTTED.fullmatch(text):
-                yield from re.findall(r"\w+", text)
+                yield from (f".{word}" for word in re.findall(r"\w+", text))

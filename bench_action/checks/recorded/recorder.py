@@ -1,6 +1,7 @@
 """Keeps one call of each kind that a benchmark or a test makes into the project."""
 
 import contextlib
+import functools
 import math
 import pickle
 import random
@@ -17,7 +18,7 @@ from bench_action.checks.recorded.intercept import Interceptor
 from bench_action.checks.recorded.outputs import Outputs
 from bench_action.checks.recorded.protocol import Recorded, Recording
 
-_SCALARS = (bool, int, float, str)
+_SCALARS = (bool, int, float, str, type(None))
 _SMALL, _HANDWRITTEN = 4096, 32  # elements
 _ROOM, _LEAST_ROOM = 1 << 25, 1 << 16  # elements: of a function in one file, and of a call
 _ROOM_ON_A_GPU = _ROOM // 12  # of a call, for which kernels may have to be compiled
@@ -146,10 +147,11 @@ class Recorder:
             digests[free:],
             [array.values.shape for array in stored[:free]],
             [array.dtype for array in stored[:free]],
-            {name: v for name, v in call.scalars.items() if not isinstance(v, str) or len(v) < 10},
+            list(vary.other_arguments(call, _source(function.module))),
             sorted(traits),
             source or "",
             any(array.device.startswith("cuda") for array in stored[:free]),
+            [name for name, value in scalars.items() if value is None],
         )
         self.recording.calls.append(recorded)
         size = max(sum(array.values.size for array in stored), _LEAST_ROOM)
@@ -207,6 +209,12 @@ def _traits(arguments: Arguments) -> Iterator[object]:
                 yield name, key, value < 0, value == 0, value == 1
             else:
                 yield name, key, value if type(value) in (bool, str) else type(value).__name__
+
+
+@functools.cache
+def _source(module: str) -> str:
+    file = Path(str(sys.modules[module].__file__))
+    return file.read_text("utf-8", "replace") if file.suffix == ".py" else ""
 
 
 def _is_being_compiled() -> bool:

@@ -52,8 +52,8 @@ class Replay:
             words += (
                 [" ".join(filter(None, [f"{array.name} {array}", *notes]))] if array.name else []
             )
-        scalars = (self.call.scalars | self.call.replaced).items()
-        words += [f"{name}={value}" for name, value in scalars if not isinstance(value, str)]
+        numbers = {k: v for k, v in self.call.scalars.items() if isinstance(v, int | float)}
+        words += [f"{name}={value}" for name, value in (numbers | self.call.replaced).items()]
         return Inputs(
             ", ".join(words[:8]) or "arrays inside its objects",
             max(epsilon(array.dtype) for array in arrays),

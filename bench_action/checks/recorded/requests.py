@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import pickle
 import sys
 import tempfile
@@ -125,7 +126,7 @@ class Play(messages.Message[Played]):
             arrays: dict[str, Any]
             arrays = {a.name or f"held {i}": a.values for i, a in enumerate(run.call.arrays)}
             scalars = run.call.scalars | run.call.replaced
-            arrays |= {name: v for name, v in scalars.items() if not isinstance(v, str)}
+            arrays |= {name: v for name, v in scalars.items() if isinstance(v, int | float)}
             with contextlib.suppress(OSError, TypeError), written_whole(self.input_file) as file:
                 np.savez(file, **arrays)
         is_clean = _release_gpu(played.status != "ran" or self.recipe.sizes == "past-2g")
@@ -158,6 +159,7 @@ def _release_gpu(is_due: bool) -> bool:
     torch = sys.modules.get("torch")
     try:
         if is_due and torch and torch.cuda.is_initialized():
+            gc.collect()
             torch.cuda.synchronize()
             torch.cuda.empty_cache()
     except RuntimeError:

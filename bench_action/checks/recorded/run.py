@@ -14,7 +14,15 @@ from bench_action.checks.recorded.call import digest
 from bench_action.checks.recorded.change import ANYWHERE, Change
 from bench_action.checks.recorded.compare import Noise, Terms, differences
 from bench_action.checks.recorded.protocol import NOT_COLLECTED, Recording
-from bench_action.checks.recorded.search import Difference, Search, Trial, in_turn, shrunk
+from bench_action.checks.recorded.requests import SEED
+from bench_action.checks.recorded.search import (
+    Difference,
+    Search,
+    Trial,
+    for_large_indexes,
+    in_turn,
+    shrunk,
+)
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides, Source
 from bench_action.paths import cache_dir, shown
 from bench_action.policy import Policy
@@ -29,8 +37,9 @@ from bench_action.variants.project import Project
 from bench_action.variants.variant import Variant
 from bench_action.worker.protocol import Target
 
-_RECORDING_S, _REPLAYING_S, _VARYING_S = 20, 15, 15
-_SHRINKING_S = 6
+_RECORDING_S, _REPLAYING_S, _VARYING_S = 20, 12, 12
+_SHRINKING_S, _PAST_2G_S = 6, 6
+_FAR = 0.25  # of those times, for what is further from the change
 _TIMES_RESEEDED = 5
 _NEARLY_AS_NEAR = 2  # steps from one name to the next
 _NO_BASE = "no base was run to compare with"
@@ -43,6 +52,7 @@ class _Row:
     record: Measurement
     skipped: Sequence[str]
     is_lent: bool
+    has_reference: bool
     calls: list[Matched] = field(default_factory=list)
     gaps: dict[str, str] = field(default_factory=dict)
     """What was not checked, by function."""
@@ -71,8 +81,12 @@ class Oracle:
     ) -> Checked:
         """`takes` chooses among the functions that tests call; `None` runs no tests."""
         suites = self._variants["head"].project.unit_tests if takes else []
-        subjects = [s for s in subjects if s.head.checked_by_base and s.head.is_sound]
         why = _NO_BASE if "base" not in self._variants else None
+        subjects = [
+            s
+            for s in subjects
+            if s.head.is_sound and (s.head.checked_by_base or (not why and self._calls_edits(s)))
+        ]
         with contextlib.closing(self._first), contextlib.closing(self._fresh):
             if (subjects or suites) and not why and self._change.files:
                 self._progress.stage("Comparing results with the base's")
@@ -85,6 +99,8 @@ class Oracle:
             else:
                 searches = {}
         results = {id: self._result(row, searches.get(id)) for id, row in self._rows.items()}
+        for id in [id for id, row in self._rows.items() if row.has_reference and not row.failure]:
+            del results[id], self._rows[id]  # its own checks have said all that there is to say
         if "base" not in self._variants:
             results |= {subject.head.id: _check("unavailable", _NO_BASE) for subject in subjects}
             if stored := [subject.head.id for subject in subjects if subject.base]:
@@ -111,11 +127,20 @@ class Oracle:
         diff = [name for name in self._variants["head"].diff if name != idle]
         return Change(base.root, head.root, diff)
 
+    def _calls_edits(self, subject: Subject) -> bool:
+        """Whether it has a reference and names changed Python, which may take more arguments."""
+        entry, head = subject.entries["head"], subject.head
+        is_usual = _has_reference(head) and head.varies and not (subject.base and subject.base.lent)
+        file = shown(entry.target.file, entry.variant.project.root)
+        return is_usual and file not in self._change.diff and self._change.distance(file) < ANYWHERE
+
     def _row(self, record: Measurement, base: Measurement | None) -> _Row | None:
         if record.id not in self._rows:
             if RECORDED in (skipped := self._policy.skips(base, record)):
                 return None
-            self._rows[record.id] = _Row(record, skipped, bool(base and base.lent))
+            self._rows[record.id] = _Row(
+                record, skipped, bool(base and base.lent), _has_reference(record)
+            )
         return self._rows[record.id]
 
     def _record(
@@ -134,7 +159,9 @@ class Oracle:
         is_edited = subject.base.files == "edited"
         row.calls += _matched(base, head, source, is_edited, row.gaps)
         row.gaps |= {name or row.record.id: why for name, why in base.missed.items()}
-        if base.observed and base.observed == head.observed:
+        if row.has_reference:
+            row.calls = [matched for matched in row.calls if matched.call.others]
+        elif base.observed and base.observed == head.observed:
             row.observed = 1
         elif base.observed and is_edited:
             row.gaps[row.record.id] = "the change edits what it passes"
@@ -180,6 +207,8 @@ class Oracle:
         faults: dict[str, list[str]] = {}
         deadline, left_out = math.inf, faults.setdefault("there was no time left", [])
         for place, name in enumerate(files):
+            if self._rows and self._change.distance(name) >= _NEARLY_AS_NEAR:
+                deadline = min(deadline, time.monotonic() + _FAR * _RECORDING_S / 2)
             if (left := min(_RECORDING_S, deadline - time.monotonic())) <= 0:
                 left_out += files[place:]
                 break
@@ -225,21 +254,16 @@ class Oracle:
 
     def _search(self, replay: Recipe | None) -> dict[str, Search]:
         rows = {id: row for id, row in self._rows.items() if row.calls and not row.failure}
-        searches = {id: Search(self._first, row.calls, row.skipped) for id, row in rows.items()}
+        searches = {
+            id: Search(self._first, row.calls, row.skipped, row.has_reference)
+            for id, row in rows.items()
+        }
         if replay and replay.seed is not None:
             _take([search.under(replay) for search in searches.values()], math.inf)
         else:
-            for is_untimed, seconds in ((False, math.inf), (True, _REPLAYING_S)):
-                some = (s for id, s in searches.items() if rows[id].record.is_untimed == is_untimed)
-                nearest_first = sorted(some, key=lambda s: self._distance(s.calls[0]))
-                _take([search.as_recorded(self._change.lines) for search in nearest_first], seconds)
-        has_failed = any(search.difference for search in searches.values())
-        agreed = {m: lines for search in searches.values() for m, lines in search.agreed.items()}
-        near = self._nearest(agreed)
-        far = {matched for matched in agreed if self._distance(matched) < math.inf} - near
-        for calls, share in [] if replay else [(near, 3)] if has_failed else [(near, 1), (far, 3)]:
-            steps = [s.varied([m for m in s.agreed if m in calls]) for s in searches.values()]
-            _take(steps, _VARYING_S / share)
+            self._replay(rows, searches)
+        if not replay:
+            self._vary(list(searches.values()))
         first = next((search.difference for search in searches.values() if search.difference), None)
         loaded = self._fresh.load(first.matched.source) if first else lambda: None
         deadline = time.monotonic() + _SHRINKING_S
@@ -254,19 +278,45 @@ class Oracle:
                 self._confirm(rows[id], search.difference)
         return searches
 
+    def _replay(self, rows: Mapping[str, _Row], searches: Mapping[str, Search]) -> None:
+        """Every call of a benchmark, and those of tests for which there is time."""
+        calls = {m: row.record.is_untimed for row in rows.values() for m in row.calls}
+        of_tests = {matched: () for matched, is_untimed in calls.items() if is_untimed}
+        near = self._nearest(of_tests)
+        for some, seconds in (
+            (calls.keys() - of_tests, math.inf),
+            (near, _REPLAYING_S),
+            (of_tests.keys() - near, _FAR * _REPLAYING_S),
+        ):
+            _take([s.as_recorded(some, self._change.lines) for s in searches.values()], seconds)
+
+    def _vary(self, searches: Sequence[Search]) -> None:
+        def has_failed() -> bool:
+            return any(search.difference for search in searches)
+
+        agreed = {m: lines for search in searches for m, lines in search.agreed.items()}
+        near = self._nearest(agreed)
+        far = {matched for matched in agreed if self._distance(matched) < math.inf} - near
+        seconds = _VARYING_S * (_FAR if has_failed() else 1)
+        _take([search.varied(near) for search in searches], seconds)
+        if not has_failed():
+            _take([search.varied(far) for search in searches], _FAR * _VARYING_S)
+        # These come last, since each side's process may be lost to them.
+        owners = {matched: search for search in searches for matched in search.agreed}
+        deadline = time.monotonic() + _PAST_2G_S
+        for matched in for_large_indexes(m for m in agreed if m in near):
+            if not has_failed() and time.monotonic() < deadline:
+                list(owners[matched].once(matched, Recipe(SEED, sizes="past-2g")))
+
     def _distance(self, matched: Matched) -> float:
         return self._change.distance(matched.call.source, matched.call.function)
 
-    def _nearest(self, agreed: Mapping[Matched, Sequence[object]]) -> set[Matched]:
-        """These have their own time: those that ran a changed line, and those that name it nearly.
-
-        A kernel's lines leave no trace.
-        """
-        distances = {matched: self._distance(matched) for matched in agreed}
-        most = min(distances.values(), default=0) + _NEARLY_AS_NEAR
-        if most > ANYWHERE and any(agreed.values()):
-            most = 0
-        return {matched for matched, lines in agreed.items() if lines or distances[matched] < most}
+    def _nearest(self, lines: Mapping[Matched, Sequence[object]]) -> set[Matched]:
+        """Those that ran changed `lines`, or name them: a kernel's lines leave no trace."""
+        distances = {matched: self._distance(matched) for matched in lines}
+        is_named = min(distances.values(), default=0) < ANYWHERE
+        most = 1 if is_named or any(lines.values()) else math.inf
+        return {matched for matched, ran in lines.items() if ran or distances[matched] < most}
 
     def _confirm(self, row: _Row, difference: Difference) -> None:
         """In processes that have done nothing else. That run also saves the input."""
@@ -376,6 +426,10 @@ def _take(steps: Sequence[Iterator[None]], seconds: float) -> None:
     for _ in in_turn(steps):
         if time.monotonic() > (deadline := min(deadline, time.monotonic() + seconds)):
             return
+
+
+def _has_reference(record: Measurement) -> bool:
+    return not record.check_waived and not record.checked_by_base
 
 
 def _untimed(id: str, file: str | None) -> Measurement:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from bench_action.checks.recorded.requests import SEED, Play
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides
 from bench_action.recipes import search
 from bench_action.recipes.recipe import Recipe, is_waived
-from bench_action.recipes.scalars import other_scalars
 from bench_action.recipes.sizes import ELEMENTS
 
 _REFUSAL = "the head refuses"
@@ -50,11 +49,12 @@ class Trial:
 
     def outcome(self, recipe: Recipe) -> Difference | str | None:
         """`None` where they agree. A text says why they cannot be compared."""
-        base, head = self._both(recipe, in_full=False)
+        is_costly = recipe.sizes == "past-2g"
+        base, head = self._both(recipe, in_full=is_costly)
         self.lines = head.lines
         if base.status == head.status == "ran" and base.digest == head.digest:
             return None
-        if base.status == "ran" and (head.status == "ran" or self.traced):
+        if base.status == "ran" and (head.status == "ran" or self.traced) and not is_costly:
             base, head = self._both(recipe, in_full=True)  # untraced: a JIT may mind a tracer
         if base.status != "ran":
             self.has_crashed |= base.status == "crashed" or base.spoils
@@ -64,6 +64,8 @@ class Trial:
             return head.message
         if head.status == "refused" and recipe.seed is not None:
             return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
+        if head.status != "ran" and {*recipe.checks} & {*self.matched.call.guessed}:
+            return "the head takes no such argument"
         if head.status == "ran":
             how = self._how(recipe, base, self.sides.values("head", head))
         else:
@@ -94,7 +96,8 @@ class Trial:
         """The base's noise is measured only until it explains the difference."""
         old, noise = self.sides.values("base", base), Noise()
         repeats = recipe.structure in ("constant", "ties") or recipe.sizes == "past-2g"
-        terms = Terms(base.inputs, recipe.seed is None, repeats, self.matched.source.is_lent)
+        is_lent, is_peaked = self.matched.source.is_lent, recipe.structure == "dominant"
+        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, is_peaked)
         found, nudged = next(differences(old, new, noise, terms), None), 0
         for disturbance in _disturbances(self.matched.call, recipe, base.inputs.is_finite):
             if found is None:
@@ -116,8 +119,12 @@ class Trial:
 class Search:
     """For the calls of one row. Each of its steps compares the sides once."""
 
-    def __init__(self, sides: Sides, calls: Sequence[Matched], skipped: Sequence[str]) -> None:
+    def __init__(
+        self, sides: Sides, calls: Sequence[Matched], skipped: Sequence[str], has_reference: bool
+    ) -> None:
+        """Where a benchmark has a reference, only the arguments that it never passes are left."""
         self._sides, self.calls, self._skipped = sides, calls, skipped
+        self._has_reference = has_reference
         self.difference: Difference | None = None
         self.compared = 0
         self.agreed: dict[Matched, Sequence[tuple[str, int]]] = {}
@@ -126,11 +133,14 @@ class Search:
         """By function, why one of its calls was not compared as it was recorded."""
         self.refusals: dict[str, str] = {}
 
-    def as_recorded(self, traced: dict[str, set[int]]) -> Iterator[None]:
-        for matched in _most_diverse(dict.fromkeys(self.calls, ()), _ORDERED_CALLS):
+    def as_recorded(self, calls: Container[Matched], traced: dict[str, set[int]]) -> Iterator[None]:
+        chosen = {matched: () for matched in self.calls if matched in calls}
+        for matched in _most_diverse(chosen, _ORDERED_CALLS):
             if self.difference:
                 return
-            outcome = self._try(trial := Trial(self._sides, matched, traced), Recipe())
+            outcome = (trial := Trial(self._sides, matched, traced)).outcome(Recipe())
+            if not (self._has_reference and isinstance(outcome, Difference)):
+                self._note(matched, outcome)
             if outcome is None:
                 self.agreed[matched] = trial.lines
             elif isinstance(outcome, str):
@@ -143,13 +153,19 @@ class Search:
                 self._try(Trial(self._sides, matched), recipe)
                 yield
 
-    def varied(self, calls: Sequence[Matched]) -> Iterator[None]:
-        ran = {matched: self.agreed[matched] for matched in calls}
+    def varied(self, calls: Container[Matched]) -> Iterator[None]:
+        ran = {matched: lines for matched, lines in self.agreed.items() if matched in calls}
+        for matched in () if self._has_reference else ran:
+            # Narrow floats lose their digits there, and no kernel need be compiled for it.
+            if any(dtype.endswith("float16") for dtype in matched.call.dtypes):
+                yield from self.once(matched, Recipe(SEED, structure="dominant"))
         chosen = _most_diverse(ran, _VARIED_CALLS)[:_VARIED_CALLS]
-        steps = [self._vary(matched, turn) for turn, matched in enumerate(chosen)]
-        if large := _for_large_indexes(calls):
-            steps.insert(1, self._past_2g(large))
-        yield from in_turn(steps)
+        yield from in_turn([self._vary(matched, turn) for turn, matched in enumerate(chosen)])
+
+    def once(self, matched: Matched, recipe: Recipe) -> Iterator[None]:
+        if not (self.difference or is_waived(recipe.name, self._skipped)):
+            self._try(Trial(self._sides, matched), recipe)
+            yield
 
     def _vary(self, matched: Matched, turn: int) -> Iterator[None]:
         """Each call begins with other choices, so that all are tried early."""
@@ -159,8 +175,6 @@ class Search:
             start = halved if self._try(trial, halved) is None else start
         choices, passed = _choices(call), set[str]()
         choices = choices[5 * turn :] + choices[: 5 * turn]
-        # Narrow floats lose their digits there, and it needs no kernel compiled.
-        choices.sort(key=lambda choice: not (call.is_on_a_gpu and choice.structure == "dominant"))
         drawn = search.draw(
             choices,
             lambda recipe: recipe.name in passed,
@@ -171,25 +185,24 @@ class Search:
         for recipe in drawn:
             if self.difference or trial.has_crashed:
                 return
-            if not is_waived(recipe.name, self._skipped):
+            if self._has_reference and not recipe.scalars:
+                passed |= set() if recipe.is_unusual else {recipe.name}
+            elif not is_waived(recipe.name, self._skipped):
                 if self._try(trial, start | recipe) is None:
                     passed.add(recipe.name)
                 yield
 
-    def _past_2g(self, matched: Matched) -> Iterator[None]:
-        if not (self.difference or is_waived("past-2g", self._skipped)):
-            self._try(Trial(self._sides, matched), Recipe(SEED, sizes="past-2g"))
-            yield
-
     def _try(self, trial: Trial, recipe: Recipe) -> Difference | str | None:
-        outcome = trial.outcome(recipe)
+        self._note(trial.matched, outcome := trial.outcome(recipe))
+        return outcome
+
+    def _note(self, matched: Matched, outcome: Difference | str | None) -> None:
         if isinstance(outcome, Difference):
             self.difference = outcome
         elif outcome is None:
             self.compared += 1
         elif outcome.startswith(_REFUSAL):
-            self.refusals.setdefault(trial.matched.call.function, outcome)
-        return outcome
+            self.refusals.setdefault(matched.call.function, outcome)
 
 
 def shrunk(sides: Sides, difference: Difference) -> Difference:
@@ -217,10 +230,13 @@ def _disturbances(call: Recorded, recipe: Recipe, is_finite: bool) -> Iterator[D
     nudges = [Disturbance("nudge", number) for number in range(_NUDGES if has_floats else 0)]
     yield from nudges[:2]
     yield Disturbance("", 1)
+    if recipe.sizes == "past-2g":
+        yield Disturbance("seed")
+        return
     if recipe.layout:
         yield Disturbance("layout")
     yield from (Disturbance("seed", number) for number in range(_TIMES_RESEEDED))
-    if has_floats and recipe.sizes != "past-2g":
+    if has_floats:
         yield Disturbance("wider")
     yield from nudges[2:]
     if not (has_floats and is_finite):
@@ -230,14 +246,7 @@ def _disturbances(call: Recorded, recipe: Recipe, is_finite: bool) -> Iterator[D
 def _choices(call: Recorded) -> list[Recipe]:
     has_floats = any("float" in dtype for dtype in call.dtypes)
     contents = (_FOR_FLOATS if has_floats else _FOR_INTEGERS).split()
-    lengths = {length for shape in call.shapes for length in shape if length > 4}
-    scalars = [
-        f"{name}={text}"
-        for name, value in call.scalars.items()
-        if not (type(value) is int and value in lengths) and not isinstance(value, str)
-        for text in other_scalars(name, value)
-    ]
-    mixed = itertools.chain(*itertools.zip_longest(_FOR_ALL.split(), contents, scalars))
+    mixed = itertools.chain(*itertools.zip_longest(_FOR_ALL.split(), call.others, contents))
     return [replace(Recipe.parse(word), seed=None) for word in mixed if word]
 
 
@@ -262,17 +271,23 @@ def _most_diverse(calls: Mapping[Matched, Sequence[tuple[str, int]]], count: int
     return chosen + left
 
 
-def _for_large_indexes(calls: Sequence[Matched]) -> Matched | None:
-    """The call on a GPU that takes the least memory and the fewest rows to get there."""
+def for_large_indexes(calls: Iterable[Matched]) -> list[Matched]:
+    """One call on a GPU for each function. Those that take the least memory and work come first."""
 
-    def worth(matched: Matched) -> tuple[bool, int]:
-        sizes = list(map(_size, matched.call.shapes))
-        place = sizes.index(max(sizes))
-        length = matched.call.shapes[place][-1] if sizes[place] > 1 else 0
-        return matched.call.dtypes[place].endswith("16"), length
+    def cost(matched: Matched) -> tuple[bool, int, bool, int]:
+        call = matched.call
+        sizes = list(map(_size, call.shapes))
+        largest = call.shapes[place := sizes.index(max(sizes))]
+        # A matrix that does not grow with the rows is likely to be multiplied with them.
+        matrices = sum(len(shape) == 2 and shape[0] != largest[0] for shape in call.shapes)
+        is_wide = not call.dtypes[place].endswith("16")
+        return bool(matrices), len(call.held), is_wide, -largest[-1]
 
-    on_a_gpu = [matched for matched in calls if matched.call.is_on_a_gpu]
-    return max((m for m in on_a_gpu if worth(m)[1] >= 8), key=worth, default=None)
+    on_a_gpu = (m for m in calls if m.call.is_on_a_gpu)
+    found: dict[str, Matched] = {}
+    for matched in sorted((m for m in on_a_gpu if max(map(_size, m.call.shapes)) > 1), key=cost):
+        found.setdefault(matched.call.function, matched)
+    return list(found.values())
 
 
 def _size(shape: tuple[int, ...]) -> int:

@@ -20,6 +20,7 @@ from bench_action.worker.messages import Message
 SIDES = ("base", "head")
 
 _PATIENCE_S = 60
+_PATIENCE_PAST_2G_S = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,8 @@ class Sides:
             with_parameters=not matched.has_own_objects,
             file=self.folder / f"{side}.npz" if in_full else None,
         )
-        return self._send(worker, request)
+        is_huge = request.recipe.sizes == "past-2g"
+        return self._send(worker, request, _PATIENCE_PAST_2G_S if is_huge else _PATIENCE_S)
 
     def values(self, side: str, played: Played) -> Values:
         """The project's code wrote the file, so nothing in it is unpickled."""
@@ -136,8 +138,10 @@ class Sides:
     def _worker(self, entry: Entry) -> Worker:
         return self._pool.lease(entry.variant, entry.device)
 
-    def _send(self, worker: Worker, request: Message[Played]) -> Callable[[], Played]:
-        wait = worker.send(request, _PATIENCE_S)
+    def _send(
+        self, worker: Worker, request: Message[Played], patience: float = _PATIENCE_S
+    ) -> Callable[[], Played]:
+        wait = worker.send(request, patience)
 
         def played() -> Played:
             try:

@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,17 @@ from bench_action.checks.recorded.arrays import StoredArray, epsilon
 from bench_action.checks.recorded.call import Call
 from bench_action.recipes import arrays, sizes
 from bench_action.recipes.recipe import Recipe
+from bench_action.recipes.scalars import other_scalars
 
 Shape = tuple[int, ...]
 
+ARRAYS = "arrays"
+"""As a scalar of a recipe, the dtype that a call's floats get."""
+
 _FEWEST_ROWS = 8
+_NEARLY_ONE = 0.997
+_OTHER_DTYPES = {"float32": ["float64", "float16"], "float64": ["float32"]}
+_OTHER_DTYPES |= {"float16": ["float32"], "bfloat16": ["float32"]}
 _WIDER = {"float16": "float32", "bfloat16": "float32", "float32": "float64"}
 _WIDER |= {"complex64": "complex128"}
 
@@ -58,6 +65,17 @@ def with_contracts(call: Call) -> Call:
     return replace(call, arrays=tuple(found))
 
 
+def other_arguments(call: Call, source: str) -> Iterator[str]:
+    """Each as `name=value`. A whole number that is the length of an axis follows that axis."""
+    lengths = [length for length in lengths_of(call) if length > 4]
+    for name, value in call.scalars.items():
+        if not (type(value) is int and value in lengths):
+            yield from (f"{name}={other}" for other in other_scalars(name, value, source))
+    floats = {array.dtype for array in call.arrays if epsilon(array.dtype)}
+    if len(floats) == 1 and all(array.name for array in call.arrays):
+        yield from (f"{ARRAYS}={dtype}" for dtype in _OTHER_DTYPES.get(floats.pop(), ()))
+
+
 def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
     """Arrays inside objects stay, since other attributes may follow from them; but for weights."""
     if recipe.seed is None:
@@ -83,14 +101,22 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         own = {"": recipe, "sorted": replace(recipe, structure="")}.get(contract, Recipe())
         is_whole = values.dtype.kind in "iu"
         is_index = bool(_bound(array, call, before))
-        if is_index and (values < 0).any():  # which marks something, and is no index
-            own = Recipe()
         is_stated = is_index or (is_whole and values.itemsize > 2 and not own.values)
-        values = arrays.varied(values, own, place, is_stated=is_stated)
+        span = (0, int(values.max(initial=0)) + 1) if is_index else None
+        new = arrays.varied(values, own, place, span, is_stated)
+        values = np.where(values < 0, values, new) if is_index else new  # those mark something
         return replace(array, values=np.sort(values) if contract == "sorted" else values)
 
     others = map(other, range(1, len(call.arrays) + 1), call.arrays)
     call = following(replace(call, arrays=tuple(others)), lengths, before, call)
+    if dtype := dict(recipe.scalars).get(ARRAYS):
+        call = _retyped(call, lambda array: dtype if epsilon(array.dtype) else None)
+        # Their last digits are filled, or a detour through the narrower dtype would lose none.
+        filled = (
+            replace(a, values=a.values * _NEARLY_ONE) if a.dtype == dtype and not a.contract else a
+            for a in call.arrays
+        )
+        call = replace(call, arrays=tuple(filled))
     chosen = {
         name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)
         for name, text in recipe.scalars
@@ -116,15 +142,22 @@ def nudged(call: Call, number: int) -> Call:
 
 def widened(call: Call, for_ties: bool = False) -> Call:
     """`for_ties`: whole numbers and infinities become floats that a nudge can move."""
+    if not for_ties:
+        return _retyped(call, lambda array: _WIDER.get(array.dtype))
+    call = _retyped(call, lambda a: "float64" if a.values.dtype.kind in "iuf" else None)
+    finite = (
+        replace(a, values=a.values.clip(-1e300, 1e300)) if a.dtype == "float64" else a
+        for a in call.arrays
+    )
+    return replace(call, arrays=tuple(finite))
 
-    def widen(array: StoredArray) -> StoredArray:
-        is_tied = for_ties and array.values.dtype.kind in "iuf"
-        if not (dtype := "float64" if is_tied else _WIDER.get(array.dtype)):
-            return array
-        values = array.values.astype(dtype)
-        return replace(array, dtype=dtype, values=values.clip(-1e300, 1e300) if is_tied else values)
 
-    return replace(call, arrays=tuple(map(widen, call.arrays)))
+def _retyped(call: Call, dtype_for: Callable[[StoredArray], str | None]) -> Call:
+    def retype(array: StoredArray) -> StoredArray:
+        dtype = dtype_for(array)
+        return replace(array, dtype=dtype, values=array.values.astype(dtype)) if dtype else array
+
+    return replace(call, arrays=tuple(map(retype, call.arrays)))
 
 
 def lengths_of(call: Call) -> list[int]:

@@ -179,6 +179,30 @@ def test_a_head_that_no_longer_imports_does_not_pass(repo, added):
     assert report.verdict == "fail" and "no_such_package" in changes["double"].text
 
 
+def test_arguments_that_a_benchmark_with_a_reference_never_passes_are_compared(repo):
+    signature = "(x, axis=None, mode='sum')"
+    edits = {
+        "no_axis": ("x.sum(axis)", "x.sum()"),
+        "no_mode": ("x.max() if mode == 'max' else x.sum()", "x.sum()"),
+        "one_dtype": ("x.sum()", "x.astype('f4').sum(dtype=x.dtype)"),
+        "right": ("x.sum(axis)", "np.add.reduce(x, axis)"),
+    }
+    suite = "import library\nfrom bench_action import Case, benchmark\n"
+    for name in edits:
+        suite += f"@benchmark\ndef {name}(b):\n    x = b.random((8, 16))\n"
+        suite += f"    return Case(run=lambda: library.{name}(x.host), reference=x.exact.sum)\n"
+    repo.write("bench.toml", "threshold = 9000\n")
+    repo.write("kernels/bench_own.py", suite)
+    repo.write("library.py", library(edits, 0).replace("(x, scale=1.0)", signature))
+    repo.commit()
+    repo.write("library.py", library(edits, 1).replace("(x, scale=1.0)", signature))
+
+    report, _, changes = judged(repo)
+
+    assert set(changes) == {"no_axis", "no_mode", "one_dtype"}
+    assert "mode=max" in changes["no_mode"].text and "Not checked" not in str(report.warnings)
+
+
 def test_comments_and_documents_start_no_process(repo, monkeypatch):
     repo.write("bench.toml", 'suite = ["tests:tests"]\n')
     repo.write("tests/test_it.py", "raise SystemExit")

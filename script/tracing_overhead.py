@@ -1,4 +1,6 @@
-"""How much tracing changes a kernel's device time: `python script/tracing_overhead.py opencl|cuda`.
+"""How much tracing changes a kernel's device time.
+
+    python script/tracing_overhead.py opencl|cuda [PAIRS]
 
 A program times its own kernels by the device's clock, traced and not in turns.
 """
@@ -11,8 +13,6 @@ import tempfile
 from pathlib import Path
 
 from bench_action.devices.tracing import library
-
-PAIRS = 15
 
 OPENCL = r"""
 #define CL_TARGET_OPENCL_VERSION 120
@@ -82,7 +82,7 @@ def medians(program: Path, variables: dict[str, str]) -> dict[int, float]:
     return {size: statistics.median(own) for size, own in times.items()}
 
 
-def main(runtime: str) -> None:
+def main(runtime: str, count: int = 16) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, program = Path(name), Path(name, "program")
         if runtime == "cuda":
@@ -93,7 +93,10 @@ def main(runtime: str) -> None:
             subprocess.run(["cc", "-O2", source, "-o", program, "-lOpenCL"], check=True)
         tracing = library.variables(library.Runtimes(**{runtime: True}), "times", folder, {})
         medians(program, {})
-        pairs = [(medians(program, {}), medians(program, tracing)) for _ in range(PAIRS)]
+        pairs = []
+        for turn in range(count):
+            order = -1 if turn % 2 else 1
+            pairs.append([medians(program, some) for some in ({}, tracing)[::order]][::order])
     for size in pairs[0][0]:
         plain = statistics.median(old[size] for old, _ in pairs)
         low, mid, high = statistics.quantiles(new[size] / old[size] - 1 for old, new in pairs)
@@ -101,4 +104,4 @@ def main(runtime: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], *map(int, sys.argv[2:]))

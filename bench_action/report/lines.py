@@ -155,7 +155,7 @@ class Line:
     @cached_property
     def change(self) -> str:
         if self.row.identical:
-            return "same work"
+            return "not run" if self.row.is_skipped else "same work"
         if self.row.is_from_zero:
             return "from 0"
         return "" if self.row.change is None else self.row.in_words(self.row.change)

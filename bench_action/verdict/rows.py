@@ -106,7 +106,7 @@ def _outcome(comparison: Comparison, pair: Pair) -> dict[str, Any]:
         if pair.head.twin:
             note = "the code and files that it uses are identical on both sides"
         if pair.head.is_skipped:
-            note = "not run: the change edits nothing that it ran or names on the base"
+            note = "not run: the change edits nothing that it runs or names"
         return {"outcome": "unchanged", "identical": True, "note": note}
     found = pair.obstacle or nature.assess(comparison, pair)
     if isinstance(found, str):

@@ -86,3 +86,26 @@ def test_triton_is_tuned_again_only_for_another_kernel_or_list(side):
     assert side("import json", "# A comment.\nimport json")[:2] == [choice, False]
     assert side("constexpr(2)", "constexpr(3)")[:2] == [choice, True]
     assert side("range(1, 9)", "(*range(1, 9), 999)")[:2] == [999, True]
+
+
+JAX = """\
+import pathlib, sys
+from bench_action.devices.cuda import driver, tuners
+
+driver.is_installed = lambda: True
+tuners.Tuners(pathlib.Path(sys.argv[1])).is_first_round = True
+import jax
+
+hits = []
+jax.monitoring.register_event_listener(lambda event, **_: hits.append(event.endswith("cache_hits")))
+jax.jit(lambda x: 2 * x)(1.0)
+print(any(hits))
+"""
+
+
+@pytest.mark.thorough
+def test_jax_compiles_a_program_once(tmp_path, monkeypatch):
+    pytest.importorskip("jax")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    command = [sys.executable, "-c", JAX, tmp_path]
+    assert [subprocess.check_output(command) for _ in range(2)] == [b"False\n", b"True\n"]

@@ -20,6 +20,8 @@ from bench_action.worker.protocol import Start
 
 _Order = tuple[Variant, Start, Sequence[str]]
 
+_MOST_OF_A_KIND = 3  # a kernel that crashes has a process started for each try
+
 
 class Cancelled(BaseException):
     """The run is no longer wanted."""
@@ -32,9 +34,9 @@ class Spares:
         self._folder, self._is_cancelled = folder, is_cancelled
         self._taking = threading.Lock()
         self._orders: dict[str, _Order] = {}
-        self._most_at_once = Counter[str]()
+        self._most, self._started = Counter[str](), Counter[str]()
         self._idle: list[tuple[object, Worker]] = []
-        self._busy: list[tuple[str, Worker]] = []
+        self._busy: list[Worker] = []
         self._scratch, self._seed = Path(tempfile.mkdtemp(dir=folder)), random.getrandbits(32)
         self._noted = preloading.noted_variables(self._scratch)
 
@@ -44,7 +46,7 @@ class Spares:
 
     def interrupt(self) -> None:
         """From another thread, once the run is cancelled."""
-        for _, worker in list(self._busy):
+        for worker in self._busy:
             worker.interrupt()
 
     def were_stale(self) -> bool:
@@ -53,14 +55,15 @@ class Spares:
         return any(now[name] != noted for name, noted in self._noted.items())
 
     def renew(self) -> None:
-        """After a run: as many of each kind as any run has had at once, unless the next is due."""
+        """After a run: as many of each kind as any run has started, unless the next is due."""
         self.close()
+        self._most, self._started = self._most | self._started, Counter()
         old, self._scratch = self._scratch, Path(tempfile.mkdtemp(dir=self._folder))
         preloading.carry_over(old, self._scratch)
         shutil.rmtree(old, ignore_errors=True)
         self._seed, self._noted = random.getrandbits(32), preloading.noted_variables(self._scratch)
         forked = any(s.forks and s.preloaded is None for _, s, _ in self._orders.values())
-        for kind in () if self._is_cancelled.is_set() else self._most_at_once.elements():
+        for kind in () if self._is_cancelled.is_set() else self._most.elements():
             variant, start, under = self._orders[kind]
             under = [word.replace(str(start.scratch), str(self._scratch)) for word in under]
             start = replace(start, scratch=self._scratch, seed=self._seed)
@@ -87,10 +90,10 @@ class Spares:
                 self._idle.remove(found)
             worker = found[1] if found else Worker(variant.isolation, start, under)
             kind = repr((replace(start, seed=0), under)).replace(str(self._scratch), "")
-            self._busy = [*(busy for busy in self._busy if busy[1].is_alive), (kind, worker)]
+            self._busy = [*(busy for busy in self._busy if busy.is_alive), worker]
             if (start.scratch, start.seed) == (self._scratch, self._seed) and _lasts(variant):
                 self._orders[kind] = variant, start, under
-                self._most_at_once |= Counter(k for k, _ in self._busy if k == kind)
+                self._started[kind] = min(self._started[kind] + 1, _MOST_OF_A_KIND)
         if self._is_cancelled.is_set():
             worker.close()
             raise Cancelled

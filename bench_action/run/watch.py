@@ -5,6 +5,7 @@ import gc
 import tempfile
 import threading
 from collections.abc import Collection, Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from bench_action import git
@@ -15,7 +16,6 @@ from bench_action.run import ignoring
 from bench_action.run.loop import gather
 from bench_action.run.observer import Observer
 from bench_action.schedule.request import Request
-from bench_action.scratch import scratch_folder
 from bench_action.variants import dependencies
 from bench_action.variants.project import Address
 from bench_action.variants.saves import Saves
@@ -36,10 +36,9 @@ def reports(
         observer = _Cancelling(observer, saves.is_pending)
         while True:
             with (
-                scratch_folder() as scratch,
-                contextlib.closing(Spares(scratch, saves.is_pending)) as spares,
+                Workspace.opened(address, observer, is_renewed=True) as workspace,
+                contextlib.closing(Spares(workspace.scratch, saves.is_pending)) as spares,
             ):
-                workspace = Workspace(address, scratch, observer, is_renewed=True)
                 saves.on_save = spares.interrupt
                 yield from _while_the_base_holds(request, observer, workspace, spares, saves)
 
@@ -67,6 +66,7 @@ def _while_the_base_holds(
 ) -> Iterator[Report | UserError]:
     """Until the ref moves, or a file is saved that says how the base is set up."""
     base, configs = _base(request, workspace.address), {FILE_NAME, Path(request.config or "").name}
+    has_recorded = False
     while True:
         with contextlib.suppress(Cancelled):
             found = _judged(request, observer, workspace, spares)
@@ -74,6 +74,10 @@ def _while_the_base_holds(
                 return
             if not saves.is_pending.is_set():
                 yield found
+                if not has_recorded and _ran_in_vain(found):
+                    has_recorded = True
+                    observer.stage("Recording what each benchmark of the base runs")
+                    _record_reach(replace(request, against=base, head=base), workspace)
         spares.renew()
         gc.collect()
         saved = saves.take()
@@ -93,6 +97,20 @@ def _judged(
         return ignored or judge(*gather(request, observer, workspace, make_pool=spares.pool))
     except UserError as error:
         return error.with_traceback(None)
+
+
+def _ran_in_vain(found: Report | UserError) -> bool:
+    """Whether it set up benchmarks that the base's reach might have spared it."""
+    rows = found.benchmarks if isinstance(found, Report) else []
+    is_known = any(row.is_skipped for row in rows)
+    return len(rows) > 1 and not is_known and any(row.identical for row in rows)
+
+
+def _record_reach(request: Request, workspace: Workspace) -> None:
+    """As a run on main does. It is kept on this machine, where later runs find it."""
+    brief = replace(request, rounds=1, samples=1, tries_other_inputs=False, drift=False)
+    with contextlib.suppress(UserError):
+        gather(replace(brief, for_baseline=True, counts=False), workspace=workspace)
 
 
 def _base(request: Request, address: Address) -> str:

@@ -36,7 +36,7 @@ class Checkout:
 
 class Workspace:
     def __init__(
-        self, address: Address, scratch: Path, progress: Progress, is_renewed: bool = False
+        self, address: Address, scratch: Path, progress: Progress, is_renewed: bool
     ) -> None:
         """One that `is_renewed` runs nothing in a commit's first checkout, which diffs need."""
         self._is_renewed = is_renewed
@@ -55,9 +55,11 @@ class Workspace:
 
     @classmethod
     @contextlib.contextmanager
-    def opened(cls, address: Address, progress: Progress) -> Iterator["Workspace"]:
+    def opened(
+        cls, address: Address, progress: Progress, is_renewed: bool = False
+    ) -> Iterator["Workspace"]:
         with scratch_folder() as scratch:
-            workspace = cls(address, scratch, progress)
+            workspace = cls(address, scratch, progress, is_renewed)
             with contextlib.closing(workspace._builder):
                 yield workspace
 
@@ -132,15 +134,11 @@ class Workspace:
         self._checkouts.pop(None, None)
         head = self.scratch / "head" / self.address.root.name
         for root in (*stale, head):
-            built = [key for key in self._built if key[0].is_relative_to(root)]
-            for key in built:
-                del self._built[key]
+            self._built = {k: v for k, v in self._built.items() if not k[0].is_relative_to(root)}
             self._filled.discard(root)
             self._folders.discard(root.parent.name)
-            if built or root != head:
-                remove(Path(f"{root.parent}-own"))
             # The head's folder itself stays, since spare workers have it as their own.
-            for place in (*root.glob("*"), *root.parent.glob("*")):
+            for place in (*root.glob("*"), *root.parent.glob("*"), Path(f"{root.parent}-own")):
                 if place != head:
                     remove(place)
 

@@ -34,9 +34,9 @@ def one(b):
 """
 
 
-def watching(repo, observer=None):
-    request = Request(repo.path, against="main", rounds=1, samples=1)
-    return contextlib.closing(watch.reports(request, observer or Observer()))
+def watching(repo, rounds=1):
+    request = Request(repo.path, against="main", rounds=rounds, samples=1)
+    return contextlib.closing(watch.reports(request, Observer()))
 
 
 def statuses(report):
@@ -137,6 +137,18 @@ def test_a_new_benchmark_is_lent_to_the_base_as_it_was_last_saved(library):
         assert statuses(next(reports))["two"] == ("passed", "passed")
         library.write("kernels/bench_new.py", SUITE.replace("def one", "def three"))
         assert statuses(next(reports)) == dict.fromkeys(("one", "three"), ("passed", "passed"))
+
+
+def test_after_one_verdict_what_a_save_cannot_reach_is_not_run(library, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    other = SUITE.replace("def one", "def two").replace("lib.value()", "1.0")
+    library.write("kernels/bench_other.py", other.replace("import lib", ""))
+    library.commit()
+    with watching(library, rounds=2) as reports:
+        assert not any(row.is_skipped for row in next(reports).benchmarks)
+        library.write("lib.py", "def value(): return 2.0\n")
+        rows = {row.id: (row.is_skipped, row.fails) for row in next(reports).benchmarks}
+    assert rows == {"one": (False, True), "two": (True, False)}
 
 
 def test_a_save_ends_a_run_that_hangs_and_only_the_new_state_is_reported(library, tmp_path):

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Judges commits of a library's history by its unit tests alone, with `tests:`.
 
-    script/replay_history.py CLONE tests --fixes A B --others C D
+    script/replay_history.py CLONE tests --fixes A B --others C D --setup 'make' --python PYTHON
 
 A fix is reverted: the base is the fix, the head its parent, and both have the parent's tests, which
 let the bug through. Any other commit is judged against its parent, and should pass.
@@ -25,6 +25,8 @@ def git(folder: Path, *words: str) -> None:
 
 def judge(options: argparse.Namespace, commit: str) -> str:
     is_fix, parent = commit in options.fixes, f"{commit}^"
+    settings = {"suite": f"tests:{options.tests}", "setup": options.setup, "python": options.python}
+    config = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items() if value)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "library"
         git(Path(scratch), "clone", "-qn", "--shared", str(options.clone.resolve()), "library")
@@ -33,7 +35,7 @@ def judge(options: argparse.Namespace, commit: str) -> str:
             git(folder, "read-tree", "-u", "--reset", name)
             if is_fix:
                 git(folder, "restore", "--source", parent, "--", options.tests)
-            (folder / "bench.toml").write_text(f'suite = ["tests:{options.tests}"]\n')
+            (folder / "bench.toml").write_text(config)
             if options.add:
                 shutil.copytree(options.add, folder, dirs_exist_ok=True)
             git(folder, "add", "-A")
@@ -47,6 +49,8 @@ def judge(options: argparse.Namespace, commit: str) -> str:
     if done.returncode > 1 or not done.stdout:
         return f"{commit}  error  {done.stderr[-600:]}"
     report = json.loads(done.stdout)
+    if done.returncode and not report["policy"]:
+        return f"{commit}  error  {report['reason']:.600}"
     words = ("missed", "caught") if is_fix else ("passed", "BLAMED")
     details = [f"{change['subject']} {change['text']}" for change in report["policy"][:2]]
     if options.verbose:
@@ -65,6 +69,8 @@ def main() -> None:
     parser.add_argument("--fixes", nargs="*", default=[])
     parser.add_argument("--others", nargs="*", default=[])
     parser.add_argument("--add", type=Path, help="a folder of files that both sides get")
+    parser.add_argument("--setup", help="the command that builds each side")
+    parser.add_argument("--python", help="an interpreter with the library's dependencies")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()

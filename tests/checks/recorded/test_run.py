@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pytest
 
-from bench_action.checks.recorded import run as oracle
+from bench_action.checks.recorded import budget
 from bench_action.run.loop import gather
 from bench_action.schedule.request import Request
 from bench_action.verdict.judge import judge
@@ -67,8 +67,8 @@ def test_writes(x, monkeypatch):
 @pytest.fixture(autouse=True)
 def unhurried(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for name in ("_RECORDING_S", "_REPLAYING_S", "_VARYING_S", "_SHRINKING_S"):
-        monkeypatch.setattr(oracle, name, math.inf)
+    for name in ("RECORDING_S", "REPLAYING_S", "VARYING_S", "SHRINKING_S"):
+        monkeypatch.setattr(budget, name, math.inf)
 
 
 def library(edits, side, preamble="import numpy as np\n"):
@@ -210,7 +210,7 @@ def test_comments_and_documents_start_no_process(repo, monkeypatch):
     repo.commit()
     repo.write("library.py", "A = 1  # one\n")
     repo.write("README.md", "Words\n")
-    monkeypatch.delattr("bench_action.processes.pool.Worker")
+    monkeypatch.setattr("bench_action.processes.pool.Worker", None)
 
     report, rows, _ = judged(repo)
 

@@ -1,0 +1,66 @@
+"""Shares the time for replays among the rows, and gives most to what is near the change."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+
+from bench_action.checks.recorded.change import ANYWHERE, Change
+from bench_action.checks.recorded.requests import SEED
+from bench_action.checks.recorded.search import Search, for_large_indexes, in_turn
+from bench_action.checks.recorded.sides import Matched
+from bench_action.recipes.recipe import Recipe
+
+RECORDING_S, REPLAYING_S, VARYING_S = 20, 12, 12
+SHRINKING_S, PAST_2G_S = 6, 6
+FAR = 0.25  # of those times, for what is further from the change
+
+
+def replay(searches: Sequence[Search], change: Change) -> None:
+    """Every call of a benchmark, and those of tests for which there is time."""
+    calls = {matched for search in searches for matched in search.calls}
+    of_tests = {m: () for m in calls if m.source.entries["base"].target.kind == "tests"}
+    near = _nearest(of_tests, change)
+    for some, seconds in (
+        (calls.difference(of_tests), math.inf),
+        (near, REPLAYING_S),
+        (of_tests.keys() - near, FAR * REPLAYING_S),
+    ):
+        take([search.as_recorded(some, change.lines) for search in searches], seconds)
+
+
+def vary(searches: Sequence[Search], change: Change) -> None:
+    def has_failed() -> bool:
+        return any(search.difference for search in searches)
+
+    agreed = {m: lines for search in searches for m, lines in search.agreed.items()}
+    near = _nearest(agreed, change)
+    far = {matched for matched in agreed if _distance(matched, change) < math.inf} - near
+    take([search.varied(near) for search in searches], VARYING_S * (FAR if has_failed() else 1))
+    if not has_failed():
+        take([search.varied(far) for search in searches], FAR * VARYING_S)
+    # These come last, since each side's process may be lost to them.
+    owners = {matched: search for search in searches for matched in search.agreed}
+    deadline = time.monotonic() + PAST_2G_S
+    for matched in for_large_indexes(m for m in agreed if m in near):
+        if not has_failed() and time.monotonic() < deadline:
+            list(owners[matched].once(matched, Recipe(SEED, sizes="past-2g")))
+
+
+def take(steps: Sequence[Iterator[None]], seconds: float) -> None:
+    """A step of each in turn, for that long after the first, which may start a framework."""
+    deadline = math.inf
+    for _ in in_turn(steps):
+        if time.monotonic() > (deadline := min(deadline, time.monotonic() + seconds)):
+            return
+
+
+def _distance(matched: Matched, change: Change) -> float:
+    return change.distance(matched.call.source, matched.call.function)
+
+
+def _nearest(lines: Mapping[Matched, Sequence[object]], change: Change) -> set[Matched]:
+    """Those that ran changed `lines`, or name them: a kernel's lines leave no trace."""
+    distances = {matched: _distance(matched, change) for matched in lines}
+    is_named = min(distances.values(), default=0) < ANYWHERE
+    most = 1 if is_named or any(lines.values()) else math.inf
+    return {matched for matched, ran in lines.items() if ran or distances[matched] < most}

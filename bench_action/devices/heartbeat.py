@@ -14,7 +14,7 @@ def start(scratch: Path) -> None:
 
 
 def beat() -> None:
-    """A kernel has been compiled, or a tuner has timed a config."""
+    """A kernel has been compiled, a tuner has timed a config, or a script has got further."""
     for folder in _folders:
         with contextlib.suppress(OSError):
             (folder / "heartbeat").touch()

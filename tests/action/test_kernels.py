@@ -119,3 +119,18 @@ def test_as_one_command_benchmarks_get_no_token_and_cancelling_leaves_nothing(ke
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)
     assert not list(scratch.glob("bench-action-*")) and not kernels.github.comments
+
+
+@pytest.mark.thorough
+def test_a_pull_request_skips_by_the_reach_that_the_push_stored(kernels, github, tmp_path):
+    kernels.repo.write("other.py", "def idle():\n    return 1\n")
+    kernels.commit("main")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path / "another runner"))
+        assert kernels.run(github.push()).baselines[0]["reach"]
+    kernels.commit("feature")
+    kernels.repo.edit("other.py", "1", "2")
+    kernels.commit("feature")
+    job = kernels.run(github.pull_request("feature"), mode="paired")
+    assert (job.status, job.rows["saxpy"]["is_skipped"]) == (0, True), job.log
+    assert "1 not run" in kernels.comment and "`idle`" in kernels.comment.replace("\\", "")

@@ -16,6 +16,7 @@ from typing import Any
 
 from greenlet import GreenletExit, getcurrent
 
+from bench_action.devices import heartbeat
 from bench_action.devices.cuda import driver
 from bench_action.devices.digests import digest
 from bench_action.paths import shown
@@ -133,6 +134,7 @@ class Script(Harness):
         """Returns the seconds that one run took, for the script's own tables."""
         assert self._file and self._sections
         self._sections.follow_callers()
+        heartbeat.beat()
         self._count += 1
         name = naming.of_call(self._file, timing.title, timing.subject)
         if self._count - 1 == self._wanted:

@@ -128,12 +128,12 @@ def _sanitized(
     except Untraceable as why:
         yield (unavailable := passed.but(status="unavailable", message=str(why))), unavailable
         return
-    yield passed, passed
-    controls, is_complete = (
-        _reports(subject.entries["base"], tool, changed) if reports else ({}, True)
-    )
+    if not reports:
+        yield passed, passed
+        return
+    controls, is_complete = _reports(subject.entries["base"], tool, changed)
     for kind, report in reports.items():
-        check = passed.but(name=f"{tool}: {kind}")
+        check = passed.but(name=f"{tool}: {kind}" if kind else tool)
         status = "failed" if kind in controls else "passed" if is_complete else "unavailable"
         yield check.but(status=status), check.but(status="failed", message=report)
 
@@ -152,7 +152,7 @@ def _reports(entry: Entry, tool: str, changed: Sequence[Launch]) -> tuple[Report
         text = "".join(file.read_text("utf-8", "replace") for file in Path(folder).iterdir())
     report = sanitizers.summarised(text)
     is_complete = not fault and "SUMMARY: 0 " in text
-    return {"reports": report} if report else {}, is_complete
+    return {"": report} if report else {}, is_complete
 
 
 def _under_oclgrind(entry: Entry, conditions: Conditions, timeout: float) -> tuple[Reports, bool]:

@@ -72,8 +72,8 @@ def anonymous(data: bytes) -> bytes:
 
 
 def holds(path: str) -> bool:
-    """Whether it names something of a side's, in any run."""
-    return bool(_OF_A_SIDE.search(os.fsencode(path)))
+    """Whether it names any run's folder, or something in one."""
+    return bool(re.search(rf"/{_PREFIX}\w{{8}}(/|$)", path))
 
 
 @contextlib.contextmanager

@@ -38,7 +38,7 @@ class Builder:
         if not side.others:
             return _build(side, command)
         place = None
-        if commit and system_calls.is_available():
+        if commit and self._kept.are_wanted:
             with contextlib.suppress(OSError):
                 place = self._kept.place_for(side, commit, command)
         if place and self._kept.restore(side, place):

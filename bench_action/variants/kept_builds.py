@@ -11,12 +11,14 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from bench_action import paths, scratch
 from bench_action.devices import machine
 from bench_action.results.model import Model
+from bench_action.variants import system_calls
 from bench_action.variants.diff import entries
 from bench_action.variants.isolation import BOOKKEEPING, Isolation
 from bench_action.variants.system_calls import Call
@@ -51,6 +53,14 @@ class KeptBuilds:
         self._revived: set[Path] = set()
         self._homes: dict[str, list[str]] = {}
 
+    @cached_property
+    def are_wanted(self) -> bool:
+        """Tracing slows a build, which is no use on a machine that keeps nothing between runs."""
+        if not (has_lasted := _folder().is_dir()):
+            with contextlib.suppress(OSError):
+                _folder().mkdir(parents=True)
+        return has_lasted and system_calls.is_available()
+
     def close(self) -> None:
         self._stack.close()
 
@@ -64,7 +74,7 @@ class KeptBuilds:
             data = bytes(file.readlink()) if file.is_symlink() else data
             digest.update(f"{name!a} {state.st_mode} {len(data)}".encode())
             digest.update(scratch.anonymous(data))
-        return paths.cache_dir() / "builds" / digest.hexdigest()[:32]
+        return _folder() / digest.hexdigest()[:32]
 
     def restore(self, side: Isolation, place: Path) -> bool:
         home, draft = _home(side), side.folder.with_name(f"{place.name}.restored")
@@ -101,13 +111,12 @@ class KeptBuilds:
         listed = [path for call in calls if call.lists for path in call.paths]
         manifest = _Manifest(
             homes=[home, *self._homes.get(home, ())],
-            inputs=_stamps(filter(_is_input, {p for c in calls for p in c.paths}), listed),
+            inputs=_stamps(_inputs(calls), listed),
             listed=listed,
             made=made,
             times={name: state.st_mtime_ns for name, state in after.items()},
             size=size,
         )
-        place.parent.mkdir(parents=True, exist_ok=True)
         _make_room(place.parent, size)
         with tempfile.TemporaryDirectory(dir=place.parent) as folder:
             for number, name in enumerate(made):
@@ -124,6 +133,10 @@ class KeptBuilds:
         for ending in ("", "-own"):
             if (link := Path(f"{old}{ending}")).resolve() != Path(home + ending):
                 link.symlink_to(home + ending)
+
+
+def _folder() -> Path:
+    return paths.cache_dir() / "builds"
 
 
 def _home(side: Isolation) -> str:
@@ -146,10 +159,13 @@ def _is_made(old: os.stat_result | None, new: os.stat_result) -> bool:
     return old is None or old.st_ctime_ns != new.st_ctime_ns
 
 
-def _is_input(path: str) -> bool:
-    """From outside the run's folders. The commit stands for the repository."""
-    is_aside = path.startswith(_NO_INPUT) or "/.git/" in path or _CARGO_USAGE in path
-    return path[:1] == "/" and not is_aside and not scratch.holds(os.path.realpath(path))
+def _inputs(calls: Iterable[Call]) -> Iterator[str]:
+    """From outside the run's folders, or linked from there. The commit stands for git's files."""
+    for path in {path for call in calls for path in call.paths if path[:1] == "/"}:
+        path = os.path.realpath(path) if scratch.holds(path) else path
+        is_aside = path.startswith(_NO_INPUT) or "/.git/" in path or _CARGO_USAGE in path
+        if not (is_aside or scratch.holds(os.path.realpath(path))):
+            yield path
 
 
 def _stamps(inputs: Iterable[str], listed: Iterable[str]) -> dict[str, _Stamp]:
@@ -160,7 +176,7 @@ def _stamps(inputs: Iterable[str], listed: Iterable[str]) -> dict[str, _Stamp]:
         with contextlib.suppress(OSError):
             state = Path(path).stat()
             is_read = stat.S_ISREG(state.st_mode) or path in folders
-            stamps[path] = (state.st_ino, state.st_size, state.st_ctime_ns) if is_read else (0,)
+            stamps[path] = (state.st_ino, state.st_size, state.st_mtime_ns) if is_read else (0,)
     return stamps
 
 

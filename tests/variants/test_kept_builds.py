@@ -15,7 +15,7 @@ BUILD = """\
 rm stale; mkdir -p out/deep
 echo "BenchmarkA 1 $(od -An -N4 -tu4 /dev/urandom) ns/op" > out/deep/result
 echo "cat '$PWD/out/deep/result'" > "$BENCH_SITE/program"
-cat "$TOOLS"/compiler; ls "$TOOLS"/plugins; test -e "$TOOLS/other" || true
+cat "$TOOLS"/compiler; ls "$TOOLS"/plugins; python3 -c ""; test -e "$TOOLS/other" || true
 """
 
 
@@ -23,6 +23,7 @@ cat "$TOOLS"/compiler; ls "$TOOLS"/plugins; test -e "$TOOLS/other" || true
 def tools(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(kept_builds, "LEAST_S", 0)
+    (tmp_path / "cache/bench-action/builds").mkdir(parents=True)
     (tmp_path / "tools/plugins").mkdir(parents=True)
     (tmp_path / "tools/compiler").write_text("1")
     run = 'test ! -e stale; sh "$BENCH_SITE/program"'
@@ -63,6 +64,12 @@ def test_a_build_that_uses_the_network_is_not_kept(repo, tools):
         repo.write("build.sh", f'{BUILD}{sys.executable} -IS -c "{code}"')
         repo.commit()
         assert builds(repo)[0] != builds(repo)[0]
+
+
+def test_a_machines_first_run_keeps_nothing(repo, tools):
+    (tools.parent / "cache/bench-action/builds").rmdir()
+    first, second, third = (builds(repo)[0] for _ in range(3))
+    assert first != second == third
 
 
 def test_a_damaged_one_is_built_again(repo, tools):

@@ -13,14 +13,6 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LEAST_MEMORY, _AMPLE_MEMORY = 256 << 20, 1 << 30
 
 
-def __getattr__(name: str) -> object:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from bench_action.cli.commands import app
-
-    return app
-
-
 def main() -> None:
     gc.set_threshold(100_000)  # imports and samples make many objects, and hardly any cycles
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # it would search every installed package

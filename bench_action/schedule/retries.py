@@ -10,7 +10,9 @@ from bench_action.sources.model import Processes
 
 _TRIES = 3
 """Of the base in one round; and of the head in all, since its own appetite may get it killed."""
-_IN_THE_CODE = re.compile("(Attribute|Import|ModuleNotFound|Name|Type)Error: ")
+_IN_THE_CODE = re.compile(
+    r"(Attribute|Import|ModuleNotFound|Name|Type)Error: |.*:\d+ does not build: "
+)
 """What the other side cannot have caused, and what a new benchmark usually meets on the base."""
 
 

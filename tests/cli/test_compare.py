@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from bench_action.cli import app
+from bench_action.cli.commands import app
 from bench_action.errors import UserError
 from bench_action.results import storage
 from bench_action.results.model import Results

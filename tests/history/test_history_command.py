@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from bench_action.cli import app
+from bench_action.cli.commands import app
 from bench_action.errors import UserError
 from bench_action.history.branch import DataBranch
 from tests.history.runs import entries, entry, save_baseline, series

@@ -15,7 +15,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from bench_action import importers
-from bench_action.cli import app
+from bench_action.cli.commands import app
 from bench_action.config import Config
 from bench_action.verdict.expressions import parse
 from tests.support import ROOT

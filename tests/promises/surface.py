@@ -7,7 +7,7 @@ import typer
 import yaml
 
 import bench_action
-from bench_action.cli import app
+from bench_action.cli.commands import app
 from bench_action.suite.runtime import DeviceInfo
 from script import schemas
 from tests.support import ROOT

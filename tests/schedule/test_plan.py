@@ -184,8 +184,9 @@ def test_a_filter_that_selects_nothing_is_named_beside_those_that_do(shard):
     ]
 
 
-def test_a_name_error_is_the_codes_own_and_earns_no_other_try():
-    fault = Fault("error", "NameError: name 'x' is not defined")
+@pytest.mark.parametrize("text", ["NameError: no name 'x'", "a.cl:3 does not build: expected ';'"])
+def test_a_fault_that_is_the_codes_own_earns_no_other_try(text):
+    fault = Fault("error", text)
     played = Script(IDS, lambda v, id, *_: fault if (v, id) == ("head", "first") else 100).play()
     assert played.processes("first") == {"shared": 1}
 

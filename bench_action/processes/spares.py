@@ -20,6 +20,7 @@ from bench_action.worker.protocol import Start
 
 _Order = tuple[Variant, Start, Sequence[str]]
 
+_FIXED_SEEDS = (0, 1)  # of the workers that record calls; a later round draws its own
 _MOST_OF_A_KIND = 3  # a kernel that crashes has a process started for each try
 
 
@@ -66,7 +67,8 @@ class Spares:
         for kind in () if self._is_cancelled.is_set() else self._most.elements():
             variant, start, under = self._orders[kind]
             under = [word.replace(str(start.scratch), str(self._scratch)) for word in under]
-            start = replace(start, scratch=self._scratch, seed=self._seed)
+            seed = start.seed if start.seed in _FIXED_SEEDS else self._seed
+            start = replace(start, scratch=self._scratch, seed=seed)
             early = replace(start, early="device" if forked else "host")
             worker = Worker(variant.isolation, early, under)
             self._idle.append((_identity(variant.isolation, start, under), worker))
@@ -89,9 +91,10 @@ class Spares:
             if found:
                 self._idle.remove(found)
             worker = found[1] if found else Worker(variant.isolation, start, under)
-            kind = repr((replace(start, seed=0), under)).replace(str(self._scratch), "")
+            seed = -1 if start.seed == self._seed else start.seed
+            kind = repr((replace(start, seed=seed), under)).replace(str(self._scratch), "")
             self._busy = [*(busy for busy in self._busy if busy.is_alive), worker]
-            if (start.scratch, start.seed) == (self._scratch, self._seed) and _lasts(variant):
+            if start.scratch == self._scratch and seed in (-1, *_FIXED_SEEDS) and _lasts(variant):
                 self._orders[kind] = variant, start, under
                 self._started[kind] = min(self._started[kind] + 1, _MOST_OF_A_KIND)
         if self._is_cancelled.is_set():

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench_action.devices.cuda.sources import plain
 from bench_action.errors import UserError
+from bench_action.hooks import start
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault
 from bench_action.progress import Progress
@@ -62,10 +63,11 @@ def read_counters(
 
 def _command(program: str, log: Path) -> list[str]:
     """It leaves the GPU's clocks alone, which others may be using."""
-    options = "--clock-control none --profile-from-start off --target-processes application-only"
+    options = "--clock-control none --profile-from-start off --target-processes all"
     options += f" --launch-count {_MOST_LAUNCHES} --csv --page raw --print-units base"
     options += f" --print-kernel-base mangled --metrics {','.join([DURATION, *COUNTERS])}"
-    return [program, *options.split(), "--log-file", str(log)]
+    # Were it started by a Python script, that would take the worker's variable for its own.
+    return [program, *options.split(), "--log-file", str(log), "env", f"{start.WORKER}=1"]
 
 
 def parse(log: str) -> Iterator[Counters]:

@@ -52,4 +52,6 @@ def moved(base: Counters, head: Counters) -> Iterator[str]:
 
 
 def _amount(value: float, meaning: _Meaning) -> str:
-    return format_value(value, "B") if meaning.unit == "B" else f"{value:,.0f}{meaning.unit}"
+    if meaning.unit == "B":
+        return format_value(value / 2**20, "MiB")
+    return f"{value:,.0f}{meaning.unit}"

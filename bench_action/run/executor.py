@@ -97,20 +97,22 @@ class Executor:
                     ids = command_reach.unreached(job.candidates, self._workspace)
                     yield facts.Unreached(job.comparison, ids, secrets.token_hex(8))
                 case jobs.SkipUnreached():
-                    yield facts.Skipped(self._cleared(job), secrets.token_hex(8))
+                    yield from self._skip(job)
                 case jobs.RecordReach():
                     yield self._record(job)
                 case jobs.Explain():
                     yield self._explain(job)
 
-    def _cleared(self, job: jobs.SkipUnreached) -> stored.Cleared:
+    def _skip(self, job: jobs.SkipUnreached) -> Iterator[Fact]:
         base, head = (self._goal.sides["main"][role].own[0] for role in ("base", "head"))
-        if self._workspace.set_up(base) or self._workspace.set_up(head):
-            return stored.Cleared()
-        device = self._identify().key
-        self._pool.close()  # a suite may choose its device as it is loaded
-        records = [record for record in self._goal.reach if record.device == device]
-        return stored.cleared(base, head, records, job.needed)
+        cleared = stored.Cleared()
+        if not (self._workspace.set_up(base) or self._workspace.set_up(head)):
+            device = self._identify()
+            self._pool.close()  # a suite may set the driver's variables as it is loaded
+            if records := [record for record in self._goal.reach if record.device == device.key]:
+                self._device, cleared = device, stored.cleared(base, head, records, job.needed)
+                yield facts.Identified(device)
+        yield facts.Skipped(cleared, secrets.token_hex(8))
 
     def _record(self, job: jobs.RecordReach) -> facts.Recorded:
         self._progress.stage("Recording what each benchmark runs")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from bench_action import suite
 from bench_action.devices import machine, other_gpus, tensors
 from bench_action.devices.backend import Backend, Python, split_selector
-from bench_action.devices.cuda import driver
+from bench_action.devices.cuda import driver, xla
 from bench_action.devices.cuda.tuners import Tuners
 from bench_action.devices.digests import digest
 from bench_action.devices.opencl.binaries import Store
@@ -99,7 +99,10 @@ class Host:
         if self._opencl is not None:
             return [self._opencl]
         if self._gpu is not None:
-            return [self.gpus.backend(self._gpu, self.home)]
+            backend = self.gpus.backend(self._gpu, self.home)
+            streams = {xla.stream_of(r) for r in results if tensors.gpu_holding(r) is not None}
+            backend.only_stream = streams.pop() if len(streams) == 1 else None
+            return [backend]
         others, gpu = other_gpus.in_use(), driver.in_use()
         is_elsewhere = self._uploads or any(map(tensors.is_on_a_device, results))
         is_named = is_elsewhere and others and isinstance(others[0], other_gpus.OtherGpu)

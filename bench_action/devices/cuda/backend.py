@@ -40,6 +40,8 @@ class Cuda(Backend):
     """A run's time spans its first launch to its last."""
 
     has_clock = True
+    only_stream: int | None = None
+    """Set for JAX, all of whose work is on that one."""
 
     def __init__(
         self, timer: Timer, tracer: Tracer | None, root: Path, home: tuple[str, int]
@@ -64,7 +66,8 @@ class Cuda(Backend):
             raise BenchmarkError(
                 'a run cannot be timed: it launched nothing on the GPU. Try timer="wall"'
             )
-        if before is None:
+        # JAX would wait for the gate, once it has queued some 30 programs.
+        if before is None and self.only_stream is None:
             return self._span(run, None, batch, behaviour) / batch
         return sum(self._span(run, before, 1, behaviour) for _ in range(batch)) / batch
 
@@ -208,7 +211,8 @@ class Cuda(Backend):
         behaviour = self._behaviours[run] = _Behaviour(time.perf_counter_ns() - started)
         spans = (self._span(run, before, 1, behaviour) for _ in range(_TRIES))
         if any(span < _SURELY_WORK_NS for span in spans) and behaviour.is_gated:
-            count = 1 if before or behaviour.host_ns > _GATE_TIMEOUT_NS else _PROBE_RUNS
+            is_single = before or self.only_stream or behaviour.host_ns > _GATE_TIMEOUT_NS
+            count = 1 if is_single else _PROBE_RUNS
             busy, idle = (
                 min(self._span(work, before, count, behaviour) for _ in range(_TRIES))
                 for work in (run, lambda: None)
@@ -224,6 +228,7 @@ class Cuda(Backend):
                 before()
             self.synchronize()
             timeout = _GATE_TIMEOUT_NS + 2 * count * behaviour.host_ns if behaviour.is_gated else 0
-            if (elapsed := self._timer.elapsed(runs, self._stream, timeout)) is not None:
+            stream, joins = self.only_stream or self._stream, not self.only_stream
+            if (elapsed := self._timer.elapsed(runs, stream, timeout, joins)) is not None:
                 break
         return elapsed or 0.0

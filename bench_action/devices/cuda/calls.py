@@ -22,7 +22,7 @@ _BUFFER, _BUFFER_SIZE = 1, 2  # in a launch's `extra`
 _ATTRIBUTE = 72  # bytes of a CUlaunchAttribute
 _ATTRIBUTE_BYTES = {0: 0, 2: 4, 3: 4, 4: 12, 5: 4, 6: 4, 8: 4, 9: 2, 10: 4, 11: 12, 14: 4}
 """By CUlaunchAttributeID. The rest of each is never written."""
-_KERNEL_NODE, _COPY_NODE, _FILL_NODE, _EMPTY_NODE = 0, 1, 2, 5
+_KERNEL_NODE, _COPY_NODE, _FILL_NODE, _GRAPH_NODE, _EMPTY_NODE = 0, 1, 2, 4, 5
 _COPY = re.compile("cuMemcpy([HD]to[HD])?(Async)?")
 _FILL = re.compile("cuMemsetD(8|16|32)(Async)?")
 _WARP = 32
@@ -118,6 +118,9 @@ class Reader:
             driver.call("cuGraphMemsetNodeGetParams", node, given)
             target, _, value, size, width, height = struct.unpack_from("PQIIQQ", given)
             yield _transfer("fill", size * width * height, (target, value))
+        elif kind == _GRAPH_NODE:
+            driver.call("cuGraphChildGraphNodeGetGraph", node, byref(child := c_void_p()))
+            yield from self.graph(child.value or 0)
         elif kind != _EMPTY_NODE:
             raise Unreadable(f"its graph has a node of type {kind}")
 

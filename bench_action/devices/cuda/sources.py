@@ -98,6 +98,8 @@ def plain(symbol: str) -> str:
     text = _demangled(symbol).replace("(anonymous namespace)", "")
     head = re.split(r"[<(]", text, maxsplit=1)[0]
     name = re.split(r"\W", head)[-1] or symbol
+    if "cutlass" in head and (inner := re.match(r"<(\w+)>", text[len(head) :])):
+        return inner[1][:120]  # all its kernels are called Kernel or Kernel2
     operations = _OPERATION.findall(text[len(head) :].partition(">(")[0])
     operations = operations or _AROUND_A_LAMBDA.findall(text)[:1]
     return (f"{name}<{operations[-1]}>" if operations else name)[:120]

@@ -45,23 +45,25 @@ class Timer:
     def enter(self) -> None:
         call("cuCtxSetCurrent", self._context)
 
-    def elapsed(self, work: Callable[[], object], stream: int, timeout_ns: int) -> float | None:
-        """Nanoseconds from the start of what `work` launches to its end, on all streams.
+    def elapsed(
+        self, work: Callable[[], object], stream: int, timeout_ns: int, joins: bool = True
+    ) -> float | None:
+        """Nanoseconds from the start of what `work` launches to its end. It `joins` all streams.
 
         A spinning kernel holds the launches back until all are queued, so that the host's pace
         is not timed. Work that waits for the GPU would wait for ever, so the gate opens by itself
         after `timeout_ns`, and the result is `None`. With a timeout of 0 there is no gate.
         """
-        queue = c_void_p(stream)
+        queue, joins = c_void_p(stream), joins and self._spans_streams
         self._flags[_OPEN] = self._flags[_GAVE_UP] = 0
         try:
             if timeout_ns:
                 _launch(self._gate, 1, 1, queue, self._flags_on_gpu, c_uint64(timeout_ns))
             call("cuEventRecord", self._start, queue)
-            if self._spans_streams:
+            if joins:
                 call("cuCtxWaitEvent", self._context, self._start)
             work()
-            if self._spans_streams:
+            if joins:
                 call("cuCtxRecordEvent", self._context, self._joined)
                 call("cuStreamWaitEvent", queue, self._joined, 0)
             call("cuEventRecord", self._stop, queue)

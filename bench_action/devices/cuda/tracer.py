@@ -63,6 +63,7 @@ class Tracer:
         self._reader = Reader()
         self._graphs: dict[int, list[Step] | str] = {}
         """Each executable graph's steps, or why they are not known."""
+        self._edited: set[int] = set()
         self._recorded: RecordedRun | None = None
         self._lock = threading.RLock()
         self._is_reading = False
@@ -145,7 +146,7 @@ class Tracer:
             try:
                 self._note(_SUFFIX.sub("", function), given)
             except Exception as error:  # it would be lost in C
-                if self._recorded:
+                if self._recorded and not self._recorded.recording.doubt:
                     self._recorded.recording.doubt = str(error)
             finally:
                 self._is_reading = False
@@ -159,12 +160,13 @@ class Tracer:
                 reader.modules[module] = reader.others[-1]
         elif call.startswith("cuGraphInstantiate"):
             made, graph = read("PP", given)
-            self._graphs[read("P", made)[0]] = self._graph(graph)
+            self._graphs[handle := read("P", made)[0]] = self._graph(graph)
+            self._edited.discard(handle)
         elif call.endswith("SetCacheConfig"):
             kernel, config = read("Pi", given)
             reader.cache_configs[kernel] = config
         elif _ALWAYS.match(call):
-            self._graphs[read("P", given)[0]] = "its graph is edited after it is made"
+            self._edited.add(read("P", given)[0])
         elif recorded is None:
             return
         elif _ALLOCATES.fullmatch(call):
@@ -192,6 +194,8 @@ class Tracer:
         steps = self._graphs.get(graph, "its graph was made too early")
         if isinstance(steps, str):
             raise Unreadable(steps)
+        if graph in self._edited and self._recorded:  # as JAX's are, for each run's addresses
+            self._recorded.recording.doubt = "its graph is edited after it is made"
         return [replace(step, handles=(stream,)) for step in steps]
 
     def _placed(self, steps: list[Step], recorded: RecordedRun) -> Iterator[Step]:

@@ -11,7 +11,7 @@ ARG PACKAGES=""
 RUN if command -v apt-get >/dev/null; then \
       apt-get update && \
       DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ca-certificates g++ git git-lfs pocl-opencl-icd python3-dev python3-venv \
+        ca-certificates g++ git git-lfs pocl-opencl-icd python3-dev python3-venv strace valgrind \
         $(apt-cache show oclgrind >/dev/null 2>&1 && echo oclgrind) ${PACKAGES} && \
       rm -rf /var/lib/apt/lists/*; \
     fi

@@ -188,7 +188,9 @@ def test_the_workflow_installs_what_the_chosen_options_need(tmp_path):
     lists = f"""option(USE_TBB "" OFF)\nif(USE_TBB)\nfind_package(TBB)\nendif()
         find_package(OpenCL REQUIRED)\n{SPEED}\ntarget_link_libraries(speed benchmark_main)"""
     found = surveyed(tmp_path, {"CMakeLists.txt": lists, "speed.cc": GOOGLE})
-    assert steps(found)[1]["run"].endswith("-y libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd")
+    assert steps(found)[1]["run"].endswith(
+        "-y libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd strace valgrind"
+    )
     assert not found.uses_gpu and "sudo" not in str(steps(found, on_gpu=True))
     assert surveyed(tmp_path, {"CMakeLists.txt": f"project(a CXX CUDA)\n{SPEED}"}).uses_gpu
 

@@ -51,8 +51,9 @@ class Toolchain:
         if "cargo +nightly" in text:
             installs.append("rustup toolchain install nightly --profile minimal")
         if "cargo" in text and (runner := _valgrind_runner(tree)):
-            packages.append("valgrind")
             installs.append(runner)
+        if re.search(r"\b(cmake|meson|cargo)\b", text):  # for the same work, and for causes
+            packages += ["strace", "valgrind"]
         modules = tree.named("go.mod") if re.search(r"\bgo (test|build|run)\b", text) else []
         module = modules[0].as_posix() if modules else None
         return cls(bool(text), packages, module, installs, any(map(_CUDA.fullmatch, libraries)))

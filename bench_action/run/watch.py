@@ -68,6 +68,7 @@ def _while_the_base_holds(
     base, configs = _base(request, workspace.address), {FILE_NAME, Path(request.config or "").name}
     has_recorded = False
     while True:
+        found = None
         with contextlib.suppress(Cancelled):
             found = _judged(request, observer, workspace, spares)
             if spares.were_stale():
@@ -83,7 +84,8 @@ def _while_the_base_holds(
         saved = saves.take()
         if any(Path(name).name in configs or dependencies.is_list(name) for name in saved):
             return
-        if _base(request, workspace.address) != base:
+        # An error, such as a full disk, may have left the base's checkout unfinished.
+        if isinstance(found, UserError) or _base(request, workspace.address) != base:
             return
         spares.wait()
         workspace.renew()

@@ -53,6 +53,10 @@ class Progress(Observer):
         line = Line.of(redacted.record(row), has_base=False)
         self._print(self._screen.paint(terminal.one_line(line), line.tone))
 
+    def idle(self) -> None:
+        self.end()
+        self.say("Watching for the next save. Ctrl-C stops.")
+
     def say(self, text: str) -> None:
         """A line that stays."""
         self._print(safe.line(redaction.message(text), 400))

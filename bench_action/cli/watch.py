@@ -37,4 +37,3 @@ def watch(request: Request, format: Format, output: Path | None, verbosity: int)
                 outputs.emit(dump_json(found.model_dump(mode="json"), indent=None), output)
             elif format != Format.TERMINAL:
                 outputs.deliver(found, format, output, verbosity)
-            progress.say("Watching for the next save. Ctrl-C stops.")

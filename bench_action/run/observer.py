@@ -9,3 +9,6 @@ class Observer(Progress):
 
     def finished(self, row: Row) -> None:
         """A benchmark needs no more rounds."""
+
+    def idle(self) -> None:
+        """Nothing more happens until a file is saved."""

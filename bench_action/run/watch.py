@@ -55,6 +55,9 @@ class _Cancelling(Observer):
     def advance(self, id: str) -> None:
         self._unless_cancelled().advance(id)
 
+    def idle(self) -> None:
+        self._observer.idle()
+
     def _unless_cancelled(self) -> Observer:
         if self._is_cancelled.is_set():
             raise Cancelled
@@ -79,15 +82,17 @@ def _while_the_base_holds(
                     has_recorded = True
                     observer.stage("Recording what each benchmark of the base runs")
                     _record_reach(replace(request, against=base, head=base), workspace)
+                observer.idle()
         spares.renew()
         gc.collect()
         saved = saves.take()
+        spares.wait()
+        saved |= saves.take() if saves.is_pending.is_set() else set()
         if any(Path(name).name in configs or dependencies.is_list(name) for name in saved):
             return
         # An error, such as a full disk, may have left the base's checkout unfinished.
         if isinstance(found, UserError) or _base(request, workspace.address) != base:
             return
-        spares.wait()
         workspace.renew()
 
 

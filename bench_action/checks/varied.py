@@ -198,8 +198,10 @@ class VariedRun:
             values, rule = outputs[name][0], self.rule.for_output(name)
             dtype = self.rule.dtypes.get(name, outputs[name][1])
             sketches.append(accuracy.sketch(reference, dtype, rule))
-            self.scale = max(self.scale, accuracy.largest(reference, dtype))
+            self.scale = max(self.scale, scale := accuracy.largest(reference, dtype))
             own: dict[str, tuple[float, float]] = {}
+            if recipe.seed is not None and accuracy.has_cancelled(dtype, scale, self.inputs.scale):
+                continue
             if recipe.values in _ORDINARY and not (recipe.structure or recipe.scalars):
                 own = accuracy.errors(
                     values, dtype, reference, self._terms(values), self._luck(values), rule
@@ -308,9 +310,11 @@ class VariedRun:
         except Exception:
             return found
 
+        is_huge = self.recipe.values == "huge"
+
         def within(most: float) -> Finding:
             settled = {
-                k: (ties.settled(v, references[k], [n[k] for n in nudged], most), d)
+                k: (ties.settled(v, references[k], [n[k] for n in nudged], most, is_huge), d)
                 for k, (v, d) in outputs.items()
             }
             return self._compare(settled, references, when)

@@ -115,6 +115,11 @@ def floor(dtype: str, scale: float, magnitude: float) -> float:
     return min(scale, 1) * max(rounding, _ROUNDINGS * min(rounding, _SINGLE[0]) * max(magnitude, 1))
 
 
+def has_cancelled(dtype: str, scale: float, timed_scale: float) -> bool:
+    """Whether a whole answer is so small that its own digits say nothing."""
+    return DEFAULT_LIMITS.get(dtype, 1e-9) * scale < floor(dtype, timed_scale, 1)
+
+
 def spread(output: NDArray[Any], reference: NDArray[Any]) -> NDArray[Any] | None:
     """`output`, right wherever either is not finite. `None` if just one is finite throughout."""
     if output.dtype.kind not in "fc" or output.shape != reference.shape:

@@ -47,9 +47,16 @@ def nudge(rng: np.random.Generator, shape: Sequence[int], dtype: str, sign: int)
 
 
 def settled(
-    output: NDArray[Any], reference: NDArray[Any], nudged: Sequence[NDArray[Any]], most: float
+    output: NDArray[Any],
+    reference: NDArray[Any],
+    nudged: Sequence[NDArray[Any]],
+    most: float,
+    is_huge: bool = False,
 ) -> NDArray[Any]:
-    """`output`, with the reference's elements where a nudge explains an error of up to `most`."""
+    """`output`, with the reference's elements where a nudge explains an error of up to `most`.
+
+    Inputs that are huge round by more than 1, so an element may have no digit that a nudge leaves.
+    """
     kinds = {output.dtype.kind, reference.dtype.kind}
     if not kinds <= set("iubfc") or any(x.size != reference.size for x in (output, *nudged)):
         return output
@@ -57,5 +64,6 @@ def settled(
     wide = want.astype(np.result_type(want.dtype, np.float64))
     moved = np.max([np.abs(x.reshape(output.shape) - wide) for x in nudged], axis=0)
     error = np.abs(output - wide)
-    slack = np.inf if output.dtype.kind in "iub" else _SLACK * moved
+    is_open = (output.dtype.kind in "iub") | (is_huge & (2 * moved > np.abs(wide)))
+    slack = np.where(is_open, np.inf, _SLACK * moved)
     return np.where((moved > 0) & (error <= np.minimum(slack, most)), want, output)

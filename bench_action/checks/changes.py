@@ -25,6 +25,12 @@ _KERNEL = re.compile(
 _NUMBER = re.compile(
     r"(?<![\w.])(?:([12]) ?(?:<<|\*\*) ?(\d\d?)|(\d[\d_]*\.?\d*(?:e[+-]?\d\d?)?))(?![\dx])"
 )
+_NARROW_TYPES = {
+    "u?int8|u?int8_t|u?char|bfloat16": 256.0,
+    "float16|half": 2048.0,
+    "int16|int16_t|short": 32_768.0,
+    "uint16|uint16_t|ushort": 65_536.0,
+}
 
 
 class Files:
@@ -184,6 +190,8 @@ def _kernels(code: str, file: str) -> dict[str, Function]:
 
 
 def _numbers(code: str) -> Iterator[float]:
+    """A narrow type stands for the first number that it cannot hold."""
+    yield from (most for name, most in _NARROW_TYPES.items() if re.search(rf"\b({name})\b", code))
     for base, power, plain in _NUMBER.findall(code):
         with contextlib.suppress(ValueError):
             if (number := 2.0 ** int(power) if base else float(plain)) < 1e30:

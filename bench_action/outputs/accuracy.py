@@ -28,7 +28,7 @@ _FEWEST_BEYOND = 16  # elements, for a share of them to mean anything
 _SAMPLED = 1 << 16
 _ROUNDINGS = 32  # that any rewrite of a formula may cost
 _PROJECTIONS = 3
-_MAGNIFYING = ("large", "large-negative", "offset", "far-outside", "huge")
+_MAGNIFYING = ("large", "large-negative", "offset", "far-outside", "far-below", "huge")
 """Inputs in the hundreds magnify the rounding errors of any formula."""
 _SLIGHT = 0.02  # of the largest magnitude
 _FAR_INSIDE = 0.1  # of a stated tolerance

@@ -19,6 +19,7 @@ _FLOATS: dict[str, Range] = {
     "small": (0, 1e-4),
     "outside": (-1, 1),
     "far-outside": (-300, 300),
+    "far-below": (-3000, -1100),  # exp gives 0 even after a usual scale
 }
 _INTEGERS: dict[str, Range] = {
     "signed-integers": (-100, 100),
@@ -161,6 +162,8 @@ def _structured(
             put(where, number * factor)
     elif name == "masked" and is_float:  # each row keeps its last element
         rows[np.arange(length) < rng.integers(length // 2, length, (count, 1))] = -np.inf
+    elif name == "masked-row" and is_float:
+        rows[rng.integers(count)] = -np.inf
     elif name in NOT_FINITE and is_float:
         places = rng.integers(rows.size, size=1 + rows.size // 2000)
         rows.flat[places] = np.nan if name == "nan" else rng.choice([np.inf, -np.inf], places.size)

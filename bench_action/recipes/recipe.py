@@ -9,15 +9,15 @@ from bench_action.errors import UserError, did_you_mean
 
 FLOATS = ("signed", "negative", "small", "large", "large-negative", "offset", "huge", "minute")
 INTEGERS = ("signed", "negative", "large", "large-negative", "offset")
-OUTSIDE = ("outside", "far-outside")
+OUTSIDE = ("outside", "far-outside", "far-below")
 NOT_FINITE = ("masked", "nan", "infinity")
 STRUCTURES = ("ties", "constant", "sorted", "descending", "zero-row", "sparse", "dominant", "ends")
 CHOICES = {
     "values": (*FLOATS, *(f"{name}-integers" for name in INTEGERS), *OUTSIDE),
-    "structure": (*STRUCTURES, *NOT_FINITE, "value"),
+    "structure": (*STRUCTURES, *NOT_FINITE, "masked-row", "value"),
     "sizes": (
         *("halved", "ragged", "tiny", "one", "empty", "larger", "far", "even", "thirds"),
-        *("length", "past-2g"),
+        *("length", "past-2g", "apart"),
     ),
     "layout": ("strided", "padded", "transposed", "unaligned"),
     "history": (
@@ -91,7 +91,7 @@ class Recipe:
         is_extreme = self.values in (*OUTSIDE, "huge", "minute") or self.structure == "ends"
         is_odd = (
             self.sizes.startswith("empty")
-            or self.structure in NOT_FINITE
+            or self.structure in (*NOT_FINITE, "masked-row")
             or self.history == "reread"
         )
         return bool(is_extreme or is_odd or self.layout or self.scalars)

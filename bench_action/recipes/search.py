@@ -9,7 +9,7 @@ from bench_action.recipes.recipe import Recipe
 from bench_action.recipes.sizes import SEED_BITS
 
 _FIELDS = ("history", "scalars", "layout", "structure", "values", "sizes")
-"""A choice belongs to the first of these that it makes."""
+"""A choice belongs to the first of these that it makes. Each scalar is drawn by itself."""
 _LONGER = 4  # times the budget, while changed code has not run
 _MOST_SHRINKS = 60
 
@@ -38,10 +38,14 @@ def draw(
     alone = [Recipe(seed) | choice for choice in choices]
     yield from alone
     groups: dict[str, list[Recipe]] = {}
-    usable = list(filter(passed, alone))
-    for field in _FIELDS:
-        if group := [recipe for recipe in usable if getattr(recipe, field)]:
-            groups[field], usable = group, [recipe for recipe in usable if recipe not in group]
+    for recipe in filter(passed, alone):
+        if field := next((field for field in _FIELDS if getattr(recipe, field)), None):
+            groups.setdefault(
+                f"{recipe.scalars[0][0]}=" if field == "scalars" else field, []
+            ).append(recipe)
+    scalars = sum(name.endswith("=") for name in groups)
+    chances = {name: min(0.4, 1.5 / scalars) if name.endswith("=") else 0.4 for name in groups}
+    chances |= {"values": 0.7, "sizes": 0.7}
     rng, started, seen = random.Random(seed), time.monotonic(), {recipe.name for recipe in alone}
     decks: dict[str, list[Recipe]] = {field: [] for field in groups}
     for turn in range(1, _LONGER * budget.count + 1):
@@ -50,7 +54,7 @@ def draw(
             return
         recipe = Recipe(only=rng.randint(1, inputs) if inputs > 1 and rng.random() < 0.4 else 0)
         for field, group in groups.items():
-            if rng.random() < (0.8 if field in ("values", "sizes") else 0.4):
+            if rng.random() < chances[field]:
                 decks[field] = decks[field] or rng.sample(group, len(group))  # each in its turn
                 recipe |= decks[field].pop()
         if recipe.checks and recipe.name not in seen:

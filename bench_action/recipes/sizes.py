@@ -30,7 +30,7 @@ def resized(
     elements = ELEMENTS if kind in ("length", "far", "empty") else int(number) or ELEMENTS
     scale, most = shrinkage(shapes, elements, flops), max(map(math.prod, shapes), default=0)
     places = [place for place, length in enumerate(lengths) if length >= SMALLEST]
-    if not (kind and places) or (kind == "larger" and (scale == 1 or most > _MOST)):
+    if kind in ("", "apart") or not places or (kind == "larger" and (scale == 1 or most > _MOST)):
         return list(lengths)  # where nothing shrinks, the ragged sizes are larger already
     # One length stands out. The recipe's number also chooses it, so that all get their turn.
     chosen = places[(int(number or rng.randrange(1, 13)) - 1) % len(places)]

@@ -47,8 +47,8 @@ class Collector:
         row.calls += _matched(base, head, source, is_edited, row.gaps)
         row.gaps |= {name or row.record.id: why for name, why in base.missed.items()}
         if row.has_reference:
-            row.calls = [matched for matched in row.calls if matched.call.others]
-        elif base.observed and base.observed == head.observed:
+            return
+        if base.observed and base.observed == head.observed:
             row.observed = 1
         elif base.observed and is_edited:
             row.gaps[row.record.id] = "the change edits what it passes"

@@ -48,8 +48,8 @@ class Terms:
     """The rounding errors of a sum then add up, and do not cancel."""
     may_be_a_stub: bool = False
     """Otherwise, a function that returned nothing is free to return something."""
-    is_peaked: bool = False
-    """One value dominates each row, so that small answers are what is left of large terms."""
+    structure: str = ""
+    """The recipe's."""
 
 
 def differences(
@@ -108,7 +108,11 @@ def _how(name: str, old: Value, new: Value, noise: Noise, terms: Terms) -> str |
         with np.errstate(all="ignore"):
             allowed = _tolerance(old, runs, numbers(noise.wider), noise.is_nudged, terms)
             wrong = _other_floats(old.numbers, new.numbers, allowed, runs, terms)
-            if terms.is_peaked and not wrong.any() and epsilon(before.dtype) > _SINGLE:
+            if (
+                terms.structure == "dominant"
+                and epsilon(before.dtype) > _SINGLE
+                and not wrong.any()
+            ):
                 wrong = _cancelled(old.numbers, new.numbers, runs)
     if not wrong.any():
         return None
@@ -144,6 +148,8 @@ def _other_floats(
         gained &= False
     else:  # a NaN may spread further or less far, but neither appear nor vanish
         lost, gained = lost & was_finite.all(), gained & is_finite.all()
+        if terms.structure == "masked-row" and not np.isnan(old).any():  # the base takes such rows
+            lost = np.isnan(new)
     excess = np.where(was_finite & is_finite, np.abs(new - old) / allowed, 0)
     return np.where(steady, np.where(lost | gained, np.inf, np.where(excess > 1, excess, 0)), 0)
 

@@ -24,15 +24,13 @@ class Recorded:
     shapes: list[tuple[int, ...]]
     dtypes: list[str]
     """Both, of the other arrays."""
-    others: list[str]
-    """Other values for its scalars, each as `name=value`."""
+    others: dict[str, bool]
+    """Its own choices, such as `axis=0`, each with whether the head may raise on it."""
     traits: list[str]
     """Digests of what may take it down another path: flags, dtypes and its objects' settings."""
     source: str
     """The function's file."""
     is_on_a_gpu: bool = False
-    guessed: list[str] = field(default_factory=list)
-    """The scalars that were `None`, so that any other value may be of the wrong type."""
 
 
 @dataclass

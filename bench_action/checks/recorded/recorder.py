@@ -109,7 +109,7 @@ class Recorder:
         pickled = found.pickled(args, kwargs)
         if not found.arrays:
             return False
-        from bench_action.checks.recorded import arrays, vary
+        from bench_action.checks.recorded import arrays, contracts, vary
 
         shapes, free = [tuple(array.shape) for array in found.arrays], len(found.names)
         kind = digest(function, pickled, list(map(_kind, found.arrays)))
@@ -133,7 +133,7 @@ class Recorder:
         scalars = {name: value for name, value in given.items() if type(value) in _SCALARS}
         call = Call(function, names, pickled, stored, scalars)
         call = vary.following(call, lengths, [n for shape in shapes for n in shape], call)
-        call = vary.with_contracts(call)
+        call = contracts.with_contracts(call)
         plain = [leaf for _, leaf in found.leaves if type(leaf) in _SCALARS]
         digests = [array.digest for array in call.arrays]
         key = digest(self._origin, function, self._counts[function], plain, digests[:free])
@@ -147,11 +147,10 @@ class Recorder:
             digests[free:],
             [array.values.shape for array in stored[:free]],
             [array.dtype for array in stored[:free]],
-            list(vary.other_arguments(call, _source(function.module))),
+            vary.other_calls(call, _source(function.module)),
             sorted(traits),
             source or "",
             any(array.device.startswith("cuda") for array in stored[:free]),
-            [name for name, value in scalars.items() if value is None],
         )
         self.recording.calls.append(recorded)
         size = max(sum(array.values.size for array in stored), _LEAST_ROOM)

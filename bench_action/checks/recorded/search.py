@@ -19,11 +19,13 @@ _REFUSAL = "the head refuses"
 _VARIED_CALLS = 8
 _ORDERED_CALLS = 32
 _COMBINATIONS = search.Budget(24, math.inf)  # the run's own deadline bounds their time
+_FIRST_COMBINATIONS = search.Budget(120, math.inf)
 _NUDGES = 12
 _TIMES_RESEEDED = 3
 _FOR_ALL = "ragged strided tiny after-shorter transposed one sorted far constant larger padded"
 _FOR_ALL += " after-similar ties sparse empty even descending reread after-longer unaligned"
 _FOR_FLOATS = "large signed dominant zero-row small offset negative masked nan large-negative"
+_FOR_FLOATS += " masked-row"
 _FOR_INTEGERS = "signed-integers large-integers ends"
 
 
@@ -64,12 +66,15 @@ class Trial:
             return head.message
         if head.status == "refused" and recipe.seed is not None:
             return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
-        if head.status != "ran" and {*recipe.checks} & {*self.matched.call.guessed}:
+        if head.status != "ran" and any(map(self.matched.call.others.get, recipe.name.split(","))):
             return "the head takes no such argument"
         if head.status == "ran":
             how = self._how(recipe, base, self.sides.values("head", head))
         else:
             base, _ = self._base(recipe, Disturbance())
+            is_empty = any(0 in output.shape for output in base.outputs.values())
+            if is_empty and recipe.seed is not None and head.message.startswith("ValueError"):
+                return f"{_REFUSAL} {recipe.name} inputs with {head.message}"  # as NumPy does
             fault = "crashes" if head.status == "crashed" else f"raises {head.message}"
             how = f"it {fault}, and the base does not" if base.status == "ran" else None
         choices = "as recorded" if recipe.seed is None else f"({recipe.name})"
@@ -96,8 +101,8 @@ class Trial:
         """The base's noise is measured only until it explains the difference."""
         old, noise = self.sides.values("base", base), Noise()
         repeats = recipe.structure in ("constant", "ties") or recipe.sizes == "past-2g"
-        is_lent, is_peaked = self.matched.source.is_lent, recipe.structure == "dominant"
-        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, is_peaked)
+        is_lent, structure = self.matched.source.is_lent, recipe.structure
+        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, structure)
         found, nudged = next(differences(old, new, noise, terms), None), 0
         for disturbance in _disturbances(self.matched.call, recipe, base.inputs.is_finite):
             if found is None:
@@ -122,7 +127,7 @@ class Search:
     def __init__(
         self, sides: Sides, calls: Sequence[Matched], skipped: Sequence[str], has_reference: bool
     ) -> None:
-        """Where a benchmark has a reference, only the arguments that it never passes are left."""
+        """Where a benchmark has a reference, that judges its calls as they were recorded."""
         self._sides, self.calls, self._skipped = sides, calls, skipped
         self._has_reference = has_reference
         self.difference: Difference | None = None
@@ -175,19 +180,21 @@ class Search:
             start = halved if self._try(trial, halved) is None else start
         choices, passed = _choices(call), set[str]()
         choices = choices[5 * turn :] + choices[: 5 * turn]
+        is_flag = {name for name in call.others if name.endswith(("=True", "=False"))}
         drawn = search.draw(
             choices,
-            lambda recipe: recipe.name in passed,
+            # One flag may be valid only with another.
+            lambda recipe: recipe.name in passed | is_flag and len(recipe.checks) == 1,
             SEED + turn,
-            _COMBINATIONS,
+            _COMBINATIONS if turn or call.is_on_a_gpu else _FIRST_COMBINATIONS,
             len(call.shapes),
         )
         for recipe in drawn:
             if self.difference or trial.has_crashed:
                 return
-            if self._has_reference and not recipe.scalars:
-                passed |= set() if recipe.is_unusual else {recipe.name}
-            elif not is_waived(recipe.name, self._skipped):
+            if self._has_reference and call.is_on_a_gpu and not recipe.scalars:
+                continue  # its own checks have compiled kernels for those
+            if not is_waived(recipe.name, self._skipped):
                 if self._try(trial, start | recipe) is None:
                     passed.add(recipe.name)
                 yield

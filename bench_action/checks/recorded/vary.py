@@ -2,25 +2,29 @@
 
 import ast
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_action.checks.recorded import contracts
 from bench_action.checks.recorded.arrays import StoredArray, epsilon
 from bench_action.checks.recorded.call import Call
 from bench_action.recipes import arrays, sizes
-from bench_action.recipes.recipe import Recipe
+from bench_action.recipes.recipe import Recipe, split
 from bench_action.recipes.scalars import other_scalars
 
 Shape = tuple[int, ...]
+Axis = tuple[int, int]
+"""The place of an array, and one of its axes."""
 
 ARRAYS = "arrays"
 """As a scalar of a recipe, the dtype that a call's floats get."""
 
 _FEWEST_ROWS = 8
+_MOST_TIED = 4
 _NEARLY_ONE = 0.997
 _OTHER_DTYPES = {"float32": ["float64", "float16"], "float64": ["float32"]}
 _OTHER_DTYPES |= {"float16": ["float32"], "bfloat16": ["float32"]}
@@ -44,7 +48,7 @@ def following(call: Call, lengths: dict[int, int], before: Sequence[int], old: C
     """Indexes and sizes among the arguments follow the axes, which had the lengths `before`."""
 
     def within_bounds(array: StoredArray, was: StoredArray) -> StoredArray:
-        first = _bound(was, old, before)
+        first = contracts.bound(was, old, before)
         bound = min((lengths[n] for n in lengths if 0 < first <= n > lengths[n]), default=None)
         if not array.name or bound is None:
             return array
@@ -60,20 +64,33 @@ def following(call: Call, lengths: dict[int, int], before: Sequence[int], old: C
     )
 
 
-def with_contracts(call: Call) -> Call:
-    found = (replace(a, contract=_contract(a, call)) if a.name else a for a in call.arrays)
-    return replace(call, arrays=tuple(found))
+def other_calls(call: Call, source: str) -> dict[str, bool]:
+    """The choices that only this call has, each with whether it is a guess that may not be valid.
 
-
-def other_arguments(call: Call, source: str) -> Iterator[str]:
-    """Each as `name=value`. A whole number that is the length of an axis follows that axis."""
-    lengths = [length for length in lengths_of(call) if length > 4]
+    A whole number that is the length of an axis only follows that axis.
+    """
+    lengths, found = [length for length in lengths_of(call) if length > 4], {}
+    floats = [place for place, a in enumerate(call.arrays, 1) if a.name and epsilon(a.dtype)]
     for name, value in call.scalars.items():
-        if not (type(value) is int and value in lengths):
-            yield from (f"{name}={other}" for other in other_scalars(name, value, source))
-    floats = {array.dtype for array in call.arrays if epsilon(array.dtype)}
-    if len(floats) == 1 and all(array.name for array in call.arrays):
-        yield from (f"{ARRAYS}={dtype}" for dtype in _OTHER_DTYPES.get(floats.pop(), ()))
+        if type(value) is int and value in lengths:
+            continue
+        for other in other_scalars(name, value, source):
+            found[f"{name}={other}"] = value is None or (type(value) is int and other == "0")
+        if isinstance(value, str) and f"{name} == " in source:  # for the branch that has no name
+            found[f"{name}=other"] = True
+        if type(value) is int and value >= 16:
+            found |= {f"{name}={value // 2}": True, f"{name}={value + 1}": True}
+        is_marker = type(value) is int and not name.startswith(("axis", "dim")) and value < 0
+        if is_marker or (type(value) is float and abs(value) < 1e6 and abs(value) not in (0, 1)):
+            found[f"value@{value:g}"] = False
+        if type(value) is float and value:  # a factor of 0 may mean that an array is not read
+            found |= {f"{name}=0.0,nan,input@{place}": False for place in floats[1:3]}
+    dtypes = {array.dtype for array in call.arrays if epsilon(array.dtype)}
+    if len(dtypes) == 1 and all(array.name for array in call.arrays):
+        found |= {f"{ARRAYS}={dtype}": False for dtype in _OTHER_DTYPES.get(dtypes.pop(), ())}
+    if source and not any(array.device.startswith("cuda") for array in call.arrays):
+        found |= {f"apart@{number + 1}": True for number in range(len(_apart(call)))}
+    return found
 
 
 def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
@@ -84,31 +101,36 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
     fixed = set()
     for array in call.arrays:
         if array.contract == "exact" or not array.name:
-            fixed |= {*array.values.shape, _bound(array, call, before, slack=1)}
+            fixed |= {*array.values.shape, contracts.bound(array, call, before, slack=1)}
     free = [n for n in before if n not in fixed] if recipe.sizes != "past-2g" else []
     shapes = [array.values.shape for array in call.arrays if array.name]
     lengths = dict(zip(free, sizes.resized(free, shapes, recipe), strict=True))
 
     def other(place: int, array: StoredArray) -> StoredArray:
         rng, contract = np.random.default_rng([recipe.seed or 0, place]), array.contract
-        is_weight = array.is_parameter and (array.name or with_parameters)
-        if is_weight and epsilon(array.dtype) and (array.values == array.values.flat[:1]).all():
-            noise = rng.uniform(-0.5, 0.5, array.values.shape)  # ones and zeros hide mistakes
-            array = replace(array, values=np.asarray(array.values + noise, array.values.dtype))
+        if array.name or (array.is_parameter and with_parameters):
+            structure = recipe.structure if recipe.reaches(place) else ""
+            array = replace(array, values=contracts.redrawn(array, structure, rng))
         if not array.name or contract == "exact":
             return array
         values = _resized(array.values, lengths, contract, rng)
         own = {"": recipe, "sorted": replace(recipe, structure="")}.get(contract, Recipe())
         is_whole = values.dtype.kind in "iu"
-        is_index = bool(_bound(array, call, before))
+        is_index = bool(contracts.bound(array, call, before))
         is_stated = is_index or (is_whole and values.itemsize > 2 and not own.values)
         span = (0, int(values.max(initial=0)) + 1) if is_index else None
         new = arrays.varied(values, own, place, span, is_stated)
+        if is_index and own.structure.startswith("value@"):  # such as a label that is ignored
+            marker = np.array(int(split(own.structure)[1])).astype(values.dtype)
+            new = np.where(rng.random(values.shape) < 0.25, marker, values)
         values = np.where(values < 0, values, new) if is_index else new  # those mark something
         return replace(array, values=np.sort(values) if contract == "sorted" else values)
 
     others = map(other, range(1, len(call.arrays) + 1), call.arrays)
     call = following(replace(call, arrays=tuple(others)), lengths, before, call)
+    kind, number = split(recipe.sizes)
+    if kind == "apart":
+        call = _with_halved(call, set().union(*_apart(call)[int(number) - 1 : int(number)]))
     if dtype := dict(recipe.scalars).get(ARRAYS):
         call = _retyped(call, lambda array: dtype if epsilon(array.dtype) else None)
         # Their last digits are filled, or a detour through the narrower dtype would lose none.
@@ -123,6 +145,28 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         if name in call.scalars
     }
     return replace(call, replaced=call.replaced | chosen)
+
+
+def _apart(call: Call) -> list[set[Axis]]:
+    """Of the axes of one length, each alone and all but each: they may be equal only by chance."""
+    found: list[set[Axis]] = []
+    shapes = [array.values.shape if array.name else () for array in call.arrays]
+    for length in (length for length in lengths_of(call) if length > 3):
+        tied = [
+            (i, k) for i, shape in enumerate(shapes) for k, n in enumerate(shape) if n == length
+        ]
+        for axis in tied[:_MOST_TIED] if len(tied) > 1 else ():
+            found += [axes for axes in ({axis}, {*tied} - {axis}) if axes not in found]
+    return found
+
+
+def _with_halved(call: Call, axes: Container[Axis]) -> Call:
+    def cut(place: int, array: StoredArray) -> StoredArray:
+        shape = enumerate(array.values.shape)
+        kept = tuple(slice(n // 2 if (place, axis) in axes else n) for axis, n in shape)
+        return replace(array, values=array.values[kept]) if kept else array
+
+    return replace(call, arrays=tuple(map(cut, range(len(call.arrays)), call.arrays)))
 
 
 def nudged(call: Call, number: int) -> Call:
@@ -163,37 +207,6 @@ def _retyped(call: Call, dtype_for: Callable[[StoredArray], str | None]) -> Call
 def lengths_of(call: Call) -> list[int]:
     """Axes of one length are taken to belong together."""
     return list(dict.fromkeys(n for array in call.arrays for n in array.values.shape))
-
-
-def _bound(array: StoredArray, call: Call, lengths: Sequence[int], slack: int = 0) -> int:
-    """The length that whole numbers seem to be indexes into, or 0."""
-    if array.values.dtype.kind not in "iu" or not array.values.size or len(call.arrays) < 2:
-        return 0
-    return min((n for n in lengths if n + slack > int(array.values.max())), default=0)
-
-
-def _contract(array: StoredArray, call: Call) -> str:
-    """What no random draw would give, so that the function may rely on it."""
-    values = array.values
-    if values.size < 3 or values.dtype.kind not in "iuf":
-        return ""
-    is_sorted = values.shape[-1] > 2 and bool((values[..., 1:] >= values[..., :-1]).all())
-    is_sorted = is_sorted and bool((values[..., 0] < values[..., -1]).all())
-    if values.dtype.kind != "f":
-        is_dense = 2 * values.size > int(values.max()) and np.unique(values).size == values.size
-        if len(call.arrays) > 1 and (is_sorted or is_dense):  # offsets, or a permutation
-            return "exact"
-        return "sorted" if is_sorted else ""
-    if values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1 and np.ptp(values) > 0:
-        mirrored = values.swapaxes(-1, -2)
-        is_triangular = not (np.triu(values, 1).any() and np.triu(mirrored, 1).any())
-        if is_triangular or np.allclose(values, mirrored, atol=0):
-            return "exact"
-    if values.min() >= 0 and np.allclose(values.sum(-1), 1, atol=max(epsilon(array.dtype), 1e-4)):
-        return "shares"
-    if np.isin(values, (0, 1, -np.inf)).all() and not (array.is_parameter or np.ptp(values) == 0):
-        return "mask"
-    return "sorted" if is_sorted else ""
 
 
 def _resized(

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from bench_action.checks.recorded import vary
+from bench_action.checks.recorded import contracts, vary
 from bench_action.checks.recorded.arrays import StoredArray
 from bench_action.checks.recorded.call import Arguments, Call, Function
 from bench_action.checks.recorded.change import Change
@@ -25,7 +25,7 @@ def call_of(**named):
     names = [*found.names, *[""] * (len(found.arrays) - len(found.names))]
     arrays = tuple(StoredArray.of(n, a, {}) for n, a in zip(names, found.arrays, strict=True))
     scalars = {name: value for name, value in named.items() if type(value) in (int, float)}
-    return vary.with_contracts(Call(Function("library", "f"), (), pickled, arrays, scalars))
+    return contracts.with_contracts(Call(Function("library", "f"), (), pickled, arrays, scalars))
 
 
 def arguments(call):
@@ -69,6 +69,34 @@ def test_other_sizes_and_values_keep_what_looks_like_a_contract(seed):
     assert found["table"][found["index"]].shape == found["shares"].shape
     assert np.allclose(found["shares"].sum(1), 1) and (np.diff(found["edges"]) >= 0).all()
     assert np.array_equal(found["symmetric"], square + square.T)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_even_arrays_become_uneven_and_stay_valid(seed):
+    call = recorded(
+        weight=np.ones(12),
+        mask=np.ones((6, 7), bool),
+        lengths=np.full(6, 7),
+        offsets=np.arange(10) * 4,
+        table=np.arange(12).reshape(4, 3),
+    )
+
+    found = arguments(vary.varied(call, Recipe(seed, structure="sparse"), with_parameters=False))
+
+    assert np.ptp(found["weight"]) > 0 and 0 < found["mask"].sum() < 42
+    assert np.ptp(found["lengths"]) > 0 and found["lengths"].max() <= 7
+    steps = np.diff(found["offsets"])
+    assert steps.min() == 0 and (found["offsets"][0], steps.sum()) == (0, 36)
+    assert sorted(found["table"].flat) == list(range(12)) != list(found["table"].flat)
+
+
+def test_axes_that_may_be_equal_by_chance_are_varied_apart():
+    call = recorded(q=np.eye(8, 3), k=np.eye(8, 3), v=np.eye(8, 3))
+    recipes = [Recipe.parse(word) for word in vary.other_calls(call, "code") if "apart" in word]
+
+    found = (arguments(vary.varied(call, recipe, False)).values() for recipe in recipes)
+
+    assert {(4, 8, 8), (8, 4, 4)} <= {tuple(map(len, arrays)) for arrays in found}
 
 
 def test_a_large_call_loses_rows_and_keeps_its_other_axes():

@@ -190,8 +190,10 @@ def _kernels(code: str, file: str) -> dict[str, Function]:
 
 
 def _numbers(code: str) -> Iterator[float]:
-    """A narrow type stands for the first number that it cannot hold."""
-    yield from (most for name, most in _NARROW_TYPES.items() if re.search(rf"\b({name})\b", code))
+    """A narrow type stands for twice the first number that it cannot hold."""
+    yield from (
+        2 * most for name, most in _NARROW_TYPES.items() if re.search(rf"\b({name})\b", code)
+    )
     for base, power, plain in _NUMBER.findall(code):
         with contextlib.suppress(ValueError):
             if (number := 2.0 ** int(power) if base else float(plain)) < 1e30:

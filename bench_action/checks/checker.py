@@ -108,6 +108,15 @@ class Checker:
             self.base.update(attempt.base)
             self.head.update(attempt.head)
 
+    def question_base(self, lease: Lease, tool: str) -> None:
+        """Takes back the blame for each recipe on which `tool` finds a fault in the base."""
+        for weighed in list(self.blamed):
+            recipe = replace(Recipe.parse(weighed.replay or "timed"), tool=tool)
+            found = self._send(lease, "base", recipe, weighed.name)()[0].values()
+            if fault := next((check for check in found if check.status == "failed"), None):
+                self.base[weighed.name] = fault.but(name=weighed.name)
+                self.blamed.remove(weighed)
+
     def _is_worth_trying(self, recipe: Recipe) -> bool:
         if recipe.seed is None or self.is_replay:
             return True

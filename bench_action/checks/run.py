@@ -139,6 +139,7 @@ def _search(
     for checker in checkers:
         _sizes(checker, lease)
         _combinations(checker, lease, coverage)
+        _control_under_oclgrind(checker, pool)
         _histories(checker, lease)  # processes take turns on a GPU, so the tools would starve these
         progress.advance(checker.subject.head.id)
 
@@ -190,6 +191,17 @@ def _histories(checker: Checker, lease: Lease) -> None:
     assert checker.inputs
     checker.try_all(lease, _small(checker, choices.of_histories(checker.inputs)))
     checker.try_all(lease, choices.of_timed_sizes(checker.inputs))
+
+
+def _control_under_oclgrind(checker: Checker, pool: Pool) -> None:
+    """Past a limit that both sides have, the base may be right by luck."""
+    recipes = [Recipe.parse(weighed.replay or "timed") for weighed in checker.blamed]
+    is_opencl = checker.inputs and checker.inputs.backend == "opencl" and checker.is_live
+    is_far = recipes and all(r.sizes.startswith(("far@", "length@")) for r in recipes)
+    if is_opencl and is_far and sanitizers.program("oclgrind"):
+        with contextlib.closing(pool.group()) as group:
+            lease = partial(_lease, group, tool="oclgrind", traits=_traits(pool, checker))
+            checker.question_base(lease, "oclgrind")
 
 
 def _sanitized(tool: str, checker: Checker, lease: Lease) -> None:

@@ -528,6 +528,36 @@ def test_a_kernel_that_only_other_sizes_build_is_checked(saxpy):
     assert saxpy.run(*FLAGS)[2]["saxpy"]["status"] == "failed"
 
 
+@needs_oclgrind
+def test_a_base_that_is_right_by_luck_past_its_limit_is_no_control(repo):
+    kernel = """
+        __kernel void twice(__global const float *x, __global float *out, int n) {
+            __local float kept[64];
+            for (int i = 0; i < n; i++) out[i] = 2 * x[%s];
+            if (n > 64) kept[n / 8] = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (n < 0) out[0] = kept[-n];
+        }
+    """
+    suite = """
+        from bench_action import Case, benchmark
+
+        @benchmark
+        def twice(b, n=32):
+            x, out = b.random(n), b.output(n)
+            launch = b.opencl("twice.cl").twice[1, 1]
+            return Case(run=lambda: launch(x, out, n), output=out, reference=lambda: 2 * x.exact)
+    """
+    repo.write("kernels/bench_twice.py", suite)
+    repo.write("kernels/twice.cl", kernel % "i")
+    repo.commit()
+    repo.write("kernels/twice.cl", kernel % "n > 16 * 32 ? 0 : i")
+
+    row = repo.run(*FLAGS)[2]["twice"]
+
+    assert not row["fails"] and "far@1" in having(row, "info")
+
+
 def test_a_variation_that_hangs_costs_only_itself(repo):
     hanging = "lambda x: (time.sleep(600) if x.min() > 99 else 0, 2 * x)[1]"
     calls = f"of_one_array('k', {hanging}, None, lambda x: 2 * x)"

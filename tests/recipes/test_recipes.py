@@ -65,7 +65,7 @@ def test_a_varied_array_keeps_its_shape_its_dtype_and_a_stated_range(dtype):
         free, stated = varied(given, recipe), varied(given, recipe, 1, (2, 50), is_stated=True)
         assert (free.shape, free.dtype) == (stated.shape, stated.dtype) == (shape, dtype)
         assert (given == kept).all()
-        if recipe.structure not in NOT_FINITE and recipe.values not in OUTSIDE:
+        if recipe.structure not in (*NOT_FINITE, "masked-row") and recipe.values not in OUTSIDE:
             assert ((stated >= 2) & (stated <= 50)).all(), recipe
             assert np.isfinite(free).all(), recipe
 

@@ -50,6 +50,8 @@ class Terms:
     """Otherwise, a function that returned nothing is free to return something."""
     structure: str = ""
     """The recipe's."""
+    is_narrowed: bool = False
+    """To a dtype that the project may never use, so that only a result with no digit counts."""
 
 
 def differences(
@@ -193,6 +195,8 @@ def _tolerance(
     allowed = factor * unit + _OWN_ERRORS * spread(wider)
     if not (is_nudged and inputs.epsilon):
         allowed = allowed + math.sqrt(max(eps, _SINGLE)) * size + 1e3 * _DOUBLE
+    if terms.is_narrowed:
+        allowed = allowed + 0.9 * size
     flushed = np.finfo(np.float16 if old.output.dtype == "float16" else np.float32).tiny
     return np.asarray(allowed + (flushed if eps >= _SINGLE else np.finfo(np.float64).tiny))
 

@@ -55,6 +55,8 @@ def bound(array: StoredArray, call: Call, lengths: Sequence[int], slack: int = 0
     """The length that whole numbers seem to be indexes into, or 0."""
     if array.values.dtype.kind not in "iu" or not array.values.size or len(call.arrays) < 2:
         return 0
+    if np.unique(array.values[array.values < 0]).size > 1:  # one may mark something
+        return 0
     return min((n for n in lengths if n + slack > int(array.values.max())), default=0)
 
 

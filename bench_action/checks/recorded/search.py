@@ -102,7 +102,8 @@ class Trial:
         old, noise = self.sides.values("base", base), Noise()
         repeats = recipe.structure in ("constant", "ties") or recipe.sizes == "past-2g"
         is_lent, structure = self.matched.source.is_lent, recipe.structure
-        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, structure)
+        is_narrowed = ("arrays", "float16") in recipe.scalars
+        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, structure, is_narrowed)
         found, nudged = next(differences(old, new, noise, terms), None), 0
         for disturbance in _disturbances(self.matched.call, recipe, base.inputs.is_finite):
             if found is None:
@@ -253,6 +254,7 @@ def _disturbances(call: Recorded, recipe: Recipe, is_finite: bool) -> Iterator[D
 def _choices(call: Recorded) -> list[Recipe]:
     has_floats = any("float" in dtype for dtype in call.dtypes)
     contents = (_FOR_FLOATS if has_floats else _FOR_INTEGERS).split()
+    contents += ["ends"] if has_floats and any("int" in dtype for dtype in call.dtypes) else []
     mixed = itertools.chain(*itertools.zip_longest(_FOR_ALL.split(), call.others, contents))
     return [replace(Recipe.parse(word), seed=None) for word in mixed if word]
 

@@ -73,7 +73,7 @@ def test_other_sizes_and_values_keep_what_looks_like_a_contract(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_even_arrays_become_uneven_and_stay_valid(seed):
-    call = recorded(
+    call = call_of(
         weight=np.ones(12),
         mask=np.ones((6, 7), bool),
         lengths=np.full(6, 7),
@@ -91,7 +91,7 @@ def test_even_arrays_become_uneven_and_stay_valid(seed):
 
 
 def test_axes_that_may_be_equal_by_chance_are_varied_apart():
-    call = recorded(q=np.eye(8, 3), k=np.eye(8, 3), v=np.eye(8, 3))
+    call = call_of(q=np.eye(8, 3), k=np.eye(8, 3), v=np.eye(8, 3))
     recipes = [Recipe.parse(word) for word in vary.other_calls(call, "code") if "apart" in word]
 
     found = (arguments(vary.varied(call, recipe, False)).values() for recipe in recipes)

@@ -1,6 +1,6 @@
 """How much tracing changes a kernel's device time.
 
-    python script/tracing_overhead.py opencl|cuda [PAIRS]
+    python script/tracing_overhead.py opencl|cuda [PAIRS [times|overlaps]]
 
 A program times its own kernels by the device's clock, traced and not in turns.
 """
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench_action.devices.tracing import library
+from bench_action.devices.tracing import library, log
 
 OPENCL = r"""
 #define CL_TARGET_OPENCL_VERSION 120
@@ -45,26 +45,27 @@ int main(void) {
 }
 """
 
-# The first kernel holds the stream until all is queued, so that the host's pace does not count.
+# Events would count the launch too, so the first and the last block read the clock.
 CUDA = r"""
 #include <cstdio>
-__global__ void hold() { for (long start = clock64(); clock64() - start < 1000000;) {} }
-__global__ void scale(float *x) { x[blockIdx.x * (size_t)blockDim.x + threadIdx.x] += 1; }
+__device__ long stamps[2];
+__global__ void scale(float *x) {
+  long now;
+  if (threadIdx.x == 0 && (blockIdx.x == 0 || blockIdx.x == gridDim.x - 1)) {
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    stamps[blockIdx.x > 0] = now;
+  }
+  x[blockIdx.x * (size_t)blockDim.x + threadIdx.x] += 1;
+}
 int main() {
-  cudaEvent_t start, end;
-  cudaEventCreate(&start);
-  cudaEventCreate(&end);
   for (size_t n = 1 << 22; n <= 1 << 28; n <<= 2) {
-    float *x, ms;
+    float *x;
     cudaMalloc(&x, 4 * n);
     for (int i = 0; i < 20; i++) {
-      hold<<<1, 1>>>();
-      cudaEventRecord(start);
+      long read[2];
       scale<<<n / 256, 256>>>(x);
-      cudaEventRecord(end);
-      cudaEventSynchronize(end);
-      cudaEventElapsedTime(&ms, start, end);
-      printf("%zu %.0f\n", n, ms * 1e6);
+      cudaMemcpyFromSymbol(read, stamps, sizeof read);
+      printf("%zu %ld\n", n, read[1] - read[0]);
     }
     cudaFree(x);
   }
@@ -82,7 +83,7 @@ def medians(program: Path, variables: dict[str, str]) -> dict[int, float]:
     return {size: statistics.median(own) for size, own in times.items()}
 
 
-def main(runtime: str, count: int = 16) -> None:
+def main(runtime: str, count: str = "16", mode: str = "times") -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, program = Path(name), Path(name, "program")
         if runtime == "cuda":
@@ -91,17 +92,20 @@ def main(runtime: str, count: int = 16) -> None:
         else:
             (source := folder / "program.c").write_text(OPENCL)
             subprocess.run(["cc", "-O2", source, "-o", program, "-lOpenCL"], check=True)
-        tracing = library.variables(library.Runtimes(**{runtime: True}), "times", folder, {})
+        runtimes = library.Runtimes(**{runtime: True})
+        tracing = library.variables(runtimes, mode, folder, {})
         medians(program, {})
         pairs = []
-        for turn in range(count):
+        for turn in range(int(count)):
             order = -1 if turn % 2 else 1
             pairs.append([medians(program, some) for some in ({}, tracing)[::order]][::order])
-    for size in pairs[0][0]:
+        kernels = log.read(folder, runtimes).kernels.values()
+    for size, kernel in zip(pairs[0][0], kernels, strict=True):
         plain = statistics.median(old[size] for old, _ in pairs)
         low, mid, high = statistics.quantiles(new[size] / old[size] - 1 for old, new in pairs)
-        print(f"{plain / 1e3:9.1f} µs  {mid:+.1%}  (quartiles {low:+.1%} to {high:+.1%})")
+        print(f"{plain / 1e3:9.1f} µs  {mid:+.1%}  (quartiles {low:+.1%} to {high:+.1%})", end="")
+        print(f"  the trace's mean {kernel.ns / kernel.count / 1e3:.1f} µs")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], *map(int, sys.argv[2:]))
+    main(*sys.argv[1:])

@@ -3,7 +3,9 @@
 
 #include <stddef.h>
 
-enum { DRIVER = 1, RESOURCE = 3, CONTEXT_ENDS = 2, MODULE_LOADED = 6, EXIT = 1, KERNEL = 10 };
+enum { DRIVER = 1, RESOURCE = 3, CONTEXT_ENDS = 2, MODULE_LOADED = 6, EXIT = 1 };
+// CUPTI either runs kernels one at a time, or adds code to each block, which slows short blocks.
+enum { SERIAL_KERNEL = 3, CONCURRENT_KERNEL = 10 };
 enum { MEMORY_TYPE = 2, ON_DEVICE = 2, FUNCTIONS = 1200 };
 enum { BUFFER = 4 << 20, LARGEST_BINARY = 64 << 20 };
 
@@ -82,7 +84,8 @@ static void read_buffer(void *context, uint32_t stream, void *buffer, size_t siz
   size_t dropped = 0;
   (void)size;
   while (!cuptiActivityGetNextRecord(buffer, filled, &r))
-    if (r->kind == KERNEL && r->start && r->end >= r->start)
+    if ((r->kind == SERIAL_KERNEL || r->kind == CONCURRENT_KERNEL) && r->start &&
+        r->end >= r->start)
       say("launch\t%lu\t%lu\tcuda\t%.8000s\t%d %d %d\t%d %d %d\t0\t"
           "registers=%u shared_bytes=%d spill_bytes=%u",
           r->start, r->end, r->name ?: "", r->grid[0], r->grid[1], r->grid[2], r->block[0],
@@ -189,7 +192,8 @@ static int start(void) {
     if (!cuptiGetCallbackName(DRIVER, number, &name) && name)
       for (const char *const *watched = WATCHED; *watched; watched++)
         if (starts(name, *watched)) cuptiEnableCallback(1, subscriber, DRIVER, number);
-  return cuptiActivityRegisterCallbacks(give_buffer, read_buffer) ?: cuptiActivityEnable(KERNEL);
+  return cuptiActivityRegisterCallbacks(give_buffer, read_buffer)
+             ?: cuptiActivityEnable(mode() == TIMES ? SERIAL_KERNEL : CONCURRENT_KERNEL);
 }
 
 EXPORT int InitializeInjection(void) {

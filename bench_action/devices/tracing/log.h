@@ -11,8 +11,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-// By $BENCH_TRACE_MODE. Each but the first would disturb the times.
-enum mode { TIMES = 't', PROGRAMS = 'p', VALUES = 'v' };
+// By $BENCH_TRACE_MODE. The last two would disturb the times.
+enum mode { TIMES = 't', OVERLAPS = 'o', PROGRAMS = 'p', VALUES = 'v' };
 enum mode mode(void);
 
 // Adds a line to the log. Lines are kept until `flush`, or until there are many.

@@ -63,6 +63,12 @@ class Log:
     arguments: list[Values] = field(default_factory=list)
     """After each kernel's first launches."""
 
+    @property
+    def has_overlaps(self) -> bool:
+        """Of CUDA's kernels, and beyond the ends of neighbours."""
+        ns = sum(kernel.ns for shape, kernel in self.kernels.items() if shape.kind == "cuda")
+        return ns > 1.02 * self.busy_ns
+
 
 def read(folder: Path, runtimes: Runtimes) -> Log:
     """Raises Untraceable where launches may be missing."""

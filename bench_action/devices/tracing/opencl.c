@@ -332,11 +332,7 @@ static int traced_clEnqueueNDRangeKernel(handle queue, handle kernel, uint32_t a
                                          const size_t *local, WAITS) {
   char name[1024] = "", whole[72] = "", group[72] = "";
   uint64_t program_name = 0, local_bytes = 0, private_bytes = 0;
-  handle own = NULL, program, device;
-  int error = next.clEnqueueNDRangeKernel(queue, kernel, axes, offset, global, local, waits,
-                                          wait_list, &own);
-  if (error || !own) return error;
-  if (event) next.clRetainEvent(*event = own);
+  handle program, device;
   next.clGetKernelInfo(kernel, KERNEL_NAME, sizeof name - 1, name, NULL);
   if (mode() == PROGRAMS &&
       !next.clGetKernelInfo(kernel, KERNEL_PROGRAM, sizeof program, &program, NULL) &&
@@ -345,7 +341,6 @@ static int traced_clEnqueueNDRangeKernel(handle queue, handle kernel, uint32_t a
     next.clGetKernelWorkGroupInfo(kernel, device, LOCAL_MEM_SIZE, 8, &local_bytes, NULL);
     next.clGetKernelWorkGroupInfo(kernel, device, PRIVATE_MEM_SIZE, 8, &private_bytes, NULL);
   }
-  if (mode() == VALUES && note_launch(name)) keep_arguments(queue, kernel, name);
   spell(whole, axes, global);
   spell(group, axes, local);
   struct launch *launch = calloc(1, sizeof *launch);
@@ -353,11 +348,19 @@ static int traced_clEnqueueNDRangeKernel(handle queue, handle kernel, uint32_t a
       asprintf(&launch->text, "opencl\t%s\t%s\t%s\t%lx\tlocal_bytes=%lu private_bytes=%lu", name,
                whole, group, program_name, local_bytes, private_bytes) < 0)
     abort();
-  launch->event = own;
+  // The work above comes first, since on a CPU it would take its time from the kernel.
+  int error = next.clEnqueueNDRangeKernel(queue, kernel, axes, offset, global, local, waits,
+                                          wait_list, &launch->event);
+  if (error) {
+    free(launch->text);
+    free(launch);
+    return error;
+  }
+  if (event) next.clRetainEvent(*event = launch->event);
+  if (mode() == VALUES && note_launch(name)) keep_arguments(queue, kernel, name);
   pthread_mutex_lock(&lock);
   *newest = launch;
   newest = &launch->later;
-  // Seldom, since on a CPU this takes its time from the kernels.
   static uint64_t count;
   if (++count % MOST == 0) collect(0);
   pthread_mutex_unlock(&lock);

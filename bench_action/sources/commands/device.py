@@ -35,6 +35,7 @@ class State:
     shapes: Mapping[str, Sequence[Shape]] = field(default_factory=dict)
     is_per_launch: bool = False
     """The program chooses how often it launches, so each shape counts once, by its mean."""
+    mode: Mode = "times"
 
 
 def measure(task: Task, workspace: Workspace) -> Outcome:
@@ -82,7 +83,9 @@ def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) 
     offers = {side: task.offers[side] for side in runtimes if side not in outcome.faults}
     described = {side: _described(o, runtimes[side], conditions) for side, o in offers.items()}
     offers = {side: offer for side, offer in offers.items() if described[side][0].kernels}
-    started, (logs, faults) = time.monotonic(), _timed(task, offers, state.own.runtimes)
+    if any(found.has_overlaps for found, _, _ in described.values()):
+        state = replace(state, mode="overlaps")
+    started, (logs, faults) = time.monotonic(), _timed(task, offers, state)
     for fault in faults.values():
         raise Untraceable(f"when it is traced, {fault}")
     if not offers:
@@ -113,7 +116,7 @@ def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) 
     work, is_other_work = works.get("head") or works["base"], len({*works.values()}) > 1
     for side, offer in offers.items():
         told, (_, own, programs) = descriptions[side], described[side]
-        record = _record(offer, state.ids[side], own, state.is_per_launch, work)
+        record = _record(offer, state.ids[side], own, state, work)
         if is_other_work:
             record = record.but(declared=Rule(severity="info"))
             why = "its command line or its benchmarks differ between the sides"
@@ -138,7 +141,7 @@ def _later_round(task: Task, state: State, workspace: Workspace) -> Outcome:
     offers = {s: o for s, o in task.offers.items() if s in state.ids and s not in outcome.faults}
     started, (logs, faults) = (
         time.monotonic(),
-        _timed(task, offers if is_wanted else {}, state.own.runtimes),
+        _timed(task, offers if is_wanted else {}, state),
     )
     return _with_readings(outcome, state, logs, faults, time.monotonic() - started)
 
@@ -164,12 +167,12 @@ def _described(
 
 
 def _timed(
-    task: Task, offers: Mapping[str, Offer], runtimes: Mapping[str, Runtimes]
+    task: Task, offers: Mapping[str, Offer], state: State
 ) -> tuple[dict[str, Log], dict[str, Fault]]:
-    logs, faults, conditions = {}, {}, _conditions(task)
+    logs, faults, conditions, runtimes = {}, {}, _conditions(task), state.own.runtimes
     for side in random.sample(list(offers), len(offers)):
         try:
-            with traced(entry_of(offers[side]), runtimes[side], "times", conditions) as (
+            with traced(entry_of(offers[side]), runtimes[side], state.mode, conditions) as (
                 folder,
                 fault,
             ):
@@ -210,13 +213,12 @@ def _reading(state: State, side: str, found: Log) -> Reading:
     return Reading(samples=[float(total)], launch_times=times)
 
 
-def _record(
-    offer: Offer, id: str, own: Sequence[Launch], is_per_launch: bool, work: str
-) -> Measurement:
-    counted = "one launch of each kernel" if is_per_launch else "all launches"
+def _record(offer: Offer, id: str, own: Sequence[Launch], state: State, work: str) -> Measurement:
+    counted = "one launch of each kernel" if state.is_per_launch else "all launches"
+    counted += ", overlapping" if state.mode == "overlaps" else ""
     params = {"its device time": counted, "the digest of its command and benchmarks": work}
     setup = Setup(check_waived=True, clock="device", workload=Workload(params=params))
-    own = [launch.but(count=1) if is_per_launch else launch for launch in own]
+    own = [launch.but(count=1) if state.is_per_launch else launch for launch in own]
     was = offer.spec.was and f"{offer.spec.was}:device"
     return Measurement.of(offer.spec, setup).but(id=id, was=was, launches=own)
 

@@ -75,6 +75,8 @@ def of_other_lengths(inputs: Inputs, constants: Sequence[float]) -> Iterator[Rec
         power = 2 if inputs.seconds > _LINEAR_S * inputs.elements else 1
         if inputs.seconds * growth**power < _LONGEST_S:
             yield Recipe(sizes=kind)
+            if kind.startswith("length@") and inputs.backend == "host":  # where counts overflow
+                yield Recipe(sizes=kind, structure="constant")
 
 
 def of_histories(inputs: Inputs) -> Iterator[Recipe]:

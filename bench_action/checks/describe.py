@@ -61,6 +61,8 @@ def describe(run: VariedRun, seconds: float, fixed: Collection[str]) -> Inputs:
         "past-2g": backend == "cuda" and not (bench.digests or run.own) and _has_room(run),
     }
     sizes = {k: v for k, v in sizes.items() if max(v, default=0) >= SMALLEST}
+    inputs = [array for array in bench._arrays if array._role == "input"] + [*run.passed.values()]
+    given = {n for array in inputs for n in getattr(array, "shape", ())}
     return Inputs(
         {name: lengths for name, lengths in sizes.items() if name not in fixed},
         [pair for pair in _scalars(run, lengths) if pair[0] not in sizes],
@@ -72,6 +74,7 @@ def describe(run: VariedRun, seconds: float, fixed: Collection[str]) -> Inputs:
         run.scale,
         tuple(guessed),
         tuple(name for name, has in features.items() if has),
+        tuple(name for name, v in sizes.items() if given and not given & {*v} and len(v) == 1),
     )
 
 

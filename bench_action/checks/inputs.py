@@ -57,6 +57,8 @@ class Inputs:
     """The fields of a recipe that change what the benchmark never offered to be changed."""
     features: tuple[str, ...] = ()
     """Of `torch`, `gradient`, `requires-grad`, `returned` and `past-2g`, those that apply."""
+    counts: tuple[str, ...] = ()
+    """The sizes that only an output has, such as top-k's. They stay within the longest input."""
 
     @property
     def elements(self) -> int:
@@ -92,6 +94,11 @@ class Inputs:
         )
         new = (length + more if own >= SMALLEST else length for own, length in lengths)
         found = {name: [next(new) for _ in own] for name, own in self.sizes.items()}
+        others = [name for name in found if name not in self.counts]
+        longest = max(others, key=lambda name: max(self.sizes[name]), default="")
+        for name in self.counts if longest else ():
+            if name in found and max(self.sizes[name]) < max(self.sizes[longest]):
+                found[name] = [min(n, max(found[longest])) for n in found[name]]
         return {name: lengths for name, lengths in found.items() if lengths != self.sizes[name]}
 
     def spans(self, recipe: Recipe) -> tuple[tuple[float, float], ...]:

@@ -14,8 +14,10 @@ from bench_action.checks.bench import NARROW
 from bench_action.checks.describe import describe
 from bench_action.checks.inputs import Inputs
 from bench_action.checks.reach import Line, traced
+from bench_action.checks.refusals import is_deliberate
 from bench_action.checks.varied import NotApplicable, VariedRun
 from bench_action.errors import UserError
+from bench_action.hooks.imports import is_installed
 from bench_action.outputs.finding import Finding
 from bench_action.outputs.tolerance import Tolerance
 from bench_action.recipes.recipe import Recipe
@@ -129,6 +131,9 @@ class RunRecipe(Message[Reply]):
             return Finding("unavailable", message)
         # That is how NumPy's own reductions refuse no elements, and how code refuses a dtype.
         is_usual = isinstance(error, ValueError) and self.recipe.sizes.startswith("empty")
+        # The smallest sizes are often outside what a function is meant for, and it may say so.
+        is_least = self.recipe.sizes in ("one", "tiny")
+        is_usual |= is_least and is_deliberate(error, lambda file: not is_installed(file))
         is_usual |= any(value in ("u8", "uint8") for _, value in self.recipe.scalars)
         if self.recipe.history == "gradient" and self.inputs:  # inference may work in place
             is_usual = "requires-grad" not in self.inputs.features

@@ -18,7 +18,7 @@ def other_scalars(name: str, value: object, source: str = "") -> list[str]:
     others: list[object] = []
     is_axis = name.removesuffix("s") in ("axi", "dim")
     if value is None:
-        others = [0, 1, -1] if is_axis else [2, 0.5]
+        others = [0, 1, -1] if is_axis else [2, 0.5, 0]
     elif isinstance(value, bool):
         others = [not value]
     elif isinstance(value, int):

@@ -48,6 +48,8 @@ class Call:
     """The numbers, flags and texts among the arguments and their defaults."""
     replaced: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Scalars that get another value."""
+    added: dict[str, int] = dataclasses.field(default_factory=dict)
+    """Those that become an array, each with its place."""
 
     def load(self, arrays: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
         class Loader(pickle.Unpickler):
@@ -55,8 +57,9 @@ class Call:
                 return arrays[place]
 
         args, kwargs = Loader(io.BytesIO(self.arguments)).load()
-        args = [self.replaced.get(name, arg) for name, arg in zip(self.names, args, strict=True)]
-        return args, kwargs | {k: v for k, v in self.replaced.items() if k not in self.names}
+        new = self.replaced | {name: arrays[place] for name, place in self.added.items()}
+        args = [new.get(name, arg) for name, arg in zip(self.names, args, strict=True)]
+        return args, kwargs | {k: v for k, v in new.items() if k not in self.names}
 
 
 class Arguments(pickle.Pickler):

@@ -65,6 +65,8 @@ class Inputs:
     """Of the largest array."""
     longest: int = 0
     is_finite: bool = True
+    is_too_short: bool = False
+    """An axis has become shorter than a count or a window among the arguments."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """Runs a recorded call under a recipe, forward and backward."""
 
 import contextlib
-import dis
 import functools
 import importlib
 import inspect
 import math
 import random
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import CodeType
 from typing import Any
 
@@ -23,7 +22,6 @@ from bench_action.checks.recorded.recorder import reseed
 from bench_action.recipes.recipe import Recipe
 
 _EARLIER = {"after-similar": "", "after-shorter": "tiny", "after-longer": "ragged"}
-_REFUSALS = (ValueError, TypeError, AssertionError, NotImplementedError)
 _SAMPLED = 1 << 18  # elements of an argument, to tell whether it was overwritten
 _LARGE_COPIES = 7  # of an array past 2³¹ elements, that a call and its gradients may need
 
@@ -60,6 +58,7 @@ class Replay:
             max(array.values.size for array in arrays) * max(self._repeats),
             max(vary.lengths_of(self.call), default=1),
             all(np.isfinite(array.values).all() for array in arrays),
+            _axes_exceeded(self.call) > _axes_exceeded(self._recorded),
         )
 
     def run(self, outputs: Outputs) -> None:
@@ -120,18 +119,11 @@ class Replay:
         return target(*args, **kwargs)
 
 
-def is_deliberate(error: BaseException, is_projects: Callable[[str], object]) -> bool:
-    """Whether the project refuses the input itself, by a `raise` or an `assert`."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    if not (last and isinstance(error, _REFUSALS)):
-        return False
-    code = last.tb_frame.f_code
-    if last.tb_frame.f_globals.get("__package__") == __package__:  # compiled code has no frame
-        return True
-    is_raise = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    return is_raise and bool(is_projects(code.co_filename))
+def _axes_exceeded(call: Call) -> int:
+    """How often a whole number among the arguments is greater than the length of an axis."""
+    numbers = [value for value in (call.scalars | call.replaced).values() if type(value) is int]
+    shapes = (array.values.shape for array in call.arrays[: len(call.arrays) - len(call.added)])
+    return sum(number > length > 0 for shape in shapes for length in shape for number in numbers)
 
 
 def _require_fit(target: Any, names: Sequence[str], kwargs: dict[str, Any]) -> None:

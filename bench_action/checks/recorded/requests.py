@@ -16,6 +16,7 @@ from bench_action.checks.recorded.intercept import Interceptor
 from bench_action.checks.recorded.outputs import Outputs
 from bench_action.checks.recorded.protocol import Disturbance, Played, Recording
 from bench_action.checks.recorded.recorder import Recorder
+from bench_action.checks.refusals import is_deliberate
 from bench_action.paths import written_whole
 from bench_action.recipes.recipe import Recipe
 from bench_action.worker import messages
@@ -147,8 +148,8 @@ class Play(messages.Message[Played]):
                 return Played("unavailable", "it ran out of memory")
             first_line = str(error).strip().partition("\n")[0]
             message = f"{type(error).__name__}: {first_line:.160}"
-            is_deliberate = replay.is_deliberate(error, process.interceptor.name_of)
-            return Played("refused" if is_deliberate else "raised", message)
+            is_refusal = is_deliberate(error, process.interceptor.name_of)
+            return Played("refused" if is_refusal else "raised", message)
         if self.file:
             outputs.save(self.file)
         return Played("ran", digest=outputs.digest, outputs=outputs.found if self.file else {})

@@ -68,13 +68,16 @@ class Trial:
             return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
         if head.status != "ran" and any(map(self.matched.call.others.get, recipe.name.split(","))):
             return "the head takes no such argument"
+        if head.status == "ran" and base.inputs.is_too_short and _shapes(base) != _shapes(head):
+            return "its arrays are too short for its other arguments"
         if head.status == "ran":
             how = self._how(recipe, base, self.sides.values("head", head))
         else:
             base, _ = self._base(recipe, Disturbance())
             is_empty = any(0 in output.shape for output in base.outputs.values())
-            if is_empty and recipe.seed is not None and head.message.startswith("ValueError"):
-                return f"{_REFUSAL} {recipe.name} inputs with {head.message}"  # as NumPy does
+            is_refusal = head.message.startswith(("ValueError", "RuntimeError"))  # by a library
+            if is_refusal and recipe.seed is not None and (is_empty or base.inputs.is_too_short):
+                return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
             fault = "crashes" if head.status == "crashed" else f"raises {head.message}"
             how = f"it {fault}, and the base does not" if base.status == "ran" else None
         choices = "as recorded" if recipe.seed is None else f"({recipe.name})"
@@ -128,7 +131,7 @@ class Search:
     def __init__(
         self, sides: Sides, calls: Sequence[Matched], skipped: Sequence[str], has_reference: bool
     ) -> None:
-        """Where a benchmark has a reference, that judges its calls as they were recorded."""
+        """Where a benchmark has a reference, that judges the results of its own calls."""
         self._sides, self.calls, self._skipped = sides, calls, skipped
         self._has_reference = has_reference
         self.difference: Difference | None = None
@@ -145,7 +148,8 @@ class Search:
             if self.difference:
                 return
             outcome = (trial := Trial(self._sides, matched, traced)).outcome(Recipe())
-            if not (self._has_reference and isinstance(outcome, Difference)):
+            is_result = isinstance(outcome, Difference) and ": its result" in outcome.text
+            if not (self._has_reference and is_result):
                 self._note(matched, outcome)
             if outcome is None:
                 self.agreed[matched] = trial.lines
@@ -297,6 +301,10 @@ def for_large_indexes(calls: Iterable[Matched]) -> list[Matched]:
     for matched in sorted((m for m in on_a_gpu if max(map(_size, m.call.shapes)) > 1), key=cost):
         found.setdefault(matched.call.function, matched)
     return list(found.values())
+
+
+def _shapes(played: Played) -> list[tuple[int, ...]]:
+    return [output.shape for output in played.outputs.values()]
 
 
 def _size(shape: tuple[int, ...]) -> int:

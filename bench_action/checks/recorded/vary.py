@@ -25,6 +25,8 @@ ARRAYS = "arrays"
 
 _FEWEST_ROWS = 8
 _MOST_TIED = 4
+_ABSENT = {"row": slice(-1, None), "column": slice(1), "whole": slice(None)}
+"""The axes of the first array that an argument gets, where it was `None`."""
 _NEARLY_ONE = 0.997
 _OTHER_DTYPES = {"float32": ["float64", "float16"], "float64": ["float32"]}
 _OTHER_DTYPES |= {"float16": ["float32"], "bfloat16": ["float32"]}
@@ -76,17 +78,19 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
             continue
         for other in other_scalars(name, value, source):
             found[f"{name}={other}"] = value is None or (type(value) is int and other == "0")
+        if value is None and source and not name.startswith(("axis", "dim")):
+            found |= {f"{name}={shape}": True for shape in _ABSENT}
         if isinstance(value, str) and f"{name} == " in source:  # for the branch that has no name
             found[f"{name}=other"] = True
         if type(value) is int and value >= 16:
             found |= {f"{name}={value // 2}": True, f"{name}={value + 1}": True}
         is_marker = type(value) is int and not name.startswith(("axis", "dim")) and value < 0
-        if is_marker or (type(value) is float and abs(value) < 1e6 and abs(value) not in (0, 1)):
+        if is_marker or (type(value) is float and 0 < abs(value) < 1e6):
             found[f"value@{value:g}"] = False
         if type(value) is float and value:  # a factor of 0 may mean that an array is not read
             found |= {f"{name}=0.0,nan,input@{place}": False for place in floats[1:3]}
     dtypes = {array.dtype for array in call.arrays if epsilon(array.dtype)}
-    if len(dtypes) == 1 and all(array.name for array in call.arrays):
+    if len(dtypes) == 1 and floats[:1] == [1] and all(array.name for array in call.arrays):
         found |= {f"{ARRAYS}={dtype}": False for dtype in _OTHER_DTYPES.get(dtypes.pop(), ())}
     if source and not any(array.device.startswith("cuda") for array in call.arrays):
         found |= {f"apart@{number + 1}": True for number in range(len(_apart(call)))}
@@ -139,12 +143,32 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
             for a in call.arrays
         )
         call = replace(call, arrays=tuple(filled))
+    for name, text in recipe.scalars:
+        if text in _ABSENT and call.scalars.get(name, 0) is None:
+            call = _with_array(call, name, _ABSENT[text], recipe.seed)
     chosen = {
         name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)
         for name, text in recipe.scalars
-        if name in call.scalars
+        if name in call.scalars and name not in call.added
     }
     return replace(call, replaced=call.replaced | chosen)
+
+
+def _with_array(call: Call, name: str, axes: slice, seed: int) -> Call:
+    """For an argument that was `None`: a bias, weights, a mask or a state."""
+    first = call.arrays[0]
+    values = np.random.default_rng([seed, len(call.arrays)]).uniform(
+        0.5, 1.5, first.values.shape[axes]
+    )
+    is_mask = "mask" in name
+    dtype = "bool" if is_mask else first.dtype if epsilon(first.dtype) else "float64"
+    stored = (
+        values > 0.75
+        if is_mask
+        else values.astype(first.values.dtype if dtype == first.dtype else dtype)
+    )
+    array = StoredArray(name, first.library, dtype, stored, (), first.device)
+    return replace(call, arrays=(*call.arrays, array), added=call.added | {name: len(call.arrays)})
 
 
 def _apart(call: Call) -> list[set[Axis]]:

@@ -48,18 +48,24 @@ class Builder:
             self._started.add(side.project.root)
             _touch(side.project.root)
         began = time.time_ns() - _CLOCK_TICK_NS
-        failure = self._build_and_keep(side, command, place) if place else _build(side, command)
+        failure = (
+            self._build_and_keep(side, command, place, began) if place else _build(side, command)
+        )
         self._refuse_overwriting(side, command, began)
         return failure
 
-    def _build_and_keep(self, side: Isolation, command: str, place: Path) -> tuple[str, str] | None:
-        before, began = kept_builds.states(side), time.monotonic()
+    def _build_and_keep(
+        self, side: Isolation, command: str, place: Path, began: int
+    ) -> tuple[str, str] | None:
+        before = kept_builds.states(side)
         with tempfile.TemporaryDirectory() as folder:
             log = system_calls.Log(Path(folder, "calls"))
             if failure := _build(side, command, system_calls.under(log.path)):
                 # Some programs refuse to be traced, as sudo and the leak sanitizer do.
                 return _build(side, command) and failure
-            if time.monotonic() - began >= kept_builds.LEAST_S:
+            # In a later run, nothing would notice the other side overwrite a common file.
+            is_slow = time.time_ns() - began >= kept_builds.LEAST_S * 1e9
+            if is_slow and not _common_files(side, command, began):
                 with contextlib.suppress(OSError, ValueError):
                     self._kept.keep(side, place, before, list(log.new_calls()))
         return None

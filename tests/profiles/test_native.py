@@ -2,6 +2,7 @@
 
 import shutil
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -187,3 +188,28 @@ def test_a_go_benchmark_is_profiled_by_go(repo):
         "`Sum` (`p.go:3`) has nearly all of the extra time. The change edits it.",
         "`Sum` gained most in an edited line (`p.go:4`).",
     ]
+
+
+@needs_callgrind
+@pytest.mark.thorough
+@pytest.mark.skipif(not Path("/usr/include/benchmark").exists(), reason="needs Google Benchmark")
+def test_a_harnesss_benchmark_is_profiled_alone_and_without_its_start(repo, profiler):
+    benchmarks = """
+#include <benchmark/benchmark.h>
+static int table = (absorb(), absorb(), absorb(), 0);
+static void Squeeze(benchmark::State &state) { for (auto _ : state) squeeze(); }
+static void Absorb(benchmark::State &state) { for (auto _ : state) absorb(); }
+BENCHMARK(Squeeze);
+BENCHMARK(Absorb);
+BENCHMARK_MAIN();
+"""
+    repo.write(
+        "main.cc",
+        PROGRAM.replace("int main", "void both").replace("200000;", "9000000;") + benchmarks,
+    )
+    build = "build = 'c++ -O1 main.cc -o main -lbenchmark'"
+    command(repo, "./main --benchmark_min_time=0.01", build)
+    repo.commit()
+    repo.edit("main.cc", "STEPS 2", "STEPS 40")
+    gains = gate(repo, against="main", rounds=9)[1]["job/Squeeze"].profile.gains
+    assert [gain.function.name for gain in gains] == ["squeeze"]

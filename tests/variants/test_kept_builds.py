@@ -66,6 +66,13 @@ def test_a_build_that_uses_the_network_is_not_kept(repo, tools):
         assert builds(repo)[0] != builds(repo)[0]
 
 
+def test_a_build_that_leaves_a_program_where_both_sides_find_it_is_not_kept(repo, tools):
+    repo.write("build.sh", f'{BUILD}install /bin/true "$TOOLS/program"')
+    repo.commit()
+    builds(repo)
+    assert not any((tools.parent / "cache/bench-action/builds").iterdir())
+
+
 def test_a_machines_first_run_keeps_nothing(repo, tools):
     (tools.parent / "cache/bench-action/builds").rmdir()
     first, second, third = (builds(repo)[0] for _ in range(3))

@@ -1,5 +1,7 @@
 """Counts the instructions of commands on Callgrind."""
 
+import math
+import re
 import tempfile
 import time
 from collections.abc import Sequence
@@ -8,13 +10,14 @@ from pathlib import Path
 from bench_action.profiles.native import callgrind
 from bench_action.progress import Progress
 from bench_action.results.model import Counts
+from bench_action.results.summary import typical
 from bench_action.sources.commands import harnesses, untimed
 from bench_action.sources.commands.subject import Side, Subject
 from bench_action.units import plural, some_of
 
 _TIMEOUT_S = 60
 _ALL_S = 120  # after which no other benchmark is begun
-_FEW, _MORE = 1, 11  # iterations; the difference leaves out the start, and a first one that is cold
+_COUNTED_NS = 5e6  # of iterations, beside which the printing of other figures is as nothing
 
 
 class _NotCounted(Exception):
@@ -48,13 +51,20 @@ def _count(side: Side) -> Counts:
     if not callgrind.is_available():
         raise _NotCounted("Callgrind is missing. Install valgrind")
     if side.is_whole:
-        count = _instructions(side, side.entry.command.run, "")
+        count = _instructions(side, side.entry.command.run)[0]
     elif isinstance(side.harness, harnesses.Google) and side.name:
-        hint = ". Google Benchmark must be 1.8 or later"
-        few, more = (
-            _instructions(side, side.harness.repeating(side.name, n), hint) for n in (_FEW, _MORE)
-        )
-        count = max(0, round((more - few) / (_MORE - _FEW)))
+        # The difference of two runs leaves out the start, and an iteration that is cold.
+        more = math.ceil(_COUNTED_NS / max(typical(side.record.runs), 1))
+        totals = []
+        for iterations in (1, 1 + more):
+            total, output = _instructions(side, side.harness.repeating(side.name, iterations))
+            if re.findall(r'"iterations": (\d+)', output) != [str(iterations)]:
+                raise _NotCounted(
+                    "the number of iterations could not be set. That needs Google Benchmark 1.8, "
+                    "and a benchmark with one thread that does not set its own"
+                )
+            totals.append(total)
+        count = max(0, round((totals[1] - totals[0]) / more))
     else:
         raise _NotCounted(
             "their harness decides how often they run. A command that does a fixed amount of "
@@ -63,11 +73,12 @@ def _count(side: Side) -> Counts:
     return Counts(tool="Callgrind", values={"instructions": count})
 
 
-def _instructions(side: Side, text: str, hint: str) -> int:
+def _instructions(side: Side, text: str) -> tuple[int, str]:
+    """With what it prints."""
     with tempfile.TemporaryDirectory() as folder:
         # Python's hashes and the size of the environment would move the count.
         fixed = {"PYTHONHASHSEED": "0", "BENCH_PADDING": ""}
         under = callgrind.under(Path(folder))
-        if untimed.output_of(side.entry, text, _TIMEOUT_S, under, fixed) is None:
-            raise _NotCounted(f"it failed under Callgrind, or took over {_TIMEOUT_S} s{hint}")
-        return callgrind.total(Path(folder))
+        if (output := untimed.output_of(side.entry, text, _TIMEOUT_S, under, fixed)) is None:
+            raise _NotCounted(f"it failed under Callgrind, or took over {_TIMEOUT_S} s")
+        return callgrind.total(Path(folder)), output

@@ -108,7 +108,9 @@ def _of_one(side: Side, is_timed: bool) -> Samples:
         for seconds in (_SAMPLED_S, _BRIEF_S)
     )
     samples = long + scaled(brief, -1)
-    return [] if is_timed and total(samples) < _BUSY * _SAMPLED_S * 1e9 else samples
+    # Too little is left of one that mostly waits, or that sets its own duration.
+    least = _BUSY * _SAMPLED_S * 1e9 if is_timed else total(long) / 20
+    return samples if total(samples) > least else []
 
 
 def _sampled(side: Side, text: str, seconds: float, is_timed: bool) -> Samples:

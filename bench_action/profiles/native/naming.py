@@ -16,6 +16,9 @@ from bench_action.results.model import Function, Line, Location
 from bench_action.variants.variant import Variant
 
 _MOST_EDITED = 100
+_MOST_SEARCHED = 3_000
+_MOST_BINARY_BYTES = 1 << 29
+_OF_A_LIBRARY = re.compile("(std|core|alloc|__gnu_cxx|benchmark|criterion)::")
 _MOST_BYTES = 2 << 20  # a larger file is a table
 
 
@@ -28,7 +31,9 @@ class Names:
         self._files = {name for name in (*tracked, *head.diff) if Path(name).suffix in SUFFIXES}
         self._edited = [name for name in head.diff if name in self._files][:_MOST_EDITED]
         self._source = cache(lambda side, name: Source(self._roots[side] / name))
-        self._contents = cache(_contents)
+        self._searched = list(dict.fromkeys([*self._edited, *sorted(self._files)]))[:_MOST_SEARCHED]
+        self._binary = cache(lambda path: _contents(Path(path), _MOST_BINARY_BYTES))
+        self._words = cache(lambda path: set(re.findall(rb"\w+", _contents(path, _MOST_BYTES))))
         self._placed = cache(self._place)
         self._function = cache(self._describe)
         self._moves = cache(self._find_moves)
@@ -74,18 +79,18 @@ class Names:
 
     def _find_symbol(self, side: int, symbol: str, binary: str) -> tuple[str, str] | None:
         """A release build has names and no lines. It does name the files that were compiled."""
-        root, word = self._roots[side], _last(symbol).encode()
+        root, word = self._roots[side], re.sub(r"^~|\W.*", "", _last(symbol)).encode()
         found = [
             (file, name)
-            for file in self._files
-            if word and word in self._contents(root / file, _MOST_BYTES)
+            for file in (self._searched if not _OF_A_LIBRARY.match(symbol) else ())
+            if word in self._words(root / file)
             for name in self._source(side, file).functions
             if _is_named(symbol, name, file)
         ]
 
         def rank(candidate: tuple[str, str]) -> tuple[object, ...]:
             file, name = candidate
-            is_compiled = f"\0{Path(file).name}\0".encode() in self._contents(Path(binary), 1 << 29)
+            is_compiled = f"\0{Path(file).name}\0".encode() in self._binary(binary)
             return -len(name), not is_compiled, file not in self._edited, file
 
         return min(found, key=rank, default=None)
@@ -138,9 +143,7 @@ class Names:
 
 def _is_named(symbol: str, name: str, file: str) -> bool:
     """A Rust symbol starts with its crate and modules, which its file does not spell."""
-    if file.endswith(".rs"):
-        return symbol.endswith(f"::{name}") and not re.match("(std|core|alloc)::", symbol)
-    return symbol == name
+    return symbol.endswith(f"::{name}") if file.endswith(".rs") else symbol == name
 
 
 def _library_name(frame: Frame) -> str:

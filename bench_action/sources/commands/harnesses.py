@@ -50,7 +50,9 @@ class Google(Harness):
         return text if seconds is None else self._with(text, "min_time", f"{seconds:f}")
 
     def repeating(self, name: Name, iterations: int) -> str:
-        return self._with(self.only([name]), "min_time", f"{iterations}x")
+        """Versions before 1.8 ignore the number. What it prints, in JSON, shows that."""
+        text = self._with(self._with(self.only([name]), "format", "json"), "repetitions", "1")
+        return self._with(text, "min_time", f"{iterations}x")
 
     def listing(self) -> str:
         return self._with(self._command.run, "list_tests", "true")

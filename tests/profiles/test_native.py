@@ -139,6 +139,7 @@ def test_a_build_with_no_lines_still_leads_to_the_edit(repo, profiler, edit, wor
     assert cause.startswith("`squeeze` (`main.c:7`) has nearly all") and cause.endswith(words)
 
 
+@pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
 def test_a_missing_tool_is_named(repo, monkeypatch):
     for tool in (perf, callgrind):

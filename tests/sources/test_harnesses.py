@@ -30,8 +30,8 @@ ALL = "BenchmarkA BenchmarkB BenchmarkC"
 def runs(repo, tmp_path):
     """What each process has run, once BenchmarkB is slower."""
 
-    def of(guard="", more=""):
-        command(repo, f"LOG={tmp_path}/log sh harness.sh -test.bench=.", more)
+    def of(guard=""):
+        command(repo, f"LOG={tmp_path}/log sh harness.sh -test.bench=.")
         repo.write("harness.sh", HARNESS)
         repo.write("times", TIMES)
         repo.write("guard", guard)
@@ -60,9 +60,11 @@ def test_a_benchmark_that_needs_the_others_is_run_with_them(runs):
     assert ran[-1] == ALL
 
 
-def test_a_run_that_outlasts_the_timeout_is_taken_in_parts(runs):
-    ran = runs(f'[ "$(echo $chosen)" != "{ALL}" ] || sleep 60', "timeout = 1.5")
-    assert ran.count(ALL) == 1
+def test_a_long_run_is_taken_in_parts(runs, monkeypatch):
+    monkeypatch.setattr("bench_action.sources.commands.round._LONG_S", 0.3)
+    monkeypatch.setattr("bench_action.sources.commands.round._START_S", 1e9)
+    ran = runs(f'[ "$(echo $chosen)" != "{ALL}" ] || sleep 60')
+    assert set(ran[1:]) == set(ALL.split())
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ func BenchmarkA(b *testing.B) {
     repo.write("x/p_test.go", source)
     repo.write("y/p_test.go", source)
     run = "go test -bench . -benchtime 1x ./..."
-    command(repo, run, 'build = "go test ./..."\ntimeout = 15')
+    command(repo, run, 'build = "go test ./..."')
     rows = gate(repo, rounds=2)[1]
     assert {id: row.rounds for id, row in rows.items()} == {
         f"job/BenchmarkA/{name} (m/{package})": 2 for name in ("n=(1)", "n-2") for package in "xy"

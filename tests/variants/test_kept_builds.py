@@ -73,18 +73,21 @@ def test_a_build_that_leaves_a_program_where_both_sides_find_it_is_not_kept(repo
     assert not any((tools.parent / "cache/bench-action/builds").iterdir())
 
 
+@pytest.mark.thorough
 def test_a_machines_first_run_keeps_nothing(repo, tools):
     (tools.parent / "cache/bench-action/builds").rmdir()
     first, second, third = (builds(repo)[0] for _ in range(3))
     assert first != second == third
 
 
+@pytest.mark.thorough
 def test_a_damaged_one_is_built_again(repo, tools):
     first = builds(repo)
     next(tools.parent.glob("cache/bench-action/builds/*/0")).rename(tools / "lost")
     assert builds(repo)[0] != first[0]
 
 
+@pytest.mark.thorough
 def test_the_oldest_make_room(repo, tools, monkeypatch):
     builds(repo)
     [old] = (folder := tools.parent / "cache/bench-action/builds").iterdir()

@@ -52,8 +52,8 @@ def joined(runs: Sequence[tuple[Sequence[Name], Invocation]]) -> Invocation:
             found.setdefault((spelt.get(name, name), metric), record)
     scopes = Counter(name.text for name in {name for name, _ in found})
     records = [
-        record.but(id=(f"{n.text} ({n.package})" if scopes[n.text] > 1 else n.text) + metric)
-        for (n, metric), record in found.items()
+        record.but(id=f"{text} ({scope}){metric}" if scope and scopes[text] > 1 else text + metric)
+        for ((text, scope), metric), record in found.items()
     ]
     warnings = list(dict.fromkeys(text for _, run in runs for text in run.warnings))
     elapsed, printed = sum(r.elapsed_ns for _, r in runs), "\n".join(r.stderr for _, r in runs)

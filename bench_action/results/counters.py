@@ -35,11 +35,14 @@ _LEAST_CHANGE, _MOST_NAMED = 0.05, 3
 
 
 def moved(base: Counters, head: Counters) -> Iterator[str]:
-    """A sentence on the kernel that lost the most time, if its counters say anything."""
-    lost = {k: head[k].get(DURATION, 0) - base[k].get(DURATION, 0) for k in head if k in base}
+    """A sentence on the kernel that lost the most time, or on the whole run if it is new."""
+    lost = {k: head[k].get(DURATION, 0) - base.get(k, {}).get(DURATION, 0) for k in head}
     kernel = max(lost, key=lost.__getitem__, default="")
-    if lost.get(kernel, 0) <= 0:
+    if not base or lost.get(kernel, 0) <= 0:
         return
+    if kernel not in base:
+        kernel = "The whole run"
+        base, head = {kernel: _totals(base)}, {kernel: _totals(head)}
     found = []
     for name in (name for name in COUNTERS if name in base[kernel] and name in head[kernel]):
         meaning, old, new = COUNTERS[name], base[kernel][name], head[kernel][name]
@@ -49,6 +52,11 @@ def moved(base: Counters, head: Counters) -> Iterator[str]:
             found.append((abs(new - old) / max(abs(old), abs(new)), text))
     if texts := [text for _, text in sorted(found, reverse=True)[:_MOST_NAMED]]:
         yield f"{kernel}, by Nsight Compute's counters: {'; '.join(texts)}."
+
+
+def _totals(counters: Counters) -> dict[str, float]:
+    names = (name for name in COUNTERS if name.endswith(".sum"))
+    return {name: sum(own.get(name, 0) for own in counters.values()) for name in names}
 
 
 def _amount(value: float, meaning: _Meaning) -> str:

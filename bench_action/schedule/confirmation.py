@@ -17,6 +17,7 @@ from bench_action.verdict.comparison import Comparison, Pair
 from bench_action.verdict.verify import Verifier
 
 _BEYOND_NOISE = 0.5  # of one round; it only decides how early the fresh rounds begin
+_BEYOND_A_TEMPLATE = 0.25
 _MOST_OF_IT = 0.75
 
 
@@ -52,16 +53,27 @@ def processes(runs: Sequence[Measured]) -> Processes:
     return "shared" if is_over else last
 
 
-def is_on_a_gpu(first: Measured) -> bool:
+def is_on_a_gpu(runs: Sequence[Measured]) -> bool:
     """There a process is slow to start, and one round is precise enough to confirm the others."""
+    first = runs[0]
     device = first.outcome.descriptions["head"].device if first.job.is_first else None
-    return device is not None and device.kind == "gpu" and first.outcome.may_fork
+    return device is not None and device.kind == "gpu" and may_fork(runs, "fresh")
+
+
+def may_fork(runs: Sequence[Measured], processes: Processes) -> bool:
+    """A template can sway the host's time by some percent, so it only screens a smaller change."""
+    last = runs[-1].outcome
+    if not (last.may_fork and last.has_host_time) or processes == "shared":
+        return last.may_fork
+    screened = runs[: _first_apart(runs)]
+    paired = [r for r in screened if all(map(r.outcome.has_samples, ("base", "head")))]
+    return bool(paired) and abs(statistics.median(map(_change, paired))) > _BEYOND_A_TEMPLATE
 
 
 def _is_confirmed(runs: Sequence[Measured]) -> bool:
     """On a GPU: whether the first fresh round showed most of the shared ones' change."""
     start = _first_apart(runs)
-    if not (start and is_on_a_gpu(runs[0]) and all(r.outcome.has_samples("base") for r in runs)):
+    if not (start and is_on_a_gpu(runs) and all(r.outcome.has_samples("base") for r in runs)):
         return False
     shared, fresh = statistics.median(map(_change, runs[:start])), _change(runs[start])
     return fresh * shared >= _MOST_OF_IT * shared**2

@@ -54,7 +54,7 @@ def first(view: View, name: ComparisonName) -> list[Round]:
 
 def rest_of_stage(log: Log) -> list[Round]:
     """The next round of a stage that has begun. It needs no look at the samples."""
-    runs, outcomes = [], []
+    runs, pasts = [], []
     for benchmark in log.benchmarks():
         last = benchmark[-1]
         task, stage = last.job.task, last.job.stage
@@ -66,8 +66,8 @@ def rest_of_stage(log: Log) -> list[Round]:
         else:
             continue
         runs.append(run)
-        outcomes.append(last)
-    return _round(runs, outcomes)
+        pasts.append(benchmark)
+    return _round(runs, pasts)
 
 
 def next_stage(view: View) -> list[Round]:
@@ -75,16 +75,18 @@ def next_stage(view: View) -> list[Round]:
     names = [name for name in COMPARISONS if view.log.has_runs(name)]
     runs = [run for name in names for run in _stage(view, name)]
     stages = [run.stage for run in runs if run.stage]
-    lasts = [view.benchmarks(run.comparison)[run.origin].final_runs[-1] for run in runs]
+    pasts = [view.benchmarks(run.comparison)[run.origin].final_runs for run in runs]
     count = plural(sum(len(stage.ids) for stage in stages), "benchmark")
     rounds = plural(max((stage.left for stage in stages), default=0), "more round")
-    return _round(runs, lasts, f"{rounds} of {count}")
+    return _round(runs, pasts, f"{rounds} of {count}")
 
 
-def _round(runs: list[Run], lasts: Sequence[Measured], title: str | None = None) -> list[Round]:
+def _round(
+    runs: list[Run], pasts: Sequence[Sequence[Measured]], title: str | None = None
+) -> list[Round]:
     """Those that need a fresh process go first: the others can then share the last one's."""
     ordered = sorted(runs, key=lambda run: run.task.processes == "shared")
-    may_fork = all(last.outcome.may_fork for last in lasts)
+    may_fork = all(map(confirmation.may_fork, pasts, (run.task.processes for run in runs)))
     return [Round(ordered, may_fork, title)] if runs else []
 
 
@@ -110,7 +112,7 @@ def _stage(view: View, name: ComparisonName) -> Iterator[Run]:
         benchmark, done, looks = benchmarks[origin], len(timed[own[0]].runs), rule.looks
         if origin in suspects:
             done = sum(not run.outcome.was_shared for run in benchmark.counted())
-            looks = [done + 1] if confirmation.is_on_a_gpu(benchmark.final_runs[0]) else looks
+            looks = [done + 1] if confirmation.is_on_a_gpu(benchmark.final_runs) else looks
         elif origin in screened and rule.is_sequential:
             looks = [_EARLY_ROUND, *looks]
         if until := next((rounds for rounds in looks if rounds > done), None):

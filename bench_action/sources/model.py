@@ -111,9 +111,11 @@ class Outcome:
     cost: float = 0.0
     """Seconds, without the start of a process."""
     was_shared: bool = False
-    """Another benchmark had used its process, and a fresh one would be rid of that."""
+    """Another benchmark or round has left its mark on its process, as none has on a fresh one."""
     may_fork: bool = True
-    """It is timed by a device's clock, so a fork of an earlier round's template will do."""
+    """It works on a device, so a fork of an earlier round's template will do."""
+    has_host_time: bool = False
+    """Its time is not the device's alone, so a template's addresses can sway it in every round."""
     parts: Mapping[str, Hashable] = field(default_factory=dict)
     """By id: which of the round's parts gave it, where a later round can run only some."""
 

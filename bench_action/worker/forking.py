@@ -48,7 +48,7 @@ def become_template(preloads: Sequence[Callable[[], bool]]) -> None:
     for preload in preloads[:-1]:
         if not (child := _fork()):
             die_with_parent()
-            if preload() and _can_fork():
+            if preload() and can_fork():
                 break
             os._exit(_CANNOT_FORK)
         if (status := _wait(child)) != _CANNOT_FORK:
@@ -82,12 +82,12 @@ class Child:
         """The first process with a file loaded stays behind, as the template for its cases."""
         if self._file is None:
             self._file = file
-            if self._is_forked and may_fork and _can_fork():
+            if self._is_forked and may_fork and can_fork():
                 _serve_children(_CASE_IS_OVER)
                 self._forks_each_case = forks_each_case
 
 
-def _can_fork() -> bool:
+def can_fork() -> bool:
     """A child would lack the threads that have been started, and share the processes."""
     if _thread_count() > 1 and not _has_children():
         if not (child := _fork()):
@@ -109,7 +109,12 @@ def _serve_children(*statuses: int) -> None:
 
 
 def _thread_count() -> int:
-    return len(list(Path("/proc/self/task").iterdir()))
+    """Without jemalloc's, which pyarrow and so pandas start: it prepares for a fork by itself."""
+    count = 0
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # it has just ended
+            count += (thread / "comm").read_text() != "jemalloc_bg_thd\n"
+    return count
 
 
 def on_shifted_stack(work: Callable[[], Result], depth: int | None = None) -> Result:

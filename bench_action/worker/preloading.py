@@ -7,6 +7,7 @@ No fork may follow the opening of a GPU, so where an import does that, the templ
 import contextlib
 import functools
 import importlib
+import itertools
 import json
 import os
 import sys
@@ -17,6 +18,7 @@ from bench_action.devices import tensors, variables
 from bench_action.devices.cuda import driver
 from bench_action.hooks import imports
 from bench_action.paths import written_whole
+from bench_action.worker import forking
 from bench_action.worker.protocol import Target
 
 _FOR_OPENCL = (
@@ -100,11 +102,12 @@ class ImportLog:
                     load(Path(file), Path(suite))
             except (Exception, SystemExit):
                 return False
-            return _import([*modules, *_FOR_CUDA])
+            return forking.can_fork() and self._import_until_barred([*_FOR_CUDA, *modules])
 
         frameworks = [name for name in tensors.FRAMEWORKS if name in found["modules"]]
         plans: list[tuple[dict[str, str], list[str]]]
-        plans = [({}, found["modules"]), ({}, frameworks)]
+        # A second try stops short of the module that barred the first.
+        plans = [({}, found["modules"]), ({}, [*frameworks, *found["modules"]]), ({}, frameworks)]
         if found["files"]:
             plans.insert(0, (found["files"], found["modules"]))
         return [*(functools.partial(preload, *plan) for plan in plans), least]
@@ -119,6 +122,16 @@ class ImportLog:
             self._set_early = dict(variables.edited().items() - found["variables"].items())
             if found["variables"].items() - variables.edited().items():
                 os._exit(0)
+
+    def _import_until_barred(self, modules: Sequence[str]) -> bool:
+        """A module that opens the GPU or starts a thread is noted, for later templates."""
+        note = self._file.with_suffix(".barred")
+        barred = note.read_text().split() if note.exists() else []
+        for module in itertools.takewhile(lambda name: name not in barred, modules):
+            if module not in sys.modules and not (_import([module]) and forking.can_fork()):
+                note.write_text(" ".join([*barred, module]))
+                return False
+        return _import([])
 
     def _is_library(self, name: str) -> bool:
         file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")

@@ -160,3 +160,7 @@ def test_a_binary_is_known_by_each_kernels_own_code():
     assert [old == new for old, new in zip(digests[0], digests[2], strict=True)] == [True, False]
     assert Cubin(one).variables == ["steps"]
     assert not Cubin(b"// PTX").has("first")
+
+
+def test_a_kernel_of_numba_is_named_as_its_function():
+    assert sources.plain("_ZN2nb6settleB2v1B104cw51cXTLSUwv1sDUaKthqaNgoKmjgOR3W3Cw6") == "settle"

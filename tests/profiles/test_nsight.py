@@ -29,3 +29,9 @@ def test_the_counters_that_moved_most_are_told_of_the_kernel_that_lost_most():
         "(+300%); achieved occupancy 89% → 45%."
     ]
     assert not list(counters.moved(base, base)) and not list(counters.moved({}, head))
+
+
+def test_where_another_kernel_does_the_work_the_whole_runs_are_compared():
+    (base,), (head,) = (nsight.parse(HEADER + row + END) for row in (SUM, PRODUCT))
+    (sentence,) = counters.moved(base, head)
+    assert sentence.startswith("The whole run, by Nsight Compute's counters: writes to device")

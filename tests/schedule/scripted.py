@@ -44,6 +44,7 @@ class Script:
     cost: float = 0.01
     device: object = CPU
     seed: int = 0
+    has_host_time: bool = False
 
     def play(self, **request):
         pin = "v1" if "drift" in self.sides else None
@@ -77,7 +78,8 @@ class Script:
                 yield facts.Identified(self.device)
             case jobs.Round():
                 for place, run in enumerate(job.runs):
-                    was_shared = place > 0 and run.task.processes == "shared"
+                    is_forked = self.has_host_time and not run.is_first
+                    was_shared = (place > 0 or is_forked) and run.task.processes == "shared"
                     yield facts.Measured(run, self._outcome(run, was_shared), self.cost)
                 yield facts.RoundEnded()
             case jobs.CheckResults():
@@ -99,4 +101,6 @@ class Script:
             if run.is_first:
                 record = Measurement.of(offer.spec, reading.result)
                 descriptions[role] = Description([record], self.device)
-        return Outcome(readings, faults, descriptions, "state", self.cost, was_shared)
+        return Outcome(
+            readings, faults, descriptions, "state", self.cost, was_shared, True, self.has_host_time
+        )

@@ -211,3 +211,12 @@ def test_only_a_head_that_runs_out_of_memory_alone_is_blamed_for_it():
     assert played.play().report.verdict == "fail" and played.processes("first")["serial"]
     with pytest.raises(UserError, match="too little memory for first, on the base too"):
         Script(IDS, lambda _, id, *__: NO_MEMORY if id == "first" else 100).play()
+
+
+@pytest.mark.parametrize(("factor", "forks"), [(1.1, False), (2, True)])
+def test_a_small_change_in_the_hosts_time_is_confirmed_without_a_template(factor, forks):
+    played = Script(IDS, slower("second", factor), device=GPU, has_host_time=True).play()
+    assert played.rows["second"].outcome == "regressed"
+    rounds = (job for job in played.jobs if isinstance(job, jobs.Round))
+    fresh = [r.keeps_templates for r in rounds if r.runs[0].task.processes == "fresh"]
+    assert fresh == ([True] if forks else [False] * played.rows["second"].rounds)

@@ -95,6 +95,8 @@ def times(steps: Sequence[Step], durations: Sequence[Duration]) -> list[float]:
 
 def plain(symbol: str) -> str:
     """A C++ name without its namespaces and types, but for the operation that it is made for."""
+    if of_numba := re.match(r"_ZN\d+\w*?\d+([A-Za-z_]\w*?)B\d+v\d+B", symbol):
+        return of_numba[1]
     text = _demangled(symbol).replace("(anonymous namespace)", "")
     head = re.split(r"[<(]", text, maxsplit=1)[0]
     name = re.split(r"\W", head)[-1] or symbol

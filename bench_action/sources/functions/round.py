@@ -77,14 +77,18 @@ class _Round:
             long = long.after(latest, self._threshold()) if long else self._found_rare
         known = {**self._state.sides, **{side: a.known for side, a in attempts.items()}}
         described = attempts if self.first else {}
+        may_fork = all(side.may_fork for side in known.values())
+        has_host_time = any(k.record.clock != "device" or k.record.waits for k in known.values())
+        is_forked = may_fork and not self.first and self._task.processes == "shared"
         return Outcome(
             {side: {a.record.id: a.reading} for side, a in attempts.items()},
             {side: a.fault for side, a in attempts.items() if a.fault},
             {side: replace(a.description, records=[a.record]) for side, a in described.items()},
             State(known, self._state.stored, pace, long),
             round(self._cost, 4),
-            self._was_shared,
-            all(side.may_fork for side in known.values()),
+            self._was_shared or (is_forked and has_host_time),
+            may_fork,
+            has_host_time,
         )
 
     def _lease(self, sides: Sequence[str]) -> list[Attempt]:

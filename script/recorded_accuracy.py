@@ -31,6 +31,13 @@ def bench_{name}(b, rows: int = 32, n: int = 256, s: float = 1.0):
     return Case(run=lambda: library.{name}(x, y, w, s), reference=wide)
 """,
 }
+# One run judges all the edits, so it gets the time that each would have had alone.
+UNHURRIED = """
+import runpy
+from bench_action.checks.recorded import budget
+budget.VARYING_S *= {count} / budget.FAR
+runpy.run_module("bench_action", run_name="__main__")
+"""
 FILES = {
     "pytest": "tests/test_it.py",
     "asv": "benchmarks/it.py",
@@ -63,7 +70,8 @@ def failing(library: str, suite: str, edit: int) -> dict[str, str]:
             (root / "library.py").write_text(IMPORTS[library] + "".join(code))
             subprocess.run([*git, "add", "-A"], check=True)
             subprocess.run([*git, "commit", "-qm", "Edit"], check=True)
-        command = ["-m", "bench_action", "run", "--against=HEAD^", "--rounds=1", "--format=json"]
+        command = ["-c", UNHURRIED.format(count=len(table)), "run", "--against=HEAD^"]
+        command += ["--rounds=1", "--format=json"]
         done = subprocess.run([sys.executable, *command], cwd=root, capture_output=True, text=True)
     assert done.stdout, done.stderr
     rows = (row for row in json.loads(done.stdout)["benchmarks"] if row["fails"])

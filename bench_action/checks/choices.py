@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bench_action.checks.inputs import Inputs
-from bench_action.recipes.recipe import CHOICES, NOT_FINITE, STRUCTURES, Recipe
+from bench_action.recipes.recipe import CHOICES, LAYOUTS, NOT_FINITE, STRUCTURES, Recipe
 from bench_action.recipes.sizes import ELEMENTS, SMALLEST, grown
 from bench_action.suite.dtypes import DType
 
@@ -32,7 +32,7 @@ def of_contents(inputs: Inputs, constants: Sequence[float]) -> Iterator[Recipe]:
     structures += [f"value@{number:g}" for number in constants if dtypes and number < 1000]
     yield from (Recipe(structure=name) for name in structures)
     if inputs.backend != "opencl":  # whose buffers are plain, and whose set-up starts afresh
-        layouts = CHOICES["layout"] if dtypes else ()
+        layouts = LAYOUTS if dtypes else ()
         has_rows = any(len(shape) > 1 for shape in inputs.shapes)
         yield from (Recipe(layout=x) for x in layouts if has_rows or x in ("strided", "unaligned"))
         yield Recipe(history="after-similar")

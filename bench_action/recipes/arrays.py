@@ -1,12 +1,14 @@
 """A recipe's values, structure and layout, applied to one NumPy array or torch tensor."""
 
+import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.recipes.recipe import NOT_FINITE, OUTSIDE, Recipe, split
+from bench_action.recipes.recipe import LAYOUTS, NOT_FINITE, OUTSIDE, Recipe, split
 
 Range = tuple[float, float]
 
@@ -97,6 +99,14 @@ def laid_out(array: Any, layout: str) -> Any:
     if not layout or not shape or 0 in shape or (layout == "transposed" and len(shape) < 2):
         return array
     is_torch, count = _is_torch(array), int(np.prod(shape))
+    if layout not in LAYOUTS:
+        step = -1 if layout == "reversed" and not is_torch else 1  # torch has no negative strides
+        unused = {"newaxis": 0, "column-major": 2}.get(layout, 1)  # any is right for a length of 1
+        faster = (
+            shape[:k] if layout == "column-major" else shape[k + 1 :] for k in range(len(shape))
+        )
+        pairs = zip(shape, faster, strict=True)
+        return with_strides(array, [step * math.prod(f) if n > 1 else unused for n, f in pairs])
     source = array.detach() if is_torch else array
     filling = np.nan if "float" in str(array.dtype) else 1
 
@@ -117,6 +127,23 @@ def laid_out(array: Any, layout: str) -> Any:
         view = room(count + 1)[1:].reshape(shape)
     view[...] = source
     return view.detach().requires_grad_(array.requires_grad) if is_torch else view
+
+
+def with_strides(array: Any, strides: Sequence[int]) -> Any:
+    """A copy, of NumPy's or torch's. Code that steps wrongly reads the same on every run."""
+    spans = [(n - 1) * stride for n, stride in zip(array.shape, strides, strict=True)]
+    span = 1 + sum(map(abs, spans))
+    margin = 64 * min(span // 32 + 1, 1 << 12)
+    size, start = span + 2 * margin, margin - sum(min(part, 0) for part in spans)
+    if _is_torch(array):
+        view = array.new_ones(size).as_strided(array.shape, strides, start).copy_(array.detach())
+        return view.detach().requires_grad_(array.requires_grad)
+    if not isinstance(array, np.ndarray):
+        return array
+    steps = [stride * array.itemsize for stride in strides]
+    view = np.lib.stride_tricks.as_strided(np.ones(size, array.dtype)[start:], array.shape, steps)
+    view[...] = array
+    return view
 
 
 def _structured(

@@ -12,6 +12,7 @@ INTEGERS = ("signed", "negative", "large", "large-negative", "offset")
 OUTSIDE = ("outside", "far-outside", "far-below")
 NOT_FINITE = ("masked", "nan", "infinity")
 STRUCTURES = ("ties", "constant", "sorted", "descending", "zero-row", "sparse", "dominant", "ends")
+LAYOUTS = ("strided", "padded", "transposed", "unaligned")
 CHOICES = {
     "values": (*FLOATS, *(f"{name}-integers" for name in INTEGERS), *OUTSIDE),
     "structure": (*STRUCTURES, *NOT_FINITE, "masked-row", "value"),
@@ -19,7 +20,7 @@ CHOICES = {
         *("halved", "ragged", "tiny", "one", "empty", "larger", "far", "even", "thirds"),
         *("length", "past-2g", "apart"),
     ),
-    "layout": ("strided", "padded", "transposed", "unaligned"),
+    "layout": (*LAYOUTS, "reversed", "column-major", "newaxis"),
     "history": (
         *("after-similar", "after-shorter", "after-longer", "reread"),
         *("new-values", "repeats", "streams", "remembered", "gradient"),
@@ -27,7 +28,7 @@ CHOICES = {
     "tool": ("oclgrind", "memcheck", "racecheck"),
 }
 """`value` and `length` take a number, as in `value@0.5`. Other sizes may: `ragged@64` has about
-that many elements, and `far@2` and `empty@2` are about the second length."""
+that many elements, and `far@2`, `one@2` and `empty@2` are about the second length."""
 NAMES = {name: field for field, names in CHOICES.items() for name in names}
 WAIVABLE = (*NAMES, *CHOICES, "scalars", "recorded")
 

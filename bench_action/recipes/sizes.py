@@ -27,7 +27,7 @@ def resized(
     """New `lengths` for a call on arrays of these `shapes`. No two are alike, so strides show."""
     kind, number = split(recipe.sizes)
     rng = random.Random((recipe.seed or 0) % (1 << SEED_BITS))
-    elements = ELEMENTS if kind in ("length", "far", "empty") else int(number) or ELEMENTS
+    elements = ELEMENTS if kind in ("length", "far", "empty", "one") else int(number) or ELEMENTS
     scale, most = shrinkage(shapes, elements, flops), max(map(math.prod, shapes), default=0)
     places = [place for place, length in enumerate(lengths) if length >= SMALLEST]
     if kind in ("", "apart") or not places or (kind == "larger" and (scale == 1 or most > _MOST)):
@@ -59,7 +59,7 @@ def resized(
             "even": odd(size, 4),
             "ragged": odd(size, 1),
             "tiny": tiny[turn % len(tiny)],
-            "one": 1,
+            "one": aligned(size, turn) if number and not is_chosen else 1,
             "empty": 0,
             "length": int(number),
             # A timed size is often just what fits a block, a buffer or an index.

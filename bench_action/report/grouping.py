@@ -51,7 +51,8 @@ def policy_key(change: PolicyChange, row: Row | None) -> Hashable:
     if change.objection and row and row.source and _NUMBER.search(text):
         # What happened comes first, and then the inputs that showed it.
         finding = _NUMBER.sub("0", text).partition(" on ")[0]
-        return change.fails, change.needs_acceptance, row.source, finding
+        function = row.source if row.head else row.id  # a tested function's source is its file
+        return change.fails, change.needs_acceptance, function, finding
     return change.fails, change.needs_acceptance, text
 
 

@@ -25,7 +25,7 @@ NUMPY = {
         "np.log1p(np.exp(x))",
         "np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))",
     ),
-    "scaled": ("x / s + y", "x * s + y", "y + x / np.float32(s)"),
+    "scaled": ("x / s + y", "x * s + y", "y + x / x.dtype.type(s)"),
     "relu": ("np.maximum(x, 0)", "abs(x)", "x.clip(0)"),
     "scan": ("x.cumsum(-1)", "x.cumsum(0)", "np.add.accumulate(x, -1)"),
     "median": ("np.median(x, -1)", "np.sort(x)[:, x.shape[1] // 2]", "np.median(x[:, ::-1], -1)"),
@@ -41,7 +41,7 @@ NUMPY = {
         "abs(x).argmin(-1)",
         "x.shape[1] - 1 - x[:, ::-1].argmin(-1)",
     ),
-    "expm1": ("np.expm1(x)", "np.exp(x) - 1", "np.expm1(x.astype('f8')).astype('f4')"),
+    "expm1": ("np.expm1(x)", "np.exp(x) - 1", "np.expm1(x.astype('f8')).astype(x.dtype)"),
     "blend": ("x * w + y * (1 - w)", "x * w + y", "y + w * x - w * y"),
     "floor": ("np.floor(x * 8)", "np.trunc(x * 8)", "-np.ceil(x * -8)"),
     "distance": (

@@ -72,10 +72,10 @@ def test_a_varied_array_keeps_its_shape_its_dtype_and_a_stated_range(dtype):
 
 @pytest.mark.parametrize("layout", CHOICES["layout"])
 def test_a_layout_keeps_the_values(layout):
-    given = np.arange(24.0).reshape(2, 3, 4)
+    given = np.arange(24.0).reshape(2, 3, 4, 1)
     view = laid_out(given, layout)
     assert (view == given).all()
-    assert view.ctypes.data % 16 if layout == "unaligned" else not view.flags.c_contiguous
+    assert view.ctypes.data % 16 if layout == "unaligned" else view.strides != given.strides
 
 
 def test_tensors_are_varied_like_arrays():

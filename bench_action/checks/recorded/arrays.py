@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.checks.recorded.call import library_of
-from bench_action.recipes.arrays import laid_out
+from bench_action.checks.recorded.call import is_traced, library_of
+from bench_action.recipes.arrays import laid_out, with_strides
 
 _NARROW = {"bfloat16": 2.0**-7, "float8_e4m3": 2.0**-3, "float8_e5m2": 2.0**-2}
+_MOST_GAPS = 8  # times an array's size
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,23 @@ class StoredArray:
     is_parameter: bool = False
     contract: str = ""
     """What its recorded values have that no random draw would give."""
+    view: tuple[tuple[int, int], ...] = ()
+    """Each axis's length and stride in elements, where `order` does not give those."""
 
     @classmethod
     def of(cls, name: str, value: Any, lengths: dict[int, int]) -> "StoredArray":
         """Each axis whose length is in `lengths` is cut to the one that this gives."""
         library = library_of(value)
         assert library
-        strides = value.stride() if library == "torch" else getattr(value, "strides", ())
+        strides = strides_of(value)
         order = tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
-        cut = value[(*(slice(lengths.get(n, n)) for n in value.shape), ...)]
+        whole: Any = on_host(value) if library == "jax" else value  # which may be tracing
+        cut = whole[(*(slice(lengths.get(n, n)) for n in value.shape), ...)]
         stored = cls(name, library, dtype_of(value), np.array(on_host(cut), order="C"), order)
+        if library != "cupy" and layout_of(value) == "a view" and _is_compact(value):
+            stored = replace(stored, view=tuple(zip(value.shape, strides, strict=True)))
         if library != "torch":
-            return stored
+            return replace(stored, requires_grad=is_traced(value))
         wanted = value.requires_grad and importlib.import_module("torch").is_grad_enabled()
         is_parameter = type(value).__name__ == "Parameter"
         return replace(
@@ -54,7 +60,15 @@ class StoredArray:
 
     def __str__(self) -> str:
         is_plain = list(self.order) == sorted(self.order) or 1 in self.values.shape
-        return f"{self.dtype}{list(self.values.shape)}{'' if is_plain else ' transposed'}"
+        layout = "" if is_plain else " transposed"
+        layout = f" with strides {self._strides}" if self._strides else layout
+        return f"{self.dtype}{list(self.values.shape)}{layout}"
+
+    @property
+    def _strides(self) -> list[int]:
+        """None at another shape."""
+        is_kept = tuple(length for length, _ in self.view) == self.values.shape
+        return [stride for _, stride in self.view] if is_kept else []
 
     def build(self, layout: str = "", repeats: int = 1) -> Any:
         """`repeats` lengthens a tensor's first axis, on its device."""
@@ -66,15 +80,46 @@ class StoredArray:
             tensor = torch.from_numpy(values).to(self.device, getattr(torch, self.dtype), copy=True)
             if repeats > 1:
                 tensor = tensor.repeat(repeats, *(1 for _ in values.shape[1:]))
-            tensor = laid_out(tensor, layout)
+            tensor = self._laid_out(tensor, layout) if repeats == 1 else laid_out(tensor, layout)
             if self.is_parameter:
                 return torch.nn.Parameter(tensor, self.requires_grad)
             return tensor.requires_grad_(self.requires_grad)
         if self.library == "numpy":
             is_narrow = values.dtype.name != self.dtype
-            return laid_out(values.astype(self.dtype) if is_narrow else values, layout)
+            return self._laid_out(values.astype(self.dtype) if is_narrow else values, layout)
         module = importlib.import_module("jax.numpy" if self.library == "jax" else "cupy")
         return module.array(values, dtype=self.dtype)
+
+    def _laid_out(self, array: Any, layout: str) -> Any:
+        is_kept = self._strides and not layout
+        return with_strides(array, self._strides) if is_kept else laid_out(array, layout)
+
+
+def strides_of(value: Any) -> tuple[int, ...]:
+    """In elements."""
+    if library_of(value) == "torch":
+        return tuple(value.stride())
+    return tuple(stride // value.itemsize for stride in getattr(value, "strides", ()))
+
+
+def layout_of(value: Any) -> str:
+    """`a view` has gaps, runs backwards, or has an odd stride for an axis of length 1."""
+    axes, step = list(zip(strides_of(value), value.shape, strict=False)), 1
+    for stride, length in sorted(axes):
+        if stride != step and 0 not in value.shape:
+            return "a view"
+        step *= length
+    return "plain" if axes == sorted(axes, reverse=True) else "transposed"
+
+
+def _is_compact(value: Any) -> bool:
+    """Whether no two elements share memory, and the gaps between them are not vast."""
+    span = 1
+    for stride, length in sorted(zip(map(abs, strides_of(value)), value.shape, strict=True)):
+        if length > 1 and stride < span:
+            return False
+        span += stride * (length - 1)
+    return span <= _MOST_GAPS * math.prod(value.shape)
 
 
 def dtype_of(value: Any) -> str:
@@ -92,6 +137,7 @@ def on_host(value: Any) -> NDArray[Any]:
     if library_of(value) == "torch":
         value = value.detach().cpu()
         return np.asarray((value.float() if is_narrow else value).numpy(force=True))
+    value = value.to_concrete_value() if is_traced(value) else value
     values = np.asarray(value.get() if library_of(value) == "cupy" else value)
     return values.astype(np.float32) if is_narrow else values
 

@@ -25,7 +25,7 @@ def replay(searches: Sequence[Search], change: Change) -> None:
         (near, REPLAYING_S),
         (of_tests.keys() - near, FAR * REPLAYING_S),
     ):
-        take([search.as_recorded(some, change.lines) for search in searches], seconds)
+        _share({s: s.as_recorded(some, change.lines) for s in searches}, seconds, change)
 
 
 def vary(searches: Sequence[Search], change: Change) -> None:
@@ -35,9 +35,10 @@ def vary(searches: Sequence[Search], change: Change) -> None:
     agreed = {m: lines for search in searches for m, lines in search.agreed.items()}
     near = _nearest(agreed, change)
     far = {matched for matched in agreed if _distance(matched, change) < math.inf} - near
-    take([search.varied(near) for search in searches], VARYING_S * (FAR if has_failed() else 1))
+    seconds = VARYING_S * (FAR if has_failed() else 1)
+    _share({search: search.varied(near, change.lines) for search in searches}, seconds, change)
     if not has_failed():
-        take([search.varied(far) for search in searches], FAR * VARYING_S)
+        take([search.varied(far, change.lines) for search in searches], FAR * VARYING_S)
     # These come last, since each side's process may be lost to them.
     owners = {matched: search for search in searches for matched in search.agreed}
     deadline = time.monotonic() + PAST_2G_S
@@ -52,6 +53,17 @@ def take(steps: Sequence[Iterator[None]], seconds: float) -> None:
     for _ in in_turn(steps):
         if time.monotonic() > (deadline := min(deadline, time.monotonic() + seconds)):
             return
+
+
+def _share(steps: Mapping[Search, Iterator[None]], seconds: float, change: Change) -> None:
+    """Half goes first to the functions that edited compiled code seems to implement."""
+
+    def is_named(matched: Matched) -> bool:
+        return matched.call.function.rpartition(".")[2] in change.compiled_names
+
+    started = time.monotonic()
+    take([steps[search] for search in steps if any(map(is_named, search.calls))], seconds / 2)
+    take(list(steps.values()), seconds - min(seconds / 2, time.monotonic() - started))
 
 
 def _distance(matched: Matched, change: Change) -> float:

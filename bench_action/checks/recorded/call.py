@@ -1,11 +1,15 @@
 """A call into the project, as a value: its target, and its arguments as data."""
 
+import ast
+import contextlib
 import dataclasses
+import functools
 import hashlib
 import importlib
 import inspect
 import io
 import pickle
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -102,7 +106,13 @@ def library_of(value: Any) -> str | None:
         return package if is_dense and not (value.is_meta or value.is_quantized) else None
     if package in ("numpy", "cupy") and kind.__name__ == "ndarray":
         return package if value.dtype.kind in "biufc" or "float" in value.dtype.name else None
+    if is_traced(value):  # under `jax.grad` it has values, and under `jax.jit` none
+        return library_of(value.to_concrete_value())
     return "jax" if package in ("jax", "jaxlib") and kind.__name__ == "ArrayImpl" else None
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("jax.core"), "Tracer", ()))
 
 
 def leaves(name: str, value: Any, depth: int = _DEEPEST) -> Iterator[tuple[str, Any]]:
@@ -124,8 +134,24 @@ def leaves(name: str, value: Any, depth: int = _DEEPEST) -> Iterator[tuple[str, 
 def parameters(target: Any) -> list[inspect.Parameter]:
     try:
         return list(inspect.signature(target).parameters.values())
-    except (TypeError, ValueError):  # a compiled function need not say
+    except (TypeError, ValueError):
+        return _documented(str(getattr(target, "__doc__", "")))
+
+
+@functools.cache
+def _documented(text: str) -> list[inspect.Parameter]:
+    """A compiled function's documentation often begins with its signature."""
+    match = re.match(r"\s*[\w.]+(\(.*\))", text)
+    try:
+        given = ast.parse(f"def f{match and match[1]}: pass").body[0].args  # type: ignore[attr-defined]
+    except SyntaxError:
         return []
+    names, kind = [*given.posonlyargs, *given.args], inspect.Parameter.POSITIONAL_OR_KEYWORD
+    found = {name.arg: inspect.Parameter(name.arg, kind) for name in names}
+    for name, default in zip(list(found)[::-1], given.defaults[::-1], strict=False):
+        with contextlib.suppress(ValueError, TypeError):
+            found[name] = found[name].replace(default=ast.literal_eval(default))
+    return list(found.values())
 
 
 def positional_names(target: Any, count: int) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from bench_action.variants.diff import is_document, is_same_python
 ANYWHERE = 1000.0
 
 _MOST_FILES = 200  # that are compared line by line
+_HEADING = re.compile(r"[A-Za-z_].*\(.{0,200}$")  # of a function, much as git finds it
 _TEST = re.compile(r"test|Test|.*Test(s|Case)?$")
 
 Name = tuple[str, str]
@@ -66,6 +67,20 @@ class Change:
             spans = ((a, max(b, a + 1)) for kind, _, _, a, b in steps if kind != "equal")
             found[str(self._head / name)] = {n + 1 for span in spans for n in range(*span)}
         return found
+
+    @cached_property
+    def compiled_names(self) -> frozenset[str]:
+        """Those that the edited functions of other languages may have. They only order work."""
+        found = set()
+        for name in (name for name in self.files[:_MOST_FILES] if not name.endswith(".py")):
+            old, new = (_text(root / name).splitlines() for root in (self._base, self._head))
+            edited = set(old) ^ set(new)
+            for lines in (old, new):
+                heading = ""
+                for line in lines:
+                    heading = line if _HEADING.match(line) else heading
+                    found |= set(re.findall(r"\w+", heading)) if line in edited else set()
+        return frozenset(part for word in found for part in _parts(word))
 
     def _near(self, file: str) -> dict[str, int]:
         """The file may be an installed copy of one in the checkout."""
@@ -118,6 +133,12 @@ class Change:
         is_python = all(f.endswith(".py") for f in self.files) and len(self.files) <= _MOST_FILES
         kept = {key for key, is_kept in self._edited.items() if is_kept}
         return is_python and bool(tests) and kept <= found
+
+
+def _parts(word: str) -> Iterator[str]:
+    """A function `mean` may be implemented by `py_mean` or `mean_float32`."""
+    parts = word.split("_")[:6]
+    return ("_".join(parts[a:b]) for a, b in itertools.combinations(range(len(parts) + 1), 2))
 
 
 def _is_test(key: Name) -> bool:

@@ -1,15 +1,15 @@
 """Has both sides record the calls of benchmarks and unit tests, and gives each call its row."""
 
+import functools
 import math
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from bench_action.checks.recorded import budget
-from bench_action.checks.recorded.change import Change
+from bench_action.checks.recorded.change import ANYWHERE, Change
 from bench_action.checks.recorded.compare import Noise, Terms, Values, differences
 from bench_action.checks.recorded.protocol import NOT_COLLECTED, Recording
 from bench_action.checks.recorded.rows import Row, check, untimed
@@ -59,20 +59,25 @@ class Collector:
 
     def record_tests(self, takes: Callable[[Spec], bool]) -> None:
         """The base's own tests, the nearest to the change first."""
-        files = sorted(self._test_files("base"), key=self._change.distance)
-        files = [name for name in files if self._change.distance(name) < math.inf]
+        distance = functools.cache(self._change.distance)
+        files = sorted(
+            (f for f in self._test_files("base") if distance(f) < math.inf), key=distance
+        )
         faults: dict[str, list[str]] = {}
         deadline, left_out = math.inf, faults.setdefault("there was no time left", [])
         for place, name in enumerate(files):
-            if self.rows and self._change.distance(name) >= _NEARLY_AS_NEAR:
+            if self.rows and distance(name) >= distance(files[0]) + _NEARLY_AS_NEAR:
                 deadline = min(deadline, time.monotonic() + budget.FAR * budget.RECORDING_S / 2)
             if (left := min(budget.RECORDING_S, deadline - time.monotonic())) <= 0:
                 left_out += files[place:]
                 break
             source = self._tests(name)
-            base, head = self._record(source, left / 2, self._change.tests_in(name))
+            # Many end early, so each gets twice its share.
+            peers = sum(distance(other) == distance(name) for other in files[place:])
+            base, head = self._record(source, left / max(2, peers / 2), self._change.tests_in(name))
             if not place:  # the imports are done
-                deadline = time.monotonic() + budget.RECORDING_S / 2
+                share = 1 if distance(name) == ANYWHERE else 0.5
+                deadline = time.monotonic() + share * budget.RECORDING_S
             if base.tests_left:
                 left_out.append(f"{plural(base.tests_left, 'test')} of {name}")
             if why := base.missed.pop("", None):
@@ -93,7 +98,7 @@ class Collector:
         for why in filter(faults.get, faults):
             self.warnings.append(f"No calls were taken from {some_of(faults[why])}: {why}.")
 
-    @cached_property
+    @functools.cached_property
     def new_failing_tests(self) -> dict[str, str]:
         """By function, a new test that calls it, passes, and fails an assertion on the base."""
         found, root = {}, self._variants["base"].project.root
@@ -129,7 +134,8 @@ class Collector:
     def _record(
         self, source: Source, seconds: float = 0, within: tuple[str, ...] = ()
     ) -> tuple[Recording, Recording]:
-        waits = (self._first.record(s, source, seconds=seconds, within=within) for s in SIDES)
+        first = self._change.compiled_names
+        waits = (self._first.record(s, source, (), seconds, 0, within, first) for s in SIDES)
         base, head = (wait() for wait in (waits if source.is_serial else list(waits)))
         return base, head
 

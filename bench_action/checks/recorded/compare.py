@@ -51,7 +51,7 @@ class Terms:
     structure: str = ""
     """The recipe's."""
     is_narrowed: bool = False
-    """To a dtype that the project may never use, so that only a result with no digit counts."""
+    """To a dtype that the project may never use, so a result may be wider, or have one digit."""
 
 
 def differences(
@@ -95,6 +95,8 @@ def _how(name: str, old: Value, new: Value, noise: Noise, terms: Terms) -> str |
     ]:
         return None  # a list in place of an array
     is_retyped = before.shape and before.dtype and after.dtype and before.dtype != after.dtype
+    if is_retyped and terms.is_narrowed:
+        is_retyped = not epsilon(before.dtype) > epsilon(after.dtype) > 0
     if form(old) != form(new) or is_retyped:
         return f"is {_described(after)}, and the base's {_described(before)}"
     if old.numbers is None or new.numbers is None or old.numbers.shape != new.numbers.shape:

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from bench_action.checks.recorded.call import Function
+from bench_action.checks.recorded.call import Function, parameters
 from bench_action.hooks.imports import is_installed
 
 Listener = Callable[[Function, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
@@ -80,7 +80,7 @@ class Interceptor:
     def _wrap_class(self, module: str, name: str, kind: Any) -> None:
         members = dict(vars(kind))
         if issubclass(kind, getattr(sys.modules.get("torch.autograd"), "Function", ())):
-            members = {"apply": classmethod(inspect.unwrap(kind.apply.__func__))}
+            members = {"apply": classmethod(_apply_of(kind))}
         for attribute, member in members.items():
             is_bound = isinstance(member, staticmethod | classmethod)
             inner = member.__func__ if is_bound else member
@@ -118,3 +118,21 @@ class Interceptor:
             "__wrapped__": staticmethod(original),
         }
         return type("Intercepted", (), members)()
+
+
+def _apply_of(kind: Any) -> Callable[..., Any]:
+    """A torch autograd function's `apply`, with the names that `forward` gives its arguments."""
+    inherited = inspect.unwrap(kind.apply.__func__)
+
+    @functools.wraps(inherited)
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        return inherited(*args, **kwargs)
+
+    found, only = parameters(kind.forward), inspect.Parameter.POSITIONAL_ONLY
+    if kind.setup_context is sys.modules["torch.autograd"].Function.setup_context:
+        # It then takes no keywords, and a context first.
+        found = [p.replace(kind=only) if p.kind < p.VAR_POSITIONAL else p for p in found]
+        found = found[1:] if found and found[0].kind == only else found
+    if inherited.__module__.startswith("torch."):
+        vars(apply)["__signature__"] = inspect.Signature([inspect.Parameter("cls", only), *found])
+    return apply

@@ -31,6 +31,8 @@ class Recorded:
     source: str
     """The function's file."""
     is_on_a_gpu: bool = False
+    modes: list[str] = field(default_factory=list)
+    """For its texts, the others that the project lists beside them, each as `name=text`."""
 
 
 @dataclass

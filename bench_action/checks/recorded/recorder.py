@@ -23,6 +23,8 @@ _SMALL, _HANDWRITTEN = 4096, 32  # elements
 _ROOM, _LEAST_ROOM = 1 << 25, 1 << 16  # elements: of a function in one file, and of a call
 _ROOM_ON_A_GPU = _ROOM // 12  # of a call, for which kernels may have to be compiled
 _FROM_A_BENCHMARK = 8  # calls of a function
+_FROM_A_TEST = 16  # calls of a function, after which only new combinations of traits are kept
+_MOST_MODES = 200
 _MOST_HELD = 1 << 25  # elements
 _SECONDS_FOR_A_FUNCTION = 1.0  # in one test
 
@@ -36,15 +38,16 @@ class Recorder:
         """`observed` is given for a benchmark. `shift` is added to every seed that is passed."""
         self.recording = Recording()
         self.after_call: Callable[[], None] = lambda: None
-        """Once one with arrays has been recorded, and before it runs."""
+        """Once one with arrays has been heard, and before it runs."""
         self._interceptor, self._folder = interceptor, folder
         self._observed, self._shift = observed, shift
         self._origin = ""
-        self._kinds: set[str] = set()
+        self._kinds: set[object] = set()
         self._traits: set[str] = set()
         self._kept = Counter[Function]()
         self._counts = Counter[Function]()
         self._seconds: dict[Function, float] = {}
+        self._modes = functools.cache(functools.partial(_listed_with, interceptor))
 
     @contextlib.contextmanager
     def listening(self, origin: str) -> Iterator[None]:
@@ -106,20 +109,26 @@ class Recorder:
             return False
         named = dict(zip(names, args, strict=True)) | kwargs
         found = Arguments(named, self._interceptor.is_projects)
+        if any(calls.is_traced(leaf) and not library_of(leaf) for _, leaf in found.leaves):
+            self.recording.missed[str(function)] = "JAX traces it, so its arguments have no values"
+            return False
         pickled = found.pickled(args, kwargs)
         if not found.arrays:
             return False
         from bench_action.checks.recorded import arrays, contracts, vary
 
         shapes, free = [tuple(array.shape) for array in found.arrays], len(found.names)
+        combination = (function, *_traits(found))
+        if combination in self._kinds and self._counts[function] > _FROM_A_TEST:
+            return True
         kind = digest(function, pickled, list(map(_kind, found.arrays)))
-        traits = {digest(function, trait) for trait in _traits(found)}
+        traits = {digest(function, trait) for trait in combination[1:]}
         room = _ROOM if traits <= self._traits else 3 * _ROOM
         if kind in self._kinds or self._kept[function] >= room:
             return True
         if sum(map(math.prod, shapes[free:])) > _MOST_HELD:
             raise MemoryError
-        self._kinds.add(kind)
+        self._kinds |= {kind, combination}
         self._traits |= traits
         most = 1 << 24 if self._observed else 1 << 21
         lengths = vary.cut_lengths(shapes[:free], shapes[free:], most)
@@ -151,6 +160,7 @@ class Recorder:
             sorted(traits),
             source or "",
             any(array.device.startswith("cuda") for array in stored[:free]),
+            [f"{n}={m}" for n, v in scalars.items() if type(v) is str for m in self._modes(v)],
         )
         self.recording.calls.append(recorded)
         size = max(sum(array.values.size for array in stored), _LEAST_ROOM)
@@ -171,7 +181,7 @@ def reseed(
             return sys.modules["numpy.random"].default_rng(shift)
         if (package, kind) == ("torch", "Generator"):
             return type(value)(value.device).manual_seed(shift)
-        if package == "jax" and name.endswith(("key", "rng")):
+        if package in ("jax", "jaxlib") and name.endswith(("key", "rng")):
             return sys.modules["jax.random"].fold_in(value, shift)
         return (
             type(value)(shift) if kind == "RandomState" or type(value) is random.Random else value
@@ -184,30 +194,52 @@ def reseed(
 
 def _kind(array: Any) -> object:
     """What may take an array down another path. The values of a tiny one were chosen by hand."""
-    from bench_action.checks.recorded.arrays import on_host
+    from bench_action.checks.recorded.arrays import layout_of, on_host
 
     size = math.prod(array.shape)
     lengths = [n if n < 2 else "odd" if n & (n - 1) else "round" for n in array.shape]
-    found = [str(array.dtype), lengths, size.bit_length() // 4, getattr(array, "requires_grad", 0)]
+    found = [str(array.dtype), lengths, size.bit_length() // 4, _wants_gradient(array)]
     if size > _SMALL or library_of(array) != "numpy":
         return found
     values = on_host(array)
     gaps = values != values
     contents = values.tobytes() if size <= _HANDWRITTEN else (gaps.any(), gaps.all())
-    return found, values.flags.c_contiguous, values.flags.f_contiguous, contents
+    return found, layout_of(array), contents
+
+
+def _wants_gradient(array: Any) -> bool:
+    return calls.is_traced(array) or getattr(array, "requires_grad", False)
 
 
 def _traits(arguments: Arguments) -> Iterator[object]:
     """Of the arguments, and of the attributes of those that are objects."""
+    from bench_action.checks.recorded.arrays import layout_of
+
     for name, leaf in arguments.leaves:
         attributes = {} if library_of(leaf) else getattr(leaf, "__dict__", {})
         for key, value in [("", leaf), *attributes.items()]:
             if library_of(value):
-                yield name, key, str(value.dtype), value.ndim, getattr(value, "requires_grad", 0)
+                yield name, key, value.dtype, value.ndim, _wants_gradient(value)
+                yield name, key, layout_of(value), 0 in value.shape, 1 in value.shape
             elif type(value) in (int, float):
                 yield name, key, value < 0, value == 0, value == 1
             else:
                 yield name, key, value if type(value) in (bool, str) else type(value).__name__
+
+
+def _listed_with(interceptor: Interceptor, text: str) -> list[str]:
+    """The other names in the project's tables that have it. Data that was loaded is no table."""
+    found: dict[str, None] = {}
+    for name, module in list(sys.modules.items()):
+        if not interceptor.name_of(getattr(module, "__dict__", {}).get("__file__")):
+            continue
+        for table in list(vars(module).values()):
+            if type(table) in (dict, list, tuple, set, frozenset) and len(table) <= _MOST_MODES:
+                words = [word for word in table if type(word) is str and word.isidentifier()]
+                is_code = type(table) is dict and all(map(callable, table.values()))
+                if text in words:
+                    found |= {word: None for word in words if is_code or word in _source(name)}
+    return sorted(found.keys() - {text})[:_MOST_MODES]
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import math
 import random
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import CodeType
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from bench_action.checks.recorded import vary
 from bench_action.checks.recorded.arrays import epsilon, part_of
-from bench_action.checks.recorded.call import Call, leaves, library_of, positional_names
+from bench_action.checks.recorded.call import Call, is_traced, leaves, library_of, positional_names
 from bench_action.checks.recorded.outputs import Outputs
 from bench_action.checks.recorded.protocol import Disturbance, Inputs
 from bench_action.checks.recorded.recorder import reseed
@@ -39,6 +40,9 @@ class Replay:
         call = vary.varied(recorded, recipe, with_parameters)
         if disturbance.kind in ("wider", "ties"):
             call = vary.widened(call, for_ties=disturbance.kind == "ties")
+        if recipe.layout:
+            plain = (replace(a, view=()) if a.name else a for a in call.arrays)
+            call = replace(call, arrays=tuple(plain))
         is_nudged = disturbance.kind in ("nudge", "ties")
         self.call = vary.nudged(call, disturbance.number) if is_nudged else call
         self._repeats = _repeats(call) if recipe.sizes == "past-2g" else [1] * len(call.arrays)
@@ -81,12 +85,28 @@ class Replay:
         for (stored, array), old in zip(named, before, strict=True):
             is_written = part_of(array, _SAMPLED).tobytes() != old
             outputs.add(f"{'overwritten' if is_written else 'intact'} {stored.name}", array)
+        for name, gradient in self._jax_gradients(arrays):
+            outputs.add(f"gradient of {name}", gradient)
         if _backward(result):
             others = (f"weight {place}" for place in range(len(arrays)))
             for stored, array, other in zip(self.call.arrays, arrays, others, strict=True):
                 if stored.requires_grad and (stored.name or self._with_parameters):
                     gradient = array.grad if array.grad is not None else array.detach() * 0
                     outputs.add(f"gradient of {stored.name or other}", gradient.to_dense())
+
+    def _jax_gradients(self, arrays: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+        stored = dict(enumerate(self.call.arrays))
+        wanted = {i: arrays[i] for i, a in stored.items() if a.library == "jax" and a.requires_grad}
+
+        def weighted(traced: dict[int, Any]) -> Any:
+            result = self._invoke(self.call, [traced.get(i, a) for i, a in enumerate(arrays)])
+            parts = (part for _, part in leaves("", result) if is_traced(part))
+            rng = np.random.default_rng(0)
+            return sum(((p * rng.uniform(0.5, 1.5, p.shape)).sum().real for p in parts), 0.0)
+
+        for place, gradient in sys.modules["jax"].grad(weighted)(wanted).items() if wanted else ():
+            if stored[place].name or self._with_parameters:
+                yield stored[place].name or f"weight {place}", gradient
 
     def _layout(self, place: int) -> str:
         is_free = self.call.arrays[place - 1].name and self._recipe.reaches(place)

@@ -55,6 +55,8 @@ class Record(messages.Message[Recording]):
     shift: int = 0
     within: tuple[str, ...] = ()
     """The functions and classes that hold the tests to run. Empty for all."""
+    first: frozenset[str] = frozenset()
+    """Words in the names of the tests to begin with."""
 
     def answer(self, session: Session) -> Recording:
         process, target = _process(session), self.target
@@ -67,7 +69,9 @@ class Record(messages.Message[Recording]):
             from bench_action.checks.recorded.unit_tests import UnitTests
 
             recorder = Recorder(process.interceptor, self.folder, None)
-            tests = UnitTests(target.file, self.folder, self.tests, self.within, self.seconds)
+            tests = UnitTests(
+                target.file, self.folder, self.tests, self.within, self.first, self.seconds
+            )
             tests.run(recorder, functools.partial(session.generators.seed, SEED))
             return recorder.recording
         observed = process.observed = Outputs(process.private_paths)

@@ -116,7 +116,7 @@ class Oracle:
         loading = [self._fresh.load(first.matched.source) for first in list(found.values())[:1]]
         deadline = time.monotonic() + budget.SHRINKING_S
         for id in (id for id in found if not replay and time.monotonic() < deadline):
-            found[id] = shrunk(self._first, found[id])
+            found[id] = shrunk(self._first, found[id], calls.rows[id].skipped)
         for wait in loading:
             wait()
         for id, difference in found.items():

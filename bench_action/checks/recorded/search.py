@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bench_action.checks.recorded import sweeps
 from bench_action.checks.recorded.compare import Noise, Terms, Values, differences
 from bench_action.checks.recorded.protocol import Disturbance, Played, Recorded
 from bench_action.checks.recorded.requests import SEED, Play
@@ -15,11 +16,14 @@ from bench_action.recipes import search
 from bench_action.recipes.recipe import Recipe, is_waived
 from bench_action.recipes.sizes import ELEMENTS
 
+Lines = dict[str, set[int]]
+
 _REFUSAL = "the head refuses"
-_VARIED_CALLS = 8
+_VARIED_CALLS = 8  # at a time
 _ORDERED_CALLS = 32
 _COMBINATIONS = search.Budget(24, math.inf)  # the run's own deadline bounds their time
 _FIRST_COMBINATIONS = search.Budget(120, math.inf)
+_FEWEST_DRAWS = 64  # elements, below which other seeds may all agree by chance
 _NUDGES = 12
 _TIMES_RESEEDED = 3
 _FOR_ALL = "ragged strided tiny after-shorter transposed one sorted far constant larger padded"
@@ -43,7 +47,7 @@ class Trial:
 
     sides: Sides
     matched: Matched
-    traced: dict[str, set[int]] = field(default_factory=dict)
+    traced: Lines = field(default_factory=dict)
     input_file: Path | None = None
     lines: Sequence[tuple[str, int]] = ()
     """Those of `traced` that ran on the head."""
@@ -108,11 +112,18 @@ class Trial:
         is_narrowed = ("arrays", "float16") in recipe.scalars
         terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, structure, is_narrowed)
         found, nudged = next(differences(old, new, noise, terms), None), 0
+        is_thin = base.inputs.size < _FEWEST_DRAWS or not base.inputs.is_finite
+        digests: dict[str, str] = {}
         for disturbance in _disturbances(self.matched.call, recipe, base.inputs.is_finite):
             if found is None:
                 return None
             played, values = self._base(recipe, disturbance)
             if played.status == "ran":
+                if disturbance.kind == "layout" and any(differences(old, values, noise, terms)):
+                    return None  # the base misreads that layout, so it is no control
+                digests[disturbance.kind] = played.digest
+                if base.digest == digests.get("") != digests.get("seed", base.digest):
+                    self.sides.random.add(self.matched)
                 {"wider": noise.wider, "ties": noise.ties}.get(disturbance.kind, noise.runs).append(
                     values
                 )
@@ -120,6 +131,8 @@ class Trial:
             elif disturbance.kind in ("", "layout"):  # the base does not agree with itself
                 return None
             found = next(differences(old, new, noise, terms), None)
+        if is_thin and recipe.seed is not None and self.matched in self.sides.random:
+            return None
         noise.is_nudged = bool(nudged)
         found = next(differences(old, new, noise, terms), None)
         return found and f"its {found[0]} {found[1]}"
@@ -142,7 +155,7 @@ class Search:
         """By function, why one of its calls was not compared as it was recorded."""
         self.refusals: dict[str, str] = {}
 
-    def as_recorded(self, calls: Container[Matched], traced: dict[str, set[int]]) -> Iterator[None]:
+    def as_recorded(self, calls: Container[Matched], traced: Lines) -> Iterator[None]:
         chosen = {matched: () for matched in self.calls if matched in calls}
         for matched in _most_diverse(chosen, _ORDERED_CALLS):
             if self.difference:
@@ -163,14 +176,33 @@ class Search:
                 self._try(Trial(self._sides, matched), recipe)
                 yield
 
-    def varied(self, calls: Container[Matched]) -> Iterator[None]:
+    def varied(self, calls: Container[Matched], traced: Lines) -> Iterator[None]:
         ran = {matched: lines for matched, lines in self.agreed.items() if matched in calls}
         for matched in () if self._has_reference else ran:
             # Narrow floats lose their digits there, and no kernel need be compiled for it.
             if any(dtype.endswith("float16") for dtype in matched.call.dtypes):
                 yield from self.once(matched, Recipe(SEED, structure="dominant"))
-        chosen = _most_diverse(ran, _VARIED_CALLS)[:_VARIED_CALLS]
-        yield from in_turn([self._vary(matched, turn) for turn, matched in enumerate(chosen)])
+        chosen = _most_diverse(ran, _ORDERED_CALLS)[:_ORDERED_CALLS]
+        steps = [self._vary(matched, turn) for turn, matched in enumerate(chosen)]
+        groups = (steps[n : n + _VARIED_CALLS] for n in range(0, len(steps), _VARIED_CALLS))
+        varied = itertools.chain.from_iterable(map(in_turn, groups))
+        # On a GPU, each further call may have kernels to compile.
+        on_the_host = [matched for matched in ran if not matched.call.is_on_a_gpu]
+        pairs = sweeps.layouts(() if self._has_reference else on_the_host)
+        laid_out = (step for pair in pairs for step in self.once(*pair))
+        yield from in_turn([varied, laid_out, self._in_other_modes(on_the_host, traced)])
+
+    def _in_other_modes(self, calls: Iterable[Matched], traced: Lines) -> Iterator[None]:
+        """A mode is dropped once it has twice missed the changed lines that another one runs."""
+        misses, hits = Counter[object](), set[object]()
+        for matched, recipe in sweeps.modes(calls):
+            mode = recipe.scalars
+            is_off = bool(hits) and mode not in hits and misses[mode] >= 2
+            if not (is_off or self.difference or is_waived(recipe.name, self._skipped)):
+                trial = Trial(self._sides, matched, traced)
+                misses[mode] += self._try(trial, recipe) is None
+                hits |= {mode} if trial.lines else set()
+                yield
 
     def once(self, matched: Matched, recipe: Recipe) -> Iterator[None]:
         if not (self.difference or is_waived(recipe.name, self._skipped)):
@@ -180,11 +212,13 @@ class Search:
     def _vary(self, matched: Matched, turn: int) -> Iterator[None]:
         """Each call begins with other choices, so that all are tried early."""
         call, trial, start = matched.call, Trial(self._sides, matched), Recipe(SEED + turn)
-        if max(map(_size, call.shapes), default=0) > 4 * ELEMENTS and not self.difference:
+        is_large = max(map(_size, call.shapes), default=0) > 4 * ELEMENTS
+        if is_large and not (self.difference or is_waived("halved", self._skipped)):
             halved = start | Recipe(sizes="halved")
             start = halved if self._try(trial, halved) is None else start
         choices, passed = _choices(call), set[str]()
-        choices = choices[5 * turn :] + choices[: 5 * turn]
+        first = 5 * turn % len(choices)
+        choices = choices[first:] + choices[:first]
         is_flag = {name for name in call.others if name.endswith(("=True", "=False"))}
         drawn = search.draw(
             choices,
@@ -217,11 +251,13 @@ class Search:
             self.refusals.setdefault(matched.call.function, outcome)
 
 
-def shrunk(sides: Sides, difference: Difference) -> Difference:
+def shrunk(sides: Sides, difference: Difference, skipped: Sequence[str]) -> Difference:
     """On the fewest choices and the smallest inputs that still show it."""
     found, trial = {difference.recipe: difference}, Trial(sides, difference.matched)
 
     def differs(recipe: Recipe) -> bool:
+        if is_waived(recipe.name, skipped):  # which would waive the difference
+            return False
         if isinstance(outcome := trial.outcome(recipe), Difference):
             found[recipe] = outcome
         return recipe in found

@@ -50,6 +50,8 @@ class Sides:
     def __init__(self, pool: Pool, intercepts: bool) -> None:
         self._pool, self._intercepts = pool.group(seed=int(not intercepts)), intercepts
         self.folder = pool.scratch / "recorded"
+        self.random: set[Matched] = set()
+        """The calls for which another seed was seen to give another result."""
         self._loaded: dict[Worker, set[Source]] = {}
 
     def close(self) -> None:
@@ -63,13 +65,16 @@ class Sides:
         seconds: float = 0,
         shift: int = 0,
         within: tuple[str, ...] = (),
+        first: frozenset[str] = frozenset(),
     ) -> Callable[[], Recording]:
         """Returns what waits for it."""
         entry = source.entries[side]
         if source.is_serial:
             self.close()
         folder = self.folder / (side if not (tests or shift) and self._intercepts else f"{side}-2")
-        request = requests.Record(entry.target, folder, tuple(tests), seconds, True, shift, within)
+        request = requests.Record(
+            entry.target, folder, tuple(tests), seconds, True, shift, within, first
+        )
         worker = self._worker(entry)
         self._loaded.setdefault(worker, set()).add(source)
         wait = worker.send(request, entry.timeout)

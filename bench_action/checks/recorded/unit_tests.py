@@ -17,7 +17,8 @@ from bench_action.checks.recorded.protocol import NOT_COLLECTED
 from bench_action.checks.recorded.recorder import Recorder
 from bench_action.worker.existing.pytest_main import Plugin
 
-_SLOW_TEST_S = 0.25
+_WORD = re.compile(r"(?:test_)?(\w+)")
+_SLOW_TEST_S = 0.25  # since it last gave a new kind of call
 _IDLE_S = 0.5  # for the cases of one test, since they last gave a new kind of call
 
 
@@ -28,7 +29,8 @@ class _Enough(pytest.skip.Exception):  # type: ignore[name-defined,misc]
 class UnitTests(Plugin):
     """`only` names the tests to run to their end. Others are stopped once they are slow.
 
-    `within` names top-level functions and classes, outside which no test is run.
+    `within` names top-level functions and classes, outside which no test is run. Tests with one of
+    the words `first` in their names run first.
     """
 
     def __init__(
@@ -37,10 +39,12 @@ class UnitTests(Plugin):
         scratch: Path,
         only: Collection[str],
         within: Collection[str],
+        first: Collection[str],
         seconds: float,
     ) -> None:
         super().__init__(file, scratch)
         self._only, self._within, self._seconds = only, within, seconds
+        self._first = first
         self._complaints = io.StringIO()
 
     def run(self, recorder: Recorder, seed: Callable[[], None]) -> None:
@@ -65,10 +69,11 @@ class UnitTests(Plugin):
                 cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
         turns = itertools.zip_longest(*map(_diverse_first, cases.values()))
         items = list(filter(None, itertools.chain(*turns)))
-        deadline, idle = time.monotonic() + self._seconds, defaultdict[str, float](float)
+        items.sort(key=lambda item: set(_WORD.findall(_name(item))).isdisjoint(self._first))
+        self._deadline, idle = time.monotonic() + self._seconds, defaultdict[str, float](float)
         for item in items:
             name, known = item.nodeid.partition("[")[0], len(self._recording.calls)
-            if time.monotonic() > deadline and item is not items[0]:
+            if time.monotonic() > self._deadline and item is not items[0]:
                 self._recording.tests_left += 1
             elif idle[name] < _IDLE_S or self._only:
                 started = time.monotonic()
@@ -84,13 +89,16 @@ class UnitTests(Plugin):
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        started = time.monotonic()
+        calls, since, known = self._recording.calls, time.monotonic(), len(self._recording.calls)
 
         def stop_if_slow() -> None:
             """On a GPU, the call itself may have kernels to compile."""
-            is_on_a_gpu = any(call.is_on_a_gpu for call in self._recording.calls[-1:])
-            if not self._only and (is_on_a_gpu or time.monotonic() - started > _SLOW_TEST_S):
+            nonlocal since, known
+            is_slow = time.monotonic() - since > _SLOW_TEST_S
+            if not self._only and (is_slow or any(call.is_on_a_gpu for call in calls[-1:])):
                 raise _Enough("its call has been recorded")
+            if len(calls) > known:
+                since, known = min(time.monotonic(), self._deadline), len(calls)
 
         self._recorder.after_call = stop_if_slow
         with self._recorder.listening(_name(item)):

@@ -90,7 +90,10 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
         if type(value) is float and value:  # a factor of 0 may mean that an array is not read
             found |= {f"{name}=0.0,nan,input@{place}": False for place in floats[1:3]}
     dtypes = {array.dtype for array in call.arrays if epsilon(array.dtype)}
-    if len(dtypes) == 1 and floats[:1] == [1] and all(array.name for array in call.arrays):
+    is_free = all(a.name and a.library != "jax" for a in call.arrays)  # JAX would round doubles
+    counts = [array.values.size for array in call.arrays]
+    is_data = any(place == 1 or counts[place - 1] == max(counts) for place in floats)
+    if len(dtypes) == 1 and is_free and is_data:
         found |= {f"{ARRAYS}={dtype}": False for dtype in _OTHER_DTYPES.get(dtypes.pop(), ())}
     if source and not any(array.device.startswith("cuda") for array in call.arrays):
         found |= {f"apart@{number + 1}": True for number in range(len(_apart(call)))}

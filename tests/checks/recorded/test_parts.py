@@ -10,7 +10,7 @@ import pytest
 
 from bench_action.checks.recorded import contracts, vary
 from bench_action.checks.recorded.arrays import StoredArray
-from bench_action.checks.recorded.call import Arguments, Call, Function
+from bench_action.checks.recorded.call import Arguments, Call, Function, parameters
 from bench_action.checks.recorded.change import Change
 from bench_action.checks.recorded.compare import Noise, Terms, Value, differences
 from bench_action.checks.recorded.effects import Guard, Refused
@@ -46,6 +46,29 @@ def test_arrays_are_found_at_any_depth_and_keep_their_layout_and_identity():
     assert [array.name for array in call.arrays] == ["again", ""]  # the generator holds one
     assert found["batch"].rows[0]["x"] is found["again"]
     assert np.array_equal(found["again"], x) and found["again"].strides == x.strides
+
+
+@pytest.mark.parametrize(
+    "view", [np.s_[::2], np.s_[:, 1:], np.s_[::-1, ::-2], np.s_[..., None], np.s_[1:2, :1]]
+)
+def test_a_view_keeps_its_strides_until_it_is_resized(view):
+    x = np.arange(48.0).reshape(6, 8)[view]
+    call = call_of(x=x)
+
+    found = arguments(call)["x"]
+
+    assert np.array_equal(found, x) and found.strides == x.strides
+    assert arguments(vary.varied(call, Recipe(0, sizes="ragged"), False))["x"].size
+
+
+def test_a_compiled_function_has_the_parameters_that_its_documentation_begins_with():
+    class Compiled:
+        """move_sum(a, window, axis=-1, fill=np.nan) -> ndarray"""
+
+    found = {parameter.name: parameter.default for parameter in parameters(Compiled())}
+
+    assert list(found) == ["a", "window", "axis", "fill"] and found["axis"] == -1
+    assert parameters(object()) == []
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -158,6 +181,16 @@ def test_a_replay_cannot_connect_start_a_program_or_write_elsewhere(tmp_path):
                 attempt()
     with guard.on():
         (tmp_path / "file").write_text("allowed")
+
+
+def test_an_edit_to_compiled_code_names_its_function(repo, tmp_path):
+    code = "int py_mean(int n) {{\n    return {};\n}}\nint py_other(int n) {{\n    return n;\n}}\n"
+    repo.write("native.c", code.format(1))
+    (tmp_path / "native.c").write_text(code.format(2))
+
+    names = Change(repo.path, tmp_path, ["native.c"]).compiled_names
+
+    assert "mean" in names and "other" not in names
 
 
 def test_tests_are_ranked_by_how_near_they_are_to_the_change(repo, tmp_path):

@@ -17,6 +17,8 @@ CHANGED = {
     "loses_digits": ("np.tanh(x)", "np.tanh(x.astype('f2')).astype(x.dtype)"),
     "drops_a_tail": ("x.sum(-1)", "x[:, : x.shape[1] // 4 * 4].sum(-1)"),
     "ignores_strides": ("x.ravel() * 2", "x.ravel('K') * 2"),
+    "trusts_a_unit_stride": ("x + 1", "x + (x.strides[-1] != 0)"),
+    "runs_forwards": ("x + 1", "x + (x.strides[-1] >= 0)"),
     "overwrites": ("x + 1", "np.add(x, 1, out=x)"),
     "inverts_a_default": ("x / scale", "x * scale"),
     "crashes": ("x + 1", "os.abort() if (x < 0).any() else x + 1"),
@@ -25,6 +27,8 @@ INNOCENT = {
     "reorders": ("x.sum()", "np.cumsum(np.append(x, x.dtype.type(0)))[-1]"),
     "breaks_ties": ("x.argmax(-1)", "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"),
     "draws_otherwise": ("x * np.random.rand(*x.shape)", "x * np.random.rand(*x.T.shape).T"),
+    "widens_halves": ("x / scale", "x / scale * np.float32(1)"),
+    "misreads_as_before": tuple(f"x + (x.strides[-1] < 0) * {n}" for n in (1, 99)),
     "refuses": ("x + 1", "refuse() if (x < 0).any() else x + 1"),
 }
 PREAMBLE = """
@@ -203,6 +207,27 @@ def test_arguments_that_a_benchmark_with_a_reference_never_passes_are_compared(r
     assert "mode=max" in changes["no_mode"].text and "Not checked" not in str(report.warnings)
 
 
+def test_a_mode_that_no_test_passes_is_found_in_the_projects_table(repo):
+    code = """
+        import numpy as np
+        MODES = dict(sum=np.sum, top=np.nanmax)
+
+        def reduce(x, how):
+            return MODES[how](x)
+    """
+    tests = "import numpy as np, library\ndef test_it():\n    library.reduce(np.ones(99), 'sum')\n"
+    waived = '[benchmarks."*"]\nskip_checks = ["sizes"]\n'  # which shrinking must not bring in
+    repo.write("bench.toml", f'suite = ["tests:tests"]\n{waived}')
+    repo.write("tests/test_it.py", tests)
+    repo.write("library.py", code)
+    repo.commit()
+    repo.edit("library.py", "np.nanmax", "np.max")
+
+    _, _, changes = judged(repo)
+
+    assert "(nan,how=top)" in changes["reduce"].text
+
+
 def test_comments_and_documents_start_no_process(repo, monkeypatch):
     repo.write("bench.toml", 'suite = ["tests:tests"]\n')
     repo.write("tests/test_it.py", "raise SystemExit")
@@ -262,4 +287,48 @@ def test_gradients_and_a_modules_weights_are_compared(repo):
     _, rows, changes = judged(repo)
 
     assert set(changes) == {"Norm.forward", "Square.apply"} and rows["swish"].outcome == "unchanged"
-    assert "its gradient of" in changes["Square.apply"].text
+    assert "its gradient of x " in changes["Square.apply"].text
+
+
+@pytest.mark.thorough
+def test_jax_gradients_are_compared_and_another_use_of_a_key_is_no_difference(repo):
+    pytest.importorskip("jax")
+    code = """
+        import jax
+
+        @jax.custom_vjp
+        def square(x):
+            return x * x
+
+        square.defvjp(lambda x: (x * x, x), lambda x, dy: (2 * x * dy,))
+
+        def dropout(key, x):
+            return x * jax.random.bernoulli(key, 0.5, x.shape)
+
+        def traced(x):
+            return x
+    """
+    tests = """
+        import jax, library
+
+        def test_gradient():
+            jax.grad(lambda x: library.square(x).sum())(jax.numpy.arange(9.0))
+
+        def test_key():
+            library.dropout(jax.random.PRNGKey(0), jax.numpy.ones((8, 16)))
+
+        def test_jit():
+            jax.jit(library.traced)(jax.numpy.ones(9))
+    """
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n[benchmarks."*"]\nskip_checks = ["sizes"]')
+    repo.write("tests/test_it.py", tests)
+    repo.write("library.py", code)
+    repo.commit()
+    repo.edit("library.py", "2 * x * dy", "x * dy")
+    repo.edit("library.py", "x.shape)", "x.shape[::-1]).T")
+    repo.edit("library.py", "return x\n", "return +x\n")
+
+    _, rows, changes = judged(repo)
+
+    assert set(changes) == {"square"} and "its gradient of x " in changes["square"].text
+    assert rows["dropout"].outcome == "unchanged" and "JAX traces it" in rows["traced"].note

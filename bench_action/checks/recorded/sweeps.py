@@ -1,0 +1,48 @@
+"""Choices that are tried across all of a function's calls, since they matter only with some flags.
+
+Functions that share their code each draw in another order.
+"""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator
+
+from bench_action.checks.recorded.requests import SEED
+from bench_action.checks.recorded.sides import Matched
+from bench_action.recipes.recipe import Recipe
+from bench_action.recipes.sizes import SMALLEST
+
+_FOR_UNIT_AXES = ("newaxis", "column-major")
+_MOST_LAYOUTS = 64  # with an axis of length 1, and as many others
+_FOR_MODES = "seed nan masked ties signed infinity sparse tiny large one zero-row empty"
+_ROUNDS = 3
+
+
+def layouts(calls: Iterable[Matched]) -> Iterator[tuple[Matched, Recipe]]:
+    odd, others = [], []
+    for matched in calls:
+        shapes = [shape for shape in matched.call.shapes if math.prod(shape) > 1]
+        has_rows = [shape for shape in shapes if len(shape) > 1]
+        if any(1 in shape for shape in shapes):
+            odd += [(matched, Recipe(SEED, layout=name)) for name in _FOR_UNIT_AXES]
+        elif any(max(shape) >= SMALLEST for shape in has_rows):
+            pairs = itertools.product(("one@1", "one@2"), _FOR_UNIT_AXES)
+            odd += [(matched, Recipe(SEED, sizes=one, layout=name)) for one, name in pairs]
+        names = ("strided", "reversed", "column-major") if has_rows else ("strided", "reversed")
+        others += [(matched, Recipe(SEED, layout=name)) for name in names if shapes]
+    rng = random.Random(others[0][0].call.function if others else "")
+    mixed = (rng.sample(some, len(some))[:_MOST_LAYOUTS] for some in (odd, others))
+    yield from filter(None, itertools.chain(*itertools.zip_longest(*mixed)))
+
+
+def modes(calls: Iterable[Matched]) -> Iterator[tuple[Matched, Recipe]]:
+    """Each mode on each kind of contents, every time in another call."""
+    takers: dict[str, list[Matched]] = {}
+    for matched in calls:
+        for mode in matched.call.modes:
+            takers.setdefault(mode, []).append(matched)
+    rng, most = random.Random(SEED), max(map(len, takers.values()), default=0)
+    for turn, contents in enumerate(_FOR_MODES.split() * min(most, _ROUNDS)):
+        for mode, some in takers.items():
+            yield rng.choice(some), Recipe.parse(f"{contents},{mode}:{SEED + turn}")

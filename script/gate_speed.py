@@ -109,9 +109,14 @@ def gate(
     """The first checkout's median. They take turns, each after an `edit`."""
     command = ("-c", GATE, "run", "--against", "main", "--device", "cpu", "--format", "json")
 
+    cpu: dict[Path, list[float]] = {checkout: [] for checkout in checkouts}
+
     def once(checkout: Path) -> tuple[float, subprocess.CompletedProcess[str]]:
         edit()
-        return timed(project, *command, *flags, checkout=checkout)
+        before = sum(os.times()[2:4])
+        found = timed(project, *command, *flags, checkout=checkout)
+        cpu[checkout].append(sum(os.times()[2:4]) - before)
+        return found
 
     turns = [[once(checkout) for checkout in checkouts] for _ in range(repeats)]
     medians = []
@@ -122,7 +127,7 @@ def gate(
         reason = json.loads(found[-1][1].stdout)["reason"]
         print(
             f"{checkout.name}, {title}: {medians[-1]:.2f} s ({each}), "
-            f"parent {megabytes:.0f} MB; {reason}",
+            f"{statistics.median(cpu[checkout]):.1f} s of CPU, parent {megabytes:.0f} MB; {reason}",
             flush=True,
         )
     return medians[0]

@@ -21,7 +21,7 @@ from bench_action import Case, benchmark
 CHANGED = False
 
 
-@benchmark(id="{what}", samples=3, sweep={"what": %r})
+@benchmark(id="{what}", samples=3, vary=False, sweep={"what": %r})
 def scale(b, what):
     def changed(part):
         return CHANGED and what == part
@@ -49,7 +49,7 @@ def scale(b, what):
     return Case(run=run, output=out, reference=lambda: a * x.exact)
 
 
-benchmark(id="wall_clock", timer="wall", samples=3, params={"what": "nothing"})(scale)
+benchmark(id="wall_clock", timer="wall", samples=3, vary=False, params={"what": "nothing"})(scale)
 """
 CHANGES = ["header", "option", "launch_size", "launch_count", "argument", "values", "range"]
 CHANGES += ["later_launch", "variable", "unknown_variable"]

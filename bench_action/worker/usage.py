@@ -13,7 +13,7 @@ from typing import Any
 
 from bench_action.hooks import imports
 
-_READERS = ("importlib._bootstrap_external", "runpy", "pkgutil", "tokenize")
+_READERS = ("importlib._bootstrap_external", "zipimport", "runpy", "pkgutil", "tokenize")
 """Modules that open a file only to run its code, or to look up a function's text."""
 _TOOL = 4  # of sys.monitoring: no kind of tool has this number
 _FORKS = ("os.fork", "os.forkpty")

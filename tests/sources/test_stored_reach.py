@@ -131,6 +131,19 @@ def test_what_the_record_does_not_cover_has_everything_run(scripts, monkeypatch,
 
 
 @pytest.mark.thorough
+def test_an_installed_copy_is_followed_and_a_scripts_own_output_is_no_input(library):  # noqa: F811
+    install = "mkdir -p $BENCH_SITE; cp lib.py $BENCH_SITE; pwd > $BENCH_SITE/RECORD"
+    library.write("lib.py", LIB)
+    library.write("bench.toml", f"suite = 'script:perf'\nsetup = '{install}'")
+    for name, call in (("a", f"{HIDDEN}()"), ("b", "lib.other()")):
+        library.write(f"perf/{name}.py", cases("script", one=call) + "open('out.csv', 'w')")
+    library.commit()
+    listing(Request(library.path))
+    library.edit("lib.py", "return 1", "return 2 - 1")
+    assert skipped(gate(library)) == {"perf/b.py::one"}
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", ["asv", "pytest"])
 def test_a_baseline_carries_the_reach_to_another_machine(library, kind, tmp_path):  # noqa: F811
     library.write("lib.py", LIB)

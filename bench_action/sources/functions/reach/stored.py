@@ -114,7 +114,7 @@ class _Change:
 
     def functions(self) -> Iterator[str]:
         for file, edits in self._edits.items():
-            for line, name in edits.items() if edits and file[0] != "$" else ():
+            for line, name in edits.items() if edits and file in self._base.diff else ():
                 yield f"`{name}` ({file}:{line})"
 
     def reaches(self, reach: Reach) -> bool:
@@ -137,7 +137,7 @@ class _Change:
             if name.endswith(".py"):
                 return name in closure.modules
             # What a run built, it may have built from any file, and not have opened that again.
-            return bool(absent) and not is_document(name)
+            return bool(absent) and name in self._base.diff and not is_document(name)
 
         return any(is_reached(name, edits) for name, edits in self._edits.items())
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ Lines = dict[str, set[int]]
 
 _REFUSAL = "the head refuses"
 _VARIED_CALLS = 8  # at a time
+_NO_RESULT = re.compile(r": its (gradient of|argument \S+ is overwritten)")
 _ORDERED_CALLS = 32
 _COMBINATIONS = search.Budget(24, math.inf)  # the run's own deadline bounds their time
 _FIRST_COMBINATIONS = search.Budget(120, math.inf)
@@ -161,7 +163,7 @@ class Search:
             if self.difference:
                 return
             outcome = (trial := Trial(self._sides, matched, traced)).outcome(Recipe())
-            is_result = isinstance(outcome, Difference) and ": its result" in outcome.text
+            is_result = isinstance(outcome, Difference) and not _NO_RESULT.search(outcome.text)
             if not (self._has_reference and is_result):
                 self._note(matched, outcome)
             if outcome is None:

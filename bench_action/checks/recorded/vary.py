@@ -25,7 +25,12 @@ ARRAYS = "arrays"
 
 _FEWEST_ROWS = 8
 _MOST_TIED = 4
-_ABSENT = {"row": slice(-1, None), "column": slice(1), "whole": slice(None)}
+_ABSENT: dict[str, Callable[[Shape], Shape]] = {
+    "row": lambda shape: shape[-1:],
+    "column": lambda shape: shape[:1],
+    "whole": lambda shape: shape,
+    "rows": lambda shape: shape[:1] + shape[1:-1][-1:],  # such as batch and sequence
+}
 """The axes of the first array that an argument gets, where it was `None`."""
 _NEARLY_ONE = 0.997
 _OTHER_DTYPES = {"float32": ["float64", "float16"], "float64": ["float32"]}
@@ -79,7 +84,8 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
         for other in other_scalars(name, value, source):
             found[f"{name}={other}"] = value is None or (type(value) is int and other == "0")
         if value is None and source and not name.startswith(("axis", "dim")):
-            found |= {f"{name}={shape}": True for shape in _ABSENT}
+            shapes = {f(call.arrays[0].values.shape): word for word, f in _ABSENT.items()}
+            found |= {f"{name}={word}": True for word in shapes.values()}
         if isinstance(value, str) and f"{name} == " in source:  # for the branch that has no name
             found[f"{name}=other"] = True
         if type(value) is int and value >= 16:
@@ -129,7 +135,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         new = arrays.varied(values, own, place, span, is_stated)
         if is_index and own.structure.startswith("value@"):  # such as a label that is ignored
             marker = np.array(int(split(own.structure)[1])).astype(values.dtype)
-            new = np.where(rng.random(values.shape) < 0.25, marker, values)
+            new = np.where(rng.random(values.shape) < rng.choice((0.25, 0.25, 1)), marker, values)
         values = np.where(values < 0, values, new) if is_index else new  # those mark something
         return replace(array, values=np.sort(values) if contract == "sorted" else values)
 
@@ -148,7 +154,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         call = replace(call, arrays=tuple(filled))
     for name, text in recipe.scalars:
         if text in _ABSENT and call.scalars.get(name, 0) is None:
-            call = _with_array(call, name, _ABSENT[text], recipe.seed)
+            call = _with_array(call, name, _ABSENT[text](call.arrays[0].values.shape), recipe.seed)
     chosen = {
         name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)
         for name, text in recipe.scalars
@@ -157,12 +163,10 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
     return replace(call, replaced=call.replaced | chosen)
 
 
-def _with_array(call: Call, name: str, axes: slice, seed: int) -> Call:
+def _with_array(call: Call, name: str, shape: Shape, seed: int) -> Call:
     """For an argument that was `None`: a bias, weights, a mask or a state."""
     first = call.arrays[0]
-    values = np.random.default_rng([seed, len(call.arrays)]).uniform(
-        0.5, 1.5, first.values.shape[axes]
-    )
+    values = np.random.default_rng([seed, len(call.arrays)]).uniform(0.5, 1.5, shape)
     is_mask = "mask" in name
     dtype = "bool" if is_mask else first.dtype if epsilon(first.dtype) else "float64"
     stored = (

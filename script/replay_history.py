@@ -17,6 +17,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+PATIENT = """
+import runpy
+from bench_action.checks.recorded import budget
+for name in ("RECORDING_S", "REPLAYING_S", "VARYING_S"):
+    setattr(budget, name, {} * getattr(budget, name))
+runpy.run_module("bench_action", run_name="__main__")
+"""
+
 
 def git(folder: Path, *words: str) -> None:
     identity = ["-c", "user.name=replay", "-c", "user.email=replay@example.com"]
@@ -41,7 +49,13 @@ def judge(options: argparse.Namespace, commit: str) -> str:
             git(folder, "add", "-A")
             git(folder, "commit", "-q", "--allow-empty", "-m", name)
         started = time.monotonic()
-        command = ["-m", "bench_action", "run", "--against", "HEAD^", "--format", "json"]
+        command = [
+            "-c",
+            PATIENT.format(options.patience),
+            "run",
+            "--against=HEAD^",
+            "--format=json",
+        ]
         done = subprocess.run(
             [sys.executable, *command], cwd=folder, capture_output=True, text=True
         )
@@ -71,6 +85,7 @@ def main() -> None:
     parser.add_argument("--add", type=Path, help="a folder of files that both sides get")
     parser.add_argument("--setup", help="the command that builds each side")
     parser.add_argument("--python", help="an interpreter with the library's dependencies")
+    parser.add_argument("--patience", type=float, default=1, help="scales the time budgets")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()

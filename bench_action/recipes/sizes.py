@@ -29,7 +29,8 @@ def resized(
     rng = random.Random((recipe.seed or 0) % (1 << SEED_BITS))
     elements = ELEMENTS if kind in ("length", "far", "empty", "one") else int(number) or ELEMENTS
     scale, most = shrinkage(shapes, elements, flops), max(map(math.prod, shapes), default=0)
-    places = [place for place, length in enumerate(lengths) if length >= SMALLEST]
+    smallest = 2 if kind == "one" and number else SMALLEST
+    places = [place for place, length in enumerate(lengths) if length >= smallest]
     if kind in ("", "apart") or not places or (kind == "larger" and (scale == 1 or most > _MOST)):
         return list(lengths)  # where nothing shrinks, the ragged sizes are larger already
     # One length stands out. The recipe's number also chooses it, so that all get their turn.
@@ -59,7 +60,7 @@ def resized(
             "even": odd(size, 4),
             "ragged": odd(size, 1),
             "tiny": tiny[turn % len(tiny)],
-            "one": aligned(size, turn) if number and not is_chosen else 1,
+            "one": max(aligned(size, turn), min(size, SMALLEST)) if number and not is_chosen else 1,
             "empty": 0,
             "length": int(number),
             # A timed size is often just what fits a block, a buffer or an index.

@@ -56,13 +56,15 @@ def take(steps: Sequence[Iterator[None]], seconds: float) -> None:
 
 
 def _share(steps: Mapping[Search, Iterator[None]], seconds: float, change: Change) -> None:
-    """Half goes first to the functions that edited compiled code seems to implement."""
+    """Half goes first to functions that ran changed lines, or that edited compiled code names."""
 
-    def is_named(matched: Matched) -> bool:
-        return matched.call.function.rpartition(".")[2] in change.compiled_names
+    def is_likely(search: Search) -> bool:
+        names = {matched.call.function.rpartition(".")[2] for matched in search.calls}
+        ran = (lines for m, lines in search.agreed.items() if not m.call.is_on_a_gpu)
+        return any(ran) or bool(names & change.compiled_names)
 
     started = time.monotonic()
-    take([steps[search] for search in steps if any(map(is_named, search.calls))], seconds / 2)
+    take([steps[search] for search in filter(is_likely, steps)], seconds / 2)
     take(list(steps.values()), seconds - min(seconds / 2, time.monotonic() - started))
 
 

@@ -70,17 +70,22 @@ class Change:
 
     @cached_property
     def compiled_names(self) -> frozenset[str]:
-        """Those that the edited functions of other languages may have. They only order work."""
+        """Of the edited files and functions of other languages, at a guess: they order work."""
         found = set()
         for name in (name for name in self.files[:_MOST_FILES] if not name.endswith(".py")):
             old, new = (_text(root / name).splitlines() for root in (self._base, self._head))
             edited = set(old) ^ set(new)
+            found.add(Path(name).stem)
             for lines in (old, new):
                 heading = ""
                 for line in lines:
                     heading = line if _HEADING.match(line) else heading
                     found |= set(re.findall(r"\w+", heading)) if line in edited else set()
         return frozenset(part for word in found for part in _parts(word))
+
+    def is_namesake(self, file: str) -> bool:
+        """Whether a file of tests is named like an edited file or function of another language."""
+        return bool({*_parts(Path(file).stem)} - {"test", "tests"} & self.compiled_names)
 
     def _near(self, file: str) -> dict[str, int]:
         """The file may be an installed copy of one in the checkout."""

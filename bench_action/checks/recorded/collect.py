@@ -60,9 +60,8 @@ class Collector:
     def record_tests(self, takes: Callable[[Spec], bool]) -> None:
         """The base's own tests, the nearest to the change first."""
         distance = functools.cache(self._change.distance)
-        files = sorted(
-            (f for f in self._test_files("base") if distance(f) < math.inf), key=distance
-        )
+        files = [name for name in self._test_files("base") if distance(name) < math.inf]
+        files.sort(key=lambda name: (distance(name), not self._change.is_namesake(name)))
         faults: dict[str, list[str]] = {}
         deadline, left_out = math.inf, faults.setdefault("there was no time left", [])
         for place, name in enumerate(files):
@@ -72,12 +71,12 @@ class Collector:
                 left_out += files[place:]
                 break
             source = self._tests(name)
-            # Many end early, so each gets twice its share.
             peers = sum(distance(other) == distance(name) for other in files[place:])
-            base, head = self._record(source, left / max(2, peers / 2), self._change.tests_in(name))
+            is_unranked = distance(name) == ANYWHERE
+            seconds = max(left / peers, min(left, 1)) if is_unranked else left / max(2, peers / 2)
+            base, head = self._record(source, seconds, self._change.tests_in(name))
             if not place:  # the imports are done
-                share = 1 if distance(name) == ANYWHERE else 0.5
-                deadline = time.monotonic() + share * budget.RECORDING_S
+                deadline = time.monotonic() + budget.RECORDING_S * (1 if is_unranked else 0.5)
             if base.tests_left:
                 left_out.append(f"{plural(base.tests_left, 'test')} of {name}")
             if why := base.missed.pop("", None):

@@ -233,7 +233,7 @@ def _listed_with(interceptor: Interceptor, text: str) -> list[str]:
     for name, module in list(sys.modules.items()):
         if not interceptor.name_of(getattr(module, "__dict__", {}).get("__file__")):
             continue
-        for table in list(vars(module).values()):
+        for table in [value for key, value in vars(module).items() if key[:2] != "__"]:
             if type(table) in (dict, list, tuple, set, frozenset) and len(table) <= _MOST_MODES:
                 words = [word for word in table if type(word) is str and word.isidentifier()]
                 is_code = type(table) is dict and all(map(callable, table.values()))

@@ -190,11 +190,12 @@ class Search:
         varied = itertools.chain.from_iterable(map(in_turn, groups))
         # On a GPU, each further call may have kernels to compile.
         on_the_host = [matched for matched in ran if not matched.call.is_on_a_gpu]
+        on_the_host = [m for m in on_the_host if not _is_large(m.call)] or on_the_host
         pairs = sweeps.layouts(() if self._has_reference else on_the_host)
         laid_out = (step for pair in pairs for step in self.once(*pair))
         yield from in_turn([varied, laid_out, self._in_other_modes(on_the_host, traced)])
 
-    def _in_other_modes(self, calls: Iterable[Matched], traced: Lines) -> Iterator[None]:
+    def _in_other_modes(self, calls: Sequence[Matched], traced: Lines) -> Iterator[None]:
         """A mode is dropped once it has twice missed the changed lines that another one runs."""
         misses, hits = Counter[object](), set[object]()
         for matched, recipe in sweeps.modes(calls):
@@ -202,7 +203,8 @@ class Search:
             is_off = bool(hits) and mode not in hits and misses[mode] >= 2
             if not (is_off or self.difference or is_waived(recipe.name, self._skipped)):
                 trial = Trial(self._sides, matched, traced)
-                misses[mode] += self._try(trial, recipe) is None
+                self._try(trial, recipe)
+                misses[mode] += 1
                 hits |= {mode} if trial.lines else set()
                 yield
 
@@ -214,8 +216,7 @@ class Search:
     def _vary(self, matched: Matched, turn: int) -> Iterator[None]:
         """Each call begins with other choices, so that all are tried early."""
         call, trial, start = matched.call, Trial(self._sides, matched), Recipe(SEED + turn)
-        is_large = max(map(_size, call.shapes), default=0) > 4 * ELEMENTS
-        if is_large and not (self.difference or is_waived("halved", self._skipped)):
+        if _is_large(call) and not (self.difference or is_waived("halved", self._skipped)):
             halved = start | Recipe(sizes="halved")
             start = halved if self._try(trial, halved) is None else start
         choices, passed = _choices(call), set[str]()
@@ -307,10 +308,12 @@ def _most_diverse(calls: Mapping[Matched, Sequence[tuple[str, int]]], count: int
     def traits(matched: Matched) -> set[object]:
         return {matched.call.function, *matched.call.traits, *calls[matched]}
 
-    def worth(matched: Matched) -> tuple[bool, int, int]:
+    def worth(matched: Matched) -> tuple[bool, bool, int, int]:
         lengths = [length for shape in matched.call.shapes for length in shape]
         is_new = bool({matched.call.function, *calls[matched]} - seen)
-        return is_new, len(traits(matched) - seen) + 2 * (max(lengths, default=0) > 4), len(lengths)
+        is_quick = matched.call.is_on_a_gpu or not _is_large(matched.call)
+        gain = len(traits(matched) - seen) + 2 * (max(lengths, default=0) > 4)
+        return is_new, is_quick, gain, len(lengths)
 
     chosen: list[Matched] = []
     seen: set[object] = set()
@@ -343,6 +346,10 @@ def for_large_indexes(calls: Iterable[Matched]) -> list[Matched]:
 
 def _shapes(played: Played) -> list[tuple[int, ...]]:
     return [output.shape for output in played.outputs.values()]
+
+
+def _is_large(call: Recorded) -> bool:
+    return max(map(_size, call.shapes), default=0) > 4 * ELEMENTS
 
 
 def _size(shape: tuple[int, ...]) -> int:

@@ -188,9 +188,10 @@ def test_an_edit_to_compiled_code_names_its_function(repo, tmp_path):
     repo.write("native.c", code.format(1))
     (tmp_path / "native.c").write_text(code.format(2))
 
-    names = Change(repo.path, tmp_path, ["native.c"]).compiled_names
+    change = Change(repo.path, tmp_path, ["native.c"])
 
-    assert "mean" in names and "other" not in names
+    assert "mean" in change.compiled_names and "other" not in change.compiled_names
+    assert change.is_namesake("tests/test_native.py") and not change.is_namesake("test_other.py")
 
 
 def test_tests_are_ranked_by_how_near_they_are_to_the_change(repo, tmp_path):

@@ -17,6 +17,8 @@ from bench_action.devices.opencl.outline import spans
 from bench_action.devices.opencl.source import without_comments
 from bench_action.variants.diff import is_document
 
+MOST_CONSTANTS = 4
+
 _NAMING = re.compile(r"""^\s*(?:from|import)\s(?:.*\([^)]*|.*)|["'<][\w./+-]+["'>]""", re.MULTILINE)
 _SOURCES = (".py", ".cl", ".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".pyx")
 _KERNEL = re.compile(

@@ -1,11 +1,13 @@
 """Which lines of the changed files a benchmark runs."""
 
 import contextlib
+import functools
+import inspect
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
-from types import FrameType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from bench_action.worker.messages import Message
@@ -19,26 +21,43 @@ Line = tuple[str, int]
 
 
 @contextlib.contextmanager
-def traced(session: "Session", files: Collection[str], lines: set[Line]) -> Iterator[None]:
-    """Adds to `lines` those of these files' functions that run."""
-    names = {str(session.host.root / file): file for file in files}
+def lines_run(wanted: Mapping[str, Container[int]]) -> Iterator[set[Line]]:
+    """Which of these lines run, by path. Only the functions that hold some are slowed."""
+    found: set[Line] = set()
+
+    @functools.cache
+    def is_wanted(code: CodeType, file: str) -> bool:
+        is_function = bool(code.co_flags & inspect.CO_OPTIMIZED)
+        return is_function and any(n and n in wanted[file] for _, _, n in code.co_lines())
 
     def trace(frame: FrameType, event: str, _: object) -> Any:
-        name = names.get(frame.f_code.co_filename)
-        if name is None or not frame.f_code.co_flags & 1:  # a module's or a class's own code
+        file = frame.f_code.co_filename
+        if file not in wanted or not is_wanted(frame.f_code, file):
             return None
-        lines.add((name, frame.f_lineno))
+        if frame.f_lineno and frame.f_lineno in wanted[file]:
+            found.add((file, frame.f_lineno))
         return trace
 
     earlier = sys.gettrace()
-    if names:
+    if wanted:
         sys.settrace(trace)
         threading.settrace(trace)
     try:
-        yield
+        yield found
     finally:
         sys.settrace(earlier)
         threading.settrace(earlier)
+
+
+@contextlib.contextmanager
+def traced(session: "Session", files: Collection[str], lines: set[Line]) -> Iterator[None]:
+    """Adds to `lines` those of these files' functions that run."""
+    names = {str(session.host.root / file): file for file in files}
+    with lines_run(dict.fromkeys(names, range(sys.maxsize))) as found:
+        try:
+            yield
+        finally:
+            lines.update((names[path], line) for path, line in found)
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,9 @@ class RunRecipe(Message[Reply]):
         with contextlib.ExitStack() as undo:
             undo.enter_context(warnings.catch_warnings(action="ignore"))
             undo.enter_context(np.errstate(all="ignore"))
-            undo.enter_context(traced(session, () if is_timing else self.watched, lines))
             try:
-                reply = self._run(session, undo)
+                with traced(session, () if is_timing else self.watched, lines):
+                    reply = self._run(session, undo)
             except NotApplicable as reason:
                 reply = Reply([Finding("unavailable", str(reason))])
             except (Exception, SystemExit) as error:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from bench_action.checks import choices, sanitizers
+from bench_action.checks.changes import MOST_CONSTANTS
 from bench_action.checks.checker import Checker, Lease
 from bench_action.checks.coverage import Coverage
 from bench_action.checks.findings import Checked
@@ -28,7 +29,6 @@ from bench_action.units import plural, some_of
 from bench_action.worker import messages
 
 _BUDGETS = {"host": Budget(40, 3), "cuda": Budget(16, 3), "opencl": Budget(8, 1)}
-_MOST_CONSTANTS = 4
 _KERNEL_FILES = (".cl", ".h", ".cu", ".cuh")
 _SIZES = [Recipe(sizes=kind) for kind in ("ragged", "tiny", "one", "larger")]
 _ALIGNED = [Recipe(sizes=kind) for kind in ("even", "thirds")]
@@ -105,7 +105,7 @@ def _checker(
         Tolerance(**vars(base.tolerance)) if binds and base and base.tolerance else None,
         policy.skips(base, head),
         [name for name, edit in edits.items() if edit.functions and name.endswith(".py")],
-        [number for edit in edits.values() for number in edit.constants][:_MOST_CONSTANTS],
+        [number for edit in edits.values() for number in edit.constants][:MOST_CONSTANTS],
         may_differ=not all(name.endswith(_KERNEL_FILES) for name in coverage.changed(subject)),
         is_all_lent=coverage.is_all_lent(subject),
         is_replay=is_replay,

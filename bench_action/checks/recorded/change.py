@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bench_action import git
+from bench_action.checks.changes import MOST_CONSTANTS, Edit
 from bench_action.checks.recorded.definitions import definitions
 from bench_action.checks.recorded.intercept import SUITE_FILE
 from bench_action.variants.diff import is_document, is_same_python
@@ -86,6 +87,12 @@ class Change:
     def is_namesake(self, file: str) -> bool:
         """Whether a file of tests is named like an edited file or function of another language."""
         return bool({*_parts(Path(file).stem)} - {"test", "tests"} & self.compiled_names)
+
+    @cached_property
+    def constants(self) -> list[float]:
+        """The first few numbers that its new lines bring."""
+        edits = (Edit.between(self._base, self._head, name) for name in self.files[:_MOST_FILES])
+        return list(itertools.islice((n for edit in edits for n in edit.constants), MOST_CONSTANTS))
 
     def _near(self, file: str) -> dict[str, int]:
         """The file may be an installed copy of one in the checkout."""

@@ -140,6 +140,7 @@ def _other_floats(
     old: NDArray[Any], new: NDArray[Any], allowed: Any, runs: Sequence[Any], terms: Terms
 ) -> NDArray[Any]:
     """How many times the tolerance each element is off, or 0."""
+    largest = np.finfo(old.dtype).max if old.dtype.kind == "f" else np.inf
     old, new = _wide(old), _wide(new)
     was_finite, is_finite = np.isfinite(old), np.isfinite(new)
     steady = np.ones(old.shape, bool)
@@ -150,6 +151,7 @@ def _other_floats(
         gained |= ~was_finite & (old != new) & ~(np.isnan(old) & np.isnan(new))
     elif terms.inputs.is_finite:  # the base overflows, so it is no control
         gained &= False
+        lost &= np.abs(old).max(initial=0, where=was_finite) < largest / 16  # or nearly does
     else:  # a NaN may spread further or less far, but neither appear nor vanish
         lost, gained = lost & was_finite.all(), gained & is_finite.all()
         if terms.structure == "masked-row" and not np.isnan(old).any():  # the base takes such rows

@@ -1,15 +1,13 @@
 """Runs a recorded call under a recipe, forward and backward."""
 
 import contextlib
-import functools
 import importlib
 import inspect
 import math
 import random
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -203,27 +201,3 @@ def _soil_free_memory(arrays: Sequence[Any], number: int) -> None:
     soiled = [(a.detach() if library_of(a) == "torch" else a) for a in small for _ in range(3)]
     with contextlib.suppress(Exception):
         [array * 0 + (number + 1) for array in soiled]
-
-
-@contextlib.contextmanager
-def lines_run(wanted: Mapping[str, Collection[int]]) -> Iterator[set[tuple[str, int]]]:
-    """Which of these lines run. Only the functions that hold some are slowed by that."""
-    found: set[tuple[str, int]] = set()
-
-    @functools.cache
-    def lines_in(code: CodeType) -> set[int | None]:
-        return {line for _, _, line in code.co_lines()} & {*wanted[code.co_filename]}
-
-    def trace(frame: Any, event: str, _: object) -> Any:
-        code = frame.f_code
-        if code.co_filename not in wanted or not lines_in(code):
-            return None
-        if frame.f_lineno in lines_in(code):
-            found.add((code.co_filename, frame.f_lineno))
-        return trace
-
-    sys.settrace(trace if wanted else None)
-    try:
-        yield found
-    finally:
-        sys.settrace(None)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bench_action.checks.reach import lines_run
 from bench_action.checks.recorded.effects import Guard, Refused
 from bench_action.checks.recorded.intercept import Interceptor
 from bench_action.checks.recorded.outputs import Outputs
@@ -125,7 +126,7 @@ class Play(messages.Message[Played]):
                 run = replay.Replay(call, self.recipe, self.disturbance, self.with_parameters)
             except Exception as error:
                 return Played("unavailable", f"its inputs cannot be made ({type(error).__name__})")
-            with replay.lines_run(self.traced) as lines:
+            with lines_run(self.traced) as lines:
                 played = self._play(run, process)
         if self.input_file:
             arrays: dict[str, Any]

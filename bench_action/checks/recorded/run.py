@@ -101,7 +101,9 @@ class Oracle:
 
     def _search(self, calls: Collector, replay: Recipe | None) -> dict[str, Search]:
         by_id = {
-            id: Search(self._first, row.calls, row.skipped, row.has_reference)
+            id: Search(
+                self._first, row.calls, row.skipped, row.has_reference, self._change.constants
+            )
             for id, row in calls.rows.items()
             if row.calls and not row.failure
         }

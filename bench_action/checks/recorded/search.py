@@ -13,6 +13,7 @@ from bench_action.checks.recorded.compare import Noise, Terms, Values, differenc
 from bench_action.checks.recorded.protocol import Disturbance, Played, Recorded
 from bench_action.checks.recorded.requests import SEED, Play
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides
+from bench_action.checks.recorded.vary import ABSENT
 from bench_action.recipes import search
 from bench_action.recipes.recipe import Recipe, is_waived
 from bench_action.recipes.sizes import ELEMENTS
@@ -72,7 +73,7 @@ class Trial:
             return head.message
         if head.status == "refused" and recipe.seed is not None:
             return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
-        if head.status != "ran" and any(map(self.matched.call.others.get, recipe.name.split(","))):
+        if head.status != "ran" and _is_guess(self.matched.call, recipe):
             return "the head takes no such argument"
         if head.status == "ran" and base.inputs.is_too_short and _shapes(base) != _shapes(head):
             return "its arrays are too short for its other arguments"
@@ -86,9 +87,22 @@ class Trial:
                 return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
             fault = "crashes" if head.status == "crashed" else f"raises {head.message}"
             how = f"it {fault}, and the base does not" if base.status == "ran" else None
+        if how and self._has_misfit(recipe, base):
+            return "an array of that shape does not fit"
         choices = "as recorded" if recipe.seed is None else f"({recipe.name})"
         text = f"on {base.inputs.text} {choices}: {how}"
         return Difference(self.matched, recipe, text) if how else None
+
+    def _has_misfit(self, recipe: Recipe, base: Played) -> bool:
+        """An array in place of `None` is a wrong guess if it changes a result's shape."""
+        others = tuple(pair for pair in recipe.scalars if pair[1] not in ABSENT)
+        if others == recipe.scalars:
+            return False
+        without, _ = self._base(replace(recipe, scalars=others), Disturbance())
+        return any(
+            output.shape != base.outputs.get(name, output).shape
+            for name, output in without.outputs.items()
+        )
 
     def _both(self, recipe: Recipe, in_full: bool) -> tuple[Played, Played]:
         self.sides.load(self.matched.source)()
@@ -144,11 +158,16 @@ class Search:
     """For the calls of one row. Each of its steps compares the sides once."""
 
     def __init__(
-        self, sides: Sides, calls: Sequence[Matched], skipped: Sequence[str], has_reference: bool
+        self,
+        sides: Sides,
+        calls: Sequence[Matched],
+        skipped: Sequence[str],
+        has_reference: bool,
+        constants: Sequence[float],
     ) -> None:
         """Where a benchmark has a reference, that judges the results of its own calls."""
         self._sides, self.calls, self._skipped = sides, calls, skipped
-        self._has_reference = has_reference
+        self._has_reference, self._constants = has_reference, constants
         self.difference: Difference | None = None
         self.compared = 0
         self.agreed: dict[Matched, Sequence[tuple[str, int]]] = {}
@@ -219,7 +238,7 @@ class Search:
         if _is_large(call) and not (self.difference or is_waived("halved", self._skipped)):
             halved = start | Recipe(sizes="halved")
             start = halved if self._try(trial, halved) is None else start
-        choices, passed = _choices(call), set[str]()
+        choices, passed = _choices(call, self._constants), set[str]()
         first = 5 * turn % len(choices)
         choices = choices[first:] + choices[:first]
         is_flag = {name for name in call.others if name.endswith(("=True", "=False"))}
@@ -294,11 +313,23 @@ def _disturbances(call: Recorded, recipe: Recipe, is_finite: bool) -> Iterator[D
         yield from (Disturbance("ties", number) for number in range(_NUDGES))
 
 
-def _choices(call: Recorded) -> list[Recipe]:
+def _is_guess(call: Recorded, recipe: Recipe) -> bool:
+    return any(call.others.get(word, "=" in word) for word in recipe.name.split(","))
+
+
+def _choices(call: Recorded, constants: Sequence[float]) -> list[Recipe]:
     has_floats = any("float" in dtype for dtype in call.dtypes)
     contents = (_FOR_FLOATS if has_floats else _FOR_INTEGERS).split()
     contents += ["ends"] if has_floats and any("int" in dtype for dtype in call.dtypes) else []
-    mixed = itertools.chain(*itertools.zip_longest(_FOR_ALL.split(), call.others, contents))
+    # Just past the numbers in the changed lines: as values, as lengths, and as whole arguments.
+    whole = dict.fromkeys(
+        word.partition("=")[0] for word in call.others if re.search(r"=\d+$", word)
+    )
+    past = [int(number) + 1 for number in constants if 16 <= number < 1e6 and number % 1 == 0]
+    aimed = [f"value@{number:g}" for number in constants if number < 1000]
+    aimed += [f"length@{number + axis}" for number in past for axis in range(2)]
+    aimed += [f"{name}={number}" for number in past for name in whole if number < 10_000]
+    mixed = itertools.chain(*itertools.zip_longest(_FOR_ALL.split(), call.others, contents, aimed))
     return [replace(Recipe.parse(word), seed=None) for word in mixed if word]
 
 

@@ -25,7 +25,7 @@ ARRAYS = "arrays"
 
 _FEWEST_ROWS = 8
 _MOST_TIED = 4
-_ABSENT: dict[str, Callable[[Shape], Shape]] = {
+ABSENT: dict[str, Callable[[Shape], Shape]] = {
     "row": lambda shape: shape[-1:],
     "column": lambda shape: shape[:1],
     "whole": lambda shape: shape,
@@ -84,7 +84,7 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
         for other in other_scalars(name, value, source):
             found[f"{name}={other}"] = value is None or (type(value) is int and other == "0")
         if value is None and source and not name.startswith(("axis", "dim")):
-            shapes = {f(call.arrays[0].values.shape): word for word, f in _ABSENT.items()}
+            shapes = {f(call.arrays[0].values.shape): word for word, f in ABSENT.items()}
             found |= {f"{name}={word}": True for word in shapes.values()}
         if isinstance(value, str) and f"{name} == " in source:  # for the branch that has no name
             found[f"{name}=other"] = True
@@ -153,8 +153,8 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         )
         call = replace(call, arrays=tuple(filled))
     for name, text in recipe.scalars:
-        if text in _ABSENT and call.scalars.get(name, 0) is None:
-            call = _with_array(call, name, _ABSENT[text](call.arrays[0].values.shape), recipe.seed)
+        if text in ABSENT and call.scalars.get(name, 0) is None:
+            call = _with_array(call, name, ABSENT[text](call.arrays[0].values.shape), recipe.seed)
     chosen = {
         name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)
         for name, text in recipe.scalars

@@ -131,7 +131,8 @@ def is_waived(name: str, skipped: Collection[str]) -> bool:
     """Whether `skip_checks` names one of a check's choices, or their whole kind."""
     for word in name.partition(":")[0].split(","):
         choice = re.split("[@=]", word)[0]
-        if choice in skipped or ("scalars" if "=" in word else NAMES.get(choice)) in skipped:
+        kind = "scalars" if "=" in word else NAMES.get(choice)
+        if word in skipped or choice in skipped or kind in skipped:
             return True
     return False
 

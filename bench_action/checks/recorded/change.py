@@ -19,6 +19,7 @@ ANYWHERE = 1000.0
 
 _MOST_FILES = 200  # that are compared line by line
 _HEADING = re.compile(r"[A-Za-z_].*\(.{0,200}$")  # of a function, much as git finds it
+_DTYPE = re.compile(r"float|half|double|type|\.to\(|\bf[pl]?\d\d?\b")
 _TEST = re.compile(r"test|Test|.*Test(s|Case)?$")
 
 Name = tuple[str, str]
@@ -63,7 +64,7 @@ class Change:
         """The head's new lines of Python, by file. A deletion counts for the line after it."""
         found = {}
         for name in (name for name in self.files[:_MOST_FILES] if name.endswith(".py")):
-            old, new = (_text(root / name).splitlines() for root in (self._base, self._head))
+            old, new = self._versions(name)
             steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
             spans = ((a, max(b, a + 1)) for kind, _, _, a, b in steps if kind != "equal")
             found[str(self._head / name)] = {n + 1 for span in spans for n in range(*span)}
@@ -74,7 +75,7 @@ class Change:
         """Of the edited files and functions of other languages, at a guess: they order work."""
         found = set()
         for name in (name for name in self.files[:_MOST_FILES] if not name.endswith(".py")):
-            old, new = (_text(root / name).splitlines() for root in (self._base, self._head))
+            old, new = self._versions(name)
             edited = set(old) ^ set(new)
             found.add(Path(name).stem)
             for lines in (old, new):
@@ -93,6 +94,15 @@ class Change:
         """The first few numbers that its new lines bring."""
         edits = (Edit.between(self._base, self._head, name) for name in self.files[:_MOST_FILES])
         return list(itertools.islice((n for edit in edits for n in edit.constants), MOST_CONSTANTS))
+
+    @cached_property
+    def names_a_dtype(self) -> bool:
+        """In a line that it adds or removes."""
+        edits = (set(old) ^ set(new) for old, new in map(self._versions, self.files[:_MOST_FILES]))
+        return any(_DTYPE.search(line) for lines in edits for line in lines)
+
+    def _versions(self, file: str) -> tuple[list[str], list[str]]:
+        return _text(self._base / file).splitlines(), _text(self._head / file).splitlines()
 
     def _near(self, file: str) -> dict[str, int]:
         """The file may be an installed copy of one in the checkout."""

@@ -216,18 +216,23 @@ def test_a_mode_that_no_test_passes_is_found_in_the_projects_table(repo):
 
         def reduce(x, how):
             return MODES[how](x)
+
+        def gate(x):
+            return x * (x * np.exp(-abs(x)))
     """
     tests = "import numpy as np, library\ndef test_it():\n    library.reduce(np.ones(99), 'sum')\n"
+    tests += "    library.gate(np.random.rand(99).astype('f4'))\n"
     waived = '[benchmarks."*"]\nskip_checks = ["sizes"]\n'  # which shrinking must not bring in
     repo.write("bench.toml", f'suite = ["tests:tests"]\n{waived}')
     repo.write("tests/test_it.py", tests)
     repo.write("library.py", code)
     repo.commit()
     repo.edit("library.py", "np.nanmax", "np.max")
+    repo.edit("library.py", "x * (x * ", "x * x * (")  # which would overflow halves
 
     _, _, changes = judged(repo)
 
-    assert "(nan,how=top)" in changes["reduce"].text
+    assert set(changes) == {"reduce"} and "(nan,how=top)" in changes["reduce"].text
 
 
 def test_comments_and_documents_start_no_process(repo, monkeypatch):

@@ -10,9 +10,9 @@ class UserError(Exception):
     """
 
     def __str__(self) -> str:
-        from bench_action import redaction  # this module loads before Ctrl-C is handled
+        from bench_action import redaction, units  # this module loads before Ctrl-C is handled
 
-        return redaction.message(super().__str__())
+        return units.punctuated(redaction.message(super().__str__()))
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -1,6 +1,7 @@
 """Reading and printing quantities."""
 
 import math
+import re
 from collections.abc import Sequence
 
 NANOSECONDS = {"ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
@@ -61,3 +62,8 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def punctuated(text: str) -> str:
+    """Without the full stop of a quoted message, where the sentence around it has its own mark."""
+    return re.sub(r"(?<=[\w)`'\"])\.(?=[.;](?: |$))", "", text)

@@ -1,10 +1,13 @@
 """What to do next about each kind of problem."""
 
+import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from bench_action.report.lines import Line
-from bench_action.verdict.model import Check, Report
+from bench_action.report import safe
+from bench_action.report.lines import SENTENCE_LENGTH, Line
+from bench_action.units import some_of
+from bench_action.verdict.model import Check, Report, Row
 
 _NEARLY_PARALLEL = 0.99
 
@@ -29,6 +32,18 @@ def fault(line: Line) -> str:
     if row.is_wrong_on_timed_inputs and is_near:
         return "Fix the result. If such an error is expected, set `atol` or `rtol` on its `Case`."
     return "Fix the result."
+
+
+def waiving(rows: Iterable[Row]) -> list[str]:
+    """One line for all the benchmarks of a finding, if `skip_checks` can waive it."""
+    waivers = [row.waiver for row in rows if row.waiver]
+    if not waivers:
+        return []
+    checks = json.dumps(sorted({name for one in waivers for name in one.skip_checks}))
+    names = dict.fromkeys(json.dumps(one.table, ensure_ascii=False) for one in waivers)
+    tables = some_of([f"`[benchmarks.{name}]`" for name in names], 3)
+    text = f"If it need not pass this check, put `skip_checks = {checks}` under {tables}"
+    return [safe.line(f"{text} in bench.toml, and accept that.", 2 * SENTENCE_LENGTH)]
 
 
 def accepting(label: str | None) -> str:

@@ -47,7 +47,7 @@ def slowdown_key(line: Line) -> Hashable:
 
 def policy_key(change: PolicyChange, row: Row | None) -> Hashable:
     """The sizes of one function change in the same way, with other figures and inputs."""
-    text = change.text.partition("Replay it:")[0]
+    text = change.text
     if change.objection and row and row.source and _NUMBER.search(text):
         # What happened comes first, and then the inputs that showed it.
         finding = _NUMBER.sub("0", text).partition(" on ")[0]

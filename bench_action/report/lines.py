@@ -11,7 +11,7 @@ import numpy as np
 from bench_action.report import safe
 from bench_action.results.model import RECORDED, Location
 from bench_action.stats import estimate
-from bench_action.units import format_number, format_value, plural
+from bench_action.units import format_number, format_value, plural, punctuated
 from bench_action.verdict.model import Row, Summary
 
 Tone = Literal["bad", "warn", "good", "plain", "quiet"]
@@ -110,6 +110,8 @@ class Line:
     @property
     def counted_as(self) -> str:
         """In the headline's words."""
+        if self.row.is_skipped:
+            return "not run"
         if self.state == "inconclusive" and not self.row.is_doubtful:
             return "may be better"
         if self.state in ("incomparable", "removed") and self.row.is_lost:
@@ -206,7 +208,7 @@ class Line:
         row = self.row
         is_own = self.is_broken or self.state == "unavailable"
         text = (row.message if is_own else row.provenance if row.identical else row.note) or ""
-        return safe.line(text, SENTENCE_LENGTH)
+        return safe.line(punctuated(text), SENTENCE_LENGTH)
 
     @property
     def causes(self) -> list[str]:

@@ -18,6 +18,7 @@ _LISTED_WHOLE = 40
 """With more benchmarks than this, the unchanged ones wait for -v."""
 _MOST_DETAILS = 20
 _LOG_LINES = 24
+_SHORT_DETAIL = 60
 
 
 def render(report: Report, verbosity: int, screen: Screen) -> str:
@@ -194,13 +195,18 @@ class _Page:
             return
         yield self.screen.paint(title, "bold")
         for item in found:
-            said = f" ({item.detail})" if item.state and item.detail else item.detail
-            text = f"{item.subject}{': ' if item.state else ' '}{item.state}{said.replace('`', '')}"
+            detail = item.detail.replace("`", "")
+            is_below = item.state and len(detail) > _SHORT_DETAIL
+            said = "" if is_below else f" ({detail})" if item.state and detail else detail
+            text = f"{item.subject}{': ' if item.state else ' '}{item.state}{said}"
             mark = MARKS[item.tone].strip()
             tone = "plain" if item.tone == "good" else item.tone
             margin = 0 if mark else 2
             yield from self.screen.wrap(f"{mark} {text}", tone, indent=margin, hang=4 - margin)
+            yield from self.screen.wrap(detail if is_below else "", indent=4, hang=2)
             yield from self._particulars(item.others, item.places, indent=4)
+            yield from self._notes(item.notes, indent=4)
+            yield from (f"    replay: {text}" for text in item.replay.splitlines())  # to be copied
         yield from self._next(next_step, indent=2)
 
     def _drift(self) -> Iterator[str]:
@@ -245,6 +251,11 @@ class _Page:
         yield from self._particulars([line.name for line in lines[1:]], first.row.changed_sources)
         yield from self._log(first)
         yield from self._next(advice.fault(first), indent=2)
+        yield from self._notes(advice.waiving(line.row for line in lines), indent=2)
+
+    def _notes(self, notes: Sequence[str], indent: int) -> Iterator[str]:
+        for note in notes:
+            yield from self.screen.wrap(note.replace("`", ""), indent=indent, hang=2)
 
     def _particulars(
         self, others: Sequence[str], places: Sequence[Location], indent: int = 2

@@ -13,7 +13,14 @@ from bench_action.report import accept_lines, advice, grouping, safe, variants
 from bench_action.report.lines import NAME_LENGTH, SENTENCE_LENGTH, Line, Tone, percent, quantity
 from bench_action.results.model import Location
 from bench_action.results.quantities import quantity as meaning_of
-from bench_action.units import FACTOR_BELOW, format_change, format_number, plural, some_of
+from bench_action.units import (
+    FACTOR_BELOW,
+    format_change,
+    format_number,
+    plural,
+    punctuated,
+    some_of,
+)
 from bench_action.verdict.model import Check, Derived, Report
 
 Status = Literal["failed", "warned", "neutral", "passed"]
@@ -49,6 +56,10 @@ class Statement:
     """Further subjects of which the same is said."""
     places: Sequence[Location] = ()
     """The lines that changed."""
+    notes: Sequence[str] = ()
+    """A line each, below it."""
+    replay: str = ""
+    """The command that shows it again."""
 
 
 @dataclass(frozen=True)
@@ -198,6 +209,7 @@ class View:
         rows = {row.id: row for row in self.report.benchmarks}
         changes = sorted(self.report.policy, key=lambda c: (not c.fails, not c.needs_acceptance))
         found = []
+        waived: set[str] = set()
         for change, *rest in grouping.by(
             changes, lambda c: grouping.policy_key(c, rows.get(c.subject))
         ):
@@ -210,8 +222,15 @@ class View:
             subject, *others = dict.fromkeys(names)
             row = rows.get(change.subject)
             places = row.changed_sources if row and row.is_changed else ()
-            text = safe.line(change.text, 2 * SENTENCE_LENGTH)
-            found.append(Statement(subject, state, tone, text, others, places))
+            text = safe.line(punctuated(change.text), 2 * SENTENCE_LENGTH)
+            notes = [safe.line(detail, SENTENCE_LENGTH) for detail in change.details]
+            if change.fails and row and not Line.of(row).is_broken and subject not in waived:
+                waived.add(subject)
+                notes += advice.waiving(
+                    rows[c.subject] for c in (change, *rest) if c.subject in rows
+                )
+            replay = safe.block(change.replay or "", 10, 4_000)
+            found.append(Statement(subject, state, tone, text, others, places, notes, replay))
         return found
 
     @cached_property

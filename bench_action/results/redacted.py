@@ -24,7 +24,7 @@ _KEPT = frozenset(
         *("hash", "against", "formula", "skip_checks", "runs"),
     )
 )
-_MESSAGES = frozenset(("message", "log", "warnings", "given", "doubt", "note", "reason"))
+_MESSAGES = frozenset(("message", "details", "log", "warnings", "given", "doubt", "note", "reason"))
 _NAME_IN_SOURCE = re.compile(r"[\w.:]*")
 
 

@@ -28,10 +28,12 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
     for id, pair in comparison.pairs.items():
         base, head = pair.base, pair.head
         for check in _one_of_each(pair):  # at any severity
-            replay = replay_command(comparison.evidence.command, id, check)
-            text = check.beside(gains.get(id)) + (f". Replay it: `{replay}`" if replay else "")
             yield PolicyChange(
-                subject=id, text=text, objection=_objection(comparison, id, "critical")
+                subject=id,
+                text=check.beside(gains.get(id)),
+                details=list(check.details),
+                replay=replay_command(comparison.evidence.command, id, check),
+                objection=_objection(comparison, id, "critical"),
             )
         if base is None:
             continue

@@ -5,7 +5,7 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,6 +39,7 @@ class Weighed:
     cause: Literal["result", "refusal", "accuracy", "reference", "gradient", "declaration"] = (
         "result"
     )
+    details: Sequence[str] = ()
 
     @property
     def counts(self) -> bool:
@@ -69,10 +70,10 @@ def weigh(base: CheckResult | None, head: CheckResult, is_new: bool = False) -> 
     """`is_new`: there is a base, and it has no benchmark to compare this one with."""
 
     def ruled(ruling: Ruling, text: str | None, cause: str = "result") -> Weighed:
-        return Weighed(head.name, ruling, text, head.replay, cause)  # type: ignore[arg-type]
+        return Weighed(head.name, ruling, text, head.replay, cause, head.details)  # type: ignore[arg-type]
 
     on = f"on {head.given}" if head.given else ""
-    fault = ", ".join(filter(None, (on, head.message)))
+    fault, finding = (mark.join(filter(None, (on, head.message))) for mark in (", ", ": "))
     is_right = base is not None and base.status == "passed"
     if head.status == "unavailable" or (head.status == "error" and not is_right):
         return ruled("unavailable", head.message)
@@ -87,7 +88,7 @@ def weigh(base: CheckResult | None, head: CheckResult, is_new: bool = False) -> 
         is_refused = base is not None and base.status == "error"
         if head.weight == "wrong" and ((is_new and base is None) or is_refused):
             why = "the base refuses that" if is_refused else "the base has nothing to compare"
-            return ruled("changed", f"fails its own reference {fault}; {why}")
+            return ruled("changed", f"fails its own reference {finding}; {why}")
         if base is None or not is_right:
             return ruled(
                 "info",
@@ -95,8 +96,9 @@ def weigh(base: CheckResult | None, head: CheckResult, is_new: bool = False) -> 
             )
         if head.excess is not None and head.excess <= _MARGIN * (base.excess or 0):
             return ruled("info", f"{fault}; the base is nearly as far off")
-        is_change = head.weight == "change" and head.given
-        return ruled(_RULINGS[head.weight], f"is wrong {fault}" if is_change else fault)
+        if head.weight == "change" and head.given:
+            return ruled("changed", f"is wrong {finding}")
+        return ruled(_RULINGS[head.weight], fault)
     if base is None or not is_right:
         return ruled("passed", None)
     if not _same_inputs(base, head) or not (base.reference and head.reference):

@@ -6,11 +6,11 @@ from bench_action.errors import UserError
 from bench_action.policy import Policy, Rules, acceptance
 from bench_action.results import redacted
 from bench_action.results.model import Evidence
-from bench_action.units import some_of
+from bench_action.units import punctuated, some_of
 from bench_action.verdict import base_version, gate, nature, rows, shards
 from bench_action.verdict.caveats import caveats, quarantines
 from bench_action.verdict.changes import changes
-from bench_action.verdict.check_warnings import check_warnings
+from bench_action.verdict.check_warnings import check_warnings, waivers
 from bench_action.verdict.comparison import Comparison
 from bench_action.verdict.drift import judge_drift
 from bench_action.verdict.model import Report, Row
@@ -34,6 +34,9 @@ def judge(
     found = [rows.row(shard := shard_of.get(id, whole), shard.pairs[id]) for id in whole.pairs]
     found = [x for row in found for x in base_version.with_worse(shard_of.get(row.id, whole), row)]
     found = [_undecided(row) if row.id in (evidence.unfinished or ()) else row for row in found]
+    ways_out = {id: one for view in views or [whole] for id, one in waivers(view).items()}
+    for row in found:
+        row.waiver = ways_out.get(row.id)
     gains = {row.id: gain for row in found if (gain := rows.gain(row))}
     changed = {(c.subject, c.text): c for view in views or [whole] for c in changes(view, gains)}
     drift, gaps = judge_drift(whole, found)
@@ -55,7 +58,7 @@ def judge(
         derived=verifier.derived(),
         policy=list(changed.values()),
         drift=drift,
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=list(dict.fromkeys(map(punctuated, warnings))),
         created=head.created,
         device=head.device,
         base_device=base and base.device,

@@ -66,6 +66,14 @@ class RowCheck(Model):
     message: str | None = None
 
 
+class Waiver(Model):
+    """What bench.toml needs for a failed check not to count."""
+
+    table: str
+    """The id or pattern under `[benchmarks]`."""
+    skip_checks: list[str]
+
+
 class RowOutcome(Model):
     """What was decided, and why."""
 
@@ -124,6 +132,7 @@ class RowCorrectness(Model):
     """Whether it ran, and was right."""
 
     checks: list[RowCheck] = []
+    waiver: Waiver | None = None
     check_waived: bool = False
     is_untimed: bool = False
     """It is a function that unit tests call, which is only checked."""
@@ -290,6 +299,9 @@ class PolicyChange(Model):
     """A benchmark's id, or an expression."""
     text: str
     """What happened to it, such as "was deleted"."""
+    details: list[str] = []
+    replay: str | None = None
+    """The command that shows a changed result again."""
     objection: Objection | None = None
     needs_acceptance: bool = False
     fails: bool = False

@@ -17,8 +17,6 @@ def of_row(comparison: Comparison, pair: Pair) -> str | None:
     told = []
     if base.files == "lent":
         told.append("the head's benchmark ran on the base's code")
-    elif base.lent:
-        told.append("the head's config ran it on the base's code")
     if _is_edited(pair):
         own = base.source.file if base.source and not base.command else None
         if own in base.edits or not base.edits:
@@ -32,8 +30,11 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     """For a pass, whose rows few will open."""
     pairs = {id: pair for id, pair in comparison.pairs.items() if pair.is_comparable}
     bases = {id: pair.base for id, pair in pairs.items() if pair.base}
-    if lent := [id for id, base in bases.items() if base.lent or base.files == "lent"]:
-        yield f"Run on the base's code with the head's benchmarks or config: {some_of(lent)}."
+    if lent := [id for id, base in bases.items() if base.files == "lent"]:
+        yield f"The head's benchmark ran on the base's code for {some_of(lent)}."
+    if unnamed := [id for id, base in bases.items() if base.lent and base.files != "lent"]:
+        which = "these benchmarks" if len(unnamed) == len(bases) > 1 else some_of(unnamed)
+        yield f"No config on the base names {which}, so the head's served both sides."
     if edited := [id for id, pair in pairs.items() if _is_edited(pair)]:
         files = list(dict.fromkeys(name for id in edited for name in bases[id].edits))
         yield (

@@ -20,11 +20,13 @@ def reason(report: Report) -> str:
     if report.ignored and not report.benchmarks:
         paths = some_of([_cut(path, 60) for path in report.ignored], 2)
         return f"only ignored files changed ({paths}), so nothing was run"
-    found = _failures(report) if report.verdict == "fail" else _summary(report)
+    found = list(_failures(report) if report.verdict == "fail" else _summary(report))
     quarantined = [row for row in report.benchmarks if row.quarantine and row.outcome != "removed"]
     aside = [f"{len(quarantined):,} quarantined ({_names(quarantined)})"] if quarantined else []
     if skipped := sum(row.is_skipped for row in report.benchmarks):
-        aside.append(f"{skipped:,} not run, since the change cannot reach them")
+        them = "it" if skipped == 1 else "them"
+        count = f"{skipped:,}" if found else plural(skipped, "benchmark")
+        aside.append(f"{count} not run, since the change cannot reach {them}")
     return "; ".join([*found, *_left_out(report), *aside])
 
 
@@ -67,12 +69,15 @@ def _shared_error(rows: Sequence[Row]) -> str:
 
 
 def _summary(report: Report) -> Iterator[str]:
-    rows = [row for row in report.benchmarks if not row.is_untimed]
+    rows = [row for row in report.benchmarks if not (row.is_untimed or row.is_skipped)]
     counts = Counter(row.outcome for row in rows)
     yield from _untimed(report)
-    if not rows and report.benchmarks:
+    is_any_skipped = any(row.is_skipped for row in report.benchmarks)
+    if not rows and report.benchmarks and not is_any_skipped:
         return
-    if not any(row.outcome in COMPARED for row in rows):
+    if not any(row.outcome in COMPARED for row in rows) and is_any_skipped:
+        pass  # `reason` counts those, and `_left_out` the others
+    elif not any(row.outcome in COMPARED for row in rows):
         if report.mode != "none":
             yield f"not compared: {_why_not(report)}"
         ran = [row for row in rows if row.head]

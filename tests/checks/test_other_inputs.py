@@ -442,7 +442,9 @@ def test_an_innocent_change_is_not_blamed(report, id):
 
 def test_a_failure_is_shrunk_and_says_what_would_waive_it(report):
     assert "-1 to 1 at n=4, " in row_of(report, "identity_for_relu")["message"]
-    assert any('skip_checks = ["values"' in text for text in report["warnings"])
+    assert any(
+        "values" in row["waiver"]["skip_checks"] for row in report["benchmarks"] if row["waiver"]
+    )
 
 
 def test_a_changed_kernel_that_nothing_launches_is_named(report):

@@ -12,6 +12,7 @@ from bench_action.report import accept_lines, html, render
 from bench_action.report.markdown import WorkflowInfo
 from bench_action.report.view import View
 from bench_action.results.model import CheckResult, Launch, Location, Outline
+from bench_action.verdict import gate
 from bench_action.verdict.judge import judge
 from tests.report.examples import compared, sides
 from tests.support import evidence_of, measured, noisy_runs, with_base, with_head
@@ -157,3 +158,63 @@ def test_a_check_that_every_size_fails_has_one_entry_and_one_way_out(weight):
     text = render(judge(evidence_of(side("passed"), side("failed"))), "github-summary")
     assert text.count("Likewise") == text.count("skip_checks") == 1
     assert '[benchmarks."norm_*"]' in text
+
+
+def failing(weight, **fields):
+    """Forty functions fail one check each, on inputs that the base passes."""
+
+    def side(status):
+        check = CheckResult(name="large", status=status, weight=weight, replay="large:1")
+        check = check.but(given="large values", message="2 of 4 elements are off", **fields)
+        return [
+            measured(f"f{n}", noisy_runs(100), checks=[check], source=Location(file="b.py", line=n))
+            for n in range(1, 41)
+        ]
+
+    return judge(evidence_of(side("passed"), side("failed")))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("weight", ["wrong", "change"])
+def test_the_way_to_waive_a_check_follows_its_finding(weight, format):
+    report = failing(weight)
+    text = " ".join(shown(report, format).split())
+    assert not report.warnings
+    assert 0 < text.index("2 of 4 elements are off") < text.index("skip_checks")
+    assert report.benchmarks[0].waiver.skip_checks == ["large"]
+
+
+def test_a_changed_result_has_a_line_for_each_of_its_parts():
+    lines = render(failing("change", details=["Saved input: `x.npz`"]), "terminal").splitlines()
+    at = lines.index("    Saved input: x.npz")
+    assert "is wrong on large values: 2 of 4 elements are off" in "".join(lines[at - 2 : at])
+    assert "    replay: bench-action run --filter f1 --vary large:1" in lines[at:]
+
+
+def test_a_quoted_message_gets_no_second_full_stop():
+    warnings = ["Not counted: it failed.. Run `cd ..`, and wait... or not.; so."]
+    report = judge(evidence_of(*sides({"a": 0.0})).but(warnings=warnings))
+    assert report.warnings == ["Not counted: it failed. Run `cd ..`, and wait... or not; so."]
+
+
+def test_a_config_that_only_the_head_has_is_told_once():
+    base, head = sides({"a": 0.0, "b": 0.0})
+    report = judge(evidence_of([one.but(lent=True) for one in base], head))
+    assert [row.note for row in report.benchmarks] == [None, None]
+    assert render(report, "github-summary").count("config") == 1
+
+
+@pytest.mark.parametrize(
+    ("skipped", "reason"),
+    [
+        (3, "3 benchmarks not run, since the change cannot reach them"),
+        (1, "no regressions in 2 benchmarks; 1 not run, since the change cannot reach it"),
+    ],
+)
+def test_benchmarks_that_were_not_run_are_not_counted_as_compared(skipped, reason):
+    report = compared({"a": 0.0, "b": 0.0, "c": 0.0})
+    for row in report.benchmarks[:skipped]:
+        row.is_skipped = row.identical = True
+    report = gate.decide(report, Policy())
+    assert report.reason == reason
+    assert f"<summary>{skipped} not run" in render(report, "github-summary")

@@ -155,10 +155,10 @@ def test_what_the_base_does_not_repeat_is_not_compared(app):
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
 def test_a_stray_read_is_wrong_and_can_be_waived(app):
     app.edit("kernels.cl", "+= 2.0f", "+= x[get_global_id(0) + 64] == 1234.5f ? 3.0f : 2.0f")
-    _, report, rows = gate(app)
+    _, _, rows = gate(app)
     assert rows["app:device"].status == "failed"
     assert re.match(r"Oclgrind reports: invalid read .* in shift$", rows["app:device"].message)
-    assert any('skip_checks = ["oclgrind"]' in warning for warning in report.warnings)
+    assert rows["app:device"].waiver.skip_checks == ["oclgrind"]
 
 
 @pytest.mark.thorough

@@ -36,10 +36,10 @@ class Row:
         ran = [f"{shown(Path(file), root)}:{line}" for file, line in trial.lines]
         place = "" if function == self.record.id else f" in `{function}`"
         text = f"differs from the base{place} {found.text}"
-        text += f". Changed lines that ran: {some_of(ran, 3)}" if ran else ""
-        text += f". The input is saved in {saved}" if saved and saved.exists() else ""
+        details = [f"Changed lines that ran: {some_of(ran, 3)}"] if ran else []
+        details += [f"Saved input: `{saved}`"] if saved and saved.exists() else []
         name = RECORDED if recipe.seed is None else f"{recipe.name}:{RECORDED}"
-        self.failure = check("failed", text).but(name=name, replay=str(recipe))
+        self.failure = check("failed", text).but(name=name, replay=str(recipe), details=details)
 
     def conclude(self, search: Search | None) -> CheckResult:
         """This also leaves in `gaps` only those that are worth a warning."""

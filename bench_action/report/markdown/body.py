@@ -35,8 +35,8 @@ class Body:
     def sections(self) -> Iterator[Section]:
         view = self.view
         yield Section(" · ".join(view.overview), priority=FOOTER)
-        for sentence in filter(None, (view.acceptance, view.advice["baseline"])):
-            yield Section(safe.prose(sentence), priority=PROBLEM)
+        for text in filter(None, (view.acceptance, view.advice["baseline"])):
+            yield Section(safe.prose(text), priority=PROBLEM)
         yield from self._faults()
         policy = self._listed("Policy changes", view.policy, view.advice["policy"])
         if view.having("changed"):  # another result matters more than another time
@@ -84,18 +84,21 @@ class Body:
             text += f": {safe.prose(line.note)}"
         if row.error_at:
             text += f" ({self._source(row.error_at)})"
-        text += self._particulars([other.name for other in lines[1:]], row.changed_sources, "")
+        others, notes = [x.name for x in lines[1:]], advice.waiving(x.row for x in lines)
+        text += self._particulars(others, row.changed_sources, notes, "")
         log = safe.block(row.log or "", _LOG_LINES, 200)
         return f"{text}\n\n{safe.fenced(log)}" if log else text
 
-    def _particulars(self, others: Sequence[str], places: Sequence[Location], indent: str) -> str:
+    def _particulars(
+        self, others: Sequence[str], places: Sequence[Location], notes: Sequence[str], indent: str
+    ) -> str:
         """The items below an entry: where the change is, and what else it touches."""
         items = []
         if places:
             items.append(f"Changed source: {', '.join(map(self._source, places[:5]))}")
         if others:
             items.append(f"Likewise: {some_of([safe.code(name) for name in others])}")
-        return "".join(f"\n{indent}- {item}" for item in items)
+        return "".join(f"\n{indent}- {item}" for item in (*items, *map(safe.prose, notes)))
 
     def _changes(self) -> Iterator[Section]:
         lines = self.view.notable
@@ -131,7 +134,10 @@ class Body:
     ) -> Iterator[Section]:
         if found:
             items = [
-                _statement(one) + self._particulars(one.others, one.places, "  ") for one in found
+                _statement(one)
+                + self._particulars(one.others, one.places, one.notes, "  ")
+                + (one.replay and f"\n  - Replay: {safe.code(one.replay)}")
+                for one in found
             ]
             yield Section(f"#### {heading}", items, _next(next_step), PROBLEM, most=50)
 
@@ -156,7 +162,9 @@ class Body:
         if lines := view.having(*_UNCOMPARED):
             counts = (f"{n:,} {word}" for word, n in Counter(x.counted_as for x in lines).items())
             yield _folded(", ".join(counts), *self._table(lines))
-        if lines := view.having("unchanged"):
+        if lines := [line for line in view.lines if line.row.is_skipped]:
+            yield _folded(f"{len(lines):,} not run", *self._table(lines), _BULK)
+        if lines := [line for line in view.having("unchanged") if not line.row.is_skipped]:
             summary = f"{len(lines):,} unchanged"
             if same := sum(line.row.identical for line in lines):
                 share = "all" if same == len(lines) else f"{same:,}"
@@ -252,9 +260,8 @@ class Body:
         notes = []
         for note, some in common.items():
             names = some_of([safe.code(line.name) for line in some], 3)
-            notes.append(
-                f"{'Every row' if len(some) == len(lines) else names}: {safe.prose(note)}."
-            )
+            which = "Every row" if len(some) == len(lines) else names
+            notes.append(f"{which}: {safe.prose(note.removesuffix('.'))}.")
         return "\n\n".join([*notes, header]), rows
 
     def _name(self, line: Line, in_table: bool = True) -> str:
@@ -282,5 +289,5 @@ def _folded(
     return Section(opening + start if start else opening[:-1], items, "</details>", priority)
 
 
-def _next(sentence: str) -> str:
-    return sentence and f"**Next:** {safe.prose(sentence)}"
+def _next(step: str) -> str:
+    return step and f"**Next:** {safe.prose(step)}"

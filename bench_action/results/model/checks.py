@@ -36,6 +36,8 @@ class CheckResult(Frozen):
     status: Status
     """`error`: it refused the inputs. `unavailable`: the check does not apply."""
     message: str | None = None
+    details: list[str] = []
+    """What helps to find the fault, a line each."""
     weight: Literal["wrong", "change", "warning"] = "wrong"
     """What failing it amounts to, where the base passes."""
     given: str = ""

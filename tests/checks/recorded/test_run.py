@@ -106,13 +106,12 @@ def test_unit_tests_show_changed_results_and_blame_no_rewrite(repo):
     assert "its argument x is overwritten" in changes["overwrites"].text
     assert "scale=0.7" in changes["inverts_a_default"].text
 
-    text = changes["overflows"].text
-    assert "its result is nan" in text and "Changed lines that ran: library.py:" in text
-    with np.load(text.split("saved in ")[1].split(". Replay")[0]) as saved:
+    change = changes["overflows"]
+    lines, path = change.details
+    assert "its result is nan" in change.text and "Changed lines that ran: library.py:" in lines
+    with np.load(path.split("`")[1]) as saved:
         assert saved["x"].size <= 64 and np.abs(saved["x"]).max() > 89
-    replay = repo.cli(
-        "run", "--against", "main", *shlex.split(text.split("`")[-2].partition(" run ")[2])
-    )
+    replay = repo.cli("run", "--against", "main", *shlex.split(change.replay.partition(" run ")[2]))
     assert replay.returncode == 1 and "its result is nan" in " ".join(replay.stdout.split())
 
 

@@ -21,9 +21,14 @@ if TYPE_CHECKING:
 class Format(StrEnum):
     TERMINAL = "terminal"
     GITHUB_SUMMARY = "github-summary"
+    MARKDOWN = "markdown"
     JSON = "json"
     HTML = "html"
     CSV = "csv"
+
+
+def _without_alias(format: Format) -> Format:
+    return Format.GITHUB_SUMMARY if format is Format.MARKDOWN else format
 
 
 def percent(text: str) -> float:
@@ -45,7 +50,9 @@ Suites = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SUITE]...", help="Folders, bench_*.py files, or `builtin`."),
 ]
-OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+OutputFormat = Annotated[
+    Format, typer.Option("--format", callback=_without_alias, help="How to print the result.")
+]
 Output = Annotated[
     Path | None,
     typer.Option(metavar="FILE", callback=_writable, help="Write there, not to standard output."),

@@ -60,3 +60,9 @@ def test_with_an_output_file_the_verdict_is_still_shown(saxpy):
 )
 def test_an_output_that_cannot_be_written_is_refused_before_any_work(tmp_path, command):
     refused(cli(*command, "--output", ".", cwd=tmp_path), "error: .: cannot be written")
+
+
+def test_markdown_is_another_name_for_the_comment(tmp_path):
+    file = tmp_path / "result.json"
+    file.write_text('{"benchmarks": [{"name": "parse", "runs": [[100]]}]}')
+    assert "### " in cli("compare", file, file, "--format", "markdown", cwd=tmp_path).stdout

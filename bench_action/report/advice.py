@@ -30,7 +30,7 @@ def fault(line: Line) -> str:
     # Only a Case has a tolerance, and it is no remedy for a result that is far off.
     is_near = row.max_error is not None and (row.cosine is None or row.cosine > _NEARLY_PARALLEL)
     if row.is_wrong_on_timed_inputs and is_near:
-        return "Fix the result. If such an error is expected, set `atol` or `rtol` on its `Case`."
+        return "Fix the result. If rounding explains the error, set `atol` or `rtol` on its `Case`."
     return "Fix the result."
 
 

@@ -211,6 +211,16 @@ class Line:
         return safe.line(punctuated(text), SENTENCE_LENGTH)
 
     @property
+    def replay(self) -> str:
+        """A result that is wrong only on other inputs has this command in place of a log."""
+        is_varied = self.row.status == "failed" and not self.row.is_wrong_on_timed_inputs
+        return safe.block(self.row.log or "", 10, 4_000) if is_varied else ""
+
+    @property
+    def log(self) -> str:
+        return "" if self.replay else self.row.log or ""
+
+    @property
     def causes(self) -> list[str]:
         return [safe.line(cause, SENTENCE_LENGTH) for cause in self.row.causes]
 

@@ -205,8 +205,7 @@ class _Page:
             yield from self.screen.wrap(f"{mark} {text}", tone, indent=margin, hang=4 - margin)
             yield from self.screen.wrap(detail if is_below else "", indent=4, hang=2)
             yield from self._particulars(item.others, item.places, indent=4)
-            yield from self._notes(item.notes, indent=4)
-            yield from (f"    replay: {text}" for text in item.replay.splitlines())  # to be copied
+            yield from self._notes(item.replay, item.notes, indent=4)
         yield from self._next(next_step, indent=2)
 
     def _drift(self) -> Iterator[str]:
@@ -249,11 +248,13 @@ class _Page:
         for text in (first.note, *first.causes, *(f"at {place(p)}" for p in first.places)):
             yield from wrap(text, indent=2, hang=2)
         yield from self._particulars([line.name for line in lines[1:]], first.row.changed_sources)
+        yield from self._notes(first.replay, advice.waiving(x.row for x in lines), indent=2)
         yield from self._log(first)
         yield from self._next(advice.fault(first), indent=2)
-        yield from self._notes(advice.waiving(line.row for line in lines), indent=2)
 
-    def _notes(self, notes: Sequence[str], indent: int) -> Iterator[str]:
+    def _notes(self, replay: str, notes: Sequence[str], indent: int) -> Iterator[str]:
+        if replay:  # not wrapped, so that it can be copied
+            yield f"{' ' * indent}replay: {safe.line(replay)}"
         for note in notes:
             yield from self.screen.wrap(note.replace("`", ""), indent=indent, hang=2)
 
@@ -274,7 +275,7 @@ class _Page:
         yield from self._next(advice.BROKEN_BASE, indent=2)
 
     def _log(self, line: Line) -> Iterator[str]:
-        log = safe.block(line.row.log or "", None if self.verbosity else _LOG_LINES, 2_000)
+        log = safe.block(line.log, None if self.verbosity else _LOG_LINES, 2_000)
         return (f"  │ {text}".rstrip() for text in log.splitlines())
 
     def _next(self, sentence: str, indent: int = 0) -> Iterator[str]:

@@ -221,9 +221,11 @@ class View:
             names = (safe.line(one.subject, NAME_LENGTH) for one in (change, *rest))
             subject, *others = dict.fromkeys(names)
             row = rows.get(change.subject)
-            places = row.changed_sources if row and row.is_changed else ()
+            places = row.changed_sources if row and (row.is_changed or change.replay) else ()
             text = safe.line(punctuated(change.text), 2 * SENTENCE_LENGTH)
-            notes = [safe.line(detail, SENTENCE_LENGTH) for detail in change.details]
+            # A comment's reader has no access to the runner's files.
+            saved = "" if self.label else safe.line(change.saved_input or "", SENTENCE_LENGTH)
+            notes = [f"Saved input: `{saved}`"] if saved else []
             if change.fails and row and not Line.of(row).is_broken and subject not in waived:
                 waived.add(subject)
                 notes += advice.waiving(

@@ -24,7 +24,9 @@ _KEPT = frozenset(
         *("hash", "against", "formula", "skip_checks", "runs"),
     )
 )
-_MESSAGES = frozenset(("message", "details", "log", "warnings", "given", "doubt", "note", "reason"))
+_MESSAGES = frozenset(
+    ("message", "saved_input", "log", "warnings", "given", "doubt", "note", "reason")
+)
 _NAME_IN_SOURCE = re.compile(r"[\w.:]*")
 
 

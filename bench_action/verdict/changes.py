@@ -31,7 +31,7 @@ def changes(comparison: Comparison, gains: Mapping[str, float]) -> Iterator[Poli
             yield PolicyChange(
                 subject=id,
                 text=check.beside(gains.get(id)),
-                details=list(check.details),
+                saved_input=check.saved_input,
                 replay=replay_command(comparison.evidence.command, id, check),
                 objection=_objection(comparison, id, "critical"),
             )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench_action.recipes.recipe import NAMES, is_waived
-from bench_action.results.model import CheckResult, Measurement
+from bench_action.results.model import CheckResult, Location, Measurement
 from bench_action.units import format_number
 
 Ruling = Literal["passed", "unavailable", "info", "warning", "changed", "failed"]
@@ -39,7 +39,8 @@ class Weighed:
     cause: Literal["result", "refusal", "accuracy", "reference", "gradient", "declaration"] = (
         "result"
     )
-    details: Sequence[str] = ()
+    changed_lines: Sequence[Location] = ()
+    saved_input: str | None = None
 
     @property
     def counts(self) -> bool:
@@ -70,7 +71,8 @@ def weigh(base: CheckResult | None, head: CheckResult, is_new: bool = False) -> 
     """`is_new`: there is a base, and it has no benchmark to compare this one with."""
 
     def ruled(ruling: Ruling, text: str | None, cause: str = "result") -> Weighed:
-        return Weighed(head.name, ruling, text, head.replay, cause, head.details)  # type: ignore[arg-type]
+        evidence = head.changed_lines, head.saved_input
+        return Weighed(head.name, ruling, text, head.replay, cause, *evidence)  # type: ignore[arg-type]
 
     on = f"on {head.given}" if head.given else ""
     fault, finding = (mark.join(filter(None, (on, head.message))) for mark in (", ", ": "))
@@ -81,7 +83,7 @@ def weigh(base: CheckResult | None, head: CheckResult, is_new: bool = False) -> 
         ruling: Ruling = "warning" if head.weight == "warning" else "changed"
         return ruled(
             ruling,
-            f"refuses {head.given or 'a run'}, as the base does not: {head.message}",
+            f"fails on {head.given or 'a run'}, where the base runs: {head.message}",
             "refusal",
         )
     if head.status == "failed":

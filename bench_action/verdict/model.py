@@ -299,7 +299,8 @@ class PolicyChange(Model):
     """A benchmark's id, or an expression."""
     text: str
     """What happened to it, such as "was deleted"."""
-    details: list[str] = []
+    saved_input: str | None = None
+    """The file with the inputs that show a changed result, on the machine that ran it."""
     replay: str | None = None
     """The command that shows a changed result again."""
     objection: Objection | None = None

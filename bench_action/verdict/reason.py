@@ -49,7 +49,7 @@ def _failures(report: Report) -> Iterator[str]:
     if count := sum(c.fails and not (is_explained and c.margin is None) for c in report.verify):
         yield f"{plural(count, 'verify expression')} failed"
     if changes := [change for change in report.policy if change.fails]:
-        text = re.split(r": |\. ", changes[0].text)[0]
+        text = re.split(r": |\. |(?<=differs from the base) ", changes[0].text)[0]
         first = f"{_cut(changes[0].subject, 60)}: {_cut(text, 100)}"
         more = f"; and {len(changes) - 1:,} more" if len(changes) > 1 else ""
         yield f"{plural(len(changes), 'policy change')} not accepted ({first}{more})"

@@ -80,7 +80,8 @@ def _changed_places(comparison: Comparison, pair: Pair) -> list[Location]:
     if head.status != "failed" and all(check.ruling != "changed" for check in pair.checks):
         return []
     in_kernels = base and causes.changed_places(base, head, evidence.base, evidence.head)
-    return in_kernels or evidence.changed_lines.get(head.id, [])
+    that_ran = [line for check in pair.checks if check.counts for line in check.changed_lines]
+    return in_kernels or that_ran or evidence.changed_lines.get(head.id, [])
 
 
 def _excused(row: Row, comparison: Comparison) -> Row:

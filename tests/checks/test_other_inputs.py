@@ -361,7 +361,7 @@ CHANGED = {
     "outside_its_range": "is wrong on values from -1 to 1",
     "nan_ignored": "inputs with NaN",
     "overflowing_norm": "values from -1e+25 to 1e+25",
-    "no_elements": "at n=0, as the base does not: IndexError",
+    "no_elements": "at n=0, where the base runs: IndexError",
     "through_a_copy": "a transposed view",
     "neutral_scalar": "temperature=0.7",
     "size_in_the_body": "at size=",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bench_action import logs
 from bench_action.policy import Policy
-from bench_action.report import accept_lines, html, render
+from bench_action.report import accept_lines, html, markdown, render
 from bench_action.report.markdown import WorkflowInfo
 from bench_action.report.view import View
 from bench_action.results.model import CheckResult, Launch, Location, Outline
@@ -181,14 +181,18 @@ def test_the_way_to_waive_a_check_follows_its_finding(weight, format):
     text = " ".join(shown(report, format).split())
     assert not report.warnings
     assert 0 < text.index("2 of 4 elements are off") < text.index("skip_checks")
+    assert re.search(r"[Rr]eplay: \S*bench-action run --filter f1 --vary large:1", text)
     assert report.benchmarks[0].waiver.skip_checks == ["large"]
 
 
 def test_a_changed_result_has_a_line_for_each_of_its_parts():
-    lines = render(failing("change", details=["Saved input: `x.npz`"]), "terminal").splitlines()
-    at = lines.index("    Saved input: x.npz")
-    assert "is wrong on large values: 2 of 4 elements are off" in "".join(lines[at - 2 : at])
-    assert "    replay: bench-action run --filter f1 --vary large:1" in lines[at:]
+    report = failing("change", saved_input="x.npz", changed_lines=[Location(file="a.py", line=5)])
+    lines = render(report, "terminal").splitlines()
+    at = lines.index("    changed: a.py:5")
+    assert "is wrong on large values: 2 of 4 elements are off" in lines[at - 1]
+    assert lines[at + 1] == "    replay: bench-action run --filter f1 --vary large:1"
+    assert lines[at + 2] == "    Saved input: x.npz"
+    assert "x.npz" not in markdown.render(report, WorkflowInfo(label="bench-accept"))
 
 
 def test_a_quoted_message_gets_no_second_full_stop():

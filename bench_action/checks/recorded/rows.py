@@ -8,7 +8,7 @@ from bench_action.checks.recorded.search import Difference, Search, Trial
 from bench_action.checks.recorded.sides import Matched
 from bench_action.paths import shown
 from bench_action.results.model import RECORDED, CheckResult, Location, Measurement
-from bench_action.units import plural, some_of
+from bench_action.units import plural
 
 
 @dataclass
@@ -33,13 +33,14 @@ class Row:
     def fail(self, found: Difference, trial: Trial, root: Path) -> None:
         """`trial` has confirmed the difference."""
         function, recipe, saved = found.matched.call.function, found.recipe, trial.input_file
-        ran = [f"{shown(Path(file), root)}:{line}" for file, line in trial.lines]
+        ran = [Location(file=shown(Path(file), root), line=line) for file, line in trial.lines]
         place = "" if function == self.record.id else f" in `{function}`"
         text = f"differs from the base{place} {found.text}"
-        details = [f"Changed lines that ran: {some_of(ran, 3)}"] if ran else []
-        details += [f"Saved input: `{saved}`"] if saved and saved.exists() else []
+        path = str(saved) if saved and saved.exists() else None
         name = RECORDED if recipe.seed is None else f"{recipe.name}:{RECORDED}"
-        self.failure = check("failed", text).but(name=name, replay=str(recipe), details=details)
+        self.failure = check("failed", text).but(
+            name=name, replay=str(recipe), changed_lines=ran[:5], saved_input=path
+        )
 
     def conclude(self, search: Search | None) -> CheckResult:
         """This also leaves in `gaps` only those that are worth a warning."""

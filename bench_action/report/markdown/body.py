@@ -85,12 +85,17 @@ class Body:
         if row.error_at:
             text += f" ({self._source(row.error_at)})"
         others, notes = [x.name for x in lines[1:]], advice.waiving(x.row for x in lines)
-        text += self._particulars(others, row.changed_sources, notes, "")
-        log = safe.block(row.log or "", _LOG_LINES, 200)
+        text += self._particulars(others, row.changed_sources, line.replay, notes)
+        log = safe.block(line.log, _LOG_LINES, 200)
         return f"{text}\n\n{safe.fenced(log)}" if log else text
 
     def _particulars(
-        self, others: Sequence[str], places: Sequence[Location], notes: Sequence[str], indent: str
+        self,
+        others: Sequence[str],
+        places: Sequence[Location],
+        replay: str,
+        notes: Sequence[str],
+        indent: str = "",
     ) -> str:
         """The items below an entry: where the change is, and what else it touches."""
         items = []
@@ -98,6 +103,8 @@ class Body:
             items.append(f"Changed source: {', '.join(map(self._source, places[:5]))}")
         if others:
             items.append(f"Likewise: {some_of([safe.code(name) for name in others])}")
+        if replay:
+            items.append(f"Replay: {safe.code(replay)}")
         return "".join(f"\n{indent}- {item}" for item in (*items, *map(safe.prose, notes)))
 
     def _changes(self) -> Iterator[Section]:
@@ -135,8 +142,7 @@ class Body:
         if found:
             items = [
                 _statement(one)
-                + self._particulars(one.others, one.places, one.notes, "  ")
-                + (one.replay and f"\n  - Replay: {safe.code(one.replay)}")
+                + self._particulars(one.others, one.places, one.replay, one.notes, "  ")
                 for one in found
             ]
             yield Section(f"#### {heading}", items, _next(next_step), PROBLEM, most=50)

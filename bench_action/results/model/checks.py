@@ -36,8 +36,10 @@ class CheckResult(Frozen):
     status: Status
     """`error`: it refused the inputs. `unavailable`: the check does not apply."""
     message: str | None = None
-    details: list[str] = []
-    """What helps to find the fault, a line each."""
+    changed_lines: list[Location] = []
+    """Those of the change that ran when it failed."""
+    saved_input: str | None = None
+    """The file that holds the inputs on which it failed."""
     weight: Literal["wrong", "change", "warning"] = "wrong"
     """What failing it amounts to, where the base passes."""
     given: str = ""

@@ -107,9 +107,9 @@ def test_unit_tests_show_changed_results_and_blame_no_rewrite(repo):
     assert "scale=0.7" in changes["inverts_a_default"].text
 
     change = changes["overflows"]
-    lines, path = change.details
-    assert "its result is nan" in change.text and "Changed lines that ran: library.py:" in lines
-    with np.load(path.split("`")[1]) as saved:
+    assert "its result is nan" in change.text
+    assert [line.file for line in rows["overflows"].changed_sources] == ["library.py"]
+    with np.load(change.saved_input) as saved:
         assert saved["x"].size <= 64 and np.abs(saved["x"]).max() > 89
     replay = repo.cli("run", "--against", "main", *shlex.split(change.replay.partition(" run ")[2]))
     assert replay.returncode == 1 and "its result is nan" in " ".join(replay.stdout.split())

@@ -21,14 +21,16 @@ if TYPE_CHECKING:
 class Format(StrEnum):
     TERMINAL = "terminal"
     GITHUB_SUMMARY = "github-summary"
-    MARKDOWN = "markdown"
     JSON = "json"
     HTML = "html"
     CSV = "csv"
 
 
-def _without_alias(format: Format) -> Format:
-    return Format.GITHUB_SUMMARY if format is Format.MARKDOWN else format
+def _format(text: str) -> Format:
+    try:
+        return Format.GITHUB_SUMMARY if text == "markdown" else Format(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not one of {', '.join(Format)}.") from None
 
 
 def percent(text: str) -> float:
@@ -51,7 +53,13 @@ Suites = Annotated[
     typer.Argument(metavar="[SUITE]...", help="Folders, bench_*.py files, or `builtin`."),
 ]
 OutputFormat = Annotated[
-    Format, typer.Option("--format", callback=_without_alias, help="How to print the result.")
+    Format,
+    typer.Option(
+        "--format",
+        parser=_format,
+        metavar="FORMAT",
+        help="terminal, github-summary (or markdown), json, html or csv.",
+    ),
 ]
 Output = Annotated[
     Path | None,

@@ -48,7 +48,7 @@ def waivers(comparison: Comparison) -> dict[str, Waiver]:
         if head and names and (head.is_broken or not comparison.accepts(id)):
             skipped = sorted({*names, *comparison.policy.skips(pair.base, head)})
             alike[head.source or id, tuple(skipped)].append(id)
-    found = {}
+    found: dict[str, Waiver] = {}
     for (_, checks), ids in alike.items():
         pattern = covering(ids, comparison.evidence.known_ids())
         found |= {id: Waiver(table=pattern or id, skip_checks=list(checks)) for id in ids}

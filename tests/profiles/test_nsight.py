@@ -1,4 +1,4 @@
-"""Nsight Compute's counters become a sentence. The tables are cut from one of an H100."""
+"""Nsight Compute's counters become a sentence. The tables are cut from one that it wrote."""
 
 from bench_action.profiles import nsight
 from bench_action.results import counters

@@ -1,7 +1,6 @@
 """Turns the constants of a benchmark's body, such as `n = 2048`, into parameters."""
 
 import ast
-import copy
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,7 +31,7 @@ def _rewritten(function: Callable[..., Any]) -> tuple[Callable[..., Any], dict[s
     nodes = [n for n in body if isinstance(n, ast.FunctionDef) and n.name == code.co_name]
     if len(nodes) != 1 or code.co_qualname != code.co_name:
         return function, {}
-    node = copy.deepcopy(nodes[0])
+    node = nodes[0]
     stores = Counter(name.id for name in _names(node) if isinstance(name.ctx, ast.Store))
     stores.update(argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg))
     found: dict[str, Any] = {}
@@ -42,7 +41,7 @@ def _rewritten(function: Callable[..., Any]) -> tuple[Callable[..., Any], dict[s
             found |= values
     # A module's constant, if nothing else would go on using its old value.
     used = {name.id for name in _names(node)} - stores.keys()
-    others = (other for other in body if other is not nodes[0] and not _assigned(other))
+    others = (other for other in body if other is not node and not _assigned(other))
     used -= {name.id for other in others for name in _names(other)}
     found |= {
         name: function.__globals__[name] for s in body for name in _assigned(s) if name in used

@@ -46,7 +46,9 @@ def check_results(
     commit: str | None,
     replay: str | None,
     for_baseline: bool,
+    cleared: dict[str, Any] | None,
 ) -> Checked:
+    """`cleared` has what earlier runs found nothing against, and gets this run's."""
     if not subjects:
         return Checked()
     recipe, coverage = Recipe.parse(replay) if replay else None, Coverage(subjects)
@@ -67,18 +69,18 @@ def check_results(
         else:
             checkers.append(_checker(subject, seed, policy, coverage, bool(recipe)))
     warnings: list[str] = []
-    if checkers:
-        progress.stage(
-            f"Trying other inputs on {plural(len(checkers), 'benchmark')}", len(checkers)
-        )
-        for checker in checkers:
+    if due := [checker for checker in checkers if not _recall(checker, coverage, cleared or {})]:
+        progress.stage(f"Trying other inputs on {plural(len(due), 'benchmark')}", len(due))
+        for checker in due:
             checker.try_one(partial(_lease, pool), Recipe())
-        varied = [checker for checker in checkers if checker.inputs]
+        varied = [checker for checker in due if checker.inputs]
         if recipe:
             _replay(varied, pool, recipe)
         else:
             warnings += _search(varied, pool, progress, coverage)
     for checker in checkers:
+        if cleared is not None and not (checker.blamed or checker.lost):
+            cleared[checker.subject.head.id] = _key(checker, coverage), checker
         results["head", checker.subject.head.id] = list(checker.head.values())
         if checker.is_live:
             results["base", checker.subject.head.id] = list(checker.base.values())
@@ -87,6 +89,20 @@ def check_results(
         warnings += coverage.never_ran({c.subject.head.id for c in checkers}, reached, pool)
     blamed = [checker.subject.head.id for checker in checkers if checker.blamed]
     return Checked(results, codes, warnings, blamed=blamed)
+
+
+def _key(checker: Checker, coverage: Coverage) -> object:
+    """As with a stored baseline, checks come out the same while the digest holds."""
+    base, digest = checker.subject.entries.get("base"), coverage.digest(checker.subject)
+    return (digest, base.variant.commit, checker.seed) if digest and base else object()
+
+
+def _recall(checker: Checker, coverage: Coverage, cleared: Mapping[str, Any]) -> bool:
+    key, earlier = cleared.get(checker.subject.head.id, (None, None))
+    if earlier is None or key != _key(checker, coverage):
+        return False
+    checker.head, checker.base, checker.reached = earlier.head, earlier.base, earlier.reached
+    return True
 
 
 def _checker(

@@ -83,6 +83,7 @@ class Executor:
                         commit,
                         request.replay,
                         request.for_baseline,
+                        self._workspace.checked,
                     )
                     yield checked
                     yield self._compare_with_base(job, checked.blamed)

@@ -174,3 +174,29 @@ def test_a_ref_that_does_not_exist_is_refused_at_once(library):
 def test_it_needs_a_ref(repo):
     done = repo.cli("run", "--watch")
     assert done.returncode == 2 and "--watch needs --against" in done.stderr
+
+
+def test_checks_that_found_nothing_are_not_repeated_until_a_save_concerns_them(repo):
+    class Stages(Observer):
+        def stage(self, text, steps=None):
+            said.append(text)
+
+    def checked():
+        said.clear()
+        assert all(row.checks for row in next(reports).benchmarks if row.id == "one")
+        return [text for text in said if text.startswith("Trying other inputs")]
+
+    said, suite = [], SUITE.replace("(vary=False)", "")
+    for name in ("one", "two"):
+        repo.write(f"lib_{name}.py", "def value(): return 1.0\n")
+        text = suite.replace("lib", f"lib_{name}").replace("def one", f"def {name}")
+        repo.write(f"kernels/bench_{name}.py", text)
+    repo.commit()
+    repo.write("lib_one.py", "def value(): return 0.5 + 0.5\n")
+    request = Request(repo.path, against="main", rounds=1, samples=1)
+    with contextlib.closing(watch.reports(request, Stages())) as reports:
+        assert checked() == ["Trying other inputs on 1 benchmark"]
+        repo.write("lib_two.py", "def value(): return 0.5 + 0.5\n")
+        assert checked() == ["Trying other inputs on 1 benchmark"]
+        repo.write("lib_one.py", "def value(): return 2 * 0.5\n")
+        assert checked() == ["Trying other inputs on 1 benchmark"]

@@ -107,6 +107,7 @@ def parameters(kernel: Any, source: str) -> list[Parameter]:
     return found
 
 
+@lru_cache(maxsize=256)
 def _plain(type_name: str, source: str) -> str:
     name = type_name.strip("* \0")
     meanings = set(re.findall(rf"\btypedef\s+([\w ]+?)\s+{re.escape(name)}\s*;", source))

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from bench_action.errors import did_you_mean
@@ -101,6 +102,7 @@ def read(path: Path, root: Path, search: Sequence[Path] = ()) -> ProgramText:
     return ProgramText("\n".join(lines) + "\n", complete)
 
 
+@lru_cache(maxsize=64)  # each recipe and round reads the same files
 def without_comments(text: str) -> str:
     """The same lines, with comments blanked."""
 

@@ -18,9 +18,10 @@ def read(folder, spans, last="ended\tcuda"):
 def test_time_in_which_kernels_overlap_counts_once(tmp_path):
     found = read(tmp_path, [(500, 600), (100, 300), (150, 200), (250, 400)])
     [kernel] = found.kernels.values()
-    assert (found.busy_ns, kernel.ns, kernel.count, found.has_overlaps) == (400, 500, 4, True)
+    assert (found.busy_ns, kernel.ns, kernel.count, found.may_overlap) == (400, 500, 4, True)
     assert kernel.resources["registers"] == 16
-    assert not read(tmp_path, [(0, 1000), (999, 2000)]).has_overlaps
+    assert not read(tmp_path, [(0, 1000), (999, 2000)]).may_overlap
+    assert read(tmp_path, [], f"launch\t0\t10\t{SCALE} in_graph=1\nended\tcuda").may_overlap
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ enum { SERIAL_KERNEL = 3, CONCURRENT_KERNEL = 10 };
 enum { MEMORY_TYPE = 2, ON_DEVICE = 2, FUNCTIONS = 1200 };
 enum { BUFFER = 4 << 20, LARGEST_BINARY = 64 << 20 };
 
-// The start of CUpti_ActivityKernel, which has been the same in every version since the fourth.
+// The start of CUpti_ActivityKernel, which has been the same in every version since the fifth.
 struct kernel_record {
   uint32_t kind;
   uint16_t cache, registers;
@@ -19,8 +19,9 @@ struct kernel_record {
   uint32_t local_bytes, all_local_bytes, correlation;
   int64_t grid_id;
   const char *name;
+  uint64_t unused[4], graph_node;
 };
-_Static_assert(offsetof(struct kernel_record, name) == 104, "the layout of CUPTI's record");
+_Static_assert(offsetof(struct kernel_record, graph_node) == 144, "the layout of CUPTI's record");
 
 struct call {
   int site;
@@ -87,10 +88,10 @@ static void read_buffer(void *context, uint32_t stream, void *buffer, size_t siz
     if ((r->kind == SERIAL_KERNEL || r->kind == CONCURRENT_KERNEL) && r->start &&
         r->end >= r->start)
       say("launch\t%lu\t%lu\tcuda\t%.8000s\t%d %d %d\t%d %d %d\t0\t"
-          "registers=%u shared_bytes=%d spill_bytes=%u",
+          "registers=%u shared_bytes=%d spill_bytes=%u%s",
           r->start, r->end, r->name ?: "", r->grid[0], r->grid[1], r->grid[2], r->block[0],
           r->block[1], r->block[2], r->registers, r->static_shared + r->dynamic_shared,
-          r->local_bytes);
+          r->local_bytes, r->graph_node ? " in_graph=1" : "");
   if (!cuptiActivityGetNumDroppedRecords(context, stream, &dropped) && dropped)
     say("problem\tCUPTI lost some of its launches");
   flush();

@@ -64,10 +64,11 @@ class Log:
     """After each kernel's first launches."""
 
     @property
-    def has_overlaps(self) -> bool:
-        """Of CUDA's kernels, and beyond the ends of neighbours."""
-        ns = sum(kernel.ns for shape, kernel in self.kernels.items() if shape.kind == "cuda")
-        return ns > 1.02 * self.busy_ns
+    def may_overlap(self) -> bool:
+        """CUDA's kernels do, beyond their very ends; or they are a graph's, which runs as one."""
+        own = [kernel for shape, kernel in self.kernels.items() if shape.kind == "cuda"]
+        is_graph = any("in_graph" in kernel.resources for kernel in own)
+        return is_graph or sum(kernel.ns for kernel in own) > 1.02 * self.busy_ns
 
 
 def read(folder: Path, runtimes: Runtimes) -> Log:

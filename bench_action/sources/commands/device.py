@@ -83,7 +83,7 @@ def _first_round(task: Task, first: FirstRound, state: State, outcome: Outcome) 
     offers = {side: task.offers[side] for side in runtimes if side not in outcome.faults}
     described = {side: _described(o, runtimes[side], conditions) for side, o in offers.items()}
     offers = {side: offer for side, offer in offers.items() if described[side][0].kernels}
-    if any(found.has_overlaps for found, _, _ in described.values()):
+    if any(found.may_overlap for found, _, _ in described.values()):
         state = replace(state, mode="overlaps")
     started, (logs, faults) = time.monotonic(), _timed(task, offers, state)
     for fault in faults.values():

@@ -15,6 +15,7 @@ from bench_action.checks.checker import Checker, Lease
 from bench_action.checks.coverage import Coverage
 from bench_action.checks.findings import Checked
 from bench_action.errors import UserError
+from bench_action.outputs.accuracy import MAGNIFYING
 from bench_action.outputs.tolerance import Tolerance
 from bench_action.policy import Policy
 from bench_action.processes.pool import Pool
@@ -198,7 +199,9 @@ def _combinations(checker: Checker, lease: Lease, coverage: Coverage) -> None:
             wants_more,
         )
         for recipe in itertools.islice(recipes, len(alone), None):
-            checker.try_one(lease, recipe, is_combination=True)
+            # Far from 0, a dominant value leaves an answer that right formulas all round away.
+            if not (recipe.structure == "dominant" and recipe.values in MAGNIFYING):
+                checker.try_one(lease, recipe, is_combination=True)
             if checker.blamed:
                 return
 

@@ -28,7 +28,7 @@ _FEWEST_BEYOND = 16  # elements, for a share of them to mean anything
 _SAMPLED = 1 << 16
 _ROUNDINGS = 32  # that any rewrite of a formula may cost
 _PROJECTIONS = 3
-_MAGNIFYING = ("large", "large-negative", "offset", "far-outside", "far-below", "huge")
+MAGNIFYING = ("large", "large-negative", "offset", "far-outside", "far-below", "huge")
 """Inputs in the hundreds magnify the rounding errors of any formula."""
 _SLIGHT = 0.02  # of the largest magnitude
 _FAR_INSIDE = 0.1  # of a stated tolerance
@@ -77,7 +77,7 @@ def deviation(
     if scale < 0 and not is_strict:
         return None
     limit = DEFAULT_LIMITS.get(dtype, 1e-9)
-    if values in _MAGNIFYING:
+    if values in MAGNIFYING:
         limit = max(limit, _MAGNIFIED * min(limit, DEFAULT_LIMITS["f32"]))
     least = max(limit * scale, floor, 0) + tiny
     worst, wrong, step = (0.0, 0), 0, STEPS.get(dtype, (0.0,))[0]

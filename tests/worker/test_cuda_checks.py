@@ -122,7 +122,10 @@ INNOCENT += [f"softmax_gradient_{dtype}" for dtype in ("bf16", "f16", "f32")]
 def rows(tmp_path_factory):
     repo = Repo.create(tmp_path_factory.mktemp("cuda-checks") / "repo")
     repo.write("kernels/bench_all.py", SUITE)
-    repo.commit()
+    with pytest.MonkeyPatch.context() as patch:  # the seeds come from the commit
+        for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+            patch.setenv(name, "2024-06-01T00:00:00Z")
+        repo.commit()
     repo.edit("kernels/bench_all.py", "CHANGED = False", "CHANGED = True")
     return repo.run("--against", "main", "--rounds", 1)[2]
 

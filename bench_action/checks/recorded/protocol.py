@@ -6,6 +6,7 @@ from typing import Literal
 from bench_action.checks.recorded.outputs import Output
 
 NOT_COLLECTED = "pytest cannot collect it"
+NO_MEMORY = "it ran out of memory"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from bench_action.checks.reach import lines_run
 from bench_action.checks.recorded.effects import Guard, Refused
 from bench_action.checks.recorded.intercept import Interceptor
 from bench_action.checks.recorded.outputs import Outputs
-from bench_action.checks.recorded.protocol import Disturbance, Played, Recording
+from bench_action.checks.recorded.protocol import NO_MEMORY, Disturbance, Played, Recording
 from bench_action.checks.recorded.recorder import Recorder
 from bench_action.checks.refusals import is_deliberate
 from bench_action.paths import written_whole
@@ -124,6 +124,8 @@ class Play(messages.Message[Played]):
             try:
                 call = pickle.loads(self.call.read_bytes())
                 run = replay.Replay(call, self.recipe, self.disturbance, self.with_parameters)
+            except MemoryError:
+                return Played("unavailable", NO_MEMORY)
             except Exception as error:
                 return Played("unavailable", f"its inputs cannot be made ({type(error).__name__})")
             with lines_run(self.traced) as lines:
@@ -150,7 +152,7 @@ class Play(messages.Message[Played]):
             return Played("unavailable", str(reason))
         except (Exception, SystemExit) as error:
             if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
-                return Played("unavailable", "it ran out of memory")
+                return Played("unavailable", NO_MEMORY)
             first_line = str(error).strip().partition("\n")[0]
             message = f"{type(error).__name__}: {first_line:.160}"
             is_refusal = is_deliberate(error, process.interceptor.name_of)

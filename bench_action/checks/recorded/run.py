@@ -12,6 +12,7 @@ from bench_action.checks.recorded import budget
 from bench_action.checks.recorded.call import digest
 from bench_action.checks.recorded.change import ANYWHERE, Change
 from bench_action.checks.recorded.collect import Collector
+from bench_action.checks.recorded.protocol import NO_MEMORY
 from bench_action.checks.recorded.rows import Row, check, has_reference, untimed
 from bench_action.checks.recorded.search import Difference, Search, Trial, shrunk
 from bench_action.checks.recorded.sides import Sides
@@ -149,6 +150,8 @@ class Oracle:
         trial = Trial(self._fresh, difference.matched, self._change.lines, saved)
         if isinstance(found := trial.outcome(recipe), Difference):
             row.fail(found, trial, self._head.root)
+        elif found == NO_MEMORY:  # others have taken it since, and the difference stands
+            row.fail(difference, trial, self._head.root)
         else:
             row.gaps[call.function] = "it differed once, and not in a new process"
 

@@ -8,6 +8,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from bench_action.checks.recorded import sweeps
 from bench_action.checks.recorded.compare import Noise, Terms, Values, differences
 from bench_action.checks.recorded.protocol import Disturbance, Played, Recorded
@@ -80,7 +82,11 @@ class Trial:
         if head.status == "ran":
             how = self._how(recipe, base, self.sides.values("head", head))
         else:
-            base, _ = self._base(recipe, Disturbance())
+            base, values = self._base(recipe, Disturbance())
+            numbers = (value.numbers for value in values.values() if value.numbers is not None)
+            has_no_answer = base.inputs.is_finite and any(np.isnan(n).any() for n in numbers)
+            if has_no_answer and recipe.seed is not None:
+                return "the base has no answer for it"
             is_empty = any(0 in output.shape for output in base.outputs.values())
             is_refusal = head.message.startswith(("ValueError", "RuntimeError"))  # by a library
             if is_refusal and recipe.seed is not None and (is_empty or base.inputs.is_too_short):
@@ -200,9 +206,10 @@ class Search:
     def varied(self, calls: Container[Matched], traced: Lines) -> Iterator[None]:
         ran = {matched: lines for matched, lines in self.agreed.items() if matched in calls}
         for matched in () if self._has_reference else ran:
-            # Narrow floats lose their digits there, and no kernel need be compiled for it.
+            # Narrow floats lose digits there, in so few elements that all must be compared.
             if any(dtype.endswith("float16") for dtype in matched.call.dtypes):
-                yield from self.once(matched, Recipe(SEED, structure="dominant"))
+                sizes = "halved" if _is_large(matched.call) else ""
+                yield from self.once(matched, Recipe(SEED, structure="dominant", sizes=sizes))
         chosen = _most_diverse(ran, _ORDERED_CALLS)[:_ORDERED_CALLS]
         steps = [self._vary(matched, turn) for turn, matched in enumerate(chosen)]
         groups = (steps[n : n + _VARIED_CALLS] for n in range(0, len(steps), _VARIED_CALLS))

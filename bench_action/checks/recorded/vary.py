@@ -99,9 +99,11 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
     is_free = all(a.name and a.library != "jax" for a in call.arrays)  # JAX would round doubles
     counts = [array.values.size for array in call.arrays]
     is_data = any(place == 1 or counts[place - 1] == max(counts) for place in floats)
-    if len(dtypes) == 1 and is_free and is_data:
+    # A GPU's kernels compute in singles whatever they are given, and need not check their shapes.
+    is_on_the_host = not any(array.device.startswith("cuda") for array in call.arrays)
+    if len(dtypes) == 1 and is_free and is_data and is_on_the_host:
         found |= {f"{ARRAYS}={dtype}": False for dtype in _OTHER_DTYPES.get(dtypes.pop(), ())}
-    if source and not any(array.device.startswith("cuda") for array in call.arrays):
+    if source and is_on_the_host:
         found |= {f"apart@{number + 1}": True for number in range(len(_apart(call)))}
     return found
 
@@ -115,6 +117,8 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
     for array in call.arrays:
         if array.contract == "exact" or not array.name:
             fixed |= {*array.values.shape, contracts.bound(array, call, before, slack=1)}
+        if recipe.sizes == "one" and array.device.startswith("cuda"):
+            fixed |= {*array.values.shape[1:][-1:]}  # such kernels are written for rows of features
     free = [n for n in before if n not in fixed] if recipe.sizes != "past-2g" else []
     shapes = [array.values.shape for array in call.arrays if array.name]
     lengths = dict(zip(free, sizes.resized(free, shapes, recipe), strict=True))

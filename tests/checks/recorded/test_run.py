@@ -29,6 +29,10 @@ INNOCENT = {
     "draws_otherwise": ("x * np.random.rand(*x.shape)", "x * np.random.rand(*x.T.shape).T"),
     "widens_halves": ("x / scale", "x / scale * np.float32(1)"),
     "misreads_as_before": tuple(f"x + (x.strides[-1] < 0) * {n}" for n in (1, 99)),
+    "raises_for_a_nan": (
+        "x / x.max(-1, keepdims=True)",
+        "[1 / float(top) for top in x.max(-1)] and x / x.max(-1, keepdims=True) if x.size else x",
+    ),
     "refuses": ("x + 1", "refuse() if (x < 0).any() else x + 1"),
 }
 PREAMBLE = """

@@ -30,6 +30,7 @@ def reports(
     """Endless: one for each state of the working tree that lasts until it has been judged."""
     address = Address.of(request.cwd, request.suites, request.config)
     _base(request, address)
+    request = replace(request, profiles=False)  # they take seconds, and decide nothing
     if (temporary := Path(tempfile.gettempdir()).resolve()).is_relative_to(address.root):
         outputs = [*outputs, temporary]
     with contextlib.closing(Saves(address.root, outputs)) as saves:

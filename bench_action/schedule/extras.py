@@ -105,10 +105,11 @@ def proofs(view: View, name: ComparisonName) -> list[Job]:
 def explanation(view: View) -> Explain:
     request, comparison = view.goal.request, view.comparison("main")
     subjects, programs = _subjects(view, "main"), commands.subjects(view)
+    profiles = request.profiles and request.tries_other_inputs
 
     def slower(some: Mapping[str, _Subject]) -> list[tuple[_Subject, float]]:
         """The worst first. `profiles_any` is for a caller that judges by a test of its own."""
-        if not (request.tries_other_inputs or request.profiles_any):
+        if not (profiles or request.profiles_any):
             return []
         found = (rows.row(comparison, comparison.pairs[id]) for id in some)
         kept = (row for row in found if request.profiles_any or row.outcome == "regressed")
@@ -123,7 +124,7 @@ def explanation(view: View) -> Explain:
         if not comparison.pairs[id].identical
     ]
     peak = _peak(view, comparison) if subjects else None
-    on_cuda = _regressed_on_cuda(subjects, comparison) if request.tries_other_inputs else []
+    on_cuda = _regressed_on_cuda(subjects, comparison) if profiles else []
     return Explain(
         slower({id: s for id, s in subjects.items() if _can_be_profiled(s, comparison.pairs[id])}),
         to_count,

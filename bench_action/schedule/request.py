@@ -49,8 +49,10 @@ class Request:
     """Check results on other inputs too."""
     replay: str | None = None
     """The one such check to run, as `--vary` takes it."""
+    profiles: bool = True
+    """Profile what regressed, with `tries_other_inputs`."""
     profiles_any: bool = False
-    """Profile whatever looks slower. Otherwise what regressed is, with `tries_other_inputs`."""
+    """Profile whatever looks slower."""
     counts: bool | None = None
     """Count instructions; by default, as the config says."""
 

@@ -5,6 +5,7 @@
     script/check_accuracy.py rewrites   # changes that leave them right
     script/check_accuracy.py callables  # wrong and innocent edits to NumPy functions
     script/check_accuracy.py held-out   # edits that were written without a look at the checks
+    script/check_accuracy.py studied    # the same, but their misses have guided the checks since
     script/check_accuracy.py comments   # the built-in suite, with a comment added to every kernel
 
 Each run of the gate judges one change to each of several kernels, as one commit with its own seed.
@@ -189,9 +190,11 @@ def edited(project: Path, options: argparse.Namespace) -> Iterator[Row]:
         }
 
 
-def held_out(project: Path, options: argparse.Namespace) -> Iterator[Row]:
+def written_apart(project: Path, options: argparse.Namespace) -> Iterator[Row]:
     """Each run has one edit of each subject in a file, all wrong or all innocent."""
-    for file in sorted(Path(__file__).with_name("held_out").glob("*.toml")):
+    part, parts = map(int, options.part.split("/"))
+    folder = Path(__file__).with_name("edits") / options.what
+    for file in sorted(folder.glob("*.toml"))[part - 1 :: parts]:
         subjects = tomllib.loads(file.read_text())["subject"]
         subjects = [s for s in subjects if not options.only or s["name"] in options.only]
         root = project / file.stem
@@ -217,7 +220,7 @@ def held_out(project: Path, options: argparse.Namespace) -> Iterator[Row]:
                     row = rows[id]
                     how = ", as a wrong result" if row["status"] == "failed" else ""
                     yield {
-                        "kind": "held-out" if is_wrong else "innocent",
+                        "kind": "wrong" if is_wrong else "innocent",
                         "outcome": "blamed" if row["fails"] else "passed",
                         "by": blame(row),
                         "change": f"{id}/{edit['name']}{how}",
@@ -225,14 +228,19 @@ def held_out(project: Path, options: argparse.Namespace) -> Iterator[Row]:
                     }
 
 
-OTHERS = {"comments": comments, "callables": edited, "held-out": held_out}
+OTHERS = {
+    "comments": comments,
+    "callables": edited,
+    "held-out": written_apart,
+    "studied": written_apart,
+}
 
 
 def summarise(results: Sequence[Row]) -> None:
     print(
         f"{'kind':10} {'blamed':>7} {'of':>5} {'':>7} {'by the plain check':>19} {'equivalent':>11}"
     )
-    for kind in (*KINDS, "all", "callable", "held-out", "innocent"):
+    for kind in (*KINDS, "all", "callable", "wrong", "innocent"):
         own = [r for r in results if r["kind"] == kind or (kind == "all" and r["kind"] in KINDS)]
         counted = [r for r in own if r["outcome"] in ("blamed", "passed")]
         blamed = [r for r in counted if r["outcome"] == "blamed"]

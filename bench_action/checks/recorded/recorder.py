@@ -222,7 +222,7 @@ def _traits(arguments: Arguments) -> Iterator[object]:
                 yield name, key, value.dtype, value.ndim, _wants_gradient(value)
                 yield name, key, layout_of(value), 0 in value.shape, 1 in value.shape
             elif type(value) in (int, float):
-                yield name, key, value < 0, value == 0, value == 1
+                yield name, key, value < 0, value == 0, value == 0.5, value == 1
             else:
                 yield name, key, value if type(value) in (bool, str) else type(value).__name__
 

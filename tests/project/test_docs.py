@@ -115,6 +115,7 @@ def test_the_tutorial_goes_from_an_empty_repository_to_red_and_then_green(tmp_pa
             )
             folder, output = tmp_path / "moving-sum", done.stdout
             assert done.returncode == ("# exits 1" in script), done.stdout + done.stderr
+            assert "needs accepting" not in output, "a step has a finding that it does not explain"
             statuses.append(done.returncode)
         elif block.info == "text":
             assert all(line in output for line in block.content.splitlines()), output

@@ -3,10 +3,12 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import sys
 import threading
 from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +55,9 @@ def lines_run(wanted: Mapping[str, Container[int]]) -> Iterator[set[Line]]:
 def traced(session: "Session", files: Collection[str], lines: set[Line]) -> Iterator[None]:
     """Adds to `lines` those of these files' functions that run."""
     names = {str(session.host.root / file): file for file in files}
+    for home, file in itertools.product(session.homes[1:], files):  # where `setup` installs copies
+        parts = PurePath(file).parts
+        names |= {str(PurePath(home, *parts[n:])): file for n in range(len(parts))}
     with lines_run(dict.fromkeys(names, range(sys.maxsize))) as found:
         try:
             yield

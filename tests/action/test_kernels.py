@@ -36,7 +36,7 @@ def test_a_push_stores_the_baseline_and_a_slower_pull_request_is_red_in_both_mod
         assert (check["name"], check["head_sha"]) == ("bench-action", head)
         assert check["conclusion"] == "failure"
         (annotation,) = check["output"]["annotations"]
-        assert (annotation["path"], annotation["start_line"]) == ("kernels/bench_saxpy.py", 5)
+        assert (annotation["path"], annotation["start_line"]) == ("kernels/saxpy.cl", 1)
     assert "saxpy" in (job.folder / "report/report.html").read_text()
 
     kernels.repo.edit("kernels/saxpy.cl", "REPEATS 40", "REPEATS 1")

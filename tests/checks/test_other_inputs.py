@@ -569,6 +569,28 @@ def test_a_variation_that_hangs_costs_only_itself(repo):
     assert (status, rows["k"]["rounds"], having(rows["k"], "info")) == (0, 2, ["offset"])
 
 
+def test_a_function_that_runs_as_an_installed_copy_counts_as_run(repo):
+    suite = """
+        import ops
+        from bench_action import Case, benchmark
+
+        @benchmark
+        def twice(b):
+            x = b.random(64)
+            return Case(run=lambda: ops.twice(x.host), reference=lambda: 2 * x.exact)
+    """
+    code = "def twice(x):\n    return {0}\ndef idle(x):\n    return {0}\n"
+    repo.write("bench.toml", "setup = 'cp lib/ops.py \"$BENCH_SITE\"'\n")
+    repo.write("kernels/bench_twice.py", suite)
+    repo.write("lib/ops.py", code.format("2 * x"))
+    repo.commit()
+    repo.write("lib/ops.py", code.format("x + x"))
+
+    (warning,) = (text for text in repo.run(*FLAGS)[1]["warnings"] if "not run by" in text)
+
+    assert "`idle`" in warning and "`twice`" not in warning
+
+
 def test_an_unknown_check_is_refused(saxpy):
     refused(saxpy.cli("run", "--vary", "signd:1"), "--vary signd:1", "Did you mean 'signed'")
 

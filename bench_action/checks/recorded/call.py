@@ -55,6 +55,9 @@ class Call:
     added: dict[str, int] = dataclasses.field(default_factory=dict)
     """Those that become an array, each with its place."""
 
+    optional: tuple[str, ...] = ()
+    """The arguments that it passes, and that are `None` by default."""
+
     def load(self, arrays: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
         class Loader(pickle.Unpickler):
             def persistent_load(self, place: int) -> Any:

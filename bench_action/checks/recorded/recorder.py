@@ -138,9 +138,10 @@ class Recorder:
             for label, array in zip(labels, found.arrays, strict=True)
         )
         keywords = (p for p in calls.parameters(original) if p.kind != p.POSITIONAL_ONLY)
-        given = {parameter.name: parameter.default for parameter in keywords} | named
-        scalars = {name: value for name, value in given.items() if type(value) in _SCALARS}
-        call = Call(function, names, pickled, stored, scalars)
+        defaults = {parameter.name: parameter.default for parameter in keywords}
+        scalars = {n: value for n, value in (defaults | named).items() if type(value) in _SCALARS}
+        optional = (n for n in named if defaults.get(n, 0) is None and named[n] is not None)
+        call = Call(function, names, pickled, stored, scalars, optional=tuple(optional))
         call = vary.following(call, lengths, [n for shape in shapes for n in shape], call)
         call = contracts.with_contracts(call)
         plain = [leaf for _, leaf in found.leaves if type(leaf) in _SCALARS]

@@ -23,6 +23,7 @@ Axis = tuple[int, int]
 ARRAYS = "arrays"
 """As a scalar of a recipe, the dtype that a call's floats get."""
 
+_SEEDS = ("seed", "random_state", "rng", "generator", "key")
 _FEWEST_ROWS = 8
 _MOST_TIED = 4
 ABSENT: dict[str, Callable[[Shape], Shape]] = {
@@ -95,6 +96,7 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
             found[f"value@{value:g}"] = False
         if type(value) is float and value:  # a factor of 0 may mean that an array is not read
             found |= {f"{name}=0.0,nan,input@{place}": False for place in floats[1:3]}
+    found |= {f"{name}=None": False for name in call.optional if not name.endswith(_SEEDS)}
     dtypes = {array.dtype for array in call.arrays if epsilon(array.dtype)}
     is_free = all(a.name and a.library != "jax" for a in call.arrays)  # JAX would round doubles
     counts = [array.values.size for array in call.arrays]
@@ -164,6 +166,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         for name, text in recipe.scalars
         if name in call.scalars and name not in call.added
     }
+    chosen |= {name: None for name in call.optional if (name, "None") in recipe.scalars}
     return replace(call, replaced=call.replaced | chosen)
 
 

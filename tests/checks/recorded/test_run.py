@@ -212,7 +212,7 @@ def test_arguments_that_a_benchmark_with_a_reference_never_passes_are_compared(r
     assert "mode=max" in changes["no_mode"].text and "Not checked" not in str(report.warnings)
 
 
-def test_a_mode_that_no_test_passes_is_found_in_the_projects_table(repo):
+def test_a_mode_and_a_default_that_no_test_passes_are_tried(repo):
     code = """
         import numpy as np
         MODES = dict(sum=np.sum, top=np.nanmax)
@@ -220,10 +220,14 @@ def test_a_mode_that_no_test_passes_is_found_in_the_projects_table(repo):
         def reduce(x, how):
             return MODES[how](x)
 
+        def shaped(x, shape=None):
+            return x.reshape(shape or -1)
+
         def gate(x):
             return x * (x * np.exp(-abs(x)))
     """
     tests = "import numpy as np, library\ndef test_it():\n    library.reduce(np.ones(99), 'sum')\n"
+    tests += "    library.shaped(np.ones((9, 2)), (2, 9))\n"
     tests += "    library.gate(np.random.rand(99).astype('f4'))\n"
     waived = '[benchmarks."*"]\nskip_checks = ["sizes"]\n'  # which shrinking must not bring in
     repo.write("bench.toml", f'suite = ["tests:tests"]\n{waived}')
@@ -231,11 +235,12 @@ def test_a_mode_that_no_test_passes_is_found_in_the_projects_table(repo):
     repo.write("library.py", code)
     repo.commit()
     repo.edit("library.py", "np.nanmax", "np.max")
+    repo.edit("library.py", "shape or -1", "shape")
     repo.edit("library.py", "x * (x * ", "x * x * (")  # which would overflow halves
 
     _, _, changes = judged(repo)
 
-    assert set(changes) == {"reduce"} and "(nan,how=top)" in changes["reduce"].text
+    assert set(changes) == {"reduce", "shaped"} and "(nan,how=top)" in changes["reduce"].text
 
 
 def test_comments_and_documents_start_no_process(repo, monkeypatch):

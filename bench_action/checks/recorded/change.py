@@ -97,8 +97,8 @@ class Change:
 
     @cached_property
     def names_a_dtype(self) -> bool:
-        """In a line that it adds or removes."""
-        edits = (set(old) ^ set(new) for old, new in map(self._versions, self.files[:_MOST_FILES]))
+        """In a line that it edits or removes, which may have guarded against narrow floats."""
+        edits = (set(old) - set(new) for old, new in map(self._versions, self.files[:_MOST_FILES]))
         return any(_DTYPE.search(line) for lines in edits for line in lines)
 
     def _versions(self, file: str) -> tuple[list[str], list[str]]:

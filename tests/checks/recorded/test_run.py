@@ -27,7 +27,7 @@ INNOCENT = {
     "reorders": ("x.sum()", "np.cumsum(np.append(x, x.dtype.type(0)))[-1]"),
     "breaks_ties": ("x.argmax(-1)", "x.shape[1] - 1 - x[:, ::-1].argmax(-1)"),
     "draws_otherwise": ("x * np.random.rand(*x.shape)", "x * np.random.rand(*x.T.shape).T"),
-    "widens_halves": ("x / scale", "x / scale * np.float32(1)"),
+    "widens_halves": ("x.astype(x.dtype) / scale", "x / scale * np.float32(1)"),
     "misreads_as_before": tuple(f"x + (x.strides[-1] < 0) * {n}" for n in (1, 99)),
     "raises_for_a_nan": (
         "x / x.max(-1, keepdims=True)",

@@ -193,6 +193,8 @@ def _structured(
         rows[rng.integers(count)] = -np.inf
     elif name in NOT_FINITE and is_float:
         places = rng.integers(rows.size, size=1 + rows.size // 2000)
+        if name == "nan":  # two in a row would tie for an index, and no nudge shows that
+            places = places[np.unique(places // length, return_index=True)[1]]
         rows.flat[places] = np.nan if name == "nan" else rng.choice([np.inf, -np.inf], places.size)
     return values
 

@@ -129,8 +129,8 @@ class RunRecipe(Message[Reply]):
             return Finding("failed", message, spoils=True)
         if "MemoryError" in type(error).__name__:
             return Finding("unavailable", message)
-        # That is how NumPy's own reductions refuse no elements, and how code refuses a dtype.
-        is_usual = isinstance(error, ValueError) and self.recipe.sizes.startswith("empty")
+        # That is how NumPy's own reductions refuse too few elements, and how code refuses a dtype.
+        is_usual = isinstance(error, ValueError) and self.recipe.sizes.startswith(("empty", "tiny"))
         # The smallest sizes are often outside what a function is meant for, and it may say so.
         is_least = self.recipe.sizes in ("one", "tiny")
         is_usual |= is_least and is_deliberate(error, lambda file: not is_installed(file))

@@ -139,7 +139,7 @@ class Recorder:
         )
         keywords = (p for p in calls.parameters(original) if p.kind != p.POSITIONAL_ONLY)
         defaults = {parameter.name: parameter.default for parameter in keywords}
-        scalars = {n: value for n, value in (defaults | named).items() if type(value) in _SCALARS}
+        scalars = {n: value for n, value in (defaults | named).items() if _is_scalar(value)}
         optional = (n for n in named if defaults.get(n, 0) is None and named[n] is not None)
         call = Call(function, names, pickled, stored, scalars, optional=tuple(optional))
         call = vary.following(call, lengths, [n for shape in shapes for n in shape], call)
@@ -210,6 +210,13 @@ def _kind(array: Any) -> object:
 
 def _wants_gradient(array: Any) -> bool:
     return calls.is_traced(array) or getattr(array, "requires_grad", False)
+
+
+def _is_scalar(value: object) -> bool:
+    """A pair or a triple of small whole numbers counts as one."""
+    if type(value) is tuple and len(value) in (2, 3):
+        return all(type(n) is int and 0 <= n < 16 for n in value)
+    return type(value) in _SCALARS
 
 
 def _traits(arguments: Arguments) -> Iterator[object]:

@@ -34,7 +34,6 @@ _TIMES_RESEEDED = 3
 _FOR_ALL = "ragged strided tiny after-shorter transposed one sorted far constant larger padded"
 _FOR_ALL += " after-similar ties sparse empty even descending reread after-longer unaligned"
 _FOR_FLOATS = "large signed dominant zero-row small offset negative masked nan large-negative"
-_FOR_FLOATS += " masked-row"
 _FOR_INTEGERS = "signed-integers large-integers ends"
 
 

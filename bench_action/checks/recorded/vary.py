@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any
@@ -87,6 +88,10 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
         if value is None and source and not name.startswith(("axis", "dim")):
             shapes = {f(call.arrays[0].values.shape): word for word, f in ABSENT.items()}
             found |= {f"{name}={word}": True for word in shapes.values()}
+        if type(value) is tuple:  # a window or a stride, which is seldom the same on each axis
+            for place in range(len(value)):
+                longer = (n + 2 * (turn == place) for turn, n in enumerate(value))
+                found[f"{name}={'x'.join(map(str, longer))}"] = True
         if isinstance(value, str) and f"{name} == " in source:  # for the branch that has no name
             found[f"{name}=other"] = True
         if type(value) is int and value >= 16:
@@ -96,6 +101,8 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
             found[f"value@{value:g}"] = False
         if type(value) is float and value:  # a factor of 0 may mean that an array is not read
             found |= {f"{name}=0.0,nan,input@{place}": False for place in floats[1:3]}
+    if floats and re.search(r"\binf\b|isfinite", source):  # it has such rows in mind
+        found["masked-row"] = False
     found |= {f"{name}=None": False for name in call.optional if not name.endswith(_SEEDS)}
     dtypes = {array.dtype for array in call.arrays if epsilon(array.dtype)}
     is_free = all(a.name and a.library != "jax" for a in call.arrays)  # JAX would round doubles
@@ -162,7 +169,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
         if text in ABSENT and call.scalars.get(name, 0) is None:
             call = _with_array(call, name, ABSENT[text](call.arrays[0].values.shape), recipe.seed)
     chosen = {
-        name: text if isinstance(call.scalars[name], str) else ast.literal_eval(text)
+        name: text if type(call.scalars[name]) is str else ast.literal_eval(text.replace("x", ","))
         for name, text in recipe.scalars
         if name in call.scalars and name not in call.added
     }

@@ -187,12 +187,13 @@ def test_a_head_that_no_longer_imports_does_not_pass(repo, added):
 
 
 def test_arguments_that_a_benchmark_with_a_reference_never_passes_are_compared(repo):
-    signature = "(x, axis=None, mode='sum', weights=None, steps=9)"
+    signature = "(x, axis=None, mode='sum', weights=None, steps=9, size=(3, 3))"
     edits = {
         "no_axis": ("x.sum(axis)", "x.sum()"),
         "no_mode": ("x.max() if mode == 'max' else x.sum()", "x.sum()"),
         "one_dtype": ("x.sum()", "x.astype('f4').sum(dtype=x.dtype)"),
         "no_weights": ("(x if weights is None else x * weights[None]).sum()", "x.sum()"),
+        "square": ("x.sum() + size[1] - 3", "x.sum() + size[0] - 3"),
         "late": ("x.sum() + (steps < 3)", "x.sum() + (steps < 3 or steps > 500)"),
         "right": ("x.sum(axis)", "np.add.reduce(x, axis)"),
     }
@@ -208,7 +209,7 @@ def test_arguments_that_a_benchmark_with_a_reference_never_passes_are_compared(r
 
     report, _, changes = judged(repo)
 
-    assert set(changes) == {"no_axis", "no_mode", "one_dtype", "no_weights", "late"}
+    assert set(changes) == {"no_axis", "no_mode", "one_dtype", "no_weights", "late", "square"}
     assert "mode=max" in changes["no_mode"].text and "Not checked" not in str(report.warnings)
 
 

@@ -22,7 +22,7 @@ import bench_action
 from bench_action import paths, scratch, shell
 from bench_action.errors import UserError
 from bench_action.processes.deadline import Deadline
-from bench_action.results.model import Finding, Location, Status
+from bench_action.results.model import Location, RunStatus, Status
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.isolation import Isolation
 from bench_action.worker.messages import Answer, Discover, EndRound, LoadFile, Message, Prepare
@@ -44,7 +44,7 @@ class Fault(Exception):
         self, status: Status, message: str, log: str | None = None, where: Location | None = None
     ) -> None:
         super().__init__(message)
-        self.finding = Finding(status=status, message=message, log=log or None, error_at=where)
+        self.finding = RunStatus(status=status, message=message, log=log or None, error_at=where)
 
 
 class Hang(Fault):

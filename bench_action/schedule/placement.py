@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from bench_action.results.model import Finding
+from bench_action.results.model import RunStatus
 from bench_action.schedule import retries
 from bench_action.schedule.facts import Log, Measured
 from bench_action.schedule.goal import ComparisonName
@@ -16,7 +16,7 @@ from bench_action.variants.variant import Variant
 Placed = Mapping[str, Offer]
 """One benchmark's offers, by side."""
 
-_ABSENT = Finding(status="unavailable", message="its file defines no such benchmark there")
+_ABSENT = RunStatus(status="unavailable", message="its file defines no such benchmark there")
 
 
 def runnable(placed: Placed) -> dict[str, Offer]:

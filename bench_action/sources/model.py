@@ -9,7 +9,7 @@ from typing import Literal
 
 from bench_action.policy import Policy
 from bench_action.processes.worker import Fault
-from bench_action.results.model import Device, Finding, Measurement, Outline, Spec
+from bench_action.results.model import Device, Measurement, Outline, RunStatus, Spec
 from bench_action.variants.variant import Variant
 from bench_action.worker.protocol import Memory
 
@@ -26,7 +26,7 @@ class Offer:
     variant: Variant
     entry: object = None
     """What its source needs to run it; `None` where it cannot be run."""
-    result: Finding = field(default_factory=Finding)
+    result: RunStatus = field(default_factory=RunStatus)
 
     @property
     def file(self) -> str:
@@ -90,7 +90,7 @@ class Description:
 class Reading:
     """One record's part of one round."""
 
-    result: Finding | None = None
+    result: RunStatus | None = None
     samples: list[float] | None = None
     batch: int = 1
     host_times: Sequence[float] = ()

@@ -12,7 +12,7 @@ from typing import Any
 from bench_action import git
 from bench_action.paths import files_under
 from bench_action.progress import Progress
-from bench_action.results.model import Finding
+from bench_action.results.model import RunStatus
 from bench_action.scratch import remove, scratch_folder
 from bench_action.variants import project_python
 from bench_action.variants.building import Builder
@@ -54,7 +54,7 @@ class Workspace:
         self._roots: dict[tuple[str | None, str | None, Loan], Path] = {}
         self._folders: set[str] = set()
         self._filled = {address.root}
-        self._built: dict[tuple[Path, str], Finding | None] = {}
+        self._built: dict[tuple[Path, str], RunStatus | None] = {}
 
     @classmethod
     @contextlib.contextmanager
@@ -101,7 +101,7 @@ class Workspace:
             self._roots[key] = checkout.root if is_free and is_plain else self._new_root("")
         return self._roots[key]
 
-    def set_up(self, variant: Variant) -> Finding | None:
+    def set_up(self, variant: Variant) -> RunStatus | None:
         """Makes it ready to run. Returns the fault of its set-up command."""
         if variant.project.root not in self._filled:
             self._fill(variant)
@@ -113,14 +113,14 @@ class Workspace:
             project_python.require_tools(variant.isolation)
         return fault
 
-    def build(self, variant: Variant, command: str, what: str, doing: str) -> Finding | None:
+    def build(self, variant: Variant, command: str, what: str, doing: str) -> RunStatus | None:
         """Runs a command once for each checkout. Returns its fault."""
         if (key := (variant.project.folder, command)) not in self._built:
             self._progress.stage(f"{doing} the {variant.name}")
             # What a set-up installs is known to Python by its path, so it is made anew.
             commit = None if command == variant.project.config.setup else variant.commit
             failure = self._builder.run(variant.isolation, command, commit)
-            self._built[key] = failure and Finding(
+            self._built[key] = failure and RunStatus(
                 status="error", message=f"{what} {failure[0]}", log=failure[1] or None
             )
         return self._built[key]

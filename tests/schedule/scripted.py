@@ -8,7 +8,7 @@ from pathlib import Path
 from bench_action.checks.findings import Checked
 from bench_action.config import Config
 from bench_action.policy import Policy
-from bench_action.results.model import Finding, Location, Measurement, Spec
+from bench_action.results.model import Location, Measurement, RunStatus, Spec
 from bench_action.schedule import facts, jobs
 from bench_action.schedule.goal import Goal
 from bench_action.schedule.plan import plan
@@ -21,7 +21,7 @@ from bench_action.variants.variant import Variant
 from bench_action.verdict.judge import judge
 from tests.support import CPU
 
-PASSED = Finding(status="passed")
+PASSED = RunStatus(status="passed")
 SOURCE = Location(file="bench_a.py")
 
 

@@ -21,7 +21,7 @@ from bench_action.policy import Policy
 from bench_action.processes.pool import Pool
 from bench_action.progress import Progress
 from bench_action.recipes.recipe import Recipe
-from bench_action.results.model import Finding, Spec
+from bench_action.results.model import RunStatus, Spec
 from bench_action.sources.functions.subject import Subject
 from bench_action.units import some_of
 from bench_action.variants.project import Project
@@ -156,7 +156,7 @@ class Oracle:
             row.gaps[call.function] = "it differed once, and not in a new process"
 
 
-def not_set_up(project: Project, fault: Finding | None) -> Checked:
+def not_set_up(project: Project, fault: RunStatus | None) -> Checked:
     """Where no benchmark would report that the head's set-up command fails."""
     names = [_name(suite.path, project.root) for suite in project.unit_tests]
     return Checked(untimed=[untimed(name, None).but(**vars(fault)) for name in names if fault])

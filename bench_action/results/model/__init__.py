@@ -11,7 +11,7 @@ from bench_action.results.model.base import (
     Severity,
     Status,
 )
-from bench_action.results.model.checks import RECORDED, CheckResult, Finding
+from bench_action.results.model.checks import RECORDED, CheckResult, RunStatus
 from bench_action.results.model.device import Device, GpuHealth, Peak
 from bench_action.results.model.evidence import Evidence, Pinned, Shard
 from bench_action.results.model.measurement import Measurement, OverheadRecord
@@ -34,7 +34,6 @@ __all__ = [
     "Device",
     "Evidence",
     "FileReach",
-    "Finding",
     "Flame",
     "Frozen",
     "Function",
@@ -59,6 +58,7 @@ __all__ = [
     "Reach",
     "Results",
     "Rule",
+    "RunStatus",
     "Sample",
     "Series",
     "Setup",

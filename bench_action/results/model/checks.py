@@ -14,7 +14,7 @@ _NO_MEMORY = re.compile(
 )
 
 
-class Finding(Frozen):
+class RunStatus(Frozen):
     """Whether something ran, and was right."""
 
     status: Status = "unchecked"

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, FiniteFloat
 
 from bench_action.results.model.base import Frozen
-from bench_action.results.model.checks import Finding, FurtherChecks
+from bench_action.results.model.checks import FurtherChecks, RunStatus
 from bench_action.results.model.profile import CallProfile
 from bench_action.results.model.rule import StoredRule
 from bench_action.results.model.series import Overhead, Series
@@ -28,11 +28,11 @@ class Costs(Frozen):
     """Seconds that one round of it takes, set-up included."""
 
 
-class Measurement(StoredRule, Costs, FurtherChecks, Trace, Setup, Finding, Series, Spec):
+class Measurement(StoredRule, Costs, FurtherChecks, Trace, Setup, RunStatus, Series, Spec):
     """One metric of one benchmark on one side, as files hold it: its parts' fields, flat."""
 
     @classmethod
-    def of(cls, *parts: Spec | Finding | Setup) -> "Measurement":
+    def of(cls, *parts: Spec | RunStatus | Setup) -> "Measurement":
         return cls(**{name: value for part in parts for name, value in vars(part).items()})
 
     @property

@@ -11,7 +11,7 @@ from bench_action.config import Command
 from bench_action.devices.tracing.library import Runtimes
 from bench_action.processes.worker import Fault, Hang
 from bench_action.results import alignment, renames
-from bench_action.results.model import Finding, Measurement, Rule, Series, Setup, Workload
+from bench_action.results.model import Measurement, Rule, RunStatus, Series, Setup, Workload
 from bench_action.sources.commands import harnesses, parts, untimed
 from bench_action.sources.commands.discovery import Entry
 from bench_action.sources.commands.harnesses import Name
@@ -48,7 +48,7 @@ class State:
     """For each side that loads a device's."""
 
 
-def build(entry: Entry, workspace: Workspace) -> Finding | None:
+def build(entry: Entry, workspace: Workspace) -> RunStatus | None:
     """Returns the fault of its set-up or its build. Each is run only once."""
     variant, command = entry.variant, entry.command
     fault = workspace.set_up(variant)
@@ -295,10 +295,10 @@ def _reading(record: Measurement, reports: Sequence[Measurement | None]) -> Read
     for report in reports:
         if report is None or report.unit != record.unit:
             message = "its command reported it once, and then did not"
-            return Reading(Finding(status="error", message=message))
+            return Reading(RunStatus(status="error", message=message))
         if not report.runs:
             message = report.message or "it has no samples"
-            return Reading(Finding(status=report.status, message=message))
+            return Reading(RunStatus(status=report.status, message=message))
         samples += (sample for run in report.runs for sample in run)
     return Reading(samples=samples)
 

@@ -11,10 +11,10 @@ from bench_action.outputs import finding
 from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import (
     Device,
-    Finding,
     Measurement,
     Outline,
     Overhead,
+    RunStatus,
     Series,
     Setup,
     Trace,
@@ -111,7 +111,7 @@ class Attempt:
     def note_check(self, found: finding.Finding) -> None:
         figures = self.record if found.max_error is None else found
         self._note_result(
-            Finding(
+            RunStatus(
                 status=found.status,
                 message=found.message,
                 max_error=figures.max_error,
@@ -132,7 +132,7 @@ class Attempt:
             memory=ending.memory,
         )
 
-    def _note_result(self, result: Finding) -> None:
+    def _note_result(self, result: RunStatus) -> None:
         self.reading = replace(self.reading, result=result)
         self.amend(**vars(result))
 

@@ -11,7 +11,7 @@ from bench_action.errors import UserError, did_you_mean
 from bench_action.paths import shown
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault, Hang, Killed, Worker
-from bench_action.results.model import Finding, Location, Reach, Spec
+from bench_action.results.model import Location, Reach, RunStatus, Spec
 from bench_action.selection import Setting
 from bench_action.sources.model import Offer
 from bench_action.variants.suites import Suite
@@ -62,7 +62,7 @@ class Discovery:
         pool: Pool,
         variant: Variant,
         only: Collection[str] | None,
-        fault: Finding | None,
+        fault: RunStatus | None,
         known: Mapping[str, Sequence[Spec]] | None = None,
         recorder: "Recorder | None" = None,
     ) -> None:
@@ -96,7 +96,7 @@ class Discovery:
                 yield [Offer(spec, self._variant) for spec in self._known[name]]
                 continue
             found = self._fault or self._declarations(name)
-            if isinstance(found, Finding):
+            if isinstance(found, RunStatus):
                 spec = Spec(id=name, source=Location(file=name))
                 yield [Offer(spec, self._variant, result=found)]
                 continue
@@ -165,7 +165,7 @@ class Discovery:
 
         return wait
 
-    def _declarations(self, name: str) -> list[Declaration] | Finding:
+    def _declarations(self, name: str) -> list[Declaration] | RunStatus:
         begun, self._begun = self._begun, None
         try:
             try:
@@ -182,11 +182,11 @@ class Discovery:
         except UserError as error:
             return self._refused(f"{name}: {error}")
 
-    def _refused(self, message: str) -> Finding:
+    def _refused(self, message: str) -> RunStatus:
         """In another commit it is only broken: the change that repairs it must be able to land."""
         if self._variant.isolation.is_working_tree:
             raise UserError(message)
-        return Finding(status="error", message=message)
+        return RunStatus(status="error", message=message)
 
 
 def with_settings(offer: Offer, settings: Sequence[Setting]) -> Offer:

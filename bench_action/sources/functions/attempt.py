@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from bench_action import files
 from bench_action.errors import UserError
-from bench_action.outputs import finding
+from bench_action.outputs.finding import Finding
 from bench_action.processes.worker import Fault, Worker
 from bench_action.results.model import (
     Device,
@@ -108,7 +108,7 @@ class Attempt:
         except ValidationError as error:
             self.drop(Fault("error", f"its Case is not valid: {files.explain(error)}"))
 
-    def note_check(self, found: finding.Finding) -> None:
+    def note_check(self, found: Finding) -> None:
         figures = self.record if found.max_error is None else found
         self._note_result(
             RunStatus(

@@ -134,7 +134,8 @@ class RunRecipe(Message[Reply]):
         # The smallest sizes are often outside what a function is meant for, and it may say so.
         is_least = self.recipe.sizes in ("one", "tiny")
         is_usual |= is_least and is_deliberate(error, lambda file: not is_installed(file))
-        is_usual |= any(value in ("u8", "uint8") for _, value in self.recipe.scalars)
+        is_usual |= self.recipe.sizes in ("empty@2", "empty@3")  # rows with no features
+        is_usual |= any(value in ("u8", "uint8", "0") for _, value in self.recipe.scalars)
         if self.recipe.history == "gradient" and self.inputs:  # inference may work in place
             is_usual = "requires-grad" not in self.inputs.features
         return Finding("error", message, weight="warning" if is_usual else None)

@@ -15,6 +15,7 @@ from bench_action.checks.recorded.protocol import Inputs
 _SINGLE, _DOUBLE = epsilon("float32"), epsilon("float64")
 _ROUNDINGS, _NARROW_ROUNDINGS = 32, 6  # by which two right formulas may differ
 _FEWEST_CANCELLED = 8
+_CANCELLED_ROUNDINGS = 8  # of the largest element
 _OWN_ERRORS = 4  # times the base's distance from its result in a wider dtype
 
 
@@ -199,6 +200,10 @@ def _tolerance(
     allowed = factor * unit + _OWN_ERRORS * spread(wider)
     if not (is_nudged and inputs.epsilon):
         allowed = allowed + math.sqrt(max(eps, _SINGLE)) * size + 1e3 * _DOUBLE
+    if eps <= _SINGLE:  # what cancels leaves the rounding of larger terms, which may not show
+        top = np.abs(values).max(initial=0, where=np.isfinite(values))
+        is_lone = values.size <= 2 and not terms.is_recorded
+        allowed = allowed + _CANCELLED_ROUNDINGS * eps * max(top, is_lone)
     if terms.is_narrowed:
         allowed = allowed + 0.9 * size
     flushed = np.finfo(np.float16 if old.output.dtype == "float16" else np.float32).tiny

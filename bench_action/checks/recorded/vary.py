@@ -27,6 +27,7 @@ ARRAYS = "arrays"
 _SEEDS = ("seed", "random_state", "rng", "generator", "key")
 _FEWEST_ROWS = 8
 _MOST_TIED = 4
+_OF_AN_ARRAY = re.compile("weight|bias|mask|state|residual|gain|init|prior|^(out|where|[wbh]0?)$")
 ABSENT: dict[str, Callable[[Shape], Shape]] = {
     "row": lambda shape: shape[-1:],
     "column": lambda shape: shape[:1],
@@ -85,7 +86,7 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
             continue
         for other in other_scalars(name, value, source):
             found[f"{name}={other}"] = value is None or (type(value) is int and other == "0")
-        if value is None and source and not name.startswith(("axis", "dim")):
+        if value is None and source and _OF_AN_ARRAY.search(name):
             shapes = {f(call.arrays[0].values.shape): word for word, f in ABSENT.items()}
             found |= {f"{name}={word}": True for word in shapes.values()}
         if type(value) is tuple:  # a window or a stride, which is seldom the same on each axis

@@ -16,6 +16,7 @@ from bench_action.checks.reach import Line
 from bench_action.devices.opencl.outline import spans
 from bench_action.devices.opencl.source import without_comments
 from bench_action.variants.diff import is_document
+from bench_action.variants.variant import Variant
 
 MOST_CONSTANTS = 4
 
@@ -33,6 +34,12 @@ _NARROW_TYPES = {
     "int16|int16_t|short": 32_768.0,
     "uint16|uint16_t|ushort": 65_536.0,
 }
+
+
+def changed_code(base: Variant, head: Variant) -> list[str]:
+    """The head's changed files. Its config is one only where that decides which code runs."""
+    old, new = ((v.project.config.setup, v.project.config.python_path) for v in (base, head))
+    return [name for name in head.diff if name != head.project.config_name or old != new]
 
 
 class Files:

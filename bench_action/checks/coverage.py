@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from bench_action.checks.changes import Edit, Files, Function
+from bench_action.checks.changes import Edit, Files, Function, changed_code
 from bench_action.checks.reach import Line, Reach
 from bench_action.paths import shown
 from bench_action.processes.pool import Pool
@@ -25,7 +25,9 @@ class Coverage:
 
     def changed(self, subject: Subject) -> list[str]:
         """The changed files that concern it."""
-        return self._files.concerning(self._file(subject), self._head.diff)
+        base = subject.entries.get("base")
+        diff = changed_code(base.variant, self._head) if base else self._head.diff
+        return self._files.concerning(self._file(subject), diff)
 
     def digest(self, subject: Subject) -> str | None:
         return self._files.digest(self._file(subject), subject.head.fingerprint)

@@ -322,9 +322,8 @@ class VariedRun:
         if (excused := within(math.inf)).status != "passed":
             return found
         # A structure lies on a step on purpose, so which way the head goes there is no luck.
-        is_step = (
-            self.recipe.structure and within(0.01 * min(self.inputs.scale, 1)).status != "passed"
-        )
+        is_aimed = self.recipe.structure and self.recipe.values not in accuracy.MAGNIFYING
+        is_step = is_aimed and within(0.01 * min(self.inputs.scale, 1)).status != "passed"
         return replace(found, weight="change") if is_step else excused
 
     def _nudged(self, outputs: Outputs, sign: int) -> References:

@@ -514,6 +514,8 @@ def test_only_what_changed_is_varied(saxpy):
     saxpy.write("README.md", "Words.")
     saxpy.write("kernels/bench_other.py", "")
     assert checks() == {"result"}
+    saxpy.write("bench.toml", "timeout = 99\n")
+    assert checks() == {"result"}
     saxpy.edit(
         "kernels/bench_saxpy.py",
         "import numpy",

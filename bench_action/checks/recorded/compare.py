@@ -51,8 +51,11 @@ class Terms:
     """Otherwise, a function that returned nothing is free to return something."""
     structure: str = ""
     """The recipe's."""
-    is_narrowed: bool = False
-    """To a dtype that the project may never use, so a result may be wider, or have one digit."""
+    other_dtype: str = ""
+    """One that the inputs were given, and that the project may never use.
+
+    A result may then be wider than the base's, and in halves it needs only one digit right.
+    """
 
 
 def differences(
@@ -96,8 +99,8 @@ def _how(name: str, old: Value, new: Value, noise: Noise, terms: Terms) -> str |
     ]:
         return None  # a list in place of an array
     is_retyped = before.shape and before.dtype and after.dtype and before.dtype != after.dtype
-    if is_retyped and terms.is_narrowed:
-        is_retyped = not epsilon(before.dtype) > epsilon(after.dtype) > 0
+    if is_retyped and terms.other_dtype:
+        is_retyped = not 0 < epsilon(after.dtype) < epsilon(before.dtype)
     if form(old) != form(new) or is_retyped:
         return f"is {_described(after)}, and the base's {_described(before)}"
     if old.numbers is None or new.numbers is None or old.numbers.shape != new.numbers.shape:
@@ -204,7 +207,7 @@ def _tolerance(
         top = np.abs(values).max(initial=0, where=np.isfinite(values))
         is_lone = values.size <= 2 and not terms.is_recorded
         allowed = allowed + _CANCELLED_ROUNDINGS * eps * max(top, is_lone)
-    if terms.is_narrowed:
+    if terms.other_dtype == "float16":
         allowed = allowed + 0.9 * size
     flushed = np.finfo(np.float16 if old.output.dtype == "float16" else np.float32).tiny
     return np.asarray(allowed + (flushed if eps >= _SINGLE else np.finfo(np.float64).tiny))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from bench_action.checks.changes import changed_code
 from bench_action.checks.findings import Checked
 from bench_action.checks.recorded import budget
 from bench_action.checks.recorded.call import digest
@@ -88,10 +89,8 @@ class Oracle:
 
     @cached_property
     def _change(self) -> Change:
-        base, head = self._variants["base"].project, self._variants["head"].project
-        idle = head.config_name if base.config.setup == head.config.setup else None
-        diff = [name for name in self._variants["head"].diff if name != idle]
-        return Change(base.root, head.root, diff)
+        base, head = self._variants["base"], self._variants["head"]
+        return Change(base.project.root, head.project.root, changed_code(base, head))
 
     def _calls_edits(self, subject: Subject) -> bool:
         """Whether it has a reference and names changed Python, which may take more arguments."""

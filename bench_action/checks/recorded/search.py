@@ -15,7 +15,7 @@ from bench_action.checks.recorded.compare import Noise, Terms, Values, differenc
 from bench_action.checks.recorded.protocol import Disturbance, Played, Recorded
 from bench_action.checks.recorded.requests import SEED, Play
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides
-from bench_action.checks.recorded.vary import ABSENT
+from bench_action.checks.recorded.vary import ABSENT, ARRAYS
 from bench_action.recipes import search
 from bench_action.recipes.recipe import Recipe, is_waived
 from bench_action.recipes.sizes import ELEMENTS
@@ -88,6 +88,7 @@ class Trial:
                 return "the base has no answer for it"
             is_empty = any(0 in output.shape for output in base.outputs.values())
             is_refusal = head.message.startswith(("ValueError", "RuntimeError"))  # by a library
+            is_refusal |= any(0 in output.shape[1:] for output in base.outputs.values())
             if is_refusal and recipe.seed is not None and (is_empty or base.inputs.is_too_short):
                 return f"{_REFUSAL} {recipe.name} inputs with {head.message}"
             fault = "crashes" if head.status == "crashed" else f"raises {head.message}"
@@ -130,8 +131,8 @@ class Trial:
         old, noise = self.sides.values("base", base), Noise()
         repeats = recipe.structure in ("constant", "ties") or recipe.sizes == "past-2g"
         is_lent, structure = self.matched.source.is_lent, recipe.structure
-        is_narrowed = ("arrays", "float16") in recipe.scalars
-        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, structure, is_narrowed)
+        dtype = dict(recipe.scalars).get(ARRAYS, "")
+        terms = Terms(base.inputs, recipe.seed is None, repeats, is_lent, structure, dtype)
         found, nudged = next(differences(old, new, noise, terms), None), 0
         is_thin = base.inputs.size < _FEWEST_DRAWS or not base.inputs.is_finite
         digests: dict[str, str] = {}

@@ -43,16 +43,24 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         if "TMPDIR" in os.environ:
             stack.enter_context(_variable("TMPDIR", tempfile.gettempdir()))
         _require_room(Path(tempfile.gettempdir()), "TMPDIR")
-        own = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-        stack.callback(remove, own)
-        with contextlib.suppress(OSError):  # where nothing can be locked, nothing is ever cleared
-            stack.enter_context(_held(own))
-            (own / _HELD).touch()
+        own = stack.enter_context(temporary(parent))
         if len(bytes(own)) > _LONGEST:
             with contextlib.suppress(OSError):
                 stack.enter_context(_short_link(own))
         if not _can_cache():
             stack.enter_context(_variable("XDG_CACHE_HOME", str(own / "cache")))
+        yield own
+
+
+@contextlib.contextmanager
+def temporary(parent: Path | None = None) -> Iterator[Path]:
+    """A folder that is removed afterwards, or else by the next `scratch_folder` in `parent`."""
+    with contextlib.ExitStack() as stack:
+        own = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        stack.callback(remove, own)
+        with contextlib.suppress(OSError):  # where nothing can be locked, nothing is ever cleared
+            stack.enter_context(_held(own))
+            (own / _HELD).touch()
         yield own
 
 

@@ -4,12 +4,11 @@ import contextlib
 import hashlib
 import itertools
 import os
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from bench_action import shell
+from bench_action import scratch, shell
 from bench_action.errors import UserError
 from bench_action.hooks.imports import is_environment
 from bench_action.paths import entries_under, files_under
@@ -58,7 +57,7 @@ class Builder:
         self, side: Isolation, command: str, place: Path, began: int
     ) -> tuple[str, str] | None:
         before = kept_builds.states(side)
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch.temporary() as folder:
             log = system_calls.Log(Path(folder, "calls"))
             if failure := _build(side, command, system_calls.under(log.path)):
                 # Some programs refuse to be traced, as sudo and the leak sanitizer do.

@@ -2,11 +2,10 @@
 
 import math
 import re
-import tempfile
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
+from bench_action import scratch
 from bench_action.profiles.native import callgrind
 from bench_action.progress import Progress
 from bench_action.results.model import Counts
@@ -75,10 +74,10 @@ def _count(side: Side) -> Counts:
 
 def _instructions(side: Side, text: str) -> tuple[int, str]:
     """With what it prints."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch.temporary() as folder:
         # Python's hashes and the size of the environment would move the count.
         fixed = {"PYTHONHASHSEED": "0", "BENCH_PADDING": ""}
-        under = callgrind.under(Path(folder))
+        under = callgrind.under(folder)
         if (output := untimed.output_of(side.entry, text, _TIMEOUT_S, under, fixed)) is None:
             raise _NotCounted(f"it failed under Callgrind, or took over {_TIMEOUT_S} s")
-        return callgrind.total(Path(folder)), output
+        return callgrind.total(folder), output

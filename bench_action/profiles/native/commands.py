@@ -2,12 +2,12 @@
 
 import math
 import shlex
-import tempfile
 import time
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from bench_action import scratch
 from bench_action.profiles.native import callgrind, compare, perf, pprof
 from bench_action.profiles.native.compare import scaled, total
 from bench_action.profiles.native.naming import Names
@@ -96,7 +96,7 @@ def _of_one(side: Side, is_timed: bool) -> Samples:
     """Of one of a harness's benchmarks, less a run so brief that it is all start-up."""
     assert side.harness and side.name
     if isinstance(side.harness, harnesses.Go):
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch.temporary() as folder:
             file = Path(folder, "profile")
             flag = f"cpuprofile={shlex.quote(str(file))}"
             text = side.harness.only([side.name], _GO_SAMPLED_S, flag)
@@ -114,8 +114,7 @@ def _of_one(side: Side, is_timed: bool) -> Samples:
 
 
 def _sampled(side: Side, text: str, seconds: float, is_timed: bool) -> Samples:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with scratch.temporary() as folder:
         under = perf.under(folder, seconds) if is_timed else callgrind.under(folder)
         if side.harness and not is_timed and (own := side.harness.under(text, under)):
             text, under = own, []

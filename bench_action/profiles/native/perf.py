@@ -3,7 +3,6 @@
 import contextlib
 import re
 import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -22,9 +21,9 @@ _FRAME = re.compile(r"^\s*([0-9a-f]+) (.*) \((/.*|\[.*\])\)$", re.MULTILINE)
 @cache
 def _call_graph() -> str | None:
     """Optimised code has no frame pointers, and not every perf can do without."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch.temporary() as folder:
         for kind in ("dwarf", "fp"):
-            if output_of(*_record(Path(folder), 1, kind), "--", "true") is not None:
+            if output_of(*_record(folder, 1, kind), "--", "true") is not None:
                 return kind
     return None
 

@@ -71,16 +71,16 @@ def invoke(
     with (
         tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile() as stderr,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as loaded,
+        scratch.temporary() as loaded,
     ):
         if conditions.is_watched:
-            Path(loaded).chmod(0o733)  # or another user's process would tell it on standard output
-            asking = Runtimes.asking(Path(loaded))
+            loaded.chmod(0o733)  # or another user's process would tell it on standard output
+            asking = Runtimes.asking(loaded)
             conditions = replace(conditions, variables={**conditions.variables, **asking})
         try:
             elapsed, peak = _run(command.run, isolation, timeout, conditions, stdout, stderr)
             printed = _printed(stderr, isolation)
-            done = Invocation(elapsed, peak, None, (), printed, Runtimes.told_in(Path(loaded)))
+            done = Invocation(elapsed, peak, None, (), printed, Runtimes.told_in(loaded))
             if output:
                 fresh = [path for path, stamp in _stamps(output) if earlier.get(path) != stamp]
                 found = _usable(_from_files(command, output, fresh), str(command.output))
@@ -206,17 +206,18 @@ def _from_files(command: Command, output: Path, fresh: list[Path]) -> Results:
         raise UserError(f"`{command.run}` did not write {command.output}. Correct `output`")
     if output.is_file():
         return importers.load(output)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch.temporary() as own:
+        folder = own / "results"
         for path in fresh:
             copy = folder / path.relative_to(output)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, copy)
         # Tools that name each run's file themselves often put it in a folder of the machine's.
-        only = Path(folder, fresh[0].relative_to(output)) if len(fresh) == 1 else Path(folder)
+        only = Path(folder, fresh[0].relative_to(output)) if len(fresh) == 1 else folder
         try:
             return importers.load(only)
         except UserError as error:
-            raise UserError(str(error).replace(folder, str(output))) from None
+            raise UserError(str(error).replace(str(folder), str(output))) from None
 
 
 def _stamps(place: Path) -> Iterator[tuple[Path, tuple[int, ...]]]:

@@ -10,7 +10,6 @@ import os
 import re
 import stat
 import subprocess
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -63,7 +62,7 @@ def _starts_alike(candidate: Candidate) -> bool:
 
 def _runs_clear(candidate: Candidate, differences: "_Differences") -> bool:
     entry, deadline = candidate.head, time.monotonic() + _PATIENCE_S + 2 * candidate.cost
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch.temporary() as folder:
         log = system_calls.Log(Path(folder, "calls"))
         process = untimed.start(entry, entry.command.run, system_calls.under(log.path))
         has_started = False

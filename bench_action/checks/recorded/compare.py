@@ -205,8 +205,9 @@ def _tolerance(
         allowed = allowed + math.sqrt(max(eps, _SINGLE)) * size + 1e3 * _DOUBLE
     if eps <= _SINGLE:  # what cancels leaves the rounding of larger terms, which may not show
         top = np.abs(values).max(initial=0, where=np.isfinite(values))
-        is_lone = values.size <= 2 and not terms.is_recorded
-        allowed = allowed + _CANCELLED_ROUNDINGS * eps * max(top, is_lone)
+        may_have_cancelled = not top or (values.size <= 2 and not terms.is_recorded)
+        top = max(top, inputs.largest, 1) if may_have_cancelled else top
+        allowed = allowed + _CANCELLED_ROUNDINGS * eps * top
     if terms.other_dtype == "float16":
         allowed = allowed + 0.9 * size
     flushed = np.finfo(np.float16 if old.output.dtype == "float16" else np.float32).tiny

@@ -70,6 +70,8 @@ class Inputs:
     is_finite: bool = True
     is_too_short: bool = False
     """An axis has become shorter than a count or a window among the arguments."""
+    largest: float = 0.0
+    """Of the floats' finite magnitudes."""
 
 
 @dataclass(frozen=True)

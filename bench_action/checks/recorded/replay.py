@@ -61,6 +61,7 @@ class Replay:
             max(vary.lengths_of(self.call), default=1),
             all(np.isfinite(array.values).all() for array in arrays),
             _axes_exceeded(self.call) > _axes_exceeded(self._recorded),
+            max((_largest(array.values) for array in arrays if epsilon(array.dtype)), default=0),
         )
 
     def run(self, outputs: Outputs) -> None:
@@ -135,6 +136,10 @@ class Replay:
         _seed_generators(shift)
         args, kwargs = reseed(call.names, args, kwargs, shift)
         return target(*args, **kwargs)
+
+
+def _largest(values: Any) -> float:
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
 def _axes_exceeded(call: Call) -> int:

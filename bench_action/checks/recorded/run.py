@@ -100,8 +100,8 @@ class Oracle:
         return is_usual and file not in self._change.diff and self._change.distance(file) < ANYWHERE
 
     def _search(self, calls: Collector, replay: Recipe | None) -> dict[str, Search]:
-        # Nearly any order of operations overflows halves somewhere, and no caller passes them.
-        idle = [] if self._change.names_a_dtype else ["arrays=float16"]
+        # Nearly any rewrite overflows halves or has a constant in singles, and no caller minds.
+        idle = [] if self._change.names_a_dtype else ["arrays=float16", "arrays=float64"]
         by_id = {
             id: Search(
                 self._first,

@@ -17,7 +17,7 @@ from bench_action.checks.recorded.requests import SEED, Play
 from bench_action.checks.recorded.sides import SIDES, Matched, Sides
 from bench_action.checks.recorded.vary import ABSENT, ARRAYS
 from bench_action.recipes import search
-from bench_action.recipes.recipe import Recipe, is_waived
+from bench_action.recipes.recipe import NOT_FINITE, Recipe, is_waived
 from bench_action.recipes.sizes import ELEMENTS
 
 Lines = dict[str, set[int]]
@@ -262,6 +262,9 @@ class Search:
                 return
             if self._has_reference and call.is_on_a_gpu and not recipe.scalars:
                 continue  # its own checks have compiled kernels for those
+            is_meant = {recipe.name, recipe.structure} & call.others.keys()
+            if self._has_reference and recipe.structure in NOT_FINITE and not is_meant:
+                continue  # they also know better what is right for a NaN
             if not is_waived(recipe.name, self._skipped):
                 if self._try(trial, start | recipe) is None:
                     passed.add(recipe.name)

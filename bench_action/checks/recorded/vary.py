@@ -104,6 +104,8 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
             found |= {f"{name}=0.0,nan,input@{place}": False for place in floats[1:3]}
     if floats and re.search(r"\binf\b|isfinite", source):  # it has such rows in mind
         found["masked-row"] = False
+    if floats and "nan" in source.lower():
+        found["nan"] = False
     found |= {f"{name}=None": False for name in call.optional if not name.endswith(_SEEDS)}
     dtypes = {array.dtype for array in call.arrays if epsilon(array.dtype)}
     is_free = all(a.name and a.library != "jax" for a in call.arrays)  # JAX would round doubles

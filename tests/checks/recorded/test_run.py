@@ -33,6 +33,7 @@ INNOCENT = {
         "x / x.max(-1, keepdims=True)",
         "[1 / float(top) for top in x.max(-1)] and x / x.max(-1, keepdims=True) if x.size else x",
     ),
+    "rounds_a_zero": ("x - x", "x * np.float32(0.1) * 10 - x"),
     "refuses": ("x + 1", "refuse() if (x < 0).any() else x + 1"),
 }
 PREAMBLE = """
@@ -191,7 +192,7 @@ def test_arguments_that_a_benchmark_with_a_reference_never_passes_are_compared(r
     edits = {
         "no_axis": ("x.sum(axis)", "x.sum()"),
         "no_mode": ("x.max() if mode == 'max' else x.sum()", "x.sum()"),
-        "one_dtype": ("x.sum()", "x.astype('f4').sum(dtype=x.dtype)"),
+        "one_dtype": ("x.sum(dtype=x.dtype)", "x.astype('f4').sum(dtype=x.dtype)"),
         "no_weights": ("(x if weights is None else x * weights[None]).sum()", "x.sum()"),
         "square": ("x.sum() + size[1] - 3", "x.sum() + size[0] - 3"),
         "late": ("x.sum() + (steps < 3)", "x.sum() + (steps < 3 or steps > 500)"),

@@ -276,6 +276,8 @@ class VariedRun:
             floor = (
                 0 if recipe.seed is None else accuracy.floor(dtype, self.inputs.scale, magnitude)
             )
+            if recipe.structure in ("constant", "ties"):
+                floor = max(floor, accuracy.drift(references[key], dtype, self._terms(values)))
             if off := accuracy.deviation(values, dtype, references[key], rule, hardness, floor):
                 found.append((off.excess / self._luck(values), key, off))
         if not found and any(values.size for values, _ in outputs.values()):

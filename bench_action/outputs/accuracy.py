@@ -115,6 +115,12 @@ def floor(dtype: str, scale: float, magnitude: float) -> float:
     return min(scale, 1) * max(rounding, _ROUNDINGS * min(rounding, _SINGLE[0]) * max(magnitude, 1))
 
 
+def drift(reference: NDArray[Any], dtype: str, terms: float) -> float:
+    """What summing so many equal numbers in order may cost: their roundings all go one way."""
+    rounding = min(_FORMATS.get(dtype, _DOUBLE)[0], _SINGLE[0])
+    return largest(reference, dtype) * rounding * terms / 4
+
+
 def has_cancelled(dtype: str, scale: float, timed_scale: float) -> bool:
     """Whether a whole answer is so small that its own digits say nothing."""
     return DEFAULT_LIMITS.get(dtype, 1e-9) * scale < floor(dtype, timed_scale, 1)

@@ -7,7 +7,7 @@ import pytest
 
 from bench_action.checks import constants
 from bench_action.checks.changes import Edit, Files
-from bench_action.outputs import ties
+from bench_action.outputs import accuracy, ties
 from bench_action.outputs.result import by_function
 from bench_action.results.model import CheckResult
 from bench_action.suite.decorator import DEFINITIONS
@@ -118,3 +118,11 @@ def test_the_report_says_when_the_base_is_wrong_too():
     evidence = evidence_of(wrong, wrong)
     [row] = judge(evidence, policy_of(evidence)).benchmarks
     assert "the base is wrong too" in row.model_dump_json()
+
+
+@pytest.mark.parametrize("value", [0.1, 0.3, 0.501, 0.77])
+def test_a_sum_of_equal_numbers_in_order_is_within_its_drift(value):
+    row = np.full(1 << 16, value, np.float32)
+    exact = np.asarray(row.sum(dtype=float))
+
+    assert abs(row.cumsum()[-1] - exact) < accuracy.drift(exact, "f32", row.size) < exact / 500

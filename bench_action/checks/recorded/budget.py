@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from bench_action.checks.recorded.change import ANYWHERE, Change
+from bench_action.checks.recorded.choices import for_large_indexes
 from bench_action.checks.recorded.requests import SEED
-from bench_action.checks.recorded.search import Search, for_large_indexes, in_turn
+from bench_action.checks.recorded.search import Search, in_turn
 from bench_action.checks.recorded.sides import Matched
 from bench_action.recipes.recipe import Recipe
 

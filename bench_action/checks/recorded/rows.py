@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench_action.checks.recorded.search import Difference, Search, Trial
+from bench_action.checks.recorded.search import Search
 from bench_action.checks.recorded.sides import Matched
+from bench_action.checks.recorded.trial import Difference, Trial
 from bench_action.paths import shown
 from bench_action.results.model import RECORDED, CheckResult, Location, Measurement
 from bench_action.units import plural

@@ -15,8 +15,9 @@ from bench_action.checks.recorded.change import ANYWHERE, Change
 from bench_action.checks.recorded.collect import Collector
 from bench_action.checks.recorded.protocol import NO_MEMORY
 from bench_action.checks.recorded.rows import Row, check, has_reference, untimed
-from bench_action.checks.recorded.search import Difference, Search, Trial, shrunk
+from bench_action.checks.recorded.search import Search, shrunk
 from bench_action.checks.recorded.sides import Sides
+from bench_action.checks.recorded.trial import Difference, Trial
 from bench_action.paths import cache_dir, shown
 from bench_action.policy import Policy
 from bench_action.processes.pool import Pool

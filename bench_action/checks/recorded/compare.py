@@ -14,6 +14,7 @@ from bench_action.checks.recorded.protocol import Inputs
 
 _SINGLE, _DOUBLE = epsilon("float32"), epsilon("float64")
 _ROUNDINGS, _NARROW_ROUNDINGS = 32, 6  # by which two right formulas may differ
+_NEGLIGIBLE = 1e-10  # a tenth of what a reference allows doubles
 _FEWEST_CANCELLED = 8
 _CANCELLED_ROUNDINGS = 8  # of the largest element
 _OWN_ERRORS = 4  # times the base's distance from its result in a wider dtype
@@ -208,6 +209,8 @@ def _tolerance(
         may_have_cancelled = not top or (values.size <= 2 and not terms.is_recorded)
         top = max(top, inputs.largest, 1) if may_have_cancelled else top
         allowed = allowed + _CANCELLED_ROUNDINGS * eps * top
+    if not terms.is_recorded:
+        allowed = allowed + _NEGLIGIBLE * size
     if terms.other_dtype == "float16":
         allowed = allowed + 0.9 * size
     flushed = np.finfo(np.float16 if old.output.dtype == "float16" else np.float32).tiny

@@ -85,7 +85,7 @@ class Files:
     def _names_in(self, name: str) -> set[str]:
         if name not in self._direct:
             text = " ".join(
-                _NAMING.findall(_read(self._root / name) if name.endswith(_SOURCES) else "")
+                _NAMING.findall(source_of(self._root / name) if name.endswith(_SOURCES) else "")
             )
             words = {
                 *re.findall(r"[\w.+-]+", text),
@@ -142,7 +142,7 @@ class Edit:
 
     @classmethod
     def between(cls, base: Path, head: Path, name: str) -> "Edit":
-        texts = (_read(root / name) if name.endswith(_SOURCES) else "" for root in (base, head))
+        texts = (source_of(root / name) if name.endswith(_SOURCES) else "" for root in (base, head))
         old, new = (
             re.sub(r"(?m)(^|\s)#.*", r"\1", t) if name.endswith(".py") else without_comments(t)
             for t in texts
@@ -153,7 +153,9 @@ class Edit:
         known = {0, 1, 2, *_numbers(" ".join(before - {line.strip() for line in lines}))}
         constants = [number for number in dict.fromkeys(numbers) if number not in known]
         if name.endswith(".py"):
-            theirs, ours = (_functions(_read(root / name), name, added) for root in (base, head))
+            theirs, ours = (
+                _functions(source_of(root / name), name, added) for root in (base, head)
+            )
         else:
             theirs, ours = _kernels(old, name), _kernels(new, name)
         return cls([f for code, f in ours.items() if code not in theirs], constants, lines)
@@ -209,5 +211,5 @@ def _numbers(code: str) -> Iterator[float]:
                 yield number
 
 
-def _read(file: Path) -> str:
+def source_of(file: Path) -> str:
     return file.read_text("utf-8-sig", "replace") if file.is_file() else ""

@@ -40,9 +40,8 @@ def draw(
     groups: dict[str, list[Recipe]] = {}
     for recipe in filter(passed, alone):
         if field := next((field for field in _FIELDS if getattr(recipe, field)), None):
-            groups.setdefault(
-                f"{recipe.scalars[0][0]}=" if field == "scalars" else field, []
-            ).append(recipe)
+            name = f"{recipe.scalars[0][0]}=" if field == "scalars" else field
+            groups.setdefault(name, []).append(recipe)
     scalars = sum(name.endswith("=") for name in groups)
     chances = {name: min(0.4, 1.5 / scalars) if name.endswith("=") else 0.4 for name in groups}
     chances |= {"values": 0.7, "sizes": 0.7}

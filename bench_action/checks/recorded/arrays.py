@@ -55,6 +55,10 @@ class StoredArray:
         )
 
     @property
+    def is_on_a_gpu(self) -> bool:
+        return self.device.startswith("cuda")
+
+    @property
     def digest(self) -> str:
         return digest_of(self.values)
 
@@ -130,6 +134,11 @@ def epsilon(dtype: str) -> float:
     """The distance from 1 to the next number; 0 for whole numbers."""
     narrow = next((eps for name, eps in _NARROW.items() if dtype.startswith(name)), 0.0)
     return narrow or (float(np.finfo(dtype).eps) if dtype.startswith(("float", "complex")) else 0.0)
+
+
+def largest_finite(values: NDArray[Any]) -> float:
+    """Of their magnitudes, or 0."""
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
 def on_host(value: Any) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from bench_action import git
-from bench_action.checks.changes import MOST_CONSTANTS, Edit
+from bench_action.checks.changes import MOST_CONSTANTS, Edit, source_of
 from bench_action.checks.recorded.definitions import definitions
 from bench_action.checks.recorded.intercept import SUITE_FILE
 from bench_action.variants.diff import is_document, is_same_python
@@ -29,7 +29,8 @@ Name = tuple[str, str]
 class Change:
     def __init__(self, base: Path, head: Path, diff: Sequence[str]) -> None:
         self._base, self._head, self.diff = base, head, diff
-        self._definitions = functools.cache(lambda file: definitions(_text(base / file)))
+        self._definitions = functools.cache(lambda file: definitions(source_of(base / file)))
+        self._near = functools.cache(self._steps_in)
 
     @cached_property
     def files(self) -> list[str]:
@@ -102,9 +103,9 @@ class Change:
         return any(_DTYPE.search(line) for lines in edits for line in lines)
 
     def _versions(self, file: str) -> tuple[list[str], list[str]]:
-        return _text(self._base / file).splitlines(), _text(self._head / file).splitlines()
+        return source_of(self._base / file).splitlines(), source_of(self._head / file).splitlines()
 
-    def _near(self, file: str) -> dict[str, int]:
+    def _steps_in(self, file: str) -> dict[str, int]:
         """The file may be an installed copy of one in the checkout."""
         steps = self._steps.items()
         return {name: step for (home, name), step in steps if f"/{home}".endswith(f"/{file}")}
@@ -114,7 +115,7 @@ class Change:
         """Each with whether the head still has it."""
         found = {}
         for file in (file for file in self.files[:_MOST_FILES] if file.endswith(".py")):
-            new = definitions(_text(self._head / file))
+            new = definitions(source_of(self._head / file))
             for name, old in self._definitions(file).items():
                 if old.code != new[name].code if name in new else not old.is_import:
                     found[file, name] = name in new
@@ -123,7 +124,7 @@ class Change:
     @cached_property
     def _steps(self) -> dict[Name, int]:
         listed = git.attempt(self._base, "ls-files", "-zco", "--exclude-standard", "*.py") or ""
-        words = {f: set(re.findall(r"\w+", _text(self._base / f))) for f in listed.split("\0")}
+        words = {f: set(re.findall(r"\w+", source_of(self._base / f))) for f in listed.split("\0")}
         nearest: dict[Name, int] = {}
         for _, edited in itertools.groupby(self._edited, key=lambda key: key[0]):
             found, step = dict.fromkeys(front := set(edited), 0), 0
@@ -165,7 +166,3 @@ def _parts(word: str) -> Iterator[str]:
 
 def _is_test(key: Name) -> bool:
     return bool(SUITE_FILE.search(key[0]) and _TEST.match(key[1]))
-
-
-def _text(file: Path) -> str:
-    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""

@@ -61,7 +61,7 @@ def for_large_indexes(calls: Iterable[Matched]) -> list[Matched]:
 
     def cost(matched: Matched) -> tuple[bool, int, bool, int]:
         call = matched.call
-        sizes = list(map(_size, call.shapes))
+        sizes = list(map(math.prod, call.shapes))
         largest = call.shapes[place := sizes.index(max(sizes))]
         # A matrix that does not grow with the rows is likely to be multiplied with them.
         matrices = sum(len(shape) == 2 and shape[0] != largest[0] for shape in call.shapes)
@@ -70,14 +70,12 @@ def for_large_indexes(calls: Iterable[Matched]) -> list[Matched]:
 
     on_a_gpu = (m for m in calls if m.call.is_on_a_gpu)
     found: dict[str, Matched] = {}
-    for matched in sorted((m for m in on_a_gpu if max(map(_size, m.call.shapes)) > 1), key=cost):
+    for matched in sorted(
+        (m for m in on_a_gpu if max(map(math.prod, m.call.shapes)) > 1), key=cost
+    ):
         found.setdefault(matched.call.function, matched)
     return list(found.values())
 
 
 def is_large(call: Recorded) -> bool:
-    return max(map(_size, call.shapes), default=0) > 4 * ELEMENTS
-
-
-def _size(shape: tuple[int, ...]) -> int:
-    return math.prod(shape)
+    return max(map(math.prod, call.shapes), default=0) > 4 * ELEMENTS

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench_action.checks.recorded.arrays import epsilon
+from bench_action.checks.recorded.arrays import epsilon, largest_finite
 from bench_action.checks.recorded.outputs import Output
 from bench_action.checks.recorded.protocol import Inputs
 
@@ -156,7 +156,7 @@ def _other_floats(
         gained |= ~was_finite & (old != new) & ~(np.isnan(old) & np.isnan(new))
     elif terms.inputs.is_finite:  # the base overflows, so it is no control
         gained &= False
-        lost &= np.abs(old).max(initial=0, where=was_finite) < largest / 16  # or nearly does
+        lost &= largest_finite(old) < largest / 16  # or nearly does
     else:  # a NaN may spread further or less far, but neither appear nor vanish
         lost, gained = lost & was_finite.all(), gained & is_finite.all()
         if terms.structure == "masked-row" and not np.isnan(old).any():  # the base takes such rows
@@ -205,7 +205,7 @@ def _tolerance(
     if not (is_nudged and inputs.epsilon):
         allowed = allowed + math.sqrt(max(eps, _SINGLE)) * size + 1e3 * _DOUBLE
     if eps <= _SINGLE:  # what cancels leaves the rounding of larger terms, which may not show
-        top = np.abs(values).max(initial=0, where=np.isfinite(values))
+        top = largest_finite(values)
         may_have_cancelled = not top or (values.size <= 2 and not terms.is_recorded)
         top = max(top, inputs.largest, 1) if may_have_cancelled else top
         allowed = allowed + _CANCELLED_ROUNDINGS * eps * top

@@ -160,7 +160,7 @@ class Recorder:
             vary.other_calls(call, _source(function.module)),
             sorted(traits),
             source or "",
-            any(array.device.startswith("cuda") for array in stored[:free]),
+            any(array.is_on_a_gpu for array in stored[:free]),
             [f"{n}={m}" for n, v in scalars.items() if type(v) is str for m in self._modes(v)],
         )
         self.recording.calls.append(recorded)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bench_action.checks.recorded import vary
-from bench_action.checks.recorded.arrays import epsilon, part_of
+from bench_action.checks.recorded.arrays import epsilon, largest_finite, part_of
 from bench_action.checks.recorded.call import Call, is_traced, leaves, library_of, positional_names
 from bench_action.checks.recorded.outputs import Outputs
 from bench_action.checks.recorded.protocol import Disturbance, Inputs
@@ -61,7 +61,10 @@ class Replay:
             max(vary.lengths_of(self.call), default=1),
             all(np.isfinite(array.values).all() for array in arrays),
             _axes_exceeded(self.call) > _axes_exceeded(self._recorded),
-            max((_largest(array.values) for array in arrays if epsilon(array.dtype)), default=0),
+            max(
+                (largest_finite(array.values) for array in arrays if epsilon(array.dtype)),
+                default=0,
+            ),
         )
 
     def run(self, outputs: Outputs) -> None:
@@ -136,10 +139,6 @@ class Replay:
         _seed_generators(shift)
         args, kwargs = reseed(call.names, args, kwargs, shift)
         return target(*args, **kwargs)
-
-
-def _largest(values: Any) -> float:
-    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
 def _axes_exceeded(call: Call) -> int:

@@ -112,7 +112,7 @@ def other_calls(call: Call, source: str) -> dict[str, bool]:
     counts = [array.values.size for array in call.arrays]
     is_data = any(place == 1 or counts[place - 1] == max(counts) for place in floats)
     # A GPU's kernels compute in singles whatever they are given, and need not check their shapes.
-    is_on_the_host = not any(array.device.startswith("cuda") for array in call.arrays)
+    is_on_the_host = not any(array.is_on_a_gpu for array in call.arrays)
     if len(dtypes) == 1 and is_free and is_data and is_on_the_host:
         found |= {f"{ARRAYS}={dtype}": False for dtype in _OTHER_DTYPES.get(dtypes.pop(), ())}
     if source and is_on_the_host:
@@ -129,7 +129,7 @@ def varied(call: Call, recipe: Recipe, with_parameters: bool) -> Call:
     for array in call.arrays:
         if array.contract == "exact" or not array.name:
             fixed |= {*array.values.shape, contracts.bound(array, call, before, slack=1)}
-        if recipe.sizes == "one" and array.device.startswith("cuda"):
+        if recipe.sizes == "one" and array.is_on_a_gpu:
             fixed |= {*array.values.shape[1:][-1:]}  # such kernels are written for rows of features
     free = [n for n in before if n not in fixed] if recipe.sizes != "past-2g" else []
     shapes = [array.values.shape for array in call.arrays if array.name]

@@ -19,6 +19,7 @@ def list_benchmarks(
 ) -> None:
     """Show what would run."""
     from bench_action.cli.output import emit, screen
+    from bench_action.cli.progress import Progress
     from bench_action.report import safe
     from bench_action.report.printout import Printout
     from bench_action.results import redacted
@@ -26,12 +27,15 @@ def list_benchmarks(
     from bench_action.schedule.request import Request
 
     selection = options.selection(filters, groups, tags, skip_tags)
-    found = listing(Request(suites=suites or (), config=config, selection=selection))
+    with Progress() as progress:
+        request = Request(suites=suites or (), config=config, selection=selection)
+        found = listing(request, progress)
     redacted.settle(record.id for record in found)
     found = redacted.record(found)
-    if broken := next((record for record in found if record.message), None):
-        cause = safe.line(f"{broken.id}: cannot be loaded: {broken.message}")
-        raise UserError(f"{cause}. Fix it, then list again.\n{safe.block(broken.log or '')}")
+    if broken := [record for record in found if record.message]:
+        first, *others = (safe.line(f"{b.id}: cannot be loaded: {b.message}") for b in broken)
+        lines = [f"{first}. Fix it, then list again.", safe.block(broken[0].log or ""), *others]
+        raise UserError("\n".join(lines))
     columns: dict[str, list[str]] = {
         "id": [b.id for b in found],
         "group": [b.group or "" for b in found],

@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from bench_action.checks.commands.run import check_commands
 from bench_action.checks.findings import Checked
@@ -41,7 +40,9 @@ from bench_action.sources.functions import discovery as functions
 from bench_action.sources.functions import round as function_round
 from bench_action.sources.functions.reach import live, stored
 from bench_action.sources.functions.reach.recorder import Recorder
+from bench_action.sources.functions.scripts import Scripts
 from bench_action.sources.model import Offer, RoundSettings
+from bench_action.variants.copies import Copies
 from bench_action.variants.file_watch import FileWatch
 from bench_action.variants.workspace import Workspace
 from bench_action.worker import messages
@@ -67,7 +68,8 @@ class Executor:
         stack.callback(self._working_tree.close)
 
     def run(self, batch: Sequence[jobs.Job]) -> Iterator[Fact]:
-        yield from self._discover([job for job in batch if isinstance(job, jobs.Discover)])
+        with contextlib.ExitStack() as stack:
+            yield from self._discover([j for j in batch if isinstance(j, jobs.Discover)], stack)
         for job in batch:
             match job:
                 case jobs.Identify():
@@ -124,7 +126,8 @@ class Executor:
         self._pool.close()
         pool, found = self._pool.group(self._pool.scratch / "recording"), []
         pool.scratch.mkdir()
-        if recorder := self._recorder:
+        head = self._goal.head.own[0]
+        with contextlib.suppress(OSError), contextlib.closing(Recorder(head)) as recorder:
             for record, entries in job.files:
                 loading, own = recorder.of_file(entries, pool)
                 found.append(record.but(loading=record.loading | loading, own=record.own | own))
@@ -132,12 +135,6 @@ class Executor:
         if found:
             stored.keep(found[0].hash, found)
         return facts.Recorded(found)
-
-    @cached_property
-    def _recorder(self) -> Recorder | None:
-        with contextlib.suppress(OSError):
-            return self._stack.enter_context(contextlib.closing(Recorder(self._goal.head.own[0])))
-        return None
 
     def _compare_with_base(self, job: jobs.CheckResults, blamed: Container[str]) -> Checked:
         request, set_up = self._goal.request, self._workspace.set_up
@@ -152,21 +149,23 @@ class Executor:
         subjects = [subject for subject in job.subjects if subject.head.id not in blamed]
         return oracle.check(subjects, takes, request.replay)
 
-    def _discover(self, batch: Sequence[jobs.Discover]) -> Iterator[facts.Found]:
+    def _discover(
+        self, batch: Sequence[jobs.Discover], stack: contextlib.ExitStack
+    ) -> Iterator[facts.Found]:
         faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}
         if any(job.is_alone for job in batch):
             self._pool.close()
         self._working_tree.forget()
         began = self._begin_step()
-        recorded = self._goal.head.own[0] if self._goal.reach_key else None
         begun = [
             functions.Discovery(
                 self._pool,
                 job.variant,
+                stack.enter_context(contextlib.closing(self._scripts(job))),
                 job.files,
                 faults[job.variant],
                 job.known,
-                self._recorder if job.variant is recorded else None,
+                job.is_alone,
             )
             for job in batch
         ]
@@ -178,8 +177,12 @@ class Executor:
             with contextlib.suppress(UserError) if is_rest else contextlib.nullcontext():
                 for offers in discovery.offers(beside=begun[begun.index(discovery) + 1 :]):
                     homes |= {offer.spec.id: offer.file for offer in offers}
-                    reach = discovery.reaches.get(offers[0].file) if offers else None
-                    yield replace(self._found(job, offers, began), reach=reach)
+                    found = self._found(job, offers, began)
+                    if offers and offers[0].file in discovery.scripts.names:
+                        lanes = sum(len(other.scripts.lanes) for other in begun)
+                        reach = discovery.scripts.reaches.get(offers[0].file)
+                        found = replace(found, reach=reach, was_shared=lanes > 1)
+                    yield found
                     began = self._begin_step()
             offers = (
                 commands.offers(job.variant) if is_rest or not self._goal.request.suites else []
@@ -194,6 +197,13 @@ class Executor:
             self._working_tree.note_loading()
         if batch and self._gpu is None:
             self._restart_for_variables()
+
+    def _scripts(self, job: jobs.Discover) -> Scripts:
+        head, copies = self._goal.head, None
+        records = bool(self._goal.reach_key) and job.variant is head.own[0]
+        if records and head.commit and not job.is_alone:
+            copies = Copies(self._workspace, job.variant, head.commit)
+        return Scripts(self._pool, job.variant, self._progress, records, copies)
 
     def _restart_for_variables(self) -> None:
         """A suite may set them as it is loaded, for a driver or a library that came first."""

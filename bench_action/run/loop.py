@@ -58,14 +58,14 @@ def gather(
     return timed(evidence), goal.policy
 
 
-def listing(request: Request) -> list[Measurement]:
+def listing(request: Request, observer: Observer | None = None) -> list[Measurement]:
     """What a run would measure, each with its rule."""
     with open_workspace(request, Observer()) as workspace:
         goal = goals.of(request, workspace)
         with _started(goal, workspace) as pool:
             from bench_action.run import steps
 
-            view = steps.for_listing(goal, workspace, pool)
+            view = steps.for_listing(goal, workspace, pool, observer or Observer())
     benchmarks = view.benchmarks("main").values()
     offers = Results(benchmarks=[record for b in benchmarks for record in b.records("head")])
     return goal.policy.head.written_into(offers).benchmarks

@@ -34,10 +34,10 @@ def follow(
     return view
 
 
-def for_listing(goal: Goal, workspace: Workspace, pool: Pool) -> View:
+def for_listing(goal: Goal, workspace: Workspace, pool: Pool, observer: Observer) -> View:
     log = Log()
     try:
-        return follow(log, goal, workspace, pool, Observer(), plan_listing)
+        return follow(log, goal, workspace, pool, observer, plan_listing)
     except KeyboardInterrupt:  # the scripts that have run may have taken minutes
         if any(found.reach for found in log.all(Found)):
             follow(log, goal, workspace, pool, Observer(), extras.recording)

@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from bench_action.checks.findings import Checked
 from bench_action.profiles import control, health
 from bench_action.results import baseline, renames
-from bench_action.results.model import Device, Evidence, Measurement, Results, Setup
+from bench_action.results.model import (
+    Device,
+    Evidence,
+    Measurement,
+    Results,
+    RunStatus,
+    Setup,
+    Spec,
+)
 from bench_action.schedule.facts import (
     Explained,
     Identified,
@@ -111,9 +119,7 @@ def _results(
         records = [r.but(twin=fact.token) if r.id in fact.ids else r for r in records]
     if name == "main":
         if skipped := log.last(Skipped):
-            setup = Setup(check_waived=True, is_skipped=True)
-            specs = skipped.cleared.benchmarks
-            records += (Measurement.of(spec, setup).but(twin=skipped.token) for spec in specs)
+            records += (_not_run(spec, skipped) for spec in skipped.cleared.benchmarks)
         records += (record for checked in log.all(Checked) for record in checked.untimed)
         records = [_with_findings(log, role, record) for record in records]
     side, programs = goal.sides[name][role], (b.description(role).programs for b in own)
@@ -126,6 +132,13 @@ def _results(
             dict.fromkeys(text for benchmark in own for text in benchmark.warnings(role))
         ),
     )
+
+
+def _not_run(spec: Spec, skipped: Skipped) -> Measurement:
+    record = Measurement.of(spec, Setup(check_waived=True, is_skipped=True))
+    if isinstance(fault := skipped.cleared.files.get(spec.id), RunStatus):
+        return record.but(**vars(fault))
+    return record.but(twin=skipped.token)
 
 
 def _with_findings(log: Log, role: str, record: Measurement) -> Measurement:

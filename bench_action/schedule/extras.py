@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.paths import shown
 from bench_action.processes.worker import Hang
-from bench_action.results.model import FileReach, Reach
+from bench_action.results.model import FileReach, Reach, RunStatus
 from bench_action.results.summary import typical
 from bench_action.schedule import commands
 from bench_action.schedule.facts import Found, Identified, Recorded, Skipped, Unreached
@@ -66,7 +66,11 @@ def recording(view: View) -> list[Identify | RecordReach]:
         specs = [offer.spec for offer in found.offers]
         own = [sound[spec.id] for spec in specs if spec.id in sound]
         entries = [e for e in own if e.variant is found.job.variant and e.target.kind != "script"]
+        result = found.offers[0].result if found.offers else RunStatus()
+        may_be_by_chance = result.is_out_of_memory or (result.message and found.was_shared)
         if found.job.variant is goal.head.own[0] and (found.reach or entries):
+            if may_be_by_chance:
+                continue
             unsound = subjects.keys() - sound.keys()
             record = FileReach(
                 file=found.offers[0].file,
@@ -75,6 +79,7 @@ def recording(view: View) -> list[Identify | RecordReach]:
                 benchmarks=specs,
                 loading=found.reach or Reach(),
                 own={spec.id: Reach() for spec in specs if found.reach and spec.id not in unsound},
+                fault=result.message,
             )
             files.append((record, entries))
     return [RecordReach(files)]

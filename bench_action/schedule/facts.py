@@ -36,6 +36,8 @@ class Found:
     """The head opened a file that the change edits."""
     reach: Reach | None = None
     """Of a script, where that is being recorded."""
+    was_shared: bool = False
+    """It is a script, and others may have run beside it."""
 
 
 @dataclass(frozen=True)

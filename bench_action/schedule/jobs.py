@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bench_action.checks.commands.run import Subject as CommandSubject
-from bench_action.results.model import FileReach, Spec
+from bench_action.results.model import FileReach, RunStatus, Spec
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.stopping import StoppingRule
 from bench_action.sources.commands import reach as command_reach
@@ -27,9 +27,9 @@ class Discover:
     files: Collection[str] | None = None
     """`None` for all."""
     is_alone: bool = False
-    """With no other variant's process alive."""
-    known: Mapping[str, Sequence[Spec]] = field(default_factory=dict)
-    """The files that need not be loaded, with their benchmarks."""
+    """With no other variant's process alive, and one script at a time."""
+    known: Mapping[str, Sequence[Spec] | RunStatus] = field(default_factory=dict)
+    """The files that need not be loaded, with their benchmarks or their fault."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ def own_offers(log: Log, side: Side) -> tuple[dict[str, Offer], list[Discover]]:
         return {}, [Discover(side, side.own[0], known=log.cleared.files)]
     found = dict(log.offers(side.own[0]))
     for variant in side.own[1:]:
-        there, unloaded = log.offers(variant), [id for id in found if found[id].is_unloaded_file]
+        there, cleared = log.offers(variant), log.cleared.files
+        unloaded = [id for id in found if found[id].is_unloaded_file and id not in cleared]
         unasked = {file for file in unloaded if not log.has_asked(variant, file)}
         for file in (file for file in unloaded if file not in unasked and file not in there):
             del found[file]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bench_action.checks.findings import Checked
 from bench_action.schedule import extras, lineup, missing_files, placement, rounds
-from bench_action.schedule.facts import Explained, Identified
+from bench_action.schedule.facts import Explained, Found, Identified
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover, Identify, Job
 from bench_action.schedule.view import COMPARISONS, View
@@ -63,12 +63,17 @@ def _discoveries(view: View, name: ComparisonName) -> Sequence[Job]:
     if goal.whole_suite and log.has_asked(goal.head.own[0]) and not log.has_asked(goal.whole_suite):
         return [Discover(goal.head, goal.whole_suite)]
     loaded = {o.file for s in sides.values() for o in log.offers(s.own[0]).values() if o.entry}
+    shared = {(o.variant, o.file) for f in log.all(Found) if f.was_shared for o in f.offers}
     for side in sides.values():
-        # The other side may hold a port or a lock from the moment that its file is loaded, or
-        # the memory that this one needs.
+        # The other side, or another script, may hold a port or a lock from the moment that its
+        # file is loaded, or the memory that this one needs.
         variant = side.own[0]
-        unloaded = (o for o in log.offers(variant).values() if o.is_unloaded_file)
-        files = {o.file for o in unloaded if o.file in loaded or o.result.is_out_of_memory}
+        files = {
+            o.file
+            for o in log.offers(variant).values()
+            if o.is_unloaded_file
+            if o.file in loaded or o.result.is_out_of_memory or (variant, o.file) in shared
+        }
         if files := {file for file in files if not log.has_asked(variant, file, alone=True)}:
             return [Discover(side, variant, files, is_alone=True)]
     return [job for side in sides.values() for job in placement.own_offers(log, side)[1]]

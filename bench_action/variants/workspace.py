@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import shutil
+import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -52,6 +54,8 @@ class Workspace:
         self._folders: set[str] = set()
         self._filled = {address.root}
         self._built: dict[tuple[Path, str], RunStatus | None] = {}
+        self.set_up_s: dict[Path, float] = defaultdict(float)
+        """What each checkout's set-up has taken."""
 
     @classmethod
     @contextlib.contextmanager
@@ -100,6 +104,7 @@ class Workspace:
 
     def set_up(self, variant: Variant) -> RunStatus | None:
         """Makes it ready to run. Returns the fault of its set-up command."""
+        started = time.monotonic()
         if variant.project.root not in self._filled:
             self._fill(variant)
         command = variant.project.config.setup
@@ -108,6 +113,7 @@ class Workspace:
             fault = self.build(variant, command, "the set-up command", "Setting up")
         if variant.name == "head" and not fault:
             project_python.require_tools(variant.isolation)
+        self.set_up_s[variant.project.root] += time.monotonic() - started
         return fault
 
     def build(self, variant: Variant, command: str, what: str, doing: str) -> RunStatus | None:

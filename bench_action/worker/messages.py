@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from bench_action.devices import machine, variables
+from bench_action.devices.cuda import memory
 from bench_action.outputs.finding import Finding
 from bench_action.worker import forking
 from bench_action.worker.protocol import (
@@ -150,10 +151,16 @@ class Discover(Message[list[Declaration]]):
     file: Path
     suite: Path
     kind: str = ""
+    is_alone: bool = False
+    """No other process of the run is using the device."""
 
     def answer(self, session: Session) -> list[Declaration]:
         with session.watched():
-            return session.discover(self.file, self.suite, self.kind)
+            found = session.discover(self.file, self.suite, self.kind)
+        # A script that catches the error may have left out timings.
+        if self.kind == "script" and not self.is_alone and memory.has_run_out():
+            raise MemoryError("the GPU was out of memory")
+        return found
 
 
 @dataclass(frozen=True)

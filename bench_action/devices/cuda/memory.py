@@ -67,6 +67,11 @@ def is_opaque() -> bool:
     return bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", {}).get("cuda"))
 
 
+def has_run_out() -> bool:
+    """Whether torch has been refused an allocation."""
+    return bool((torch := _torch()) and torch.cuda.memory_stats().get("num_ooms"))
+
+
 class Peak:
     """The most that was held at once, of what was allocated since it was made."""
 

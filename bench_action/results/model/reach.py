@@ -29,3 +29,5 @@ class FileReach(Frozen):
     """A script is loaded by running it to its end."""
     own: dict[str, Reach] = {}
     """By id, what a benchmark adds to that. One that is not here was not recorded."""
+    fault: str | None = None
+    """What a script raised. Its reach goes as far as it came, and its one benchmark is the file."""

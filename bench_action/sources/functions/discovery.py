@@ -10,8 +10,8 @@ from bench_action import limits
 from bench_action.errors import UserError, did_you_mean
 from bench_action.paths import shown
 from bench_action.processes.pool import Pool
-from bench_action.processes.worker import Fault, Hang, Killed, Worker
-from bench_action.results.model import Location, Reach, RunStatus, Spec
+from bench_action.processes.worker import Fault, Hang, Killed
+from bench_action.results.model import Location, RunStatus, Spec
 from bench_action.selection import Setting
 from bench_action.sources.model import Offer
 from bench_action.variants.suites import Suite
@@ -20,7 +20,7 @@ from bench_action.worker.messages import Discover, ListFiles
 from bench_action.worker.protocol import Declaration, Target
 
 if TYPE_CHECKING:
-    from bench_action.sources.functions.reach.recorder import Recorder
+    from bench_action.sources.functions.scripts import Scripts
 
 
 @dataclass(frozen=True)
@@ -54,26 +54,25 @@ class Discovery:
     """Making one and `begin` wait for little, so that several variants can load side by side.
 
     `only` names the files to look in, if not all. `fault` is that of the variant's set-up.
-    The files that are `known` are not loaded. A `recorder` is told of each script's run.
+    The files that are `known` are not loaded. With `is_alone`, nothing else is being run.
     """
 
     def __init__(
         self,
         pool: Pool,
         variant: Variant,
+        scripts: "Scripts",
         only: Collection[str] | None,
         fault: RunStatus | None,
-        known: Mapping[str, Sequence[Spec]] | None = None,
-        recorder: "Recorder | None" = None,
+        known: Mapping[str, Sequence[Spec] | RunStatus],
+        is_alone: bool,
     ) -> None:
-        self._pool, self._variant, self._fault = pool, variant, fault
-        self._only, self._known, self._recorder = only, known or {}, recorder
-        self.reaches: dict[str, Reach] = {}
-        """Of the scripts that have run."""
+        self._pool, self._variant, self.scripts, self._fault = pool, variant, scripts, fault
+        self._only, self._known, self._is_alone = only, known, is_alone
         self._files: dict[str, tuple[Path, Suite]] = {}
         self._loaded: dict[str, list[Declaration] | RunStatus] = {}
         """Ahead of `offers`."""
-        self._begun: Callable[[], list[Declaration]] | None = None
+        self._begun: dict[str, Callable[[], list[Declaration]]] = {}
         suites, untimed = variant.project.suites, variant.project.unit_tests
         self._suites = [suite for suite in suites if suite.path.exists() and suite not in untimed]
         self._listings = {
@@ -83,21 +82,26 @@ class Discovery:
         }
 
     def begin(self) -> None:
-        """Starts to load the first file."""
+        """Starts to load the first file, and the scripts."""
         root, only = self._variant.project.root, self._only
         found = {shown(f, root): (f, suite) for suite in self._suites for f in self._listed(suite)}
         self._files = {name: at for name, at in found.items() if only is None or name in only}
-        first = next((n for n in self._files if not self._fault and n not in self._known), None)
-        self._begun = None if first is None else self._send(first)
+        due = [name for name in self._files if not self._fault and name not in self._known]
+        self._begun = {
+            name: self._send(name)
+            for name in due
+            if name == due[0] or self._files[name][1].kind == "script"
+        }
 
     def offers(self, beside: Sequence["Discovery"] = ()) -> Iterator[list[Offer]]:
         """Each file's. The discoveries `beside` it load their own copies meanwhile."""
         homes: dict[str, str] = {}
         for name, (file, suite) in self._files.items():
-            if name in self._known and not self._fault:
-                yield [Offer(spec, self._variant) for spec in self._known[name]]
+            known = self._fault or self._known.get(name)
+            if isinstance(known, Sequence):
+                yield [Offer(spec, self._variant) for spec in known]
                 continue
-            found = self._fault or self._loaded.get(name)
+            found = known or self._loaded.get(name)
             found = self._declarations(name, beside) if found is None else found
             if isinstance(found, RunStatus):
                 spec = Spec(id=name, source=Location(file=name))
@@ -140,35 +144,12 @@ class Discovery:
 
     def _send(self, name: str) -> Callable[[], list[Declaration]]:
         (file, suite), pool, variant = self._files[name], self._pool, self._variant
+        request = Discover(file, suite.path, suite.kind, self._is_alone)
+        if suite.kind == "script":
+            return self.scripts.send(name, request)
         worker = pool.lease_for_tool(variant, suite.kind) if suite.kind else pool.lease(variant)
         worker.used_by.add(name)
-        if suite.kind == "script":
-            return self._run_script(worker, name, Discover(file, suite.path, suite.kind))
-        return worker.send(Discover(file, suite.path, suite.kind))
-
-    def _run_script(
-        self, worker: Worker, name: str, request: Discover
-    ) -> Callable[[], list[Declaration]]:
-        recorder = None
-        with contextlib.suppress(Fault, OSError):
-            if self._recorder:
-                self._recorder.begin(worker, is_script=True)
-            recorder = self._recorder
-        answer = worker.send(request)
-
-        def wait() -> list[Declaration]:
-            try:
-                found = answer()
-            except (Fault, UserError):  # after Ctrl-C, this would wait for the script's end
-                self._pool.end_script(self._variant)
-                raise
-            with contextlib.suppress(Fault, OSError):
-                if recorder:
-                    self.reaches[name] = recorder.take(worker)
-            self._pool.end_script(self._variant)
-            return found
-
-        return wait
+        return worker.send(request)
 
     def _load_ahead(self) -> None:
         """The next file, if it is one of ours: another tool's may run its timings as it loads."""
@@ -179,7 +160,7 @@ class Discovery:
     def _declarations(
         self, name: str, beside: Sequence["Discovery"] = ()
     ) -> list[Declaration] | RunStatus:
-        begun, self._begun = self._begun or self._send(name), None
+        begun = self._begun.pop(name, None) or self._send(name)
         for other in beside if not self._files[name][1].kind else ():
             other._load_ahead()
         try:

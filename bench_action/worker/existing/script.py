@@ -36,6 +36,7 @@ _TUNERS = ("triton.runtime.", "torch._")
 class Script(Harness):
     def __init__(self, scratch: Path) -> None:
         super().__init__(scratch)
+        self._root = Path.cwd()
         self._program: Any = None
         self._file: Path | None = None
         self._caller = getcurrent()
@@ -65,7 +66,7 @@ class Script(Harness):
         found: list[Definition] = []
         for id, (name, is_on_gpu, is_cold) in zip(ids, self._seen, strict=True):
             key = json.dumps([len(found), name, is_on_gpu, is_cold])
-            found.append(self.recall(file, f"{shown(file, Path.cwd())}::{id}", key))
+            found.append(self.recall(file, f"{shown(file, self._root)}::{id}", key))
         return found
 
     def recall(self, file: Path, id: str, key: str) -> Definition:
@@ -118,7 +119,8 @@ class Script(Harness):
 
         self.close()
         self._file, self._count, self._seen, self._waiting = file, 0, [], None
-        self._sections = Sections(self.scratch / digest(file), lambda: self._count, self._pass_over)
+        known = self.scratch / digest(shown(file, self._root))  # a copy may have listed it
+        self._sections = Sections(known, lambda: self._count, self._pass_over)
         self._program = pausable(main)
 
     def _pass_over(self, timings: int) -> bool:

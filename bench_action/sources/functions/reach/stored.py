@@ -12,7 +12,7 @@ from bench_action.devices.digests import digest
 from bench_action.errors import UserError
 from bench_action.paths import cache_dir, shown
 from bench_action.results import redacted, storage
-from bench_action.results.model import FileReach, Reach, Results, Spec
+from bench_action.results.model import FileReach, Reach, Results, RunStatus, Spec
 from bench_action.sources.functions.reach import recorder
 from bench_action.sources.functions.reach.closure import Closure, Sources
 from bench_action.sources.functions.reach.definitions import edited_bodies
@@ -37,8 +37,8 @@ class Cleared:
     """What a change does not reach."""
 
     benchmarks: Sequence[Spec] = ()
-    files: dict[str, list[Spec]] = field(default_factory=dict)
-    """Those that need not even be loaded, with their benchmarks."""
+    files: dict[str, list[Spec] | RunStatus] = field(default_factory=dict)
+    """Those that need not even be loaded, with their benchmarks, or why they have none."""
     edits: Sequence[str] = ()
     """The change's functions, as a report names them."""
 
@@ -78,7 +78,7 @@ def cleared(
         change = _Change(base, head)
     except (NotProvable, OSError):
         return Cleared()
-    benchmarks, files, needed = [], {}, set(needed)
+    benchmarks, files, needed = [], dict[str, list[Spec] | RunStatus](), set(needed)
     for record in _merged(records):
         if not (head.project.root / record.file).is_file() or change.reaches(record.loading):
             continue
@@ -90,8 +90,13 @@ def cleared(
         ]
         benchmarks += clear
         if len(clear) == len(record.benchmarks):
-            files[record.file] = clear
+            files[record.file] = _not_run(record.fault) if record.fault else clear
     return Cleared(benchmarks, files, list(change.functions()))
+
+
+def _not_run(fault: str) -> RunStatus:
+    message = f"not run: the change does not reach it, and on the base it fails: {fault}"
+    return RunStatus(status="unavailable", message=message)
 
 
 class _Change:
@@ -131,7 +136,7 @@ class _Change:
         def is_reached(name: str, edits: dict[int, str] | None) -> bool:
             if PurePath(name).name in closure.words:
                 return True
-            if edits is not None and name in reach.code:
+            if edits is not None and name in closure.modules:
                 edited = {self._sources.module(name).at(line) for line in edits}
                 return None in edited or not edited.isdisjoint(closure.definitions)
             if name.endswith(".py"):
@@ -143,9 +148,9 @@ class _Change:
 
 
 def _merged(records: Iterable[FileReach]) -> list[FileReach]:
-    """Shards and filtered runs each record some of a file's benchmarks."""
+    """Shards and filtered runs each record some of a file's benchmarks. A fault may be chance."""
     parts: dict[tuple[str, str], list[FileReach]] = defaultdict(list)
-    for record in records:
+    for record in sorted(records, key=lambda record: record.fault is None):
         parts[record.file, record.device].append(record)
     merged = []
     for first, *others in parts.values():

@@ -1,0 +1,67 @@
+"""Further checkouts of a clean head, so that several of its scripts can run at once."""
+
+import contextlib
+import shutil
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench_action import git
+from bench_action.errors import UserError
+from bench_action.paths import entries_under
+from bench_action.scratch import remove
+from bench_action.variants.project import moved
+from bench_action.variants.variant import Variant
+from bench_action.variants.workspace import Workspace
+
+_ROOM = 4  # times a copy's size must be free
+
+
+@dataclass(frozen=True)
+class Copies:
+    """A copy has its original's name and folder name, so their workers share notes."""
+
+    workspace: Workspace
+    original: Variant
+    commit: str
+
+    @property
+    def cost_s(self) -> float:
+        return self.workspace.set_up_s[self.original.project.root]
+
+    def make(self, stack: contextlib.ExitStack) -> Variant | None:
+        """It is set up, and lasts as long as `stack`. `None` where that fails."""
+        workspace, project, isolation = (
+            self.workspace,
+            self.original.project,
+            self.original.isolation,
+        )
+        with contextlib.suppress(OSError, UserError):
+            if shutil.disk_usage(workspace.scratch).free < _ROOM * self._size():
+                return None
+            folder = Path(tempfile.mkdtemp(prefix="c", dir=workspace.scratch))
+            stack.callback(remove, folder)
+            root = folder / project.root.relative_to(workspace.scratch)
+            git.check_out(workspace.address.root, self.commit, root)
+            own = replace(
+                project,
+                root=root,
+                folder=moved(project.folder, project.root, root),
+                suites=project.suites_in(root),
+            )
+            loan, others = self.original.loan, (*isolation.others, project.root)
+            copy = replace(
+                self.original,
+                project=own,
+                isolation=replace(
+                    isolation, project=own, folder=Path(f"{root.parent}-own"), others=others
+                ),
+                loan=replace(loan, copied=(*loan.copied, *workspace.tree.untracked)),
+            )
+            return None if workspace.set_up(copy) else copy
+        return None
+
+    def _size(self) -> int:
+        tops = (self.original.project.root, self.original.isolation.folder)
+        entries = (entry for top in tops for entry in entries_under(top))
+        return sum(entry.stat(follow_symlinks=False).st_size for entry in entries)

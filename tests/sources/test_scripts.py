@@ -1,0 +1,93 @@
+"""Scripts are listed side by side, and what one does is never taken for another's."""
+
+import sys
+
+import pytest
+
+from bench_action.report import render
+from bench_action.run.loop import listing
+from bench_action.schedule.request import Request
+from bench_action.sources.functions import scripts
+from tests.sources.test_stored_reach import LIB, gate, own_cache, skipped  # noqa: F401
+from tests.support import cli
+from tests.variants.test_lending_existing import cases, library  # noqa: F401
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+
+MEET = """\
+import os, pathlib, time
+place = pathlib.Path({place!r})
+with open(place / __file__[-4], 'a') as log:
+    print(os.getcwd(), file=log)
+while len(list(place.iterdir())) < 2:
+    time.sleep(0.01)
+"""
+"""Two scripts get past this only if they run at once."""
+
+
+@pytest.fixture
+def project(library, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(scripts, "_LEAST_WAIT_S", 0)
+    monkeypatch.setattr(scripts, "_MEMORY_FOR_EACH", 1)
+    monkeypatch.setattr(scripts, "cpu_allowance", lambda: [0, 1])
+    library.write("lib.py", LIB)
+    library.write("bench.toml", 'suite = "script:perf"')
+    return library
+
+
+@pytest.fixture
+def place(tmp_path):
+    (tmp_path / "met").mkdir()
+    return tmp_path / "met"
+
+
+def test_scripts_run_at_once_in_their_own_checkouts_and_each_has_its_own_reach(project, place):
+    meet, setup = MEET.format(place=str(place)), "echo 1 > built"
+    project.write("bench.toml", f'suite = "script:perf"\nsetup = "{setup}"')
+    project.write("data.txt", "1")
+    project.write("perf/a.py", meet + cases("script", one="lib.edited()"))
+    reads = "open('data' + '.txt'), open('built')\n"
+    project.write("perf/b.py", meet + reads + cases("script", two="lib.other()"))
+    project.commit()
+    assert [b.id for b in listing(Request(project.path))] == ["perf/a.py::one", "perf/b.py::two"]
+    (first,), (second,) = ((place / name).read_text().splitlines() for name in "ab")
+    assert first != second
+    project.edit("lib.py", "return 1", "return 2 - 1")
+    assert skipped(gate(project)) == {"perf/b.py::two"}
+    project.git("checkout", ".")
+    project.write("data.txt", "2")
+    assert skipped(gate(project)) == {"perf/a.py::one"}
+
+
+def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place, tmp_path):
+    lock = f"import fcntl\nlock = open({str(tmp_path / 'lock')!r}, 'w')\n"
+    lock += "try:\n    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)\nfinally:\n"
+    lock += f"    exec({MEET.format(place=str(place))!r})\n"
+    for name in "ab":
+        project.write(f"perf/{name}.py", lock + cases("script", one="lib.other()"))
+    project.commit()
+    assert [b.message for b in listing(Request(project.path))] == [None, None]
+    assert sorted(len((place / name).read_text().splitlines()) for name in "ab") == [1, 2]
+    project.edit("lib.py", "return 1", "return 2 - 1")
+    assert skipped(gate(project)) == {"perf/a.py::one", "perf/b.py::one"}
+
+
+def test_a_script_that_fails_on_main_fails_only_the_changes_that_reach_it(project):
+    project.write("perf/a.py", cases("script", one="lib.other()"))
+    project.write("perf/b.py", "import no_such_module\n" + cases("script", two="lib.edited()"))
+    project.write("perf/c.py", "raise ValueError('no good')\n" + cases("script", three="0"))
+    project.commit()
+    listed = cli("list", cwd=project.path)
+    assert listed.returncode == 2
+    assert "perf/b.py: cannot be loaded" in listed.stderr
+    assert "perf/c.py: cannot be loaded: ValueError: no good" in listed.stderr
+
+    project.edit("lib.py", "return 0", "return 1 - 1")
+    report = gate(project)
+    rows = {row.id: row for row in report.benchmarks}
+    assert (report.verdict, skipped(report)) == ("pass", {"perf/b.py", "perf/c.py"})
+    assert (rows["perf/c.py"].status, rows["perf/c.py"].outcome) == ("unavailable", "incomparable")
+    assert "on the base it fails: ValueError: no good" in render(report, "github-summary")
+
+    project.edit("lib.py", "return 1\n", "return 2 - 1\n")
+    assert [row.id for row in gate(project).benchmarks if row.fails] == ["perf/b.py"]

@@ -40,7 +40,7 @@ from bench_action.sources.functions import discovery as functions
 from bench_action.sources.functions import round as function_round
 from bench_action.sources.functions.reach import live, stored
 from bench_action.sources.functions.reach.recorder import Recorder
-from bench_action.sources.functions.scripts import Scripts
+from bench_action.sources.functions.scripts import Listing, Scripts
 from bench_action.sources.model import Offer, RoundSettings
 from bench_action.variants.copies import Copies
 from bench_action.variants.file_watch import FileWatch
@@ -165,7 +165,6 @@ class Executor:
                 job.files,
                 faults[job.variant],
                 job.known,
-                job.is_alone,
             )
             for job in batch
         ]
@@ -178,7 +177,7 @@ class Executor:
                 for offers in discovery.offers(beside=begun[begun.index(discovery) + 1 :]):
                     homes |= {offer.spec.id: offer.file for offer in offers}
                     found = self._found(job, offers, began)
-                    if offers and offers[0].file in discovery.scripts.names:
+                    if offers and offers[0].file in discovery.scripts.tasks:
                         lanes = sum(len(other.scripts.lanes) for other in begun)
                         reach = discovery.scripts.reaches.get(offers[0].file)
                         found = replace(found, reach=reach, was_shared=lanes > 1)
@@ -203,7 +202,8 @@ class Executor:
         records = bool(self._goal.reach_key) and job.variant is head.own[0]
         if records and head.commit and not job.is_alone:
             copies = Copies(self._workspace, job.variant, head.commit)
-        return Scripts(self._pool, job.variant, self._progress, records, copies)
+        settings = Listing(records, job.is_alone, job.only_names)
+        return Scripts(self._pool, job.variant, self._progress, settings, copies)
 
     def _restart_for_variables(self) -> None:
         """A suite may set them as it is loaded, for a driver or a library that came first."""

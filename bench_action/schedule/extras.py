@@ -93,8 +93,11 @@ def proofs(view: View, name: ComparisonName) -> list[Job]:
         return []
     files = {o.file for fact in log.all(Found) if fact.opened_change for o in fact.offers}
     found: dict[tuple[Variant, Variant], list[Candidate]] = defaultdict(list)
+    recorded = {record.file for record in view.goal.reach}
     for id, subject in _subjects(view, name).items():
         base, head = subject.entries.get("base"), subject.entries["head"]
+        if head.target.kind == "script" and id.partition("::")[0] in recorded:
+            continue  # it is run because it uses the change, and its timings follow each other
         if base and _address(base) == _address(head) and _may_be_the_same(comparison.pairs[id]):
             benchmark = view.benchmarks(name)[id]
             # A script is loaded by running all its timings.

@@ -30,6 +30,8 @@ class Discover:
     """With no other variant's process alive, and one script at a time."""
     known: Mapping[str, Sequence[Spec] | RunStatus] = field(default_factory=dict)
     """The files that need not be loaded, with their benchmarks or their fault."""
+    only_names: bool = False
+    """Nothing will be measured."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The planner: from the facts so far to the next jobs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bench_action.checks.findings import Checked
 from bench_action.schedule import extras, lineup, missing_files, placement, rounds
@@ -22,7 +23,7 @@ def plan_listing(view: View) -> Sequence[Job]:
     """Only as far as is needed to say what a run would measure."""
     if not (jobs := _discoveries(view, "main")):
         lineup.refuse_unknown(view.goal, view.offers("main", "head"))
-    return jobs or extras.recording(view)
+    return [replace(job, only_names=True) for job in jobs] or extras.recording(view)
 
 
 def _steps(view: View) -> Iterator[Sequence[Job]]:
@@ -57,7 +58,7 @@ def _steps(view: View) -> Iterator[Sequence[Job]]:
     yield [extras.explanation(view)]
 
 
-def _discoveries(view: View, name: ComparisonName) -> Sequence[Job]:
+def _discoveries(view: View, name: ComparisonName) -> Sequence[Discover]:
     """Until each side's own benchmarks are known."""
     log, goal, sides = view.log, view.goal, view.goal.sides[name]
     if goal.whole_suite and log.has_asked(goal.head.own[0]) and not log.has_asked(goal.whole_suite):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from bench_action.devices import machine, variables
-from bench_action.devices.cuda import memory
+from bench_action.devices.cuda import memory, unlaunched
 from bench_action.outputs.finding import Finding
 from bench_action.worker import forking
 from bench_action.worker.protocol import (
@@ -153,9 +153,12 @@ class Discover(Message[list[Declaration]]):
     kind: str = ""
     is_alone: bool = False
     """No other process of the run is using the device."""
+    only_names: bool = False
+    """No round follows, so a script need not run all its kernels."""
 
     def answer(self, session: Session) -> list[Declaration]:
-        with session.watched():
+        is_dry = self.kind == "script" and self.only_names
+        with session.watched(), unlaunched.slow_kernels() if is_dry else contextlib.nullcontext():
             found = session.discover(self.file, self.suite, self.kind)
         # A script that catches the error may have left out timings.
         if self.kind == "script" and not self.is_alone and memory.has_run_out():

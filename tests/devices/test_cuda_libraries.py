@@ -1,10 +1,12 @@
 """What a large library needs of a real GPU: turns for memory, kept choices and counters."""
 
+import json
 import shutil
 
 import pytest
 
 from tests.devices.test_cuda import needs_cuda
+from tests.support import cli
 
 pytestmark = needs_cuda
 
@@ -99,3 +101,48 @@ def test_a_scripts_large_weights_are_drawn_on_the_gpu_and_stay_on_the_host(repo)
     repo.commit()
 
     assert repo.run("script:layer.py", "--rounds", 1)[0] == 0
+
+
+SLOW_TO_COMPILE = """\
+import torch
+import triton
+import triton.language as tl
+from bench_action.devices.cuda import unlaunched
+
+unlaunched._PATIENCE_S = 0
+
+@triton.jit
+def fill(out, VALUE: tl.constexpr):
+    tl.static_assert(VALUE < 9)
+    tl.store(out, VALUE)
+
+out = torch.zeros(1, dtype=torch.int32, device="cuda")
+fill[(1,)](out, 1)
+"""
+
+
+def test_list_leaves_kernels_out_only_where_no_result_is_read(repo):
+    repo.write("bench.toml", 'suite = "script:perf"')
+    unread = "triton.testing.do_bench(lambda: fill[(1,)](out + torch.ones(1).int().cuda(), 9))\n"
+    read = "fill[(1,)](out, 3)\nfor i in range(out.item()): triton.testing.do_bench(out.sum)\n"
+    repo.write("perf/unread.py", SLOW_TO_COMPILE + unread)
+    repo.write("perf/read.py", SLOW_TO_COMPILE + read)
+    repo.commit()
+
+    done = cli("list", "--format", "json", cwd=repo.path)
+
+    assert done.returncode == 0, done.stderr
+    groups = [benchmark["group"] for benchmark in json.loads(done.stdout)["benchmarks"]]
+    assert groups == ["read"] * 3 + ["unread"]
+
+
+def test_a_script_that_catches_a_lack_of_memory_is_listed_again_alone(repo, tmp_path):
+    runs = tmp_path / "runs"
+    script = f"import torch, triton\nprint(file=open({str(runs)!r}, 'a'), flush=True)\n"
+    script += "try:\n    torch.empty(1 << 40, device='cuda')\nexcept torch.OutOfMemoryError:\n"
+    repo.write("a.py", script + "    triton.testing.do_bench(lambda: 0)\n")
+    repo.write("bench.toml", 'suite = "script:a.py"')
+    repo.commit()
+
+    assert cli("list", cwd=repo.path).returncode == 0
+    assert runs.read_text() == "\n\n"

@@ -1,14 +1,19 @@
 """Scripts are listed side by side, and what one does is never taken for another's."""
 
+import os
+import signal
 import sys
 
 import pytest
 
+from bench_action.paths import cache_dir
 from bench_action.report import render
-from bench_action.run.loop import listing
+from bench_action.results import storage
+from bench_action.results.model import Results
+from bench_action.run.loop import gather, listing
 from bench_action.schedule.request import Request
 from bench_action.sources.functions import scripts
-from tests.sources.test_stored_reach import LIB, gate, own_cache, skipped  # noqa: F401
+from tests.sources.test_stored_reach import LIB, gate, own_cache, quick, skipped  # noqa: F401
 from tests.support import cli
 from tests.variants.test_lending_existing import cases, library  # noqa: F401
 
@@ -91,3 +96,78 @@ def test_a_script_that_fails_on_main_fails_only_the_changes_that_reach_it(projec
 
     project.edit("lib.py", "return 1\n", "return 2 - 1\n")
     assert [row.id for row in gate(project).benchmarks if row.fails] == ["perf/b.py"]
+
+
+def test_a_script_that_is_short_of_memory_waits_for_another_to_end(project, place, tmp_path):
+    meet, failed = MEET.format(place=str(place)), tmp_path / "failed"
+    large = f"while not os.path.exists({str(failed)!r}):\n    time.sleep(0.01)\n"
+    short = f"if not os.path.exists({str(failed)!r}):\n    open({str(failed)!r}, 'w')\n"
+    short += "    raise MemoryError\n"
+    project.write("perf/a.py", meet + large + cases("script", one="0"))
+    project.write("perf/b.py", meet + short + cases("script", two="0"))
+    project.commit()
+    assert [b.id for b in listing(Request(project.path))] == ["perf/a.py::one", "perf/b.py::two"]
+    places = (place / "b").read_text().splitlines()
+    assert len(places) == 2 and set(places).isdisjoint((place / "a").read_text().splitlines())
+
+
+def test_a_stopped_listing_keeps_the_scripts_that_ended_out_of_turn(project, place):
+    meet = MEET.format(place=str(place))
+    stop = f"if os.path.exists({str(place / 'c')!r}):\n    os.kill({os.getpid()}, 2)\n"
+    project.write("perf/a.py", meet + "time.sleep(600)\n" + cases("script", one="0"))
+    project.write("perf/b.py", meet + cases("script", two="lib.other()"))
+    project.write("perf/c.py", meet + stop + "time.sleep(600)\n" + cases("script", three="0"))
+    project.commit()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with pytest.raises(KeyboardInterrupt):
+        listing(Request(project.path))
+    (file,) = (cache_dir() / "reach").iterdir()
+    assert [record.file for record in storage.load(Results, file).reach] == ["perf/b.py"]
+
+
+KNOBS = """\
+from types import SimpleNamespace
+compilation, runtime = SimpleNamespace(listener=None), SimpleNamespace(jit_cache_hook=None)
+"""
+COMPILES = """\
+import types
+from triton import knobs
+from bench_action.devices.cuda import unlaunched
+
+class Cupti:
+    functions = {1: "cuMemcpyHtoD_v2", 2: "cuMemcpyDtoHAsync_v2", 3: "cuMemcpyDtoD_v2"}
+    watched = ()
+    def __init__(self, on_call, on_binary): Cupti.on_call = on_call
+    def watch(self, numbers, is_on): Cupti.watched = numbers
+
+def launch(seconds):
+    if knobs.runtime.jit_cache_hook and knobs.runtime.jit_cache_hook(key=""):
+        return 0
+    if knobs.compilation.listener:
+        knobs.compilation.listener(times=types.SimpleNamespace(total=seconds * 1e6))
+    return 1
+
+def copy(function):
+    if function in Cupti.watched:
+        Cupti.on_call("", 0)
+
+unlaunched.Cupti = Cupti
+"""
+
+
+@pytest.mark.parametrize(
+    ("then", "launched"),
+    [("copy(1), copy(3)", 2), ("copy(2)", 3), ("copy(2), launch(0)", 3), ("1 / (n - 2)", 3)],
+    ids=["nothing is read", "a result is read", "and more is launched", "it raises"],
+)
+def test_list_leaves_slow_kernels_out_unless_the_script_needs_them(
+    project, tmp_path, then, launched
+):
+    (tmp_path / "installed/triton/knobs.py").write_text(KNOBS)
+    body = f"copy(2)\nn = launch(6) + launch(6) + launch(6)\n{then}\n"
+    timings = "from triton.testing import do_bench\nfor i in range(n): do_bench(lambda: 0)\n"
+    project.write("perf/a.py", COMPILES + body + timings)
+    project.commit()
+    assert len(listing(Request(project.path))) == launched
+    if launched < 3:
+        assert len(gather(quick(project))[0].head.benchmarks) == 3

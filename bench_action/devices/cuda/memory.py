@@ -67,6 +67,12 @@ def is_opaque() -> bool:
     return bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", {}).get("cuda"))
 
 
+def give_back() -> None:
+    """What torch keeps for reuse."""
+    if torch := _torch():
+        torch.cuda.empty_cache()
+
+
 def has_run_out() -> bool:
     """Whether torch has been refused an allocation."""
     return bool((torch := _torch()) and torch.cuda.memory_stats().get("num_ooms"))

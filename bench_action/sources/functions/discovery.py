@@ -54,7 +54,7 @@ class Discovery:
     """Making one and `begin` wait for little, so that several variants can load side by side.
 
     `only` names the files to look in, if not all. `fault` is that of the variant's set-up.
-    The files that are `known` are not loaded. With `is_alone`, nothing else is being run.
+    The files that are `known` are not loaded.
     """
 
     def __init__(
@@ -65,10 +65,9 @@ class Discovery:
         only: Collection[str] | None,
         fault: RunStatus | None,
         known: Mapping[str, Sequence[Spec] | RunStatus],
-        is_alone: bool,
     ) -> None:
         self._pool, self._variant, self.scripts, self._fault = pool, variant, scripts, fault
-        self._only, self._known, self._is_alone = only, known, is_alone
+        self._only, self._known = only, known
         self._files: dict[str, tuple[Path, Suite]] = {}
         self._loaded: dict[str, list[Declaration] | RunStatus] = {}
         """Ahead of `offers`."""
@@ -96,27 +95,36 @@ class Discovery:
     def offers(self, beside: Sequence["Discovery"] = ()) -> Iterator[list[Offer]]:
         """Each file's. The discoveries `beside` it load their own copies meanwhile."""
         homes: dict[str, str] = {}
-        for name, (file, suite) in self._files.items():
-            known = self._fault or self._known.get(name)
-            if isinstance(known, Sequence):
-                yield [Offer(spec, self._variant) for spec in known]
-                continue
-            found = known or self._loaded.get(name)
-            found = self._declarations(name, beside) if found is None else found
-            if isinstance(found, RunStatus):
-                spec = Spec(id=name, source=Location(file=name))
-                yield [Offer(spec, self._variant, result=found)]
-                continue
-            offers = [self._offer(declared, name, file, suite) for declared in found]
-            for index, offer in enumerate(offers):
-                if (other := homes.setdefault(offer.spec.id, name)) != name:
-                    message = f"{name} and {other} both define '{offer.spec.id}'. Rename one."
-                    offers[index] = replace(offer, entry=None, result=self._refused(message))
-            if len(homes) > limits.BENCHMARKS:
-                raise UserError(
-                    f"{name}: takes the suite over {limits.BENCHMARKS:,} benchmarks. Split it."
-                )
+        for place, name in enumerate(names := list(self._files)):
+            try:
+                offers = self._offers(name, beside, homes)
+            except KeyboardInterrupt:  # the scripts that have ended may have taken minutes
+                ended = filter(self.scripts.has_listed, names[place + 1 :])
+                yield from [self._offers(other, (), homes) for other in ended]
+                raise
             yield offers
+
+    def _offers(
+        self, name: str, beside: Sequence["Discovery"], homes: dict[str, str]
+    ) -> list[Offer]:
+        """`homes` holds the file of each id so far."""
+        known = self._fault or self._known.get(name)
+        if isinstance(known, Sequence):
+            return [Offer(spec, self._variant) for spec in known]
+        found = known or self._loaded.get(name)
+        found = self._declarations(name, beside) if found is None else found
+        if isinstance(found, RunStatus):
+            return [Offer(Spec(id=name, source=Location(file=name)), self._variant, result=found)]
+        offers = [self._offer(declared, name, *self._files[name]) for declared in found]
+        for index, offer in enumerate(offers):
+            if (other := homes.setdefault(offer.spec.id, name)) != name:
+                message = f"{name} and {other} both define '{offer.spec.id}'. Rename one."
+                offers[index] = replace(offer, entry=None, result=self._refused(message))
+        if len(homes) > limits.BENCHMARKS:
+            raise UserError(
+                f"{name}: takes the suite over {limits.BENCHMARKS:,} benchmarks. Split it."
+            )
+        return offers
 
     def _listed(self, suite: Suite) -> list[Path]:
         """By its own tool, unless that fails: loading the files then shows why."""
@@ -144,12 +152,11 @@ class Discovery:
 
     def _send(self, name: str) -> Callable[[], list[Declaration]]:
         (file, suite), pool, variant = self._files[name], self._pool, self._variant
-        request = Discover(file, suite.path, suite.kind, self._is_alone)
         if suite.kind == "script":
-            return self.scripts.send(name, request)
+            return self.scripts.send(name, file, suite.path)
         worker = pool.lease_for_tool(variant, suite.kind) if suite.kind else pool.lease(variant)
         worker.used_by.add(name)
-        return worker.send(request)
+        return worker.send(Discover(file, suite.path, suite.kind))
 
     def _load_ahead(self) -> None:
         """The next file, if it is one of ours: another tool's may run its timings as it loads."""

@@ -10,12 +10,14 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from bench_action.devices import machine
+from bench_action.devices.cuda.unlaunched import NEEDS_KERNELS
 from bench_action.errors import UserError
 from bench_action.processes.pool import Pool
-from bench_action.processes.worker import Fault, Worker
+from bench_action.processes.worker import Crash, Fault, Hang, Worker
 from bench_action.progress import Progress
 from bench_action.results.model import Reach
 from bench_action.sources.functions.reach.recorder import Recorder
@@ -29,6 +31,15 @@ from bench_action.worker.protocol import Declaration
 _MOST_LANES, _MEMORY_FOR_EACH = 8, 8 << 30
 _LEAST_WAIT_S = 2.0  # a new lane would still be starting
 _LOOK_S = 0.1
+_MOST_TRIES = 5
+
+
+@dataclass(frozen=True)
+class Listing:
+    records: bool
+    """Their reach is wanted."""
+    is_alone: bool
+    only_names: bool
 
 
 @dataclass(frozen=True)
@@ -39,40 +50,51 @@ class _Task:
 
 
 class Scripts:
-    """Without `copies` there is one lane. `reaches` are noted if it `records`."""
+    """Without `copies` there is one lane."""
 
     def __init__(
-        self, pool: Pool, variant: Variant, progress: Progress, records: bool, copies: Copies | None
+        self,
+        pool: Pool,
+        variant: Variant,
+        progress: Progress,
+        listing: Listing,
+        copies: Copies | None,
     ) -> None:
         self._pool, self._variant, self._progress = pool, variant, progress
-        self._records, self._copies = records, copies
-        self.names: list[str] = []
+        self._listing, self._copies = listing, copies
+        self.tasks: dict[str, _Task] = {}
         self.reaches: dict[str, Reach] = {}
         """Of a script that raised, as far as it came."""
         self.lanes: list[Pool] = []
         self._waiting = queue.SimpleQueue[_Task | None]()
         self._stack, self._is_ending = contextlib.ExitStack(), threading.Event()
+        self._running: set[str] = set()
         self._began = time.monotonic()
         self._most = min(
             _MOST_LANES, len(cpu_allowance()), machine.free_memory() // _MEMORY_FOR_EACH
         )
 
-    def send(self, name: str, request: Discover) -> Callable[[], list[Declaration]]:
+    def send(self, name: str, file: Path, suite: Path) -> Callable[[], list[Declaration]]:
         """Like `Worker.send`."""
-        self._waiting.put(task := _Task(name, request))
-        self.names += [] if name in self.names else [name]
+        request = Discover(file, suite, "script", self._listing.is_alone, self._listing.only_names)
+        self.tasks[name] = task = _Task(name, request)
+        self._waiting.put(task)
         if not self.lanes:
             self._start_lane(self._variant)
 
         def wait() -> list[Declaration]:
-            if len(self.names) > 1:
-                place = f"{self.names.index(name) + 1} of {len(self.names)}"
+            if len(self.tasks) > 1:
+                place = f"{list(self.tasks).index(name) + 1} of {len(self.tasks)}"
                 self._progress.stage(f"Listing the {self._variant.name}'s {name} ({place})")
             while not futures.wait([task.answer], _LOOK_S).done:
                 self._add_lane_if_worth_it()
             return task.answer.result()
 
         return wait
+
+    def has_listed(self, name: str) -> bool:
+        task = self.tasks.get(name)
+        return bool(task and task.answer.done() and not task.answer.exception())
 
     def close(self) -> None:
         self._is_ending.set()
@@ -106,23 +128,51 @@ class Scripts:
         with contextlib.closing(workers):
             while (task := self._waiting.get()) and not self._is_ending.is_set():
                 try:
-                    task.answer.set_result(self._run(task, variant, workers))
+                    task.answer.set_result(self._list(task, variant, workers))
                 except BaseException as error:
                     task.answer.set_exception(error)
 
-    def _run(self, task: _Task, variant: Variant, workers: Pool) -> list[Declaration]:
-        roots = self._variant.project.root, variant.project.root
-        file, suite = (moved(path, *roots) for path in (task.request.file, task.request.suite))
+    def _list(self, task: _Task, variant: Variant, workers: Pool) -> list[Declaration]:
+        roots, request = (self._variant.project.root, variant.project.root), task.request
+        request = replace(
+            request, file=moved(request.file, *roots), suite=moved(request.suite, *roots)
+        )
+        for _ in range(_MOST_TRIES - 1):
+            was_beside_others = bool(self._running)
+            try:
+                return self._run(task.name, request, variant, workers)
+            except Fault as fault:
+                is_by_garbage = isinstance(fault, Crash | Hang) or str(fault) == NEEDS_KERNELS
+                if request.only_names and is_by_garbage:
+                    request = replace(request, only_names=False)
+                elif fault.finding.is_out_of_memory and (was_beside_others or self._running):
+                    self._wait_for_one_to_end()
+                else:
+                    raise
+                if self._is_ending.is_set():
+                    raise
+        return self._run(task.name, request, variant, workers)
+
+    def _wait_for_one_to_end(self) -> None:
+        others = set(self._running)
+        while others and others <= self._running:
+            time.sleep(_LOOK_S)
+
+    def _run(
+        self, name: str, request: Discover, variant: Variant, workers: Pool
+    ) -> list[Declaration]:
         worker = workers.lease_for_tool(variant, "script")
-        worker.used_by.add(task.name)
+        worker.used_by.add(name)
+        self._running.add(name)
         with contextlib.ExitStack() as stack:
+            stack.callback(self._running.remove, name)
             stack.callback(workers.end_script, variant)
             with contextlib.suppress(Fault, OSError):
-                if self._records:
+                if self._listing.records:
                     recorder = stack.enter_context(contextlib.closing(Recorder(variant)))
                     recorder.begin(worker, is_script=True)
-                    stack.callback(self._note_reach, task.name, recorder, worker)
-            return worker.call(Discover(file, suite, "script", task.request.is_alone))
+                    stack.callback(self._note_reach, name, recorder, worker)
+            return worker.call(request)
 
     def _note_reach(self, name: str, recorder: Recorder, worker: Worker) -> None:
         self.reaches.pop(name, None)

@@ -17,7 +17,7 @@ from typing import Any
 from greenlet import GreenletExit, getcurrent
 
 from bench_action.devices import heartbeat
-from bench_action.devices.cuda import driver
+from bench_action.devices.cuda import driver, memory
 from bench_action.devices.digests import digest
 from bench_action.paths import shown
 from bench_action.suite import discovery
@@ -149,6 +149,8 @@ class Script(Harness):
                 self._waiting = None
             return self._once(timing)
         seconds = self._once(timing)
+        if self._wanted < 0:
+            memory.give_back()  # other scripts are being listed
         is_on_gpu = timing.is_by_device and driver.in_use() is not None
         self._seen.append((name, is_on_gpu, timing.is_cold))
         return seconds

@@ -3,7 +3,7 @@
 
 `entropy` measures five cross-entropy benchmarks that wait for the GPU, and `jax` one product.
 `--liger` takes a clone of Liger-Kernel that `init` has set up, with those files committed on main.
-Its reach is stored. Then a change that reaches no script is judged, and a slower kernel.
+Its reach is stored. Then two changes that reach no script are judged, and a slower kernel.
 """
 
 import argparse
@@ -42,8 +42,8 @@ def product(b):
     return Case(run=lambda: multiply(*on_gpu), reference=lambda: x.exact @ y.exact)
 """
 SUITES = {"entropy": ENTROPY, "jax": PRODUCT}
-STORE = "    tl.store(Y_ptr + row_id * Y_row_stride + offs, y, mask=mask, cache_modifier"
-SLOWER = "    for _ in range(16):\n        y = y / tl.sum(y, axis=0)\n"
+STORE = "tl.store(row_Y_ptr + col_offsets, Y_f32.to(X_row.dtype), mask=mask)"
+SLOWER = f"for _again in range(12):\n        {STORE}\n        tl.debug_barrier()"
 
 
 def judge(title: str, project: Path, *flags: str) -> None:
@@ -70,11 +70,12 @@ def judge_edit(title: str, clone: Path, name: str, old: str, new: str) -> None:
 def liger(clone: Path, is_stored: bool) -> None:
     if not is_stored:
         started, command = time.monotonic(), [sys.executable, "-m", "bench_action", "list"]
-        subprocess.run(command, cwd=clone, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=clone, stdout=subprocess.DEVNULL)  # some scripts fail
         print(f"Storing the reach: {time.monotonic() - started:.0f} s", flush=True)
-    unused = "    return config\n"
-    judge_edit("No script", clone, "transformers/auto_model.py", unused, f"    pass\n{unused}")
-    judge_edit("One kernel", clone, "ops/softmax.py", STORE, SLOWER + STORE)
+    file, end = "transformers/auto_model.py", "    return config\n"
+    judge_edit("A comment", clone, file, end, f"    # a comment\n{end}")
+    judge_edit("A function that only tests call", clone, file, end, f"    pass\n{end}")
+    judge_edit("One kernel", clone, "ops/layer_norm.py", STORE, SLOWER)
 
 
 def main() -> None:

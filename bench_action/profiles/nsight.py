@@ -27,13 +27,13 @@ _MARK = "gate"
 def read_counters(
     slower: Sequence[Subject], pool: Pool, progress: Progress
 ) -> dict[tuple[str, str], Counters]:
-    """By side and id, for the worst of `slower` with each set of kernels. Any fault gives none."""
+    """By side and id, for the worst of `slower` with each set of changed kernels; or none."""
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
     program = shutil.which("ncu") or shutil.which("ncu", path=toolkit)
     if not (program and slower):
         return {}
     progress.stage("Reading hardware counters")
-    kinds = {frozenset(x.kernel for x in s.head.launches): s for s in reversed(slower)}
+    kinds = {_changed_kernels(subject): subject for subject in reversed(slower)}
     subjects = [s for s in slower if any(s is kept for kept in kinds.values())][:_MOST_BENCHMARKS]
     logs = {side: pool.scratch / f"{side}-counters.csv" for side in ("base", "head")}
     with contextlib.closing(pool.group()) as group, contextlib.suppress(Fault, UserError):
@@ -45,7 +45,8 @@ def read_counters(
         subjects = [s for s in subjects if s.entries["base"].variant is entries["base"].variant]
 
         def prepare(side: str, subject: Subject) -> Callable[[], object]:
-            request = messages.Prepare(subject.entries[side].target, describe=False)
+            # With a seed it is set up as in a later round, which passes over a script's others.
+            request = messages.Prepare(subject.entries[side].target, describe=False, seed=0)
             return workers[side].send(request, _TIMEOUT_S)
 
         begun = {side: prepare(side, subjects[0]) for side in logs}
@@ -61,6 +62,13 @@ def read_counters(
         if log.exists()
         for subject, counters in zip(subjects, parse(log.read_text(errors="replace")), strict=False)
     }
+
+
+def _changed_kernels(subject: Subject) -> frozenset[str]:
+    """All of them, where none has other code than on the base."""
+    old = {(x.kernel, x.code) for x in subject.base.launches} if subject.base else set()
+    changed = [x for x in subject.head.launches if (x.kernel, x.code) not in old]
+    return frozenset(x.kernel for x in changed or subject.head.launches)
 
 
 def _command(program: str, log: Path) -> list[str]:

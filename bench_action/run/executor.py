@@ -181,6 +181,8 @@ class Executor:
                         lanes = sum(len(other.scripts.lanes) for other in begun)
                         reach = discovery.scripts.reaches.get(offers[0].file)
                         found = replace(found, reach=reach, was_shared=lanes > 1)
+                        if not (job.only_names or self._goal.reach_key):
+                            self._pool.end_script(job.variant)  # its rounds' template starts
                     yield found
                     began = self._begin_step()
             offers = (

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from bench_action.devices import machine, variables
-from bench_action.devices.cuda import memory, unlaunched
+from bench_action.devices.cuda import memory
 from bench_action.outputs.finding import Finding
 from bench_action.worker import forking
+from bench_action.worker.existing import slow_kernels
 from bench_action.worker.protocol import (
     Declaration,
     Description,
@@ -158,7 +159,7 @@ class Discover(Message[list[Declaration]]):
 
     def answer(self, session: Session) -> list[Declaration]:
         is_dry = self.kind == "script" and self.only_names
-        with session.watched(), unlaunched.slow_kernels() if is_dry else contextlib.nullcontext():
+        with session.watched(), slow_kernels.left_out() if is_dry else contextlib.nullcontext():
             found = session.discover(self.file, self.suite, self.kind)
         # A script that catches the error may have left out timings.
         if self.kind == "script" and not self.is_alone and memory.has_run_out():

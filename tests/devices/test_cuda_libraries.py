@@ -107,9 +107,9 @@ SLOW_TO_COMPILE = """\
 import torch
 import triton
 import triton.language as tl
-from bench_action.devices.cuda import unlaunched
+from bench_action.worker.existing import slow_kernels
 
-unlaunched._PATIENCE_S = 0
+slow_kernels._PATIENCE_S = 0
 
 @triton.jit
 def fill(out, VALUE: tl.constexpr):
@@ -121,19 +121,19 @@ fill[(1,)](out, 1)
 """
 
 
-def test_list_leaves_kernels_out_only_where_no_result_is_read(repo):
+def test_list_leaves_kernels_out_unless_the_script_checks_their_results(repo):
     repo.write("bench.toml", 'suite = "script:perf"')
-    unread = "triton.testing.do_bench(lambda: fill[(1,)](out + torch.ones(1).int().cuda(), 9))\n"
-    read = "fill[(1,)](out, 3)\nfor i in range(out.item()): triton.testing.do_bench(out.sum)\n"
-    repo.write("perf/unread.py", SLOW_TO_COMPILE + unread)
-    repo.write("perf/read.py", SLOW_TO_COMPILE + read)
+    uncompilable = "triton.testing.do_bench(lambda: fill[(1,)](out, 9))\n"
+    checked = "fill[(1,)](out, 3)\nassert out.item() == 3\ntriton.testing.do_bench(out.sum)\n"
+    repo.write("perf/uncompilable.py", SLOW_TO_COMPILE + uncompilable)
+    repo.write("perf/checked.py", SLOW_TO_COMPILE + checked)
     repo.commit()
 
     done = cli("list", "--format", "json", cwd=repo.path)
 
     assert done.returncode == 0, done.stderr
     groups = [benchmark["group"] for benchmark in json.loads(done.stdout)["benchmarks"]]
-    assert groups == ["read"] * 3 + ["unread"]
+    assert groups == ["checked", "uncompilable"]
 
 
 def test_a_script_that_catches_a_lack_of_memory_is_listed_again_alone(repo, tmp_path):

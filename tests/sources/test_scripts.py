@@ -132,13 +132,7 @@ compilation, runtime = SimpleNamespace(listener=None), SimpleNamespace(jit_cache
 COMPILES = """\
 import types
 from triton import knobs
-from bench_action.devices.cuda import unlaunched
-
-class Cupti:
-    functions = {1: "cuMemcpyHtoD_v2", 2: "cuMemcpyDtoHAsync_v2", 3: "cuMemcpyDtoD_v2"}
-    watched = ()
-    def __init__(self, on_call, on_binary): Cupti.on_call = on_call
-    def watch(self, numbers, is_on): Cupti.watched = numbers
+from triton.testing import do_bench
 
 def launch(seconds):
     if knobs.runtime.jit_cache_hook and knobs.runtime.jit_cache_hook(key=""):
@@ -147,27 +141,16 @@ def launch(seconds):
         knobs.compilation.listener(times=types.SimpleNamespace(total=seconds * 1e6))
     return 1
 
-def copy(function):
-    if function in Cupti.watched:
-        Cupti.on_call("", 0)
-
-unlaunched.Cupti = Cupti
+n = launch(15) + launch(15) + launch(15)
+for i in range(n): do_bench(lambda: 0)
 """
 
 
-@pytest.mark.parametrize(
-    ("then", "launched"),
-    [("copy(1), copy(3)", 2), ("copy(2)", 3), ("copy(2), launch(0)", 3), ("1 / (n - 2)", 3)],
-    ids=["nothing is read", "a result is read", "and more is launched", "it raises"],
-)
-def test_list_leaves_slow_kernels_out_unless_the_script_needs_them(
-    project, tmp_path, then, launched
-):
+def test_only_list_leaves_slow_kernels_out_and_not_where_the_script_then_fails(project, tmp_path):
     (tmp_path / "installed/triton/knobs.py").write_text(KNOBS)
-    body = f"copy(2)\nn = launch(6) + launch(6) + launch(6)\n{then}\n"
-    timings = "from triton.testing import do_bench\nfor i in range(n): do_bench(lambda: 0)\n"
-    project.write("perf/a.py", COMPILES + body + timings)
+    project.write("perf/a.py", COMPILES)
     project.commit()
-    assert len(listing(Request(project.path))) == launched
-    if launched < 3:
-        assert len(gather(quick(project))[0].head.benchmarks) == 3
+    assert len(listing(Request(project.path))) == 2
+    assert len(gather(quick(project))[0].head.benchmarks) == 3
+    project.write("perf/a.py", COMPILES + "assert n == 3")
+    assert len(listing(Request(project.path))) == 3

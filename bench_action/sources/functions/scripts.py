@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bench_action.devices import machine
-from bench_action.devices.cuda.unlaunched import NEEDS_KERNELS
 from bench_action.errors import UserError
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Crash, Fault, Hang, Worker
@@ -25,6 +24,7 @@ from bench_action.variants.copies import Copies
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.project import moved
 from bench_action.variants.variant import Variant
+from bench_action.worker.existing.slow_kernels import NEEDS_KERNELS
 from bench_action.worker.messages import Discover
 from bench_action.worker.protocol import Declaration
 
@@ -142,8 +142,8 @@ class Scripts:
             try:
                 return self._run(task.name, request, variant, workers)
             except Fault as fault:
-                is_by_garbage = isinstance(fault, Crash | Hang) or str(fault) == NEEDS_KERNELS
-                if request.only_names and is_by_garbage:
+                may_need_kernels = isinstance(fault, Crash | Hang) or str(fault) == NEEDS_KERNELS
+                if request.only_names and may_need_kernels:
                     request = replace(request, only_names=False)
                 elif fault.finding.is_out_of_memory and (was_beside_others or self._running):
                     self._wait_for_one_to_end()

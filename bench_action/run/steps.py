@@ -57,6 +57,7 @@ def _announce_finished(
     else:
         return
     comparison = view.comparison("main")
-    for id in (id for id in comparison.head if id not in going_on and id not in announced):
+    run = (id for id, record in comparison.head.items() if not record.is_skipped)
+    for id in (id for id in run if id not in going_on and id not in announced):
         announced.add(id)
         observer.finished(gate.ruled(rows.row(comparison, comparison.pairs[id]), comparison.policy))

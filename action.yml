@@ -31,7 +31,7 @@ inputs:
   measure-all:
     description: "`true` times even the benchmarks whose work did not change."
   mode:
-    description: "`paired` measures the base too, `baseline` uses its stored results. `auto`, the default, pairs where it can."
+    description: "`paired` measures the base too, `baseline` uses its stored results. `auto`, the default, pairs where it can. `reach` does too, but main only stores what each script runs."
   fail-on:
     description: "The least severity that fails the job: `critical` (the default), `warning` or `never`."
   comment:

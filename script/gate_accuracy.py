@@ -133,7 +133,11 @@ def scaled(request: Request, percent: int) -> Iterator[Evidence]:
         is_slowed = (attempt.side, attempt.record.id) == ("head", id)
         note_samples(attempt, [x * (1 + is_slowed * percent / 100) for x in samples], *rest)
 
-    ids = [b.id for b in listing(request) if (request.flags.threshold or b.threshold) < percent]
+    ids = [
+        b.id
+        for b in listing(request).benchmarks
+        if (request.flags.threshold or b.threshold) < percent
+    ]
     for id in itertools.cycle(random.sample(ids, len(ids))):
         with mock.patch.object(Attempt, "note_samples", noted):
             found = recording(request)

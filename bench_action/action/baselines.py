@@ -25,17 +25,27 @@ def store(
     verdict: Verdict,
     folder: Path,
 ) -> Evidence:
-    """Stores the head, with the other devices' baselines beside it. If not, a warning says why."""
-    own = [old for old in previous if _key(old) == _key(evidence.head)]
-    others = sorted((old for old in previous if old not in own), key=lambda old: old.created)
+    """Stores the head. If not, a warning says why."""
     try:
-        newest = promoted(evidence, policy, own, _REMEDY)
-        for results in (newest, *others[1 - DEVICES :]):
-            storage.save(results, folder / f"{file_prefix(name)}{_key(results)}.json")
+        newest = promoted(evidence, policy, of_device(previous, evidence.head), _REMEDY)
+        save(newest, previous, name, folder)
     except UserError as error:
         return evidence.but(warnings=[*evidence.warnings, f"The baseline was kept: {error}"])
     verdict.entries[name] = baseline.entry(newest)
     return evidence
+
+
+def of_device(previous: Sequence[Results], results: Results) -> list[Results]:
+    return [old for old in previous if _key(old) == _key(results)]
+
+
+def save(newest: Results, previous: Sequence[Results], name: str, folder: Path) -> None:
+    """With the other devices' baselines beside it."""
+    others = sorted(
+        (old for old in previous if _key(old) != _key(newest)), key=lambda old: old.created
+    )
+    for results in (newest, *others[1 - DEVICES :]):
+        storage.save(results, folder / f"{file_prefix(name)}{_key(results)}.json")
 
 
 def _key(results: Results) -> str:

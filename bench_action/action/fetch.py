@@ -155,7 +155,8 @@ class _Fetch:
         return None
 
     def _choose_mode(self, found: baselines.Found, missing_base: _MissingBase | None) -> None:
-        plan, mode = self._plan, self._job.inputs.mode
+        plan, given = self._plan, self._job.inputs.mode
+        mode = "auto" if given == "reach" else given
         is_change = self._job.trigger.kind != "baseline"
         if plan.task != "suite":
             return

@@ -61,7 +61,7 @@ class Inputs(Model):
     measure_all: bool = False
     working_directory: Path = Path()
 
-    mode: Literal["auto", "paired", "baseline"] = "auto"
+    mode: Literal["auto", "paired", "baseline", "reach"] = "auto"
     fail_on: FailOn = "critical"
     accept_label: str = "bench-accept"
     baseline_branch: Items = []
@@ -122,6 +122,8 @@ class Inputs(Model):
             ),
             "a result file has no base to pair with. Remove `mode: paired`, or run the tool as a "
             "[[command]] in bench.toml": reads_file and self.mode == "paired",
+            "`mode: reach` is for one job that runs scripts. Remove it, or `shard` and "
+            "`output-file-path`": self.mode == "reach" and (self.shard or reads_file),
             "a result file cannot be split. Remove `shard`, and give each job its own `name`": (
                 reads_file and self.shard
             ),

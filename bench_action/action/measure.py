@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from bench_action import files
-from bench_action.action import baselines, merge, result_file
+from bench_action.action import baselines, merge, reach, result_file
 from bench_action.action.inputs import Inputs
 from bench_action.action.stored import Folder, Piece, Plan, Verdict
 from bench_action.errors import UserError
@@ -65,6 +65,9 @@ def _judge(
     places = [place for place in (folder.previous, folder.committed) if place.is_dir()]
     stored = baseline.read_all(places)
     previous = [results for path, results in stored if path.parent == folder.previous]
+    if inputs.mode == "reach" and plan.stores and not inputs.measure_all:
+        verdict.reports[plan.label] = reach.store(inputs, plan, folder, previous, observer)
+        return
     flags = Policy(
         threshold=inputs.threshold,
         accept=plan.accept,

@@ -123,9 +123,11 @@ def _say_what_is_next(found: "Detected", choices: "Choices", first: str | None) 
 
     job = drafts.job(found, "report" if choices.shards > 1 else "bench")
     branch = drafts.default_branch(found.root)
+    is_large = found.has_many_scripts
     steps = [
-        first,
+        None if is_large and first == _MEASURE else first,
         f"Commit these files{'' if found.in_repository else ' (git init first)'}, and push them.",
+        "Store what each script runs:  bench-action list" if is_large else None,
         f"Change some code, and compare:  bench-action run --against {branch}",
         f"In the repository's settings, make the `{job}` job a required check.",
     ]

@@ -29,7 +29,7 @@ def list_benchmarks(
     selection = options.selection(filters, groups, tags, skip_tags)
     with Progress() as progress:
         request = Request(suites=suites or (), config=config, selection=selection)
-        found = listing(request, progress)
+        found = listing(request, progress).benchmarks
     redacted.settle(record.id for record in found)
     found = redacted.record(found)
     if broken := [record for record in found if record.message]:

@@ -25,7 +25,7 @@ _KEPT = frozenset(
     )
 )
 _MESSAGES = frozenset(
-    ("message", "saved_input", "log", "warnings", "given", "doubt", "note", "reason")
+    ("message", "saved_input", "log", "warnings", "given", "doubt", "note", "reason", "fault")
 )
 _NAME_IN_SOURCE = re.compile(r"[\w.:]*")
 

@@ -13,6 +13,7 @@ from bench_action.checks.recorded.run import Oracle, not_set_up
 from bench_action.checks.run import check_results
 from bench_action.devices import machine
 from bench_action.errors import UserError
+from bench_action.paths import shown
 from bench_action.processes.lock import device_lock
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault
@@ -44,6 +45,7 @@ from bench_action.sources.functions.scripts import Listing, Scripts
 from bench_action.sources.model import Offer, RoundSettings
 from bench_action.variants.copies import Copies
 from bench_action.variants.file_watch import FileWatch
+from bench_action.variants.variant import Variant
 from bench_action.variants.workspace import Workspace
 from bench_action.worker import messages
 
@@ -155,6 +157,9 @@ class Executor:
         faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}
         if any(job.is_alone for job in batch):
             self._pool.close()
+        scripted = [job for job in batch if _runs_scripts(job) and not faults[job.variant]]
+        if scripted and self._gpu is None:
+            self._lock_for_scripts(scripted[0].variant, stack)
         self._working_tree.forget()
         began = self._begin_step()
         begun = [
@@ -198,6 +203,12 @@ class Executor:
             self._working_tree.note_loading()
         if batch and self._gpu is None:
             self._restart_for_variables()
+
+    def _lock_for_scripts(self, variant: Variant, stack: contextlib.ExitStack) -> None:
+        """They would take the device, and its memory, from another job that is timing on it."""
+        with contextlib.closing(self._pool.group()) as group, contextlib.suppress(Fault):
+            device = Device(**group.lease(variant).call(messages.Identify(needs_opencl=False)))
+            stack.enter_context(device_lock(device, self._progress.stage))
 
     def _scripts(self, job: jobs.Discover) -> Scripts:
         head, copies = self._goal.head, None
@@ -335,3 +346,9 @@ class Executor:
 
     def _has_opened_change(self) -> bool:
         return self._changed_files is not None and self._changed_files.is_tripped()
+
+
+def _runs_scripts(job: jobs.Discover) -> bool:
+    project = job.variant.project
+    suites = (suite for suite in project.suites if suite.kind == "script" and suite.path.exists())
+    return any(shown(f, project.root) not in job.known for suite in suites for f in suite.files())

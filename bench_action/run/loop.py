@@ -9,7 +9,7 @@ from pathlib import Path
 from bench_action.policy import Policy
 from bench_action.processes.pool import Pool
 from bench_action.results import baseline
-from bench_action.results.model import Evidence, Measurement, Results
+from bench_action.results.model import Evidence, Results
 from bench_action.run import changed_lines, first_workers
 from bench_action.run import goal as goals
 from bench_action.run.observer import Observer
@@ -58,17 +58,15 @@ def gather(
     return timed(evidence), goal.policy
 
 
-def listing(request: Request, observer: Observer | None = None) -> list[Measurement]:
-    """What a run would measure, each with its rule."""
+def listing(request: Request, observer: Observer | None = None) -> Results:
+    """What a run would measure, each with its rule, and the reach that this has shown."""
     with open_workspace(request, Observer()) as workspace:
         goal = goals.of(request, workspace)
         with _started(goal, workspace) as pool:
             from bench_action.run import steps
 
-            view = steps.for_listing(goal, workspace, pool, observer or Observer())
-    benchmarks = view.benchmarks("main").values()
-    offers = Results(benchmarks=[record for b in benchmarks for record in b.records("head")])
-    return goal.policy.head.written_into(offers).benchmarks
+            listed = steps.for_listing(goal, workspace, pool, observer or Observer())
+    return goal.policy.head.written_into(listed)
 
 
 def open_workspace(

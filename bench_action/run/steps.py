@@ -4,10 +4,11 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from bench_action.processes.pool import Pool
+from bench_action.results.model import Results
 from bench_action.run.executor import Executor
 from bench_action.run.observer import Observer
 from bench_action.schedule import extras
-from bench_action.schedule.facts import Found, Log
+from bench_action.schedule.facts import Found, Identified, Log, Recorded
 from bench_action.schedule.goal import Goal
 from bench_action.schedule.jobs import Explain, Job, Round
 from bench_action.schedule.plan import plan, plan_listing
@@ -34,14 +35,20 @@ def follow(
     return view
 
 
-def for_listing(goal: Goal, workspace: Workspace, pool: Pool, observer: Observer) -> View:
+def for_listing(goal: Goal, workspace: Workspace, pool: Pool, observer: Observer) -> Results:
     log = Log()
     try:
-        return follow(log, goal, workspace, pool, observer, plan_listing)
+        view = follow(log, goal, workspace, pool, observer, plan_listing)
     except KeyboardInterrupt:  # the scripts that have run may have taken minutes
         if any(found.reach for found in log.all(Found)):
             follow(log, goal, workspace, pool, Observer(), extras.recording)
         raise
+    return Results(
+        commit=goal.head.commit,
+        device=identified.device if (identified := log.last(Identified)) else None,
+        benchmarks=[r for found in view.benchmarks("main").values() for r in found.records("head")],
+        reach=[record for fact in log.all(Recorded) for record in fact.reach],
+    )
 
 
 def _announce_finished(

@@ -24,6 +24,7 @@ _CODE = {
     *(".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".hip", ".f90", ".rs", ".go", ".zig"),
     *(".py", ".pyx", ".jl", ".java", ".kt", ".scala", ".cs", ".swift", ".js", ".ts", ".rb"),
 }
+_MANY_SCRIPTS = 10
 _WORKFLOWS = (".github/workflows/*.yml", ".github/workflows/*.yaml")
 
 
@@ -73,6 +74,11 @@ class Detected:
     @property
     def scripts(self) -> list[Path]:
         return [file for suite in self.suites if suite.kind == "script" for file in suite.files]
+
+    @property
+    def has_many_scripts(self) -> bool:
+        """Timing them all would take hours."""
+        return len(self.scripts) >= _MANY_SCRIPTS
 
     @property
     def uses_gpu(self) -> bool:

@@ -180,7 +180,7 @@ def test_each_case_is_timed_its_own_way_or_refused_by_name(repo):
 def listed(repo, **files):
     for name, text in files.items():
         repo.write(f"tests/{name.replace('__', '/')}.py", text)
-    records = listing(Request(repo.path, ["pytest:tests"]))
+    records = listing(Request(repo.path, ["pytest:tests"])).benchmarks
     return sorted(record.id.removeprefix("tests/").partition(".")[0] for record in records)
 
 
@@ -208,7 +208,9 @@ def test_pytest_says_which_files_hold_tests(repo):
 
 def test_filters_and_shards_pick_single_cases(repo):
     def chosen(**how):
-        return [record.id for record in listing(Request(repo.path, ["pytest:tests"], **how))]
+        return [
+            record.id for record in listing(Request(repo.path, ["pytest:tests"], **how)).benchmarks
+        ]
 
     project(repo)
     assert chosen(selection=Selection(["*total[1]"])) == [f"{FILE}::test_total[1]"]

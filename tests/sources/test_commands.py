@@ -249,7 +249,7 @@ def test_the_base_runs_its_own_program_from_the_path(repo, monkeypatch):
 
 def test_list_shows_commands_without_building_them(parser):
     parser.write("kernels/matmul.cu", "// not a suite")
-    assert [record.id for record in listing(Request(cwd=parser.path))] == ["parser"]
+    assert [record.id for record in listing(Request(cwd=parser.path)).benchmarks] == ["parser"]
     assert not (parser.path / "built.txt").exists()
 
 

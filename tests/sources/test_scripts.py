@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from bench_action.paths import cache_dir
+from bench_action.processes.lock import lock_dir
 from bench_action.report import render
 from bench_action.results import storage
 from bench_action.results.model import Results
@@ -54,7 +55,10 @@ def test_scripts_run_at_once_in_their_own_checkouts_and_each_has_its_own_reach(p
     reads = "open('data' + '.txt'), open('built')\n"
     project.write("perf/b.py", meet + reads + cases("script", two="lib.other()"))
     project.commit()
-    assert [b.id for b in listing(Request(project.path))] == ["perf/a.py::one", "perf/b.py::two"]
+    assert [b.id for b in listing(Request(project.path)).benchmarks] == [
+        "perf/a.py::one",
+        "perf/b.py::two",
+    ]
     (first,), (second,) = ((place / name).read_text().splitlines() for name in "ab")
     assert first != second
     project.edit("lib.py", "return 1", "return 2 - 1")
@@ -71,7 +75,7 @@ def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place
     for name in "ab":
         project.write(f"perf/{name}.py", lock + cases("script", one="lib.other()"))
     project.commit()
-    assert [b.message for b in listing(Request(project.path))] == [None, None]
+    assert [b.message for b in listing(Request(project.path)).benchmarks] == [None, None]
     assert sorted(len((place / name).read_text().splitlines()) for name in "ab") == [1, 2]
     project.edit("lib.py", "return 1", "return 2 - 1")
     assert skipped(gate(project)) == {"perf/a.py::one", "perf/b.py::one"}
@@ -106,7 +110,10 @@ def test_a_script_that_is_short_of_memory_waits_for_another_to_end(project, plac
     project.write("perf/a.py", meet + large + cases("script", one="0"))
     project.write("perf/b.py", meet + short + cases("script", two="0"))
     project.commit()
-    assert [b.id for b in listing(Request(project.path))] == ["perf/a.py::one", "perf/b.py::two"]
+    assert [b.id for b in listing(Request(project.path)).benchmarks] == [
+        "perf/a.py::one",
+        "perf/b.py::two",
+    ]
     places = (place / "b").read_text().splitlines()
     assert len(places) == 2 and set(places).isdisjoint((place / "a").read_text().splitlines())
 
@@ -150,7 +157,16 @@ def test_only_list_leaves_slow_kernels_out_and_not_where_the_script_then_fails(p
     (tmp_path / "installed/triton/knobs.py").write_text(KNOBS)
     project.write("perf/a.py", COMPILES)
     project.commit()
-    assert len(listing(Request(project.path))) == 2
+    assert len(listing(Request(project.path)).benchmarks) == 2
     assert len(gather(quick(project))[0].head.benchmarks) == 3
     project.write("perf/a.py", COMPILES + "assert n == 3")
-    assert len(listing(Request(project.path))) == 3
+    assert len(listing(Request(project.path)).benchmarks) == 3
+
+
+def test_scripts_are_listed_under_the_devices_lock(project):
+    lock = f"filelock.FileLock({str(lock_dir() / 'cpu.lock')!r})"
+    tries = f"import filelock\n{lock}.acquire(blocking=False)\n"
+    project.write("perf/a.py", tries + cases("script", one="0"))
+    project.commit()
+    (record,) = listing(Request(project.path, device="cpu")).benchmarks
+    assert record.message.startswith("Timeout")

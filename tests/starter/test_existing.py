@@ -84,6 +84,14 @@ def test_each_kind_of_suite_is_found(repo, files, suites):
     assert written(repo.path)[0]["suite"] == suites
 
 
+@pytest.mark.parametrize(("count", "is_large"), [(9, False), (10, True)])
+def test_main_only_stores_the_reach_of_many_scripts(repo, count, is_large):
+    write(repo, {f"bench/s{number}.py": SCRIPT.format("") for number in range(count)})
+    done = cli("init", "--no-trial", cwd=repo.path)
+    is_written = "mode: reach" in (repo.path / ".github/workflows/bench.yml").read_text()
+    assert is_written == ("bench-action list" in done.stdout) == is_large
+
+
 def test_scripts_that_cannot_run_are_left_out_and_no_package_is_guessed(repo):
     files = {
         "setup.py": 'KINDS = ["cuda", "cpu"]\nsetup(name="lib", install_requires=["triton>=3"])',

@@ -158,8 +158,9 @@ class Discover(Message[list[Declaration]]):
     """No round follows, so a script need not run all its kernels."""
 
     def answer(self, session: Session) -> list[Declaration]:
-        is_dry = self.kind == "script" and self.only_names
-        with session.watched(), slow_kernels.left_out() if is_dry else contextlib.nullcontext():
+        with session.watched(), contextlib.ExitStack() as stack:
+            if self.kind == "script" and self.only_names:
+                stack.enter_context(slow_kernels.left_out(self.is_alone))
             found = session.discover(self.file, self.suite, self.kind)
         # A script that catches the error may have left out timings.
         if self.kind == "script" and not self.is_alone and memory.has_run_out():

@@ -117,7 +117,6 @@ def fill(out, VALUE: tl.constexpr):
     tl.store(out, VALUE)
 
 out = torch.zeros(1, dtype=torch.int32, device="cuda")
-fill[(1,)](out, 1)
 """
 
 

@@ -132,35 +132,37 @@ def test_a_stopped_listing_keeps_the_scripts_that_ended_out_of_turn(project, pla
     assert [record.file for record in storage.load(Results, file).reach] == ["perf/b.py"]
 
 
-KNOBS = """\
-from types import SimpleNamespace
-compilation, runtime = SimpleNamespace(listener=None), SimpleNamespace(jit_cache_hook=None)
+JIT = """\
+import subprocess
+
+class JITFunction:
+    def _do_compile(self, seconds):
+        return subprocess.run(["sleep", str(seconds)])
 """
 COMPILES = """\
-import types
-from triton import knobs
+from triton.runtime.jit import JITFunction
 from triton.testing import do_bench
+from bench_action.worker.existing import slow_kernels
 
 def launch(seconds):
-    if knobs.runtime.jit_cache_hook and knobs.runtime.jit_cache_hook(key=""):
-        return 0
-    if knobs.compilation.listener:
-        knobs.compilation.listener(times=types.SimpleNamespace(total=seconds * 1e6))
-    return 1
+    return JITFunction()._do_compile(seconds) is not None
 
-n = launch(15) + launch(15) + launch(15)
+n = launch(0)
+slow_kernels._PATIENCE_S = {patience}
+n += launch({seconds})
 for i in range(n): do_bench(lambda: 0)
 """
 
 
 def test_only_list_leaves_slow_kernels_out_and_not_where_the_script_then_fails(project, tmp_path):
-    (tmp_path / "installed/triton/knobs.py").write_text(KNOBS)
-    project.write("perf/a.py", COMPILES)
+    (tmp_path / "installed/triton/runtime").mkdir()
+    (tmp_path / "installed/triton/runtime/jit.py").write_text(JIT)
+    project.write("perf/a.py", COMPILES.format(patience=0.5, seconds=600))
+    project.write("perf/b.py", COMPILES.format(patience=0, seconds=0) + "assert n == 2")
     project.commit()
-    assert len(listing(Request(project.path)).benchmarks) == 2
-    assert len(gather(quick(project))[0].head.benchmarks) == 3
-    project.write("perf/a.py", COMPILES + "assert n == 3")
-    assert len(listing(Request(project.path)).benchmarks) == 3
+    assert [b.group for b in listing(Request(project.path)).benchmarks] == ["a", "b", "b"]
+    project.write("perf/a.py", COMPILES.format(patience=0, seconds=0))
+    assert [b.group for b in gather(quick(project))[0].head.benchmarks] == ["a", "a", "b", "b"]
 
 
 def test_scripts_are_listed_under_the_devices_lock(project):

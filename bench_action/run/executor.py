@@ -13,7 +13,6 @@ from bench_action.checks.recorded.run import Oracle, not_set_up
 from bench_action.checks.run import check_results
 from bench_action.devices import machine
 from bench_action.errors import UserError
-from bench_action.paths import shown
 from bench_action.processes.lock import device_lock
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault
@@ -29,6 +28,7 @@ from bench_action.progress import Progress
 from bench_action.results.model import Device
 from bench_action.run import first_workers
 from bench_action.run.foreign_files import WorkingTreeWatch
+from bench_action.run.script_batch import ScriptBatch
 from bench_action.schedule import facts, jobs
 from bench_action.schedule.facts import Fact
 from bench_action.schedule.goal import Goal
@@ -41,11 +41,8 @@ from bench_action.sources.functions import discovery as functions
 from bench_action.sources.functions import round as function_round
 from bench_action.sources.functions.reach import live, stored
 from bench_action.sources.functions.reach.recorder import Recorder
-from bench_action.sources.functions.scripts import Listing, Scripts
 from bench_action.sources.model import Offer, RoundSettings
-from bench_action.variants.copies import Copies
 from bench_action.variants.file_watch import FileWatch
-from bench_action.variants.variant import Variant
 from bench_action.variants.workspace import Workspace
 from bench_action.worker import messages
 
@@ -157,16 +154,16 @@ class Executor:
         faults = {job.variant: self._workspace.set_up(job.variant) for job in reversed(batch)}
         if any(job.is_alone for job in batch):
             self._pool.close()
-        scripted = [job for job in batch if _runs_scripts(job) and not faults[job.variant]]
-        if scripted and self._gpu is None:
-            self._lock_for_scripts(scripted[0].variant, stack)
+        scripts = ScriptBatch(self._goal, self._workspace, self._pool, self._progress, stack)
+        if self._gpu is None:
+            scripts.lock_device(job for job in batch if not faults[job.variant])
         self._working_tree.forget()
         began = self._begin_step()
         begun = [
             functions.Discovery(
                 self._pool,
                 job.variant,
-                stack.enter_context(contextlib.closing(self._scripts(job))),
+                scripts.scripts_of(job),
                 job.files,
                 faults[job.variant],
                 job.known,
@@ -181,14 +178,7 @@ class Executor:
             with contextlib.suppress(UserError) if is_rest else contextlib.nullcontext():
                 for offers in discovery.offers(beside=begun[begun.index(discovery) + 1 :]):
                     homes |= {offer.spec.id: offer.file for offer in offers}
-                    found = self._found(job, offers, began)
-                    if offers and offers[0].file in discovery.scripts.tasks:
-                        lanes = sum(len(other.scripts.lanes) for other in begun)
-                        reach = discovery.scripts.reaches.get(offers[0].file)
-                        found = replace(found, reach=reach, was_shared=lanes > 1)
-                        if not (job.only_names or self._goal.reach_key):
-                            self._pool.end_script(job.variant)  # its rounds' template starts
-                    yield found
+                    yield scripts.completed(self._found(job, offers, began))
                     began = self._begin_step()
             offers = (
                 commands.offers(job.variant) if is_rest or not self._goal.request.suites else []
@@ -203,20 +193,6 @@ class Executor:
             self._working_tree.note_loading()
         if batch and self._gpu is None:
             self._restart_for_variables()
-
-    def _lock_for_scripts(self, variant: Variant, stack: contextlib.ExitStack) -> None:
-        """They would take the device, and its memory, from another job that is timing on it."""
-        with contextlib.closing(self._pool.group()) as group, contextlib.suppress(Fault):
-            device = Device(**group.lease(variant).call(messages.Identify(needs_opencl=False)))
-            stack.enter_context(device_lock(device, self._progress.stage))
-
-    def _scripts(self, job: jobs.Discover) -> Scripts:
-        head, copies = self._goal.head, None
-        records = bool(self._goal.reach_key) and job.variant is head.own[0]
-        if records and head.commit and not job.is_alone:
-            copies = Copies(self._workspace, job.variant, head.commit)
-        settings = Listing(records, job.is_alone, job.only_names)
-        return Scripts(self._pool, job.variant, self._progress, settings, copies)
 
     def _restart_for_variables(self) -> None:
         """A suite may set them as it is loaded, for a driver or a library that came first."""
@@ -346,9 +322,3 @@ class Executor:
 
     def _has_opened_change(self) -> bool:
         return self._changed_files is not None and self._changed_files.is_tripped()
-
-
-def _runs_scripts(job: jobs.Discover) -> bool:
-    project = job.variant.project
-    suites = (suite for suite in project.suites if suite.kind == "script" and suite.path.exists())
-    return any(shown(f, project.root) not in job.known for suite in suites for f in suite.files())

@@ -50,7 +50,10 @@ def skipping(view: View) -> list[SkipUnreached]:
     if not view.goal.reach or view.log.last(Skipped):
         return []
     ids = [spec.id for record in view.goal.reach for spec in record.benchmarks]
-    return [SkipUnreached(verify.named_by(view.goal.policy.head, ids))]
+    rules = view.goal.policy.head
+    # A script that fails has no ids of its own yet.
+    scripts = {id for id in ids for text, _ in verify.texts(rules) if f"{id}::" in text}
+    return [SkipUnreached(verify.named_by(rules, ids) | scripts)]
 
 
 def recording(view: View) -> list[Identify | RecordReach]:

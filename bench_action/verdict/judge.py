@@ -114,9 +114,10 @@ def _refuse_emptiness(comparison: Comparison, report: Report) -> None:
     if not head:
         raise UserError("the head has no benchmarks. Check the suite and the selection.")
     if report.verdict == "pass" and all(b.status == "unavailable" for b in head):
+        remedy = "mend it" if head[0].is_skipped else "choose another --device"
         raise UserError(
             f"nothing could run: {head[0].id} is unavailable ({head[0].message}), like every "
-            "benchmark selected. Select others, or choose another --device."
+            f"benchmark selected. Select others, or {remedy}."
         )
     base = [pair.base for pair in comparison.pairs.values() if pair.base and pair.base.is_sound]
     unmatched = base and not comparison.head.keys() & comparison.base.keys()

@@ -23,7 +23,7 @@ def reason(report: Report) -> str:
     found = list(_failures(report) if report.verdict == "fail" else _summary(report))
     quarantined = [row for row in report.benchmarks if row.quarantine and row.outcome != "removed"]
     aside = [f"{len(quarantined):,} quarantined ({_names(quarantined)})"] if quarantined else []
-    if skipped := sum(row.is_skipped for row in report.benchmarks):
+    if skipped := sum(row.is_skipped and row.identical for row in report.benchmarks):
         them = "it" if skipped == 1 else "them"
         count = f"{skipped:,}" if found else plural(skipped, "benchmark")
         aside.append(f"{count} not run, since the change cannot reach {them}")

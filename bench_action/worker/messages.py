@@ -154,13 +154,13 @@ class Discover(Message[list[Declaration]]):
     kind: str = ""
     is_alone: bool = False
     """No other process of the run is using the device."""
-    only_names: bool = False
-    """No round follows, so a script need not run all its kernels."""
+    marker: Path | None = None
+    """With this, a script may leave out kernels that are slow to compile."""
 
     def answer(self, session: Session) -> list[Declaration]:
-        with session.watched(), contextlib.ExitStack() as stack:
-            if self.kind == "script" and self.only_names:
-                stack.enter_context(slow_kernels.left_out(self.is_alone))
+        if self.marker:
+            slow_kernels.leave_out(self.marker)
+        with session.watched():
             found = session.discover(self.file, self.suite, self.kind)
         # A script that catches the error may have left out timings.
         if self.kind == "script" and not self.is_alone and memory.has_run_out():

@@ -83,6 +83,7 @@ def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place
 
 def test_a_script_that_fails_on_main_fails_only_the_changes_that_reach_it(project):
     project.write("perf/a.py", cases("script", one="lib.other()"))
+    project.write("ext.c", "1")
     project.write("perf/b.py", "import no_such_module\n" + cases("script", two="lib.edited()"))
     project.write("perf/c.py", "raise ValueError('no good')\n" + cases("script", three="0"))
     project.commit()
@@ -97,6 +98,11 @@ def test_a_script_that_fails_on_main_fails_only_the_changes_that_reach_it(projec
     assert (report.verdict, skipped(report)) == ("pass", {"perf/b.py", "perf/c.py"})
     assert (rows["perf/c.py"].status, rows["perf/c.py"].outcome) == ("unavailable", "incomparable")
     assert "on the base it fails: ValueError: no good" in render(report, "github-summary")
+    assert "2 unavailable" in report.reason and "not run" not in report.reason
+
+    project.write("ext.c", "2")
+    assert not skipped(gate(project))
+    project.write("ext.c", "1")
 
     project.edit("lib.py", "return 1\n", "return 2 - 1\n")
     assert [row.id for row in gate(project).benchmarks if row.fails] == ["perf/b.py"]
@@ -172,3 +178,26 @@ def test_scripts_are_listed_under_the_devices_lock(project):
     project.commit()
     (record,) = listing(Request(project.path, device="cpu")).benchmarks
     assert record.message.startswith("Timeout")
+
+
+def test_an_expression_about_a_failing_scripts_timing_has_it_run(project, tmp_path):
+    rule = """[[verify]]\nexpr = 'bench("perf/b.py::two") > 0'"""
+    project.write("bench.toml", f'suite = "script:perf"\n{rule}')
+    project.write("perf/a.py", cases("script", one="0"))
+    project.write("perf/b.py", f"open({str(tmp_path / 'data')!r})\n" + cases("script", two="0"))
+    project.commit()
+    listing(Request(project.path))
+    (tmp_path / "data").touch()
+    project.edit("lib.py", "return 1", "return 2 - 1")
+    report = gate(project)
+    assert (skipped(report), report.verify[0].passed) == ({"perf/a.py::one"}, True)
+
+
+def test_a_listing_needs_no_device_and_runs_a_script_that_crashes_once(project, place):
+    project.write("perf/a.py", cases("script", one="0"))
+    project.commit()
+    project.write(
+        "lib.py", f"import os\nos.mkdir({str(place)!r} + f'/{{os.getpid()}}')\nos.abort()"
+    )
+    (record,) = listing(Request(project.path, device="no such device")).benchmarks
+    assert "crashed" in record.message and len(list(place.iterdir())) == 1

@@ -66,7 +66,7 @@ class Discovery:
         fault: RunStatus | None,
         known: Mapping[str, Sequence[Spec] | RunStatus],
     ) -> None:
-        self._pool, self._variant, self.scripts, self._fault = pool, variant, scripts, fault
+        self._pool, self._variant, self._scripts, self._fault = pool, variant, scripts, fault
         self._only, self._known = only, known
         self._files: dict[str, tuple[Path, Suite]] = {}
         self._loaded: dict[str, list[Declaration] | RunStatus] = {}
@@ -99,7 +99,7 @@ class Discovery:
             try:
                 offers = self._offers(name, beside, homes)
             except KeyboardInterrupt:  # the scripts that have ended may have taken minutes
-                ended = filter(self.scripts.has_listed, names[place + 1 :])
+                ended = filter(self._scripts.has_listed, names[place + 1 :])
                 yield from [self._offers(other, (), homes) for other in ended]
                 raise
             yield offers
@@ -153,7 +153,7 @@ class Discovery:
     def _send(self, name: str) -> Callable[[], list[Declaration]]:
         (file, suite), pool, variant = self._files[name], self._pool, self._variant
         if suite.kind == "script":
-            return self.scripts.send(name, file, suite.path)
+            return self._scripts.send(name, file, suite.path)
         worker = pool.lease_for_tool(variant, suite.kind) if suite.kind else pool.lease(variant)
         worker.used_by.add(name)
         return worker.send(Discover(file, suite.path, suite.kind))

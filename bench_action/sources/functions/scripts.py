@@ -14,9 +14,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bench_action.devices import machine
+from bench_action.devices.digests import digest
 from bench_action.errors import UserError
 from bench_action.processes.pool import Pool
-from bench_action.processes.worker import Crash, Fault, Hang, Worker
+from bench_action.processes.worker import Fault, Worker
 from bench_action.progress import Progress
 from bench_action.results.model import Reach
 from bench_action.sources.functions.reach.recorder import Recorder
@@ -24,7 +25,6 @@ from bench_action.variants.copies import Copies
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.project import moved
 from bench_action.variants.variant import Variant
-from bench_action.worker.existing.slow_kernels import NEEDS_KERNELS
 from bench_action.worker.messages import Discover
 from bench_action.worker.protocol import Declaration
 
@@ -76,7 +76,10 @@ class Scripts:
 
     def send(self, name: str, file: Path, suite: Path) -> Callable[[], list[Declaration]]:
         """Like `Worker.send`."""
-        request = Discover(file, suite, "script", self._listing.is_alone, self._listing.only_names)
+        listing, marker = self._listing, self._pool.scratch / f"left-out-{digest(file)}"
+        request = Discover(
+            file, suite, "script", listing.is_alone, marker if listing.only_names else None
+        )
         self.tasks[name] = task = _Task(name, request)
         self._waiting.put(task)
         if not self.lanes:
@@ -142,11 +145,10 @@ class Scripts:
             try:
                 return self._run(task.name, request, variant, workers)
             except Fault as fault:
-                may_need_kernels = isinstance(fault, Crash | Hang) or str(fault) == NEEDS_KERNELS
-                if request.only_names and may_need_kernels:
-                    request = replace(request, only_names=False)
-                elif fault.finding.is_out_of_memory and (was_beside_others or self._running):
+                if fault.finding.is_out_of_memory and (was_beside_others or self._running):
                     self._wait_for_one_to_end()
+                elif request.marker and request.marker.exists():  # it may need those kernels
+                    request = replace(request, marker=None)
                 else:
                     raise
                 if self._is_ending.is_set():

@@ -82,6 +82,8 @@ def cleared(
     for record in _merged(records):
         if not (head.project.root / record.file).is_file() or change.reaches(record.loading):
             continue
+        if record.fault and change.edits_more_than_python():
+            continue  # the fault may be over, and nothing says what it would load after that
         clear = [
             spec
             for spec in record.benchmarks
@@ -121,6 +123,9 @@ class _Change:
         for file, edits in self._edits.items():
             for line, name in edits.items() if edits and file in self._base.diff else ():
                 yield f"`{name}` ({file}:{line})"
+
+    def edits_more_than_python(self) -> bool:
+        return not all(name.endswith(".py") or is_document(name) for name in self._edits)
 
     def reaches(self, reach: Reach) -> bool:
         if any(name in self._edits or ".git" in PurePath(name).parts for name in reach.files):

@@ -88,7 +88,6 @@ class Pool:
         if size > _MUCH_MORE * self._script_sizes.get(variant, 0):
             self._script_sizes[variant] = size
             worker.close()
-            self.lease_for_tool(variant, "script")
         elif worker.used_by:
             worker.end_round()
 

@@ -66,9 +66,8 @@ def read_counters(
 
 def _changed_kernels(subject: Subject) -> frozenset[str]:
     """All of them, where none has other code than on the base."""
-    old = {(x.kernel, x.code) for x in subject.base.launches} if subject.base else set()
-    changed = [x for x in subject.head.launches if (x.kernel, x.code) not in old]
-    return frozenset(x.kernel for x in changed or subject.head.launches)
+    launches = subject.head.changed_from(subject.base) or subject.head.launches
+    return frozenset(launch.kernel for launch in launches)
 
 
 def _command(program: str, log: Path) -> list[str]:

@@ -58,7 +58,8 @@ class ScriptBatch:
         if not (found.offers and (file := found.offers[0].file) in scripts.tasks):
             return found
         if not (job.only_names or self.goal.reach_key):  # a record would take in what this opens
-            self.pool.end_script(job.variant)  # the template for its rounds starts meanwhile
+            self.pool.end_script(job.variant)
+            self.pool.lease_for_tool(job.variant, "script")  # its rounds' template starts meanwhile
         lanes = sum(len(each.lanes) for each in self._scripts.values())
         return replace(found, reach=scripts.reaches.get(file), was_shared=lanes > 1)
 

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from bench_action.checks.commands.run import Subject as CommandSubject
 from bench_action.paths import shown
 from bench_action.processes.worker import Hang
-from bench_action.results.model import FileReach, Reach, RunStatus
+from bench_action.results.model import FileReach, Reach
 from bench_action.results.summary import typical
 from bench_action.schedule import commands
 from bench_action.schedule.facts import Found, Identified, Recorded, Skipped, Unreached
@@ -50,10 +50,10 @@ def skipping(view: View) -> list[SkipUnreached]:
     if not view.goal.reach or view.log.last(Skipped):
         return []
     ids = [spec.id for record in view.goal.reach for spec in record.benchmarks]
-    rules = view.goal.policy.head
+    rules, failing = view.goal.policy.head, (r.file for r in view.goal.reach if r.fault)
     # A script that fails has no ids of its own yet.
-    scripts = {id for id in ids for text, _ in verify.texts(rules) if f"{id}::" in text}
-    return [SkipUnreached(verify.named_by(rules, ids) | scripts)]
+    named = {file for file in failing for text, _ in verify.texts(rules) if f"{file}::" in text}
+    return [SkipUnreached(verify.named_by(rules, ids) | named)]
 
 
 def recording(view: View) -> list[Identify | RecordReach]:
@@ -69,22 +69,22 @@ def recording(view: View) -> list[Identify | RecordReach]:
         specs = [offer.spec for offer in found.offers]
         own = [sound[spec.id] for spec in specs if spec.id in sound]
         entries = [e for e in own if e.variant is found.job.variant and e.target.kind != "script"]
-        result = found.offers[0].result if found.offers else RunStatus()
-        may_be_by_chance = result.is_out_of_memory or (result.message and found.was_shared)
-        if found.job.variant is goal.head.own[0] and (found.reach or entries):
-            if may_be_by_chance:
-                continue
-            unsound = subjects.keys() - sound.keys()
-            record = FileReach(
-                file=found.offers[0].file,
-                hash=goal.reach_key,
-                device=identified.device.key,
-                benchmarks=specs,
-                loading=found.reach or Reach(),
-                own={spec.id: Reach() for spec in specs if found.reach and spec.id not in unsound},
-                fault=result.message,
-            )
-            files.append((record, entries))
+        if found.job.variant is not goal.head.own[0] or not (found.reach or entries):
+            continue
+        result = found.offers[0].result
+        if result.is_out_of_memory or (result.message and found.was_shared):
+            continue  # its fault may be chance
+        unsound = subjects.keys() - sound.keys()
+        record = FileReach(
+            file=found.offers[0].file,
+            hash=goal.reach_key,
+            device=identified.device.key,
+            benchmarks=specs,
+            loading=found.reach or Reach(),
+            own={spec.id: Reach() for spec in specs if found.reach and spec.id not in unsound},
+            fault=result.message,
+        )
+        files.append((record, entries))
     return [RecordReach(files)]
 
 

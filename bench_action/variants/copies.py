@@ -10,7 +10,6 @@ from bench_action import git
 from bench_action.errors import UserError
 from bench_action.paths import entries_under
 from bench_action.scratch import remove
-from bench_action.variants.project import moved
 from bench_action.variants.variant import Variant
 from bench_action.variants.workspace import Workspace
 
@@ -31,33 +30,23 @@ class Copies:
 
     def make(self, stack: contextlib.ExitStack) -> Variant | None:
         """It is set up, and lasts as long as `stack`. `None` where that fails."""
-        workspace, project, isolation = (
-            self.workspace,
-            self.original.project,
-            self.original.isolation,
-        )
+        workspace, original = self.workspace, self.original
         with contextlib.suppress(OSError, UserError):
             if shutil.disk_usage(workspace.scratch).free < _ROOM * self._size():
                 return None
             folder = Path(tempfile.mkdtemp(prefix="c", dir=workspace.scratch))
             stack.callback(remove, folder)
-            root = folder / project.root.relative_to(workspace.scratch)
+            root = folder / original.project.root.relative_to(workspace.scratch)
             git.check_out(workspace.address.root, self.commit, root)
-            own = replace(
-                project,
-                root=root,
-                folder=moved(project.folder, project.root, root),
-                suites=project.suites_in(root),
+            project = original.project.moved_to(root)
+            isolation = replace(
+                original.isolation,
+                project=project,
+                folder=Path(f"{root.parent}-own"),
+                others=(*original.isolation.others, original.project.root),
             )
-            loan, others = self.original.loan, (*isolation.others, project.root)
-            copy = replace(
-                self.original,
-                project=own,
-                isolation=replace(
-                    isolation, project=own, folder=Path(f"{root.parent}-own"), others=others
-                ),
-                loan=replace(loan, copied=(*loan.copied, *workspace.tree.untracked)),
-            )
+            loan = replace(original.loan, copied=(*original.loan.copied, *workspace.tree.untracked))
+            copy = replace(original, project=project, isolation=isolation, loan=loan)
             return None if workspace.set_up(copy) else copy
         return None
 

@@ -47,6 +47,10 @@ class Project:
         """Its suites, in another checkout."""
         return [replace(suite, path=moved(suite.path, self.root, root)) for suite in self.suites]
 
+    def moved_to(self, root: Path) -> "Project":
+        folder = moved(self.folder, self.root, root)
+        return replace(self, root=root, folder=folder, suites=self.suites_in(root))
+
     @cached_property
     def python_path(self) -> list[str]:
         """Another tool's suite takes the project as installed. Pure Python needs no build."""

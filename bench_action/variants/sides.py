@@ -14,7 +14,7 @@ from bench_action.variants import benchmark_files, dependencies, lending, moves
 from bench_action.variants.interpreter import Interpreter
 from bench_action.variants.isolation import Isolation
 from bench_action.variants.lending import Draft, Lender
-from bench_action.variants.project import Project, moved
+from bench_action.variants.project import Project
 from bench_action.variants.variant import Loan, Variant
 from bench_action.variants.workspace import Checkout, Workspace, needed_files
 
@@ -217,8 +217,7 @@ class _Namer:
     def variant(self, side: str, checkout: Checkout, draft: Draft) -> Variant:
         own, plain = self._workspace.own, draft.project
         root = self._workspace.root_for(checkout, plain.config.setup, draft.loan)
-        folder = moved(plain.folder, plain.root, root)
-        project = replace(plain, root=root, folder=folder, suites=plain.suites_in(root))
+        project = plain.moved_to(root)
         isolation = Isolation(
             project,
             Path(f"{root.parent}-own"),

@@ -14,7 +14,6 @@ from bench_action.devices import machine, variables
 from bench_action.devices.cuda import memory
 from bench_action.outputs.finding import Finding
 from bench_action.worker import forking
-from bench_action.worker.existing import slow_kernels
 from bench_action.worker.protocol import (
     Declaration,
     Description,
@@ -159,6 +158,8 @@ class Discover(Message[list[Declaration]]):
 
     def answer(self, session: Session) -> list[Declaration]:
         if self.marker:
+            from bench_action.worker.existing import slow_kernels  # slow to import
+
             slow_kernels.leave_out(self.marker)
         with session.watched():
             found = session.discover(self.file, self.suite, self.kind)

@@ -47,10 +47,7 @@ class Subject:
 
     @property
     def changed(self) -> list[Launch]:
-        if not (self.base and self.head):
-            return []
-        known = {(launch.kernel, launch.code) for launch in self.base.launches}
-        return [x for x in self.head.launches if (x.kernel, x.code) not in known]
+        return self.head.changed_from(self.base) if self.base and self.head else []
 
 
 def check_commands(subjects: Sequence[Subject], policy: Policy, progress: Progress) -> Checked:

@@ -88,3 +88,8 @@ class Trace(Frozen):
     @property
     def is_cuda(self) -> bool:
         return bool(self.launches) and all(launch.kind != "opencl" for launch in self.launches)
+
+    def changed_from(self, base: "Trace | None") -> list[Launch]:
+        """Its launches of kernels that the base lacks, or has with other code."""
+        known = {(launch.kernel, launch.code) for launch in base.launches} if base else set()
+        return [launch for launch in self.launches if (launch.kernel, launch.code) not in known]

@@ -70,9 +70,7 @@ class Scripts:
         self._stack, self._is_ending = contextlib.ExitStack(), threading.Event()
         self._running: set[str] = set()
         self._began = time.monotonic()
-        self._most = min(
-            _MOST_LANES, len(cpu_allowance()), machine.free_memory() // _MEMORY_FOR_EACH
-        )
+        self._most = _most_lanes() if copies else 1
 
     def send(self, name: str, file: Path, suite: Path) -> Callable[[], list[Declaration]]:
         """Like `Worker.send`."""
@@ -180,3 +178,7 @@ class Scripts:
         self.reaches.pop(name, None)
         with contextlib.suppress(Fault, UserError, OSError):
             self.reaches[name] = recorder.take(worker)
+
+
+def _most_lanes() -> int:
+    return min(_MOST_LANES, len(cpu_allowance()), machine.free_memory() // _MEMORY_FOR_EACH)

@@ -47,7 +47,7 @@ class Pool:
         """Of Python's hashes, and of draws that name no seed. All variants get the same."""
         self._workers: dict[_Key, Worker] = {}
         self._template_sizes: dict[tuple[Variant, str | None], int] = {}
-        self._script_sizes: dict[Variant, int] = {}
+        self._sizes_at_start: dict[_Key, int] = {}
         self.name = ""
         """Set where a group's workers need files apart from another's."""
         self.forking: Collection[Variant] = ()
@@ -75,6 +75,7 @@ class Pool:
         key = _Key(variant, device or self.device, forks, preloaded, bool(traits))
         if key not in self._workers or not self._workers[key].is_alive:
             self._workers[key] = self._new(key, traits, under)
+            self._sizes_at_start[key] = self._import_size(variant)
         return self._workers[key]
 
     def lease_for_tool(self, variant: Variant, kind: str, frameworks: Sequence[str] = ()) -> Worker:
@@ -84,9 +85,9 @@ class Pool:
 
     def end_script(self, variant: Variant) -> None:
         """Frees what a script holds of the GPU. The next one finds its libraries imported."""
-        worker, size = self.lease_for_tool(variant, "script"), self._import_size(variant)
-        if size > _MUCH_MORE * self._script_sizes.get(variant, 0):
-            self._script_sizes[variant] = size
+        worker = self.lease_for_tool(variant, "script")
+        key = next(key for key, other in self._workers.items() if other is worker)
+        if self._import_size(variant) > _MUCH_MORE * self._sizes_at_start[key]:
             worker.close()
         elif worker.used_by:
             worker.end_round()

@@ -121,7 +121,7 @@ def _results(
         if skipped := log.last(Skipped):
             records += (_not_run(spec, skipped) for spec in skipped.cleared.benchmarks)
         records += (record for checked in log.all(Checked) for record in checked.untimed)
-        records = [_with_findings(log, role, record) for record in records]
+        records = [_excused(log, goal, _with_findings(log, role, record)) for record in records]
     side, programs = goal.sides[name][role], (b.description(role).programs for b in own)
     return Results(
         commit=side.commit,
@@ -132,6 +132,21 @@ def _results(
             dict.fromkeys(text for benchmark in own for text in benchmark.warnings(role))
         ),
     )
+
+
+def _excused(log: Log, goal: Goal, record: Measurement) -> Measurement:
+    """A script that failed so on main, and still does on the base, is not the change's to mend."""
+    if not (goal.base and goal.is_known_fault(record.id, record)):
+        return record
+    on_base = log.offers(goal.base.own[0]).get(record.id)
+    if (
+        not on_base
+        or on_base.result.message != record.message
+        or record.id in goal.head.own[0].diff
+    ):
+        return record
+    message = f"it fails, as it does on the base: {record.message}"
+    return record.but(**vars(RunStatus(status="unavailable", message=message)))
 
 
 def _not_run(spec: Spec, skipped: Skipped) -> Measurement:

@@ -24,6 +24,7 @@ from bench_action.schedule.jobs import (
     RecordReach,
     SkipUnreached,
 )
+from bench_action.schedule.retries import may_be_from_neighbours
 from bench_action.schedule.view import View
 from bench_action.sources.commands import device
 from bench_action.sources.functions.discovery import Entry
@@ -72,7 +73,7 @@ def recording(view: View) -> list[Identify | RecordReach]:
         if found.job.variant is not goal.head.own[0] or not (found.reach or entries):
             continue
         result = found.offers[0].result
-        if result.is_out_of_memory or (result.message and found.was_shared):
+        if result.is_out_of_memory or (found.was_shared and may_be_from_neighbours(result)):
             continue  # its fault may be chance
         unsound = subjects.keys() - sound.keys()
         record = FileReach(

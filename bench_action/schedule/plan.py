@@ -8,6 +8,7 @@ from bench_action.schedule import extras, lineup, missing_files, placement, roun
 from bench_action.schedule.facts import Explained, Found, Identified
 from bench_action.schedule.goal import ComparisonName
 from bench_action.schedule.jobs import Discover, Identify, Job
+from bench_action.schedule.retries import may_be_from_neighbours
 from bench_action.schedule.view import COMPARISONS, View
 from bench_action.sources.functions.discovery import refuse_idle_settings
 
@@ -64,7 +65,13 @@ def _discoveries(view: View, name: ComparisonName) -> Sequence[Discover]:
     if goal.whole_suite and log.has_asked(goal.head.own[0]) and not log.has_asked(goal.whole_suite):
         return [Discover(goal.head, goal.whole_suite)]
     loaded = {o.file for s in sides.values() for o in log.offers(s.own[0]).values() if o.entry}
-    shared = {(o.variant, o.file) for f in log.all(Found) if f.was_shared for o in f.offers}
+    shared = {
+        (o.variant, o.file)
+        for found in log.all(Found)
+        for o in found.offers
+        if found.was_shared and may_be_from_neighbours(o.result)
+        if not goal.is_known_fault(o.file, o.result)
+    }
     for side in sides.values():
         # The other side, or another script, may hold a port or a lock from the moment that its
         # file is loaded, or the memory that this one needs.

@@ -161,12 +161,13 @@ class Discover(Message[list[Declaration]]):
             from bench_action.worker.existing import slow_kernels  # slow to import
 
             slow_kernels.leave_out(self.marker)
-        with session.watched():
-            found = session.discover(self.file, self.suite, self.kind)
-        # A script that catches the error may have left out timings.
-        if self.kind == "script" and not self.is_alone and memory.has_run_out():
-            raise MemoryError("the GPU was out of memory")
-        return found
+        try:
+            with session.watched():
+                return session.discover(self.file, self.suite, self.kind)
+        finally:
+            # A script that catches the error may leave out timings, or fail in another way.
+            if self.kind == "script" and not self.is_alone and memory.has_run_out():
+                raise MemoryError("the GPU was out of memory")
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place
     assert skipped(gate(project)) == {"perf/a.py::one", "perf/b.py::one"}
 
 
-def test_a_script_that_fails_on_main_fails_only_the_changes_that_reach_it(project):
+def test_a_script_that_fails_on_main_is_run_only_for_the_changes_that_reach_it(project):
     project.write("perf/a.py", cases("script", one="lib.other()"))
     project.write("ext.c", "1")
     project.write("perf/b.py", "import no_such_module\n" + cases("script", two="lib.edited()"))
@@ -105,7 +105,49 @@ def test_a_script_that_fails_on_main_fails_only_the_changes_that_reach_it(projec
     project.write("ext.c", "1")
 
     project.edit("lib.py", "return 1\n", "return 2 - 1\n")
-    assert [row.id for row in gate(project).benchmarks if row.fails] == ["perf/b.py"]
+    report = gate(project)
+    assert (report.verdict, skipped(report)) == ("pass", {"perf/c.py"})
+    assert "it fails, as it does on the base: ModuleNotFound" in render(report, "github-summary")
+    assert "2 unavailable" in report.reason
+
+
+@pytest.mark.parametrize("change", ["another fault", "its own file", "the base works", "named"])
+def test_a_fault_from_main_is_excused_only_where_the_change_has_no_part(project, tmp_path, change):
+    rule = """[[verify]]\nexpr = 'bench("perf/b.py::two") > 0'""" * (change == "named")
+    project.write("bench.toml", f'suite = "script:perf"\n{rule}')
+    project.write("perf/a.py", cases("script", one="0"))
+    is_over = f"os.path.exists({str(tmp_path / 'over')!r})"
+    check = f"import lib, os\nassert lib.edited() == 1 and {is_over}, lib.other()\n"
+    project.write("perf/b.py", check + cases("script", two="0"))
+    project.commit()
+    listing(Request(project.path))
+    project.edit("lib.py", "return 1\n", "return 2\n")
+    if change == "another fault":
+        project.edit("lib.py", "return 0", "return 5")
+    elif change == "its own file":
+        project.edit("perf/b.py", "== 1", "== 2")
+    elif change == "the base works":
+        (tmp_path / "over").touch()
+    assert gate(project).verdict == "fail"
+
+
+def test_a_fault_that_no_neighbour_causes_is_not_tried_again(project, place):
+    meet = MEET.format(place=str(place))
+    project.write("perf/a.py", meet + "import no_such_module\n" + cases("script", one="0"))
+    project.write("perf/b.py", meet + "if False:\n    do_bench()")
+    project.commit()
+    assert len(listing(Request(project.path)).reach) == 2
+    assert [len((place / name).read_text().splitlines()) for name in "ab"] == [1, 1]
+
+
+def test_a_script_that_takes_no_timings_is_not_run_for_what_its_children_import(project):
+    child = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import lib'])\n"
+    project.write("perf/a.py", child + "# do_bench()")
+    project.write("perf/b.py", child + cases("script", two="0"))
+    project.commit()
+    listing(Request(project.path))
+    project.edit("lib.py", "return 1", "return 2 - 1")
+    assert skipped(gate(project)) == {"perf/a.py"}
 
 
 def test_a_script_that_is_short_of_memory_waits_for_another_to_end(project, place, tmp_path):

@@ -22,6 +22,12 @@ from bench_action.worker.protocol import Declaration, Target
 if TYPE_CHECKING:
     from bench_action.sources.functions.scripts import Scripts
 
+NO_TIMINGS = RunStatus(
+    status="error",
+    message="it ran, and called neither Triton's do_bench nor torch's Timer. Name a script "
+    "that does when it is run without arguments, or make it a [[command]]",
+)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -113,6 +119,8 @@ class Discovery:
             return [Offer(spec, self._variant) for spec in known]
         found = known or self._loaded.get(name)
         found = self._declarations(name, beside) if found is None else found
+        if found == [] and self._files[name][1].kind == "script":
+            found = NO_TIMINGS
         if isinstance(found, RunStatus):
             return [Offer(Spec(id=name, source=Location(file=name)), self._variant, result=found)]
         offers = [self._offer(declared, name, *self._files[name]) for declared in found]

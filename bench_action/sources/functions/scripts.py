@@ -172,7 +172,10 @@ class Scripts:
                     recorder = stack.enter_context(contextlib.closing(Recorder(variant)))
                     recorder.begin(worker, is_script=True)
                     stack.callback(self._note_reach, name, recorder, worker)
-            return worker.call(request)
+            found = worker.call(request)
+        if not found and name in self.reaches:  # no other process could have taken a timing for it
+            self.reaches[name] = self.reaches[name].but(files=[])
+        return found
 
     def _note_reach(self, name: str, recorder: Recorder, worker: Worker) -> None:
         self.reaches.pop(name, None)

@@ -55,11 +55,6 @@ class Script(Harness):
         self._start(file)
         self._wanted = -1
         self._program.switch()
-        if not self._seen:
-            raise BenchmarkError(
-                "it ran, and called neither Triton's do_bench nor torch's Timer. Name a script "
-                "that does when it is run without arguments, or make it a [[command]]"
-            )
         if self._sections:
             self._sections.save()
         ids = naming.unique_ids([name for name, _, _ in self._seen])

@@ -54,8 +54,9 @@ class FileWatch:
                     watch, kind, _, length = _EVENT.unpack_from(events, start)
                     self._tripped.add(watch)
                     start += _EVENT.size + length
-                    if kind & (_IN_OPEN | _IN_OVERFLOW) and not kind & _IN_ISDIR:
-                        self._opens[watch, events[start - length : start].rstrip(b"\0")] += 1
+                    name = events[start - length : start].rstrip(b"\0")
+                    if kind & (_IN_OPEN | _IN_OVERFLOW) and not (name and kind & _IN_ISDIR):
+                        self._opens[watch, name] += 1
         return bool(self._tripped)
 
     def take(self) -> builtins.set[Path]:
@@ -65,7 +66,7 @@ class FileWatch:
         return {self._paths[watch] for watch in tripped if watch in self._paths}
 
     def opens(self) -> dict[Path, int]:
-        """Like `take`, with how often each file was opened."""
+        """Like `take`, with how often each file was opened, and each of its folders listed."""
         self.is_tripped()
         opens, self._opens = self._opens, Counter()
         if any(watch not in self._paths for watch, _ in opens):

@@ -29,6 +29,8 @@ class Usage:
     """How often each file was opened for its code."""
     unseen: list[str]
     """Files whose code may have run unnoticed."""
+    search_path: list[str]
+    """Python may have listed these folders before the recording began."""
 
 
 class Tracer:
@@ -39,6 +41,7 @@ class Tracer:
         self._code: dict[str, set[int]] = defaultdict(set)
         self._imports: Counter[str] = Counter()
         self._unseen = self._loaded()
+        self._search_path: set[str] = set()
         self._has_forked = False
         self.is_loading = True
         """A tool that collects its cases looks at the code of them all."""
@@ -61,7 +64,10 @@ class Tracer:
         imports, self._imports = self._imports, Counter()
         if self._has_forked or not (self._monitoring or sys.gettrace() == self._on_call):
             self._unseen |= self._loaded() | code.keys()
-        return Usage({file: sorted(code[file]) for file in list(code)}, imports, [*self._unseen])
+        ran = {file: sorted(code[file]) for file in list(code)}
+        folders = {os.path.abspath(str(folder)) for folder in sys.path} - self._search_path
+        self._search_path |= folders
+        return Usage(ran, imports, [*self._unseen], [*folders])
 
     def _loaded(self) -> set[str]:
         files = [getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())]

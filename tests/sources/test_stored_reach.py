@@ -132,7 +132,7 @@ def test_a_listing_that_is_stopped_keeps_what_it_has_recorded(library):  # noqa:
     "change",
     [
         lambda repo, _: repo.edit("lib.py", "import functools", "import functools, os"),
-        lambda repo, _: repo.write("added.py", ""),
+        lambda repo, _: repo.write("perf/data/added.json", ""),
         lambda repo, _: repo.write("bench.toml", 'suite = "script:perf"\nthreshold = "9%"'),
         lambda repo, _: (repo.edit("lib.py", "if n else", "if n > 0 else"), repo.commit()),
         lambda _, patch: patch.setenv("OMP_NUM_THREADS", "7"),
@@ -142,6 +142,42 @@ def test_a_listing_that_is_stopped_keeps_what_it_has_recorded(library):  # noqa:
 def test_what_the_record_does_not_cover_has_everything_run(scripts, monkeypatch, change):
     change(scripts, monkeypatch)
     assert not skipped(gate(scripts))
+
+
+FINDERS = {
+    "globs": "list(pathlib.Path('plug' + 'ins').glob('*.py'))",
+    "asks_a_child": "subprocess.run(['ls', 'plug' + 'ins'], stdout=subprocess.DEVNULL)",
+    "has_it_on_its_path": "sys.path.append(os.path.abspath('over' + 'rides'))",
+    "names_it": "os.path.exists('tuned/named.py')",
+    "may_import_it": "0\ndef later():\n    import tuned.lazy\nkept = [later].pop()",
+    "imports_a_neighbour": "__import__('pkg.inner.' + 'one')",
+}
+
+
+def test_a_file_that_comes_or_goes_reaches_those_that_could_find_it(library):  # noqa: F811
+    library.write("bench.toml", 'suite = "script:perf"')
+    for name in ("plugins/a", "overrides/a", "tuned/a", "tuned/lazy", "pkg/inner/one", "test/a"):
+        library.write(f"{name}.py", "")
+    for name, code in FINDERS.items():
+        start = f"import os, pathlib, subprocess, sys\nsys.path.append('.')\n{code}\n"
+        library.write(f"perf/{name}.py", start + cases("script", one="0"))
+    library.commit()
+    listing(Request(library.path))
+
+    def run_after(name):
+        file = library.path / name
+        file.unlink() if file.exists() else library.write(name, "")
+        rows = gate(library).benchmarks
+        library.git("checkout", ".")
+        library.git("clean", "-fdq")
+        return {row.id[5:].partition(".")[0] for row in rows if not row.is_skipped}
+
+    assert run_after("test/more/test_new.py") == run_after("test/notes.md") == set()
+    assert run_after("plugins/b.py") == {"globs", "asks_a_child"}
+    assert run_after("overrides/json/__init__.py") == {"has_it_on_its_path"}
+    assert run_after("tuned/named.py") == {"names_it", "may_import_it"}
+    assert run_after("tuned/lazy.py") == {"may_import_it"}
+    assert run_after("pkg/conftest.py") == {"imports_a_neighbour"}
 
 
 @pytest.mark.thorough

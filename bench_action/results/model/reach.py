@@ -9,11 +9,14 @@ class Reach(Frozen):
     """For each Python file that was imported, the first lines of its functions that ran."""
     files: list[str] = []
     """Those that were used in any other way, so that all of their contents count."""
+    folders: list[str] = []
+    """Those that were listed, or searched for modules, so that their files' names count."""
 
     def __or__(self, other: "Reach") -> "Reach":
         names = sorted(self.code.keys() | other.code.keys())
         code = {n: sorted({*self.code.get(n, ()), *other.code.get(n, ())}) for n in names}
-        return Reach(code=code, files=sorted({*self.files, *other.files}))
+        files, folders = {*self.files, *other.files}, {*self.folders, *other.folders}
+        return Reach(code=code, files=sorted(files), folders=sorted(folders))
 
 
 class FileReach(Frozen):

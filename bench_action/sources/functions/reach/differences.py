@@ -16,6 +16,7 @@ from bench_action.variants.project import Project
 from bench_action.variants.variant import Variant
 
 _OWN = "$BENCH_SITE/.."
+_FOUND_BY_LISTING = (".py", ".md", ".rst")
 
 
 class NotProvable(Exception):
@@ -27,6 +28,8 @@ class Differences:
     """Paths are the head's."""
 
     files: list[Path]
+    lone: list[Path]
+    """The modules and documents that only one side has. No opening shows what they change."""
     repositories: list[Path]
     """Each `.git`, through which any of the files can be read."""
 
@@ -47,12 +50,16 @@ class Differences:
 
         checkouts = Diff.between(base.project.root.parent, root.parent)
         installs = Diff.between(base.isolation.folder, own, BOOKKEEPING)
-        files = [root.parent / name for name in _contents_only(checkouts, may_be_absent)]
-        files += [
-            own / name
-            for name in _contents_only(installs, lambda name: name.startswith(f"{TEMPORARY}/"))
-        ]
-        return cls(files, [root.parent / name for name in checkouts.repositories])
+        files, lone = list[Path](), list[Path]()
+        for top, diff, is_optional in (
+            (root.parent, checkouts, may_be_absent),
+            (own, installs, lambda name: name.startswith(f"{TEMPORARY}/")),
+        ):
+            files += (top / name for name in _contents_only(diff))
+            lone += (top / name for name in diff.one_sided if not is_optional(name))
+        if any(file.suffix not in _FOUND_BY_LISTING for file in lone):
+            raise NotProvable  # a program can see that a file exists without opening anything
+        return cls(files, lone, [root.parent / name for name in checkouts.repositories])
 
 
 def idle_files(project: Project) -> Callable[[str], bool]:
@@ -75,10 +82,8 @@ def path_of(name: str, variant: Variant) -> Path:
     return variant.project.root / name
 
 
-def _contents_only(diff: Diff, may_be_absent: Callable[[str], bool]) -> list[str]:
-    """A program can see that a file exists, or where a link leads, without opening anything."""
-    if not all(map(may_be_absent, diff.one_sided)):
-        raise NotProvable
+def _contents_only(diff: Diff) -> list[str]:
+    """A program can see where a link leads without opening anything."""
     if any((diff.base[name] ^ diff.head[name]) & stat.S_IXUSR for name in diff.other_permissions):
         raise NotProvable
     # Behind a socket or a pipe there may be a program that has read the change already.

@@ -43,7 +43,8 @@ def unreached(base: Variant, candidates: Sequence[Candidate], pool: Pool) -> set
     """Their ids. All candidates are of one variant."""
     head, found = candidates[0].entry.variant, set[str]()
     with contextlib.suppress(NotProvable, OSError), contextlib.ExitStack() as stack:
-        differences = Differences.between(base, head)
+        if (differences := Differences.between(base, head)).lone:
+            raise NotProvable
         watch = stack.enter_context(contextlib.closing(FileWatch(head.project.root / ".git/HEAD")))
         group = stack.enter_context(contextlib.closing(pool.group(pool.scratch / "reach")))
         runner = _WatchedRuns(group, watch, differences)

@@ -8,7 +8,7 @@ import contextlib
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bench_action.errors import UserError
@@ -53,19 +53,22 @@ class Recorder:
     def take(self, worker: Worker) -> Reach:
         """What is new since `begin`, or since the last call."""
         usage = worker.call(messages.TakeUsage())
-        opens = Counter[Path]()
+        opens, folders = Counter[Path](), list(map(Path, usage.search_path))
         for file, count in self._watch.opens().items():
-            opens[_source(file)] += count
+            if file.is_dir():
+                folders.append(file)
+            else:
+                opens[_source(file)] += count
         self._imported |= usage.code.keys()
         for name, count in usage.imports.items():
             if str(file := _source(Path(name))) in self._imported:
                 opens[file] -= count
         files = [*+opens, *map(Path, usage.unseen)]
-        names = (name_of(file, self._variant) for file in files if file.parent.name != _BYTECODE)
         code = {name_of(Path(file), self._variant): lines for file, lines in usage.code.items()}
         return Reach(
             code={name: sorted(lines) for name, lines in code.items() if name},
-            files=sorted(set(filter(None, names))),
+            files=self._names(file for file in files if file.parent.name != _BYTECODE),
+            folders=self._names(folders),
         )
 
     def of_file(self, entries: Sequence[Entry], pool: Pool) -> tuple[Reach, dict[str, Reach]]:
@@ -81,6 +84,9 @@ class Recorder:
                 worker.call(messages.CheckFirstRun(None, None), entry.timeout)
                 own[entry.target.id] = self.take(worker)
         return loading, own
+
+    def _names(self, paths: Iterable[Path]) -> list[str]:
+        return sorted({name for path in paths if (name := name_of(path, self._variant))})
 
 
 def watched_folders(variant: Variant) -> Iterator[Path]:

@@ -108,14 +108,20 @@ class _Change:
         self._base, folders = base, set(recorder.watched_folders(head))
         self._edits: dict[str, dict[int, str] | None] = {}
         """For each file, its functions that differ; `None` where more than their bodies does."""
-        for file in Differences.between(base, head).files:
+        self._refilled: set[PurePath] = set()
+        """The folders whose listings differ."""
+        differences = Differences.between(base, head)
+        for file in (*differences.files, *differences.lone):
             name = name_of(file, head)
             is_config = file.name == PurePath(head.project.config_name).name
             if name is None or file.parent not in folders or is_config:
                 raise NotProvable
             is_python = file.suffix == ".py"
             self._edits[name] = edited_bodies(path_of(name, base), file) if is_python else None
-        files = (file for folder in folders for file in folder.glob("*.py"))
+            if file in differences.lone:
+                self._refilled.update(_refilled_by(name, base))
+        files = [file for folder in folders for file in folder.glob("*.py")]
+        files += (file for file in differences.lone if file.suffix == ".py")
         names = filter(None, (name_of(file, head) for file in files))
         self._sources = Sources(names, lambda name: path_of(name, base))
 
@@ -137,6 +143,10 @@ class _Change:
             closure = Closure(reach, self._sources)
         except _UNREADABLE:
             return True
+        # Without a listing, tools look for a package's or a test's files in the folders above it.
+        above = (folder for name in closure.modules for folder in PurePath(name).parents)
+        if not self._refilled.isdisjoint([*map(PurePath, reach.folders), *above]):
+            return True
 
         def is_reached(name: str, edits: dict[int, str] | None) -> bool:
             if PurePath(name).name in closure.words:
@@ -150,6 +160,14 @@ class _Change:
             return bool(absent) and name in self._base.diff and not is_document(name)
 
         return any(is_reached(name, edits) for name, edits in self._edits.items())
+
+
+def _refilled_by(name: str, base: Variant) -> Iterator[PurePath]:
+    """A file's folder and, if that is new too, those above it up to one that the base has."""
+    for folder in PurePath(name).parents:
+        yield folder
+        if path_of(f"{folder}/", base).exists():
+            return
 
 
 def _merged(records: Iterable[FileReach]) -> list[FileReach]:

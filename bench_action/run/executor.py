@@ -9,7 +9,8 @@ from dataclasses import replace
 from bench_action.checks.commands.run import check_commands
 from bench_action.checks.findings import Checked
 from bench_action.checks.outcomes import Outcomes
-from bench_action.checks.recorded.run import Oracle, not_set_up
+from bench_action.checks.recorded.run import Oracle, not_set_up, started_early
+from bench_action.checks.recorded.sides import Sides
 from bench_action.checks.run import check_results
 from bench_action.devices import machine
 from bench_action.errors import UserError
@@ -62,6 +63,7 @@ class Executor:
         self._progress, self._stack = progress, stack
         self._device = Device(name="", kind="cpu")
         self._gpu: GpuWatch | None = None
+        self._recorders: Sides | None = None
         self._changed_files = self._watch_changed_files()
         self._working_tree = WorkingTreeWatch(goal.base.own[0] if goal.base else None, workspace)
         stack.callback(self._working_tree.close)
@@ -143,7 +145,7 @@ class Executor:
         if "head" not in variants:
             return not_set_up(self._goal.head.project, set_up(self._goal.head.own[0]))
         runs_tests = request.tries_other_inputs and (request.shard is None or request.shard[0] == 1)
-        oracle = Oracle(variants, self._pool, self._progress, self._goal.policy)
+        oracle = Oracle(variants, self._pool, self._progress, self._goal.policy, self._recorders)
         takes = request.selection.takes if runs_tests else None
         subjects = [subject for subject in job.subjects if subject.head.id not in blamed]
         return oracle.check(subjects, takes, request.replay)
@@ -234,6 +236,9 @@ class Executor:
         if self._gpu is None:
             self._stack.enter_context(device_lock(self._device, self._progress.stage))
             self._gpu = GpuWatch(self._device)
+            if self._goal.base and self._goal.request.tries_other_inputs:
+                offers = (offer for run in job.runs for offer in run.task.offers.values())
+                self._recorders = started_early(self._pool, offers)
         for run in job.runs:
             for offer in reversed(list(run.task.offers.values())):
                 if isinstance(offer.entry, commands.Entry):

@@ -171,6 +171,12 @@ class Discover(Message[list[Declaration]]):
 
 
 @dataclass(frozen=True)
+class ImportLibraries(Message[None]):
+    def answer(self, session: Session) -> None:
+        session.import_libraries()
+
+
+@dataclass(frozen=True)
 class TraceUsage(Message[None]):
     """Precedes the loading of a file. The process is then of no use for timing."""
 

@@ -70,9 +70,19 @@ class Session:
             forking.become_template(preloads, partial(compilers.load, self.host.compilers))
         variables.note_start()
         if start.early and not start.forks:
-            self._imports.import_early(for_opencl=start.early == "device")
-        if start.early and any(map(self._is_own, preloading.loaded_files())):
-            os._exit(0)  # a library has imported the project, which is about to change
+            self.import_libraries(for_opencl=start.early == "device")
+        elif start.early:
+            self._end_if_project_is_imported()
+
+    def import_libraries(self, for_opencl: bool = False) -> None:
+        """Those that earlier workers needed. It may end the process instead."""
+        self._imports.import_early(for_opencl)
+        self._end_if_project_is_imported()
+
+    def _end_if_project_is_imported(self) -> None:
+        """By a library, and too early: the project is yet to be changed, or intercepted."""
+        if any(map(self._is_own, preloading.loaded_files())):
+            os._exit(0)
 
     def attempt(self, answer: Callable[["Session"], object]) -> dict[str, Any]:
         """The reply to a request: its answer, or why there is none."""

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from bench_action.checks.recorded import run as recorded
+from bench_action.checks.recorded.sides import Sides
 from bench_action.paths import cache_dir
 from bench_action.processes.lock import lock_dir
 from bench_action.report import render
@@ -14,6 +16,8 @@ from bench_action.results.model import Results
 from bench_action.run.loop import gather, listing
 from bench_action.schedule.request import Request
 from bench_action.sources.functions import scripts
+from bench_action.verdict.judge import judge
+from bench_action.worker import preloading
 from tests.sources.test_stored_reach import LIB, gate, own_cache, quick, skipped  # noqa: F401
 from tests.support import cli
 from tests.variants.test_lending_existing import cases, library  # noqa: F401
@@ -243,3 +247,30 @@ def test_a_listing_needs_no_device_and_runs_a_script_that_crashes_once(project, 
     )
     (record,) = listing(Request(project.path, device="no such device")).benchmarks
     assert "crashed" in record.message and len(list(place.iterdir())) == 1
+
+
+@pytest.mark.parametrize("library_imports", ["os", "lib"])
+def test_calls_are_recorded_in_processes_that_began_early(
+    project, tmp_path, monkeypatch, library_imports
+):
+    """On a GPU, the script's own process would write the log of what it has imported."""
+    seen = tmp_path / "imported by"
+    helper = f"import os, {library_imports}\nprint(os.getpid(), file=open({str(seen)!r}, 'a'))"
+    (tmp_path / "installed/helper.py").write_text(helper)
+
+    def start_early(sides, entries, original=Sides.start_early):
+        for variant in (entry.variant for entry in entries):
+            log = preloading.log_file(sides.folder.parent, variant.name, variant.project.root)
+            log.write_text('{"files": {}, "modules": ["helper"], "variables": {}}')
+        original(sides, entries)
+
+    monkeypatch.setattr(Sides, "start_early", start_early)
+    monkeypatch.setattr(recorded, "cpu_allowance", lambda: range(8))
+    project.write("bench.toml", 'suite = "script:perf"\npython_path = ["."]')
+    project.write("lib.py", "def twice(x):\n    return 2 * x\n")
+    project.write("perf/a.py", "import numpy\n" + cases("script", one="lib.twice(numpy.ones(4))"))
+    project.commit()
+    project.edit("lib.py", "2 *", "3 *")
+    report = judge(*gather(Request(project.path, against="main", rounds=1, samples=1)))
+    assert "differs from the base in `lib.twice`" in render(report, "github-summary")
+    assert len(seen.read_text().split()) >= 2

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -24,7 +24,9 @@ from bench_action.processes.pool import Pool
 from bench_action.progress import Progress
 from bench_action.recipes.recipe import Recipe
 from bench_action.results.model import RunStatus, Spec
+from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.subject import Subject
+from bench_action.sources.model import Offer
 from bench_action.units import some_of
 from bench_action.variants.environment import cpu_allowance
 from bench_action.variants.project import Project
@@ -38,10 +40,16 @@ class Oracle:
     """`variants` are by side, and lack the base where it is not checked out."""
 
     def __init__(
-        self, variants: Mapping[str, Variant], pool: Pool, progress: Progress, policy: Policy
+        self,
+        variants: Mapping[str, Variant],
+        pool: Pool,
+        progress: Progress,
+        policy: Policy,
+        first: Sides | None,
     ) -> None:
         self._variants, self._progress, self._policy = variants, progress, policy
-        self._first, self._fresh = Sides(pool, intercepts=True), Sides(pool, intercepts=False)
+        self._first = first or Sides(pool, intercepts=True)
+        self._fresh = Sides(pool, intercepts=False)
         self._head = variants["head"].project
 
     def check(
@@ -164,6 +172,17 @@ class Oracle:
             row.fail(difference, trial, self._head.root)
         else:
             row.gaps[call.function] = "it differed once, and not in a new process"
+
+
+def started_early(pool: Pool, offers: Iterable[Offer]) -> Sides | None:
+    """An oracle's `first`, during the first round: listing a script has shown what it imports."""
+    entries = [o.entry for o in offers if isinstance(o.entry, Entry) and o.entry.frameworks]
+    entries = [entry for entry in entries if entry.target.kind == "script"]
+    if not entries or len(cpu_allowance()) < _SPARE_CORES:
+        return None
+    sides = Sides(pool, intercepts=True)
+    sides.start_early(entries)
+    return sides
 
 
 def not_set_up(project: Project, fault: RunStatus | None) -> Checked:

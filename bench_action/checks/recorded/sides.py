@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault, Hang, Killed, Worker
 from bench_action.sources.functions.discovery import Entry
 from bench_action.variants.variant import Variant
-from bench_action.worker.messages import Message
+from bench_action.worker.messages import ImportLibraries, Message
 
 SIDES = ("base", "head")
 
@@ -64,6 +64,13 @@ class Sides:
     def close(self) -> None:
         self._pool.close()
         self._workers, self._spares = {}, {}
+
+    def start_early(self, entries: Iterable[Entry]) -> None:
+        """The first processes, which import what earlier workers have needed meanwhile."""
+        for place in {(entry.variant, entry.device) for entry in entries}:
+            worker = self._pool.lease(*place)
+            importing = worker.send(ImportLibraries(), _PATIENCE_S)
+            self._spares[place] = worker, functools.partial(_await, importing)
 
     def start_spares(self, source: Source) -> None:
         """They load it meanwhile, for when a side next needs a new process."""

@@ -72,13 +72,19 @@ def _contract(array: StoredArray, call: Call) -> str:
         if len(call.arrays) > 1 and (is_sorted or is_dense):  # offsets, or a permutation
             return "exact"
         return "sorted" if is_sorted else ""
-    if values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1 and np.ptp(values) > 0:
-        mirrored = values.swapaxes(-1, -2)
-        is_triangular = not (np.triu(values, 1).any() and np.triu(mirrored, 1).any())
-        if is_triangular or np.allclose(values, mirrored, atol=0):
-            return "exact"
+    is_square = values.ndim > 1 and values.shape[-1] == values.shape[-2] > 1
+    # Its corner comes first, since all of a large one takes seconds.
+    is_special = is_square and all(map(_is_triangular_or_symmetric, (values[..., :8, :8], values)))
+    if is_special and np.ptp(values) > 0:
+        return "exact"
     if values.min() >= 0 and np.allclose(values.sum(-1), 1, atol=max(epsilon(array.dtype), 1e-4)):
         return "shares"
     if np.isin(values, (0, 1, -np.inf)).all() and not (array.is_parameter or np.ptp(values) == 0):
         return "mask"
     return "sorted" if is_sorted else ""
+
+
+def _is_triangular_or_symmetric(values: NDArray[Any]) -> bool:
+    mirrored = values.swapaxes(-1, -2)
+    is_triangular = not (np.triu(values, 1).any() and np.triu(mirrored, 1).any())
+    return is_triangular or np.allclose(values, mirrored, atol=0)

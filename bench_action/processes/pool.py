@@ -83,9 +83,9 @@ class Pool:
         ours = (f"bench_action.worker.existing.{name}" for name in (kind, "runner"))
         return self.lease(variant, forks=True, preloaded=(*ours, *frameworks))
 
-    def end_script(self, variant: Variant) -> None:
+    def end_script(self, variant: Variant, frameworks: Sequence[str] = ()) -> None:
         """Frees what a script holds of the GPU. The next one finds its libraries imported."""
-        worker = self.lease_for_tool(variant, "script")
+        worker = self.lease_for_tool(variant, "script", frameworks)
         key = next(key for key, other in self._workers.items() if other is worker)
         if self._import_size(variant) > _MUCH_MORE * self._sizes_at_start[key]:
             worker.close()

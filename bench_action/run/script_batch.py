@@ -14,6 +14,7 @@ from bench_action.results.model import Device
 from bench_action.schedule.facts import Found
 from bench_action.schedule.goal import Goal
 from bench_action.schedule.jobs import Discover
+from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.scripts import Listing, Scripts
 from bench_action.variants.copies import Copies
 from bench_action.variants.variant import Variant
@@ -46,7 +47,7 @@ class ScriptBatch:
         head, copies = self.goal.head, None
         records = bool(self.goal.reach_key) and job.variant is head.own[0]
         if records and head.commit and not job.is_alone:
-            copies = Copies(self.workspace, job.variant, head.commit)
+            copies = Copies.of(self.workspace, job.variant, head.commit)
         listing = Listing(records, job.is_alone, job.only_names)
         scripts = Scripts(self.pool, job.variant, self.progress, listing, copies)
         self._scripts[job.variant] = self.stack.enter_context(contextlib.closing(scripts))
@@ -57,9 +58,11 @@ class ScriptBatch:
         job, scripts = found.job, self._scripts[found.job.variant]
         if not (found.offers and (file := found.offers[0].file) in scripts.tasks):
             return found
-        if not (job.only_names or self.goal.reach_key):  # a record would take in what this opens
-            self.pool.end_script(job.variant)
-            self.pool.lease_for_tool(job.variant, "script")  # its rounds' template starts meanwhile
+        entry = found.offers[0].entry
+        # Its rounds' template starts meanwhile, but a record would take in what that opens.
+        if isinstance(entry, Entry) and not (job.only_names or self.goal.reach_key):
+            self.pool.end_script(job.variant, entry.frameworks)
+            self.pool.lease_for_tool(job.variant, "script", entry.frameworks)
         lanes = sum(len(each.lanes) for each in self._scripts.values())
         return replace(found, reach=scripts.reaches.get(file), was_shared=lanes > 1)
 

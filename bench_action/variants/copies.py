@@ -23,6 +23,17 @@ class Copies:
     workspace: Workspace
     original: Variant
     commit: str
+    size: int
+
+    @classmethod
+    def of(cls, workspace: Workspace, original: Variant, commit: str) -> "Copies | None":
+        """Before anything runs there, or its record would have every folder as listed."""
+        tops = (original.project.root, original.isolation.folder)
+        entries = (entry for top in tops for entry in entries_under(top))
+        with contextlib.suppress(OSError):
+            size = sum(entry.stat(follow_symlinks=False).st_size for entry in entries)
+            return cls(workspace, original, commit, size)
+        return None
 
     @property
     def cost_s(self) -> float:
@@ -32,7 +43,7 @@ class Copies:
         """It is set up, and lasts as long as `stack`. `None` where that fails."""
         workspace, original = self.workspace, self.original
         with contextlib.suppress(OSError, UserError):
-            if shutil.disk_usage(workspace.scratch).free < _ROOM * self._size():
+            if shutil.disk_usage(workspace.scratch).free < _ROOM * self.size:
                 return None
             folder = Path(tempfile.mkdtemp(prefix="c", dir=workspace.scratch))
             stack.callback(remove, folder)
@@ -49,8 +60,3 @@ class Copies:
             copy = replace(original, project=project, isolation=isolation, loan=loan)
             return None if workspace.set_up(copy) else copy
         return None
-
-    def _size(self) -> int:
-        tops = (self.original.project.root, self.original.isolation.folder)
-        entries = (entry for top in tops for entry in entries_under(top))
-        return sum(entry.stat(follow_symlinks=False).st_size for entry in entries)

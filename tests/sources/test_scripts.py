@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,8 @@ from bench_action.checks.recorded import run as recorded
 from bench_action.checks.recorded.sides import Sides
 from bench_action.paths import cache_dir
 from bench_action.processes.lock import lock_dir
+from bench_action.processes.pool import Pool
+from bench_action.processes.worker import Worker
 from bench_action.report import render
 from bench_action.results import storage
 from bench_action.results.model import Results
@@ -55,6 +59,7 @@ def test_scripts_run_at_once_in_their_own_checkouts_and_each_has_its_own_reach(p
     meet, setup = MEET.format(place=str(place)), "echo 1 > built"
     project.write("bench.toml", f'suite = "script:perf"\nsetup = "{setup}"')
     project.write("data.txt", "1")
+    project.write("test/test_a.py", "")
     project.write("perf/a.py", meet + cases("script", one="lib.edited()"))
     reads = "open('data' + '.txt'), open('built')\n"
     project.write("perf/b.py", meet + reads + cases("script", two="lib.other()"))
@@ -70,6 +75,9 @@ def test_scripts_run_at_once_in_their_own_checkouts_and_each_has_its_own_reach(p
     project.git("checkout", ".")
     project.write("data.txt", "2")
     assert skipped(gate(project)) == {"perf/a.py::one"}
+    project.git("checkout", ".")
+    project.write("test/test_b.py", "")
+    assert len(skipped(gate(project))) == 2
 
 
 def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place, tmp_path):
@@ -274,3 +282,19 @@ def test_calls_are_recorded_in_processes_that_began_early(
     report = judge(*gather(Request(project.path, against="main", rounds=1, samples=1)))
     assert "differs from the base in `lib.twice`" in render(report, "github-summary")
     assert len(seen.read_text().split()) >= 2
+
+
+def test_the_template_that_starts_after_listing_is_the_one_that_the_rounds_use(project):
+    project.write("perf/a.py", cases("script", one="lib.other()"))
+    project.commit()
+    templates = []
+
+    def start(variant, settings, under):
+        templates.extend([settings.preloaded] if settings.forks and variant.name == "head" else [])
+        return Worker(variant.isolation, settings, under)
+
+    def make_pool(device):
+        return Pool(Path(tempfile.mkdtemp(dir=project.path.parent)), device, start=start)
+
+    gather(quick(project, against="main"), make_pool=make_pool)
+    assert ["triton" in preloaded for preloaded in templates] == [False, True]

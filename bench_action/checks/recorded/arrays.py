@@ -43,7 +43,8 @@ class StoredArray:
         order = tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
         whole: Any = on_host(value) if library == "jax" else value  # which may be tracing
         cut = whole[(*(slice(lengths.get(n, n)) for n in value.shape), ...)]
-        stored = cls(name, library, dtype_of(value), np.array(on_host(cut), order="C"), order)
+        as_array: Any = np.asarray if getattr(value, "is_cuda", False) else np.array
+        stored = cls(name, library, dtype_of(value), as_array(on_host(cut), order="C"), order)
         if library != "cupy" and layout_of(value) == "a view" and _is_compact(value):
             stored = replace(stored, view=tuple(zip(value.shape, strides, strict=True)))
         if library != "torch":
@@ -77,11 +78,15 @@ class StoredArray:
     def build(self, layout: str = "", repeats: int = 1) -> Any:
         """`repeats` lengthens a tensor's first axis, on its device."""
         order = self.order if len(self.order) == self.values.ndim and not layout else ()
-        values = np.array(self.values.transpose(order) if order else self.values, order="C")
-        values = values.transpose(np.argsort(order)) if order else values
+        values = self.values
+        is_plain = values.flags.carray and list(order) == sorted(order) and 1 not in values.shape
+        if not (is_plain and self.library == "torch"):  # which makes its own copy
+            values = np.array(values.transpose(order) if order else values, order="C")
+            values = values.transpose(np.argsort(order)) if order else values
         if self.library == "torch":
             torch = importlib.import_module("torch")
-            tensor = torch.from_numpy(values).to(self.device, getattr(torch, self.dtype), copy=True)
+            tensor = torch.from_numpy(values).to(self.device, copy=True)
+            tensor = tensor.to(getattr(torch, self.dtype))
             if repeats > 1:
                 tensor = tensor.repeat(repeats, *(1 for _ in values.shape[1:]))
             tensor = self._laid_out(tensor, layout) if repeats == 1 else laid_out(tensor, layout)

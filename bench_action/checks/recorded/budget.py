@@ -40,7 +40,8 @@ def vary(searches: Sequence[Search], change: Change) -> None:
 
 
 def replay_compiled(searches: Sequence[Search], change: Change) -> None:
-    take([search.compiled() for search in searches], REPLAYING_S)
+    done = set[object]()
+    take([search.compiled(done) for search in searches], REPLAYING_S)
 
 
 def enlarge(searches: Sequence[Search], change: Change) -> None:

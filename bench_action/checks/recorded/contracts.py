@@ -79,7 +79,8 @@ def _contract(array: StoredArray, call: Call) -> str:
         return "exact"
     if values.min() >= 0 and np.allclose(values.sum(-1), 1, atol=max(epsilon(array.dtype), 1e-4)):
         return "shares"
-    if np.isin(values, (0, 1, -np.inf)).all() and not (array.is_parameter or np.ptp(values) == 0):
+    is_mask = all(np.isin(part, (0, 1, -np.inf)).all() for part in (values.flat[:8], values))
+    if is_mask and not (array.is_parameter or np.ptp(values) == 0):
         return "mask"
     return "sorted" if is_sorted else ""
 

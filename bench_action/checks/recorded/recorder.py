@@ -147,7 +147,8 @@ class Recorder:
         plain = [leaf for _, leaf in found.leaves if type(leaf) in _SCALARS]
         digests = [array.digest for array in call.arrays]
         key = digest(self._origin, function, self._counts[function], plain, digests[:free])
-        (self._folder / key).write_bytes(pickle.dumps(call))
+        with (self._folder / key).open("wb") as file:
+            pickle.dump(call, file, protocol=5)  # which copies no array
         source = self._interceptor.name_of(sys.modules[function.module].__file__)
         recorded = Recorded(
             str(function),

@@ -126,7 +126,8 @@ class Play(messages.Message[Played]):
         session.host.tuners.is_timed = False
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             try:
-                call = pickle.loads(self.call.read_bytes())
+                with self.call.open("rb") as recorded:
+                    call = pickle.load(recorded)
                 run = replay.Replay(call, self.recipe, self.disturbance, self.with_parameters)
             except MemoryError:
                 return Played("unavailable", NO_MEMORY)

@@ -59,10 +59,17 @@ class Search:
                 self.obstacles.setdefault(matched.call.function, outcome)
             yield
 
-    def compiled(self) -> Iterator[None]:
-        """One call of each function that has so far run without `torch.compile`."""
+    def compiled(self, done: set[object]) -> Iterator[None]:
+        """One call of each function that has so far run without `torch.compile`.
+
+        Rows share `done`, since the calls of many differ only in their sizes.
+        """
         for matched in self._eager.values():
-            if not self.difference:
+            if (
+                not self.difference
+                and (kind := (matched.call.function, *matched.call.traits)) not in done
+            ):
+                done.add(kind)
                 trial = Trial(self._sides, matched, compiles=True)
                 self._note_recorded(matched, trial.outcome(Recipe()))
                 yield

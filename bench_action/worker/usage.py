@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from inspect import CO_OPTIMIZED
 from pathlib import Path
@@ -13,7 +14,8 @@ from typing import Any
 
 from bench_action.hooks import imports
 
-_READERS = ("importlib._bootstrap_external", "zipimport", "runpy", "pkgutil", "tokenize")
+_IMPORTER = "importlib._bootstrap_external"
+_READERS = (_IMPORTER, "zipimport", "runpy", "pkgutil", "tokenize")
 """Modules that open a file only to run its code, or to look up a function's text."""
 _TOOL = 4  # of sys.monitoring: no kind of tool has this number
 _FORKS = ("os.fork", "os.forkpty")
@@ -26,11 +28,11 @@ class Usage:
     code: dict[str, list[int]]
     """The first lines of the functions in each file whose code ran."""
     imports: dict[str, int]
-    """How often each file was opened for its code."""
+    """How often each file was opened for its code, and each folder listed for its modules."""
     unseen: list[str]
     """Files whose code may have run unnoticed."""
-    search_path: list[str]
-    """Python may have listed these folders before the recording began."""
+    searched: list[str]
+    """The folders of `sys.path`, and each package's missing modules, without a suffix."""
 
 
 class Tracer:
@@ -41,7 +43,8 @@ class Tracer:
         self._code: dict[str, set[int]] = defaultdict(set)
         self._imports: Counter[str] = Counter()
         self._unseen = self._loaded()
-        self._search_path: set[str] = set()
+        self._missing: list[str] = []
+        self._searched: set[str] = set()
         self._has_forked = False
         self.is_loading = True
         """A tool that collects its cases looks at the code of them all."""
@@ -49,6 +52,7 @@ class Tracer:
         # Its workers would import the project, and compile nothing that is not noted here.
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         sys.addaudithook(self._hear)
+        sys.meta_path.append(self)
         self._monitoring: Any = getattr(sys, "monitoring", None)
         if monitoring := self._monitoring:
             monitoring.use_tool_id(_TOOL, "bench-action")
@@ -65,9 +69,13 @@ class Tracer:
         if self._has_forked or not (self._monitoring or sys.gettrace() == self._on_call):
             self._unseen |= self._loaded() | code.keys()
         ran = {file: sorted(code[file]) for file in list(code)}
-        folders = {os.path.abspath(str(folder)) for folder in sys.path} - self._search_path
-        self._search_path |= folders
-        return Usage(ran, imports, [*self._unseen], [*folders])
+        searched = {os.path.abspath(str(p)) for p in (*sys.path, *self._missing)} - self._searched
+        self._searched |= searched
+        return Usage(ran, imports, [*self._unseen], [*searched])
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        """Python asks this finder last."""
+        self._missing += (f"{folder}/{name.rpartition('.')[2]}" for folder in path or ())
 
     def _loaded(self) -> set[str]:
         files = [getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())]
@@ -103,9 +111,9 @@ class Tracer:
         return is_there and not imports.is_installed(file) and os.path.exists(file)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            file = arguments[0]
-            if _caller() in _READERS and isinstance(file, str) and os.path.exists(file):
+        if event in ("open", "os.listdir"):
+            file, readers = arguments[0], _READERS if event == "open" else (_IMPORTER,)
+            if _caller() in readers and isinstance(file, str) and os.path.exists(file):
                 self._imports[os.path.abspath(file)] += 1
         elif event in _FORKS:
             self._has_forked |= _caller() != "bench_action.worker.forking"

@@ -150,6 +150,8 @@ FINDERS = {
     "has_it_on_its_path": "sys.path.append(os.path.abspath('over' + 'rides'))",
     "names_it": "os.path.exists('tuned/named.py')",
     "may_import_it": "0\ndef later():\n    import tuned.lazy\nkept = [later].pop()",
+    "tries_it": "import importlib.util\nimportlib.util.find_spec('pkg.fa' + 'st')",
+    "asks_pkgutil": "import pkgutil\nlist(pkgutil.iter_modules(['plug' + 'ins']))",
     "imports_a_neighbour": "__import__('pkg.inner.' + 'one')",
 }
 
@@ -173,11 +175,15 @@ def test_a_file_that_comes_or_goes_reaches_those_that_could_find_it(library):  #
         return {row.id[5:].partition(".")[0] for row in rows if not row.is_skipped}
 
     assert run_after("test/more/test_new.py") == run_after("test/notes.md") == set()
-    assert run_after("plugins/b.py") == {"globs", "asks_a_child"}
+    assert run_after("plugins/b.py") == {"globs", "asks_a_child", "asks_pkgutil"}
     assert run_after("overrides/json/__init__.py") == {"has_it_on_its_path"}
-    assert run_after("tuned/named.py") == {"names_it", "may_import_it"}
+    assert run_after("tuned/named.py") == {"names_it"}
     assert run_after("tuned/lazy.py") == {"may_import_it"}
-    assert run_after("pkg/conftest.py") == {"imports_a_neighbour"}
+    assert run_after("pkg/inner/two.py") == set()
+    assert run_after("pkg/fast.py") == run_after("pkg/fast/__init__.py") == {"tries_it"}
+    assert run_after("pkg/inner/one/__init__.py") == {"imports_a_neighbour"}
+    assert run_after("pkg/inner/conftest.py") == {"imports_a_neighbour"}
+    assert len(run_after("json.py")) == len(FINDERS)
 
 
 @pytest.mark.thorough

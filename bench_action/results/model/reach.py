@@ -10,7 +10,7 @@ class Reach(Frozen):
     files: list[str] = []
     """Those that were used in any other way, so that all of their contents count."""
     folders: list[str] = []
-    """Those that were listed, or searched for modules, so that their files' names count."""
+    """Those that were listed or on `sys.path`, and modules that were missing, without a suffix."""
 
     def __or__(self, other: "Reach") -> "Reach":
         names = sorted(self.code.keys() | other.code.keys())

@@ -53,22 +53,20 @@ class Recorder:
     def take(self, worker: Worker) -> Reach:
         """What is new since `begin`, or since the last call."""
         usage = worker.call(messages.TakeUsage())
-        opens, folders = Counter[Path](), list(map(Path, usage.search_path))
+        opens = Counter[Path]()
         for file, count in self._watch.opens().items():
-            if file.is_dir():
-                folders.append(file)
-            else:
-                opens[_source(file)] += count
+            opens[_source(file)] += count
         self._imported |= usage.code.keys()
         for name, count in usage.imports.items():
-            if str(file := _source(Path(name))) in self._imported:
+            if str(file := _source(Path(name))) in self._imported or file.is_dir():
                 opens[file] -= count
-        files = [*+opens, *map(Path, usage.unseen)]
+        folders = set(filter(Path.is_dir, +opens))
+        files = [*((+opens).keys() - folders), *map(Path, usage.unseen)]
         code = {name_of(Path(file), self._variant): lines for file, lines in usage.code.items()}
         return Reach(
             code={name: sorted(lines) for name, lines in code.items() if name},
             files=self._names(file for file in files if file.parent.name != _BYTECODE),
-            folders=self._names(folders),
+            folders=self._names([*folders, *map(Path, usage.searched)]),
         )
 
     def of_file(self, entries: Sequence[Entry], pool: Pool) -> tuple[Reach, dict[str, Reach]]:

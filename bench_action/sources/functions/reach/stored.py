@@ -29,6 +29,7 @@ from bench_action.variants.project import Project
 from bench_action.variants.variant import Variant
 
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
+_INHERITED = ("__init__.py", "conftest.py")
 _MOST_KEPT = 50
 
 
@@ -108,8 +109,10 @@ class _Change:
         self._base, folders = base, set(recorder.watched_folders(head))
         self._edits: dict[str, dict[int, str] | None] = {}
         """For each file, its functions that differ; `None` where more than their bodies does."""
-        self._refilled: set[PurePath] = set()
-        """The folders whose listings differ."""
+        self._new_names: set[PurePath] = set()
+        """The folders whose listings differ, and the modules that come or go, without a suffix."""
+        self._new_rules: set[PurePath] = set()
+        """The folders that gain or lose a file which holds for all below it."""
         differences = Differences.between(base, head)
         for file in (*differences.files, *differences.lone):
             name = name_of(file, head)
@@ -119,7 +122,8 @@ class _Change:
             is_python = file.suffix == ".py"
             self._edits[name] = edited_bodies(path_of(name, base), file) if is_python else None
             if file in differences.lone:
-                self._refilled.update(_refilled_by(name, base))
+                self._new_names |= {PurePath(name).with_suffix(""), *_folders_of(name, base)}
+                self._new_rules |= {PurePath(name).parent} if file.name in _INHERITED else set()
         files = [file for folder in folders for file in folder.glob("*.py")]
         files += (file for file in differences.lone if file.suffix == ".py")
         names = filter(None, (name_of(file, head) for file in files))
@@ -143,9 +147,10 @@ class _Change:
             closure = Closure(reach, self._sources)
         except _UNREADABLE:
             return True
-        # Without a listing, tools look for a package's or a test's files in the folders above it.
-        above = (folder for name in closure.modules for folder in PurePath(name).parents)
-        if not self._refilled.isdisjoint([*map(PurePath, reach.folders), *above]):
+        modules = list(map(PurePath, closure.modules)) if self._new_names else []
+        above = {folder for module in modules for folder in module.parents}
+        known = {*map(PurePath, reach.folders), *(module.with_suffix("") for module in modules)}
+        if known & self._new_names or above & self._new_rules:
             return True
 
         def is_reached(name: str, edits: dict[int, str] | None) -> bool:
@@ -162,7 +167,7 @@ class _Change:
         return any(is_reached(name, edits) for name, edits in self._edits.items())
 
 
-def _refilled_by(name: str, base: Variant) -> Iterator[PurePath]:
+def _folders_of(name: str, base: Variant) -> Iterator[PurePath]:
     """A file's folder and, if that is new too, those above it up to one that the base has."""
     for folder in PurePath(name).parents:
         yield folder

@@ -1,5 +1,6 @@
 """Builds one comparison's evidence from the log. Nothing else does."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from bench_action.checks.findings import Checked
@@ -139,14 +140,15 @@ def _excused(log: Log, goal: Goal, record: Measurement) -> Measurement:
     if not (goal.base and goal.is_known_fault(record.id, record)):
         return record
     on_base = log.offers(goal.base.own[0]).get(record.id)
-    if (
-        not on_base
-        or on_base.result.message != record.message
-        or record.id in goal.head.own[0].diff
-    ):
+    if not (on_base and _fail_alike(on_base.result, record)) or record.id in goal.head.own[0].diff:
         return record
     message = f"it fails, as it does on the base: {record.message}"
     return record.but(**vars(RunStatus(status="unavailable", message=message)))
+
+
+def _fail_alike(*results: RunStatus) -> bool:
+    """In the same lines of code, whose numbers an edit may move."""
+    return len({(result.message, re.sub(r"\d+", "", result.log or "")) for result in results}) == 1
 
 
 def _not_run(spec: Spec, skipped: Skipped) -> Measurement:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from bench_action.processes.worker import Crash, Hang, Killed
 from bench_action.results.model import RunStatus
 from bench_action.schedule.facts import Measured
-from bench_action.sources.functions.discovery import NO_TIMINGS
 from bench_action.sources.model import Processes
 
 _TRIES = 3
@@ -20,7 +19,7 @@ _IN_THE_CODE = re.compile(
 
 def may_be_from_neighbours(fault: RunStatus) -> bool:
     """Of a script, beside which others ran."""
-    return bool(fault.message and fault != NO_TIMINGS and not _IN_THE_CODE.match(fault.message))
+    return bool(fault.message and not _IN_THE_CODE.match(fault.message))
 
 
 def next_try(runs: Sequence[Measured]) -> Processes | None:

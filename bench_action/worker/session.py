@@ -64,7 +64,8 @@ class Session:
             start.device, self._root, start.scratch, start.side, start.traits, is_proposed
         )
         log = preloading.log_file(start.scratch, start.side, self._root)
-        self._imports = preloading.ImportLog(log, start.checkout["site"])
+        self._site = start.checkout["site"]
+        self._imports = preloading.ImportLog(log, self._site)
         if start.forks:
             preloads = self._imports.preloads(start.preloaded, self.discover)
             forking.become_template(preloads, partial(compilers.load, self.host.compilers))
@@ -227,15 +228,18 @@ class Session:
         kind: Literal["failed", "error"]
         kind = "failed" if is_own_check or isinstance(error, WrongResult) else "error"
         if isinstance(error, BenchmarkError):
-            log = error.log.replace(f"{self._root}/", "")
-            return Failure(kind, str(error), log, error.where or where)
+            return Failure(kind, str(error), self._without_homes(error.log), error.where or where)
         if isinstance(error, imports.WrongCheckout):
             return Failure("error", str(error), "", where)
         if isinstance(error, SyntaxError) and error.filename:
             where = (shown(Path(error.filename), self._root), error.lineno)
         log = "".join(traceback.format_list(frames) + traceback.format_exception_only(error))
         message = f"{type(error).__name__}: {error}"
-        return Failure(kind, message, log.replace(f"{self._root}/", ""), where)
+        return Failure(kind, self._without_homes(message), self._without_homes(log), where)
+
+    def _without_homes(self, text: str) -> str:
+        """They are temporary, and differ between the sides."""
+        return text.replace(f"{self._site}/", "$BENCH_SITE/").replace(f"{self._root}/", "")
 
     def _is_own(self, filename: str) -> bool:
         return Path(filename).is_relative_to(self._root) and not imports.is_installed(filename)

@@ -1,6 +1,7 @@
 """Notes which of the project's functions a process runs, or hands to a compiler."""
 # ruff: noqa: PTH100, PTH110
 
+import contextlib
 import os
 import sys
 import threading
@@ -32,7 +33,7 @@ class Usage:
     unseen: list[str]
     """Files whose code may have run unnoticed."""
     searched: list[str]
-    """The folders of `sys.path`, and each package's missing modules, without a suffix."""
+    """The folders of `sys.path`, and the files of the modules that packages were asked for."""
 
 
 class Tracer:
@@ -43,8 +44,7 @@ class Tracer:
         self._code: dict[str, set[int]] = defaultdict(set)
         self._imports: Counter[str] = Counter()
         self._unseen = self._loaded()
-        self._missing: list[str] = []
-        self._searched: set[str] = set()
+        self._searched = set(map(_absolute, sys.path))
         self._has_forked = False
         self.is_loading = True
         """A tool that collects its cases looks at the code of them all."""
@@ -52,7 +52,7 @@ class Tracer:
         # Its workers would import the project, and compile nothing that is not noted here.
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         sys.addaudithook(self._hear)
-        sys.meta_path.append(self)
+        sys.meta_path.insert(0, self)
         self._monitoring: Any = getattr(sys, "monitoring", None)
         if monitoring := self._monitoring:
             monitoring.use_tool_id(_TOOL, "bench-action")
@@ -69,13 +69,15 @@ class Tracer:
         if self._has_forked or not (self._monitoring or sys.gettrace() == self._on_call):
             self._unseen |= self._loaded() | code.keys()
         ran = {file: sorted(code[file]) for file in list(code)}
-        searched = {os.path.abspath(str(p)) for p in (*sys.path, *self._missing)} - self._searched
-        self._searched |= searched
-        return Usage(ran, imports, [*self._unseen], [*searched])
+        searched, self._searched = self._searched, set()
+        own = {place for place in list(searched) if f"{place}/".startswith(self._homes)}
+        return Usage(ran, imports, [*self._unseen], [*(own - ran.keys())])
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
-        """Python asks this finder last."""
-        self._missing += (f"{folder}/{name.rpartition('.')[2]}" for folder in path or ())
+        """As one of Python's finders, which finds nothing."""
+        last = name.rpartition(".")[2]
+        places = sys.path if path is None else (f"{folder}/{last}.py" for folder in path)
+        self._searched.update(map(_absolute, places))
 
     def _loaded(self) -> set[str]:
         files = [getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())]
@@ -122,6 +124,13 @@ class Tracer:
             is_wanted = arguments[1] == "__code__" and not self.is_loading
             if is_wanted and _caller() != __name__ and not _is_being_defined(function):
                 self._note(function.__code__)
+
+
+def _absolute(place: object) -> str:
+    """`sys.path` may hold anything, and the working folder may be gone."""
+    with contextlib.suppress(OSError):
+        return os.path.abspath(str(place))
+    return ""
 
 
 def _caller() -> str:

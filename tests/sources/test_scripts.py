@@ -80,10 +80,11 @@ def test_scripts_run_at_once_in_their_own_checkouts_and_each_has_its_own_reach(p
     assert len(skipped(gate(project))) == 2
 
 
-def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place, tmp_path):
+@pytest.mark.parametrize("end", ["raise", "raise SystemExit(0)"])
+def test_a_script_that_ends_beside_another_is_listed_again_alone(project, place, tmp_path, end):
     lock = f"import fcntl\nlock = open({str(tmp_path / 'lock')!r}, 'w')\n"
-    lock += "try:\n    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)\nfinally:\n"
-    lock += f"    exec({MEET.format(place=str(place))!r})\n"
+    lock += "try:\n    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+    lock += f"except OSError:\n    {end}\nfinally:\n    exec({MEET.format(place=str(place))!r})\n"
     for name in "ab":
         project.write(f"perf/{name}.py", lock + cases("script", one="lib.other()"))
     project.commit()
@@ -96,7 +97,7 @@ def test_a_script_that_fails_beside_another_is_listed_again_alone(project, place
 def test_a_script_that_fails_on_main_is_run_only_for_the_changes_that_reach_it(project):
     project.write("perf/a.py", cases("script", one="lib.other()"))
     project.write("ext.c", "1")
-    project.write("perf/b.py", "import no_such_module\n" + cases("script", two="lib.edited()"))
+    project.write("perf/b.py", "from lib import gone\n" + cases("script", two="lib.edited()"))
     project.write("perf/c.py", "raise ValueError('no good')\n" + cases("script", three="0"))
     project.commit()
     listed = cli("list", cwd=project.path)
@@ -119,22 +120,25 @@ def test_a_script_that_fails_on_main_is_run_only_for_the_changes_that_reach_it(p
     project.edit("lib.py", "return 1\n", "return 2 - 1\n")
     report = gate(project)
     assert (report.verdict, skipped(report)) == ("pass", {"perf/c.py"})
-    assert "it fails, as it does on the base: ModuleNotFound" in render(report, "github-summary")
+    (row,) = (row for row in report.benchmarks if row.id == "perf/b.py")
+    assert row.message.startswith("it fails, as it does on the base: ImportError")
+    assert row.message.endswith("(lib.py)")
     assert "2 unavailable" in report.reason
 
 
-@pytest.mark.parametrize("change", ["another fault", "its own file", "the base works", "named"])
+@pytest.mark.parametrize("change", ["message", "place", "its own file", "the base works", "named"])
 def test_a_fault_from_main_is_excused_only_where_the_change_has_no_part(project, tmp_path, change):
     rule = """[[verify]]\nexpr = 'bench("perf/b.py::two") > 0'""" * (change == "named")
     project.write("bench.toml", f'suite = "script:perf"\n{rule}')
     project.write("perf/a.py", cases("script", one="0"))
     is_over = f"os.path.exists({str(tmp_path / 'over')!r})"
-    check = f"import lib, os\nassert lib.edited() == 1 and {is_over}, lib.other()\n"
+    check = "import lib, os\nassert lib.edited() < 3, 0\n"
+    check += f"assert lib.edited() == 1 and {is_over}, lib.other()\n"
     project.write("perf/b.py", check + cases("script", two="0"))
     project.commit()
     listing(Request(project.path))
-    project.edit("lib.py", "return 1\n", "return 2\n")
-    if change == "another fault":
+    project.edit("lib.py", "return 1\n", "return 3\n" if change == "place" else "return 2\n")
+    if change == "message":
         project.edit("lib.py", "return 0", "return 5")
     elif change == "its own file":
         project.edit("perf/b.py", "== 1", "== 2")
@@ -146,7 +150,7 @@ def test_a_fault_from_main_is_excused_only_where_the_change_has_no_part(project,
 def test_a_fault_that_no_neighbour_causes_is_not_tried_again(project, place):
     meet = MEET.format(place=str(place))
     project.write("perf/a.py", meet + "import no_such_module\n" + cases("script", one="0"))
-    project.write("perf/b.py", meet + "if False:\n    do_bench()")
+    project.write("perf/b.py", meet + "no_such_name\n" + cases("script", two="0"))
     project.commit()
     assert len(listing(Request(project.path)).reach) == 2
     assert [len((place / name).read_text().splitlines()) for name in "ab"] == [1, 1]

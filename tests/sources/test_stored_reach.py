@@ -147,21 +147,22 @@ def test_what_the_record_does_not_cover_has_everything_run(scripts, monkeypatch,
 FINDERS = {
     "globs": "list(pathlib.Path('plug' + 'ins').glob('*.py'))",
     "asks_a_child": "subprocess.run(['ls', 'plug' + 'ins'], stdout=subprocess.DEVNULL)",
-    "has_it_on_its_path": "sys.path.append(os.path.abspath('over' + 'rides'))",
+    "puts_it_on_its_path": "sys.path.insert(0, 'overrides')\nimport wave\ndel sys.path[0]",
     "names_it": "os.path.exists('tuned/named.py')",
     "may_import_it": "0\ndef later():\n    import tuned.lazy\nkept = [later].pop()",
-    "tries_it": "import importlib.util\nimportlib.util.find_spec('pkg.fa' + 'st')",
-    "asks_pkgutil": "import pkgutil\nlist(pkgutil.iter_modules(['plug' + 'ins']))",
+    "tries_it": "[*map(importlib.util.find_spec, ['pkg.fast', 'pkg.flag'])]",
+    "asks_pkgutil": "list(pkgutil.iter_modules(['plug' + 'ins']))",
     "imports_a_neighbour": "__import__('pkg.inner.' + 'one')",
 }
 
 
 def test_a_file_that_comes_or_goes_reaches_those_that_could_find_it(library):  # noqa: F811
-    library.write("bench.toml", 'suite = "script:perf"')
+    library.write("bench.toml", 'suite = "script:perf"\npython_path = ["."]')
     for name in ("plugins/a", "overrides/a", "tuned/a", "tuned/lazy", "pkg/inner/one", "test/a"):
         library.write(f"{name}.py", "")
+    library.write("pkg/flag.py", "")
     for name, code in FINDERS.items():
-        start = f"import os, pathlib, subprocess, sys\nsys.path.append('.')\n{code}\n"
+        start = f"import importlib.util, os, pathlib, pkgutil, subprocess, sys\n{code}\n"
         library.write(f"perf/{name}.py", start + cases("script", one="0"))
     library.commit()
     listing(Request(library.path))
@@ -174,16 +175,16 @@ def test_a_file_that_comes_or_goes_reaches_those_that_could_find_it(library):  #
         library.git("clean", "-fdq")
         return {row.id[5:].partition(".")[0] for row in rows if not row.is_skipped}
 
-    assert run_after("test/more/test_new.py") == run_after("test/notes.md") == set()
+    assert run_after("test/test_new.py") == run_after("test/notes.md") == set()
     assert run_after("plugins/b.py") == {"globs", "asks_a_child", "asks_pkgutil"}
-    assert run_after("overrides/json/__init__.py") == {"has_it_on_its_path"}
+    assert run_after("overrides/json.py") == {"puts_it_on_its_path"}
     assert run_after("tuned/named.py") == {"names_it"}
     assert run_after("tuned/lazy.py") == {"may_import_it"}
     assert run_after("pkg/inner/two.py") == set()
-    assert run_after("pkg/fast.py") == run_after("pkg/fast/__init__.py") == {"tries_it"}
-    assert run_after("pkg/inner/one/__init__.py") == {"imports_a_neighbour"}
-    assert run_after("pkg/inner/conftest.py") == {"imports_a_neighbour"}
-    assert len(run_after("json.py")) == len(FINDERS)
+    assert run_after("pkg/fast.py") == run_after("pkg/flag.py") == {"tries_it"}
+    assert run_after("pkg/inner.py") == {"imports_a_neighbour"}
+    for name in ("json.py", "pkg/plugins/first.py", "test/__init__.py", "test/conftest.py"):
+        assert run_after(name) == set(FINDERS)
 
 
 @pytest.mark.thorough

@@ -40,8 +40,7 @@ def vary(searches: Sequence[Search], change: Change) -> None:
 
 
 def replay_compiled(searches: Sequence[Search], change: Change) -> None:
-    done = set[object]()
-    take([search.compiled(done) for search in searches], REPLAYING_S)
+    take([search.compiled() for search in searches], REPLAYING_S)
 
 
 def enlarge(searches: Sequence[Search], change: Change) -> None:

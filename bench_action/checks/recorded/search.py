@@ -59,17 +59,10 @@ class Search:
                 self.obstacles.setdefault(matched.call.function, outcome)
             yield
 
-    def compiled(self, done: set[object]) -> Iterator[None]:
-        """One call of each function that has so far run without `torch.compile`.
-
-        Rows share `done`, since the calls of many differ only in their sizes.
-        """
+    def compiled(self) -> Iterator[None]:
+        """One call of each function that has so far run without `torch.compile`."""
         for matched in self._eager.values():
-            if (
-                not self.difference
-                and (kind := (matched.call.function, *matched.call.traits)) not in done
-            ):
-                done.add(kind)
+            if not self.difference:
                 trial = Trial(self._sides, matched, compiles=True)
                 self._note_recorded(matched, trial.outcome(Recipe()))
                 yield

@@ -9,14 +9,14 @@ class Reach(Frozen):
     """For each Python file that was imported, the first lines of its functions that ran."""
     files: list[str] = []
     """Those that were used in any other way, so that all of their contents count."""
-    folders: list[str] = []
-    """Those that were listed or on `sys.path`, and modules that were missing, without a suffix."""
+    searched: list[str] = []
+    """The folders that were listed or on `sys.path`, and the modules' files that were sought."""
 
     def __or__(self, other: "Reach") -> "Reach":
         names = sorted(self.code.keys() | other.code.keys())
         code = {n: sorted({*self.code.get(n, ()), *other.code.get(n, ())}) for n in names}
-        files, folders = {*self.files, *other.files}, {*self.folders, *other.folders}
-        return Reach(code=code, files=sorted(files), folders=sorted(folders))
+        files, searched = {*self.files, *other.files}, {*self.searched, *other.searched}
+        return Reach(code=code, files=sorted(files), searched=sorted(searched))
 
 
 class FileReach(Frozen):

@@ -22,7 +22,7 @@ from bench_action.worker.protocol import Declaration, Target
 if TYPE_CHECKING:
     from bench_action.sources.functions.scripts import Scripts
 
-NO_TIMINGS = RunStatus(
+_NO_TIMINGS = RunStatus(
     status="error",
     message="it ran, and called neither Triton's do_bench nor torch's Timer. Name a script "
     "that does when it is run without arguments, or make it a [[command]]",
@@ -120,7 +120,7 @@ class Discovery:
         found = known or self._loaded.get(name)
         found = self._declarations(name, beside) if found is None else found
         if found == [] and self._files[name][1].kind == "script":
-            found = NO_TIMINGS
+            found = _NO_TIMINGS
         if isinstance(found, RunStatus):
             return [Offer(Spec(id=name, source=Location(file=name)), self._variant, result=found)]
         offers = [self._offer(declared, name, *self._files[name]) for declared in found]

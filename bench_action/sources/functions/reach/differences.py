@@ -6,7 +6,7 @@ Sides that start alike do the same work until one of them comes to such a file.
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from bench_action.patterns import ignore_patterns
 from bench_action.variants.diff import Diff
@@ -16,7 +16,6 @@ from bench_action.variants.project import Project
 from bench_action.variants.variant import Variant
 
 _OWN = "$BENCH_SITE/.."
-_FOUND_BY_LISTING = (".py", ".md", ".rst")
 
 
 class NotProvable(Exception):
@@ -56,9 +55,10 @@ class Differences:
             (own, installs, lambda name: name.startswith(f"{TEMPORARY}/")),
         ):
             files += (top / name for name in _contents_only(diff))
-            lone += (top / name for name in diff.one_sided if not is_optional(name))
-        if any(file.suffix not in _FOUND_BY_LISTING for file in lone):
-            raise NotProvable  # a program can see that a file exists without opening anything
+            names = [name for name in diff.one_sided if not is_optional(name)]
+            if not all(_is_found_by_listing(PurePath(name), diff) for name in names):
+                raise NotProvable  # a program can see that a file exists without opening anything
+            lone += (top / name for name in names)
         return cls(files, lone, [root.parent / name for name in checkouts.repositories])
 
 
@@ -80,6 +80,13 @@ def path_of(name: str, variant: Variant) -> Path:
     if name.startswith(f"{_OWN}/"):
         return variant.isolation.folder / name.removeprefix(f"{_OWN}/")
     return variant.project.root / name
+
+
+def _is_found_by_listing(file: PurePath, diff: Diff) -> bool:
+    """Tools ask for a folder, an `__init__.py` and a `conftest.py` by name."""
+    has_folder = str(file.parent) in diff.base and str(file.parent) in diff.head
+    is_plain = file.suffix in (".py", ".md", ".rst") and file.stem not in ("__init__", "conftest")
+    return has_folder and is_plain
 
 
 def _contents_only(diff: Diff) -> list[str]:

@@ -66,7 +66,7 @@ class Recorder:
         return Reach(
             code={name: sorted(lines) for name, lines in code.items() if name},
             files=self._names(file for file in files if file.parent.name != _BYTECODE),
-            folders=self._names([*folders, *map(Path, usage.searched)]),
+            searched=self._names([*folders, *map(Path, usage.searched)]),
         )
 
     def of_file(self, entries: Sequence[Entry], pool: Pool) -> tuple[Reach, dict[str, Reach]]:

@@ -29,7 +29,6 @@ from bench_action.variants.project import Project
 from bench_action.variants.variant import Variant
 
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
-_INHERITED = ("__init__.py", "conftest.py")
 _MOST_KEPT = 50
 
 
@@ -109,10 +108,8 @@ class _Change:
         self._base, folders = base, set(recorder.watched_folders(head))
         self._edits: dict[str, dict[int, str] | None] = {}
         """For each file, its functions that differ; `None` where more than their bodies does."""
-        self._new_names: set[PurePath] = set()
-        """The folders whose listings differ, and the modules that come or go, without a suffix."""
-        self._new_rules: set[PurePath] = set()
-        """The folders that gain or lose a file which holds for all below it."""
+        self._lone: set[PurePath] = set()
+        """The files that come or go, and their folders."""
         differences = Differences.between(base, head)
         for file in (*differences.files, *differences.lone):
             name = name_of(file, head)
@@ -122,8 +119,7 @@ class _Change:
             is_python = file.suffix == ".py"
             self._edits[name] = edited_bodies(path_of(name, base), file) if is_python else None
             if file in differences.lone:
-                self._new_names |= {PurePath(name).with_suffix(""), *_folders_of(name, base)}
-                self._new_rules |= {PurePath(name).parent} if file.name in _INHERITED else set()
+                self._lone |= {PurePath(name), PurePath(name).parent}
         files = [file for folder in folders for file in folder.glob("*.py")]
         files += (file for file in differences.lone if file.suffix == ".py")
         names = filter(None, (name_of(file, head) for file in files))
@@ -140,17 +136,14 @@ class _Change:
     def reaches(self, reach: Reach) -> bool:
         if any(name in self._edits or ".git" in PurePath(name).parts for name in reach.files):
             return True
+        if not self._lone.isdisjoint(map(PurePath, reach.searched)):
+            return True
         absent = [name for name in reach.files if not path_of(name, self._base).exists()]
         if any((tree / n).exists() for tree in self._base.isolation.others[:1] for n in absent):
             return True  # it needs data that git does not track, and its run will say so
         try:
             closure = Closure(reach, self._sources)
         except _UNREADABLE:
-            return True
-        modules = list(map(PurePath, closure.modules)) if self._new_names else []
-        above = {folder for module in modules for folder in module.parents}
-        known = {*map(PurePath, reach.folders), *(module.with_suffix("") for module in modules)}
-        if known & self._new_names or above & self._new_rules:
             return True
 
         def is_reached(name: str, edits: dict[int, str] | None) -> bool:
@@ -165,14 +158,6 @@ class _Change:
             return bool(absent) and name in self._base.diff and not is_document(name)
 
         return any(is_reached(name, edits) for name, edits in self._edits.items())
-
-
-def _folders_of(name: str, base: Variant) -> Iterator[PurePath]:
-    """A file's folder and, if that is new too, those above it up to one that the base has."""
-    for folder in PurePath(name).parents:
-        yield folder
-        if path_of(f"{folder}/", base).exists():
-            return
 
 
 def _merged(records: Iterable[FileReach]) -> list[FileReach]:

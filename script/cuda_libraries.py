@@ -3,7 +3,7 @@
 
 `entropy` measures five cross-entropy benchmarks that wait for the GPU, and `jax` one product.
 `--liger` takes a clone of Liger-Kernel that `init` has set up, with those files committed on main.
-Its reach is stored. Then two changes that reach no script are judged, and a slower kernel.
+Its reach is stored. Then two changes that reach no script are judged, and two slower kernels.
 """
 
 import argparse
@@ -42,8 +42,10 @@ def product(b):
     return Case(run=lambda: multiply(*on_gpu), reference=lambda: x.exact @ y.exact)
 """
 SUITES = {"entropy": ENTROPY, "jax": PRODUCT}
-STORE = "tl.store(row_Y_ptr + col_offsets, Y_f32.to(X_row.dtype), mask=mask)"
-SLOWER = f"for _again in range(12):\n        {STORE}\n        tl.debug_barrier()"
+STORES = {
+    "ops/layer_norm.py": "tl.store(row_Y_ptr + col_offsets, Y_f32.to(X_row.dtype), mask=mask)",
+    "ops/rms_norm.py": "tl.store(y_base + col_offsets, Y_row, mask=mask)",
+}
 
 
 def judge(title: str, project: Path, *flags: str) -> None:
@@ -75,7 +77,9 @@ def liger(clone: Path, is_stored: bool) -> None:
     file, end = "transformers/auto_model.py", "    return config\n"
     judge_edit("A comment", clone, file, end, f"    # a comment\n{end}")
     judge_edit("A function that only tests call", clone, file, end, f"    pass\n{end}")
-    judge_edit("One kernel", clone, "ops/layer_norm.py", STORE, SLOWER)
+    for file, store in STORES.items():
+        slower = f"for _again in range(12):\n        {store}\n        tl.debug_barrier()"
+        judge_edit(f"A kernel in {file}", clone, file, store, slower)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """Builds one comparison's evidence from the log. Nothing else does."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from bench_action.checks.findings import Checked
 from bench_action.profiles import control, health
@@ -122,7 +122,9 @@ def _results(
         if skipped := log.last(Skipped):
             records += (_not_run(spec, skipped) for spec in skipped.cleared.benchmarks)
         records += (record for checked in log.all(Checked) for record in checked.untimed)
-        records = [_excused(log, goal, _with_findings(log, role, record)) for record in records]
+        excused = {record.id: record for record in _old_faults(log, goal, benchmarks)}
+        records = [_with_findings(log, role, r) for r in records if r.id not in excused]
+        records += excused.values()
     side, programs = goal.sides[name][role], (b.description(role).programs for b in own)
     return Results(
         commit=side.commit,
@@ -135,15 +137,17 @@ def _results(
     )
 
 
-def _excused(log: Log, goal: Goal, record: Measurement) -> Measurement:
+def _old_faults(log: Log, goal: Goal, benchmarks: Mapping[str, Benchmark]) -> Iterator[Measurement]:
     """A script that failed so on main, and still does on the base, is not the change's to mend."""
-    if not (goal.base and goal.is_known_fault(record.id, record)):
-        return record
-    on_base = log.offers(goal.base.own[0]).get(record.id)
-    if not (on_base and _fail_alike(on_base.result, record)) or record.id in goal.head.own[0].diff:
-        return record
-    message = f"it fails, as it does on the base: {record.message}"
-    return record.but(**vars(RunStatus(status="unavailable", message=message)))
+    head, bases = goal.head.own[0], log.offers(goal.base.own[0]) if goal.base else {}
+    for id in (record.file for record in goal.reach if record.fault):
+        offer, on_base = log.offers(head).get(id), bases.get(id)
+        if not (offer and on_base and id in benchmarks and goal.is_known_fault(id, offer.result)):
+            continue
+        if _fail_alike(offer.result, on_base.result) and id not in head.diff:
+            message = f"it fails, as it does on the base: {offer.result.message}"
+            result = RunStatus(status="unavailable", message=message)
+            yield Measurement.of(offer.spec, result, Setup(check_waived=True))
 
 
 def _fail_alike(*results: RunStatus) -> bool:

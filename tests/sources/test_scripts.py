@@ -122,7 +122,7 @@ def test_a_script_that_fails_on_main_is_run_only_for_the_changes_that_reach_it(p
     assert (report.verdict, skipped(report)) == ("pass", {"perf/c.py"})
     (row,) = (row for row in report.benchmarks if row.id == "perf/b.py")
     assert row.message.startswith("it fails, as it does on the base: ImportError")
-    assert row.message.endswith("(lib.py)")
+    assert row.message.endswith("(lib.py)") and row.outcome == "incomparable"
     assert "2 unavailable" in report.reason
 
 

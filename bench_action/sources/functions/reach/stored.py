@@ -30,6 +30,7 @@ from bench_action.variants.variant import Variant
 
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
 _MOST_KEPT = 50
+_RECORDER_VERSION = 1  # rises where an earlier record would lack something
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def key(project: Project, repository: Path, commit: str) -> str:
     entries = git.git(repository, "ls-tree", "-rz", commit).split("\0")
     files = [entry for entry in entries if not is_idle(entry.partition("\t")[2])]
     suites = [(s.kind, shown(s.path, project.root)) for s in project.suites]
-    return digest((files, suites, project.config_name, settings_of(project.config.env)))
+    settings = settings_of(project.config.env)
+    return digest((_RECORDER_VERSION, files, suites, project.config_name, settings))
 
 
 def load(key: str, baselines: Iterable[Results]) -> list[FileReach]:

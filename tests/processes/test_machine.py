@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -91,6 +92,8 @@ def test_what_a_killed_run_started_ends_and_the_next_run_clears_up(saxpy, tmp_pa
     with subprocess.Popen(command, cwd=saxpy.path, env=os.environ | variables) as run:
         try:
             wait_until(lambda: note.exists() and note.read_text().endswith("\n"))
+            # Until it waits, it may not have told the guard what it has started.
+            wait_until(lambda: ") S " in Path(f"/proc/{run.pid}/stat").read_text())
         finally:
             run.send_signal(signal.SIGKILL)
     wait_until(lambda: is_gone(int(note.read_text())))

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from bench_action.policy import Policy
 from bench_action.results.model import Reach
 from bench_action.run.loop import gather, listing
 from bench_action.schedule.request import Request
@@ -48,7 +49,8 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def quick(repo, **more):
-    return Request(repo.path, rounds=1, samples=1, tries_other_inputs=False, **more)
+    flags = Policy(threshold=1e12)  # one sample can be anything
+    return Request(repo.path, rounds=1, samples=1, tries_other_inputs=False, flags=flags, **more)
 
 
 def gate(repo, **more):

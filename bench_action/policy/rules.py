@@ -110,7 +110,7 @@ class Rules(Frozen):
     def quarantine(self, record: Measurement) -> str | None:
         """It covers a benchmark's metrics and a command's benchmarks, but no file's failure."""
         stored = record.quarantine if self.as_stored else None
-        if not self.quarantined or (record.source and record.source.file == record.id):
+        if not self.quarantined or record.is_unloaded_file:
             return stored
         names = self._names(record)
         ids = (*names, *map(without_metric, names), self._origin(record))

@@ -47,7 +47,8 @@ class Pool:
         """Of Python's hashes, and of draws that name no seed. All variants get the same."""
         self._workers: dict[_Key, Worker] = {}
         self._template_sizes: dict[tuple[Variant, str | None], int] = {}
-        self._sizes_at_start: dict[_Key, int] = {}
+        self._script_sizes: dict[Worker, int] = {}
+        """Of the log of imports, as each template for scripts began."""
         self.name = ""
         """Set where a group's workers need files apart from another's."""
         self.forking: Collection[Variant] = ()
@@ -75,19 +76,20 @@ class Pool:
         key = _Key(variant, device or self.device, forks, preloaded, bool(traits))
         if key not in self._workers or not self._workers[key].is_alive:
             self._workers[key] = self._new(key, traits, under)
-            self._sizes_at_start[key] = self._import_size(variant)
         return self._workers[key]
 
     def lease_for_tool(self, variant: Variant, kind: str, frameworks: Sequence[str] = ()) -> Worker:
         """For the suites of another tool."""
         ours = (f"bench_action.worker.existing.{name}" for name in (kind, "runner"))
-        return self.lease(variant, forks=True, preloaded=(*ours, *frameworks))
+        worker = self.lease(variant, forks=True, preloaded=(*ours, *frameworks))
+        if kind == "script" and worker not in self._script_sizes:
+            self._script_sizes[worker] = self._import_size(variant)
+        return worker
 
     def end_script(self, variant: Variant, frameworks: Sequence[str] = ()) -> None:
         """Frees what a script holds of the GPU. The next one finds its libraries imported."""
         worker = self.lease_for_tool(variant, "script", frameworks)
-        key = next(key for key, other in self._workers.items() if other is worker)
-        if self._import_size(variant) > _MUCH_MORE * self._sizes_at_start[key]:
+        if self._import_size(variant) > _MUCH_MORE * self._script_sizes[worker]:
             worker.close()
         elif worker.used_by:
             worker.end_round()

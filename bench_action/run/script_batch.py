@@ -46,7 +46,8 @@ class ScriptBatch:
     def scripts_of(self, job: Discover) -> Scripts:
         head, copies = self.goal.head, None
         records = bool(self.goal.reach_key) and job.variant is head.own[0]
-        if records and head.commit and not job.is_alone:
+        has_scripts = any(suite.kind == "script" for suite in head.project.suites)
+        if records and has_scripts and head.commit and not job.is_alone:
             copies = Copies.of(self.workspace, job.variant, head.commit)
         listing = Listing(records, job.is_alone, job.only_names)
         scripts = Scripts(self.pool, job.variant, self.progress, listing, copies)

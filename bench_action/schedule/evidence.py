@@ -140,12 +140,12 @@ def _results(
 def _old_faults(log: Log, goal: Goal, benchmarks: Mapping[str, Benchmark]) -> Iterator[Measurement]:
     """A script that failed so on main, and still does on the base, is not the change's to mend."""
     head, bases = goal.head.own[0], log.offers(goal.base.own[0]) if goal.base else {}
-    for id in (record.file for record in goal.reach if record.fault):
+    for id, fault in ((record.file, record.fault) for record in goal.reach if record.fault):
         offer, on_base = log.offers(head).get(id), bases.get(id)
-        if not (offer and on_base and id in benchmarks and goal.is_known_fault(id, offer.result)):
+        if not (offer and on_base and id in benchmarks and offer.result.message == fault):
             continue
         if _fail_alike(offer.result, on_base.result) and id not in head.diff:
-            message = f"it fails, as it does on the base: {offer.result.message}"
+            message = f"it fails, as it does on the base: {fault}"
             result = RunStatus(status="unavailable", message=message)
             yield Measurement.of(offer.spec, result, Setup(check_waived=True))
 

@@ -73,7 +73,7 @@ def recording(view: View) -> list[Identify | RecordReach]:
         if found.job.variant is not goal.head.own[0] or not (found.reach or entries):
             continue
         result = found.offers[0].result
-        if result.is_out_of_memory or (found.was_shared and may_be_from_neighbours(result)):
+        if result.is_out_of_memory or may_be_from_neighbours(found):
             continue  # its fault may be chance
         unsound = subjects.keys() - sound.keys()
         record = FileReach(

@@ -6,7 +6,7 @@ from typing import Literal
 
 from bench_action.policy import Policy
 from bench_action.results import baseline
-from bench_action.results.model import FileReach, RunStatus
+from bench_action.results.model import FileReach
 from bench_action.schedule.request import Request
 from bench_action.selection import Setting
 from bench_action.variants.sides import Side
@@ -49,7 +49,3 @@ class Goal:
     @property
     def measures_all(self) -> bool:
         return self.request.measure_all or self.request.for_baseline
-
-    def is_known_fault(self, file: str, result: RunStatus) -> bool:
-        """The base's stored reach has it for this script."""
-        return any((r.file, r.fault) == (file, result.message) for r in self.reach if r.fault)

@@ -65,13 +65,9 @@ def _discoveries(view: View, name: ComparisonName) -> Sequence[Discover]:
     if goal.whole_suite and log.has_asked(goal.head.own[0]) and not log.has_asked(goal.whole_suite):
         return [Discover(goal.head, goal.whole_suite)]
     loaded = {o.file for s in sides.values() for o in log.offers(s.own[0]).values() if o.entry}
-    shared = {
-        (o.variant, o.file)
-        for found in log.all(Found)
-        for o in found.offers
-        if found.was_shared and may_be_from_neighbours(o.result)
-        if not goal.is_known_fault(o.file, o.result)
-    }
+    known = {(record.file, record.fault) for record in goal.reach}
+    faults = (found.offers[0] for found in log.all(Found) if may_be_from_neighbours(found))
+    shared = {(o.variant, o.file) for o in faults if (o.file, o.result.message) not in known}
     for side in sides.values():
         # The other side, or another script, may hold a port or a lock from the moment that its
         # file is loaded, or the memory that this one needs.

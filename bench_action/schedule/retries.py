@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from bench_action.processes.worker import Crash, Hang, Killed
-from bench_action.results.model import RunStatus
-from bench_action.schedule.facts import Measured
+from bench_action.schedule.facts import Found, Measured
 from bench_action.sources.model import Processes
 
 _TRIES = 3
@@ -17,9 +16,10 @@ _IN_THE_CODE = re.compile(
 """What the other side cannot have caused, and what a new benchmark usually meets on the base."""
 
 
-def may_be_from_neighbours(fault: RunStatus) -> bool:
-    """Of a script, beside which others ran."""
-    return bool(fault.message and not _IN_THE_CODE.match(fault.message))
+def may_be_from_neighbours(found: Found) -> bool:
+    """Whether it is a script's fault that the others beside it can have caused."""
+    fault = found.offers[0].result.message if found.was_shared else None
+    return bool(fault and not _IN_THE_CODE.match(fault))
 
 
 def next_try(runs: Sequence[Measured]) -> Processes | None:

@@ -34,7 +34,7 @@ class Offer:
 
     @property
     def is_unloaded_file(self) -> bool:
-        return self.spec.id == self.file
+        return self.spec.is_unloaded_file
 
 
 @dataclass(frozen=True)

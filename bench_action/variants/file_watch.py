@@ -54,9 +54,8 @@ class FileWatch:
                     watch, kind, _, length = _EVENT.unpack_from(events, start)
                     self._tripped.add(watch)
                     start += _EVENT.size + length
-                    name = events[start - length : start].rstrip(b"\0")
-                    if kind & (_IN_OPEN | _IN_OVERFLOW) and not (name and kind & _IN_ISDIR):
-                        self._opens[watch, name] += 1
+                    if kind & (_IN_OPEN | _IN_OVERFLOW) and not (length and kind & _IN_ISDIR):
+                        self._opens[watch, events[start - length : start].rstrip(b"\0")] += 1
         return bool(self._tripped)
 
     def take(self) -> builtins.set[Path]:

@@ -114,8 +114,7 @@ def _refuse_emptiness(comparison: Comparison, report: Report) -> None:
     if not head:
         raise UserError("the head has no benchmarks. Check the suite and the selection.")
     if report.verdict == "pass" and all(b.status == "unavailable" for b in head):
-        is_a_file = head[0].source and head[0].source.file == head[0].id
-        remedy = "mend it" if is_a_file else "choose another --device"
+        remedy = "mend it" if head[0].is_unloaded_file else "choose another --device"
         raise UserError(
             f"nothing could run: {head[0].id} is unavailable ({head[0].message}), like every "
             f"benchmark selected. Select others, or {remedy}."

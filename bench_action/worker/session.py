@@ -64,8 +64,7 @@ class Session:
             start.device, self._root, start.scratch, start.side, start.traits, is_proposed
         )
         log = preloading.log_file(start.scratch, start.side, self._root)
-        self._site = start.checkout["site"]
-        self._imports = preloading.ImportLog(log, self._site)
+        self._imports = preloading.ImportLog(log, start.checkout["site"])
         if start.forks:
             preloads = self._imports.preloads(start.preloaded, self.discover)
             forking.become_template(preloads, partial(compilers.load, self.host.compilers))
@@ -239,7 +238,8 @@ class Session:
 
     def _without_homes(self, text: str) -> str:
         """They are temporary, and differ between the sides."""
-        return text.replace(f"{self._site}/", "$BENCH_SITE/").replace(f"{self._root}/", "")
+        root, site = self.homes
+        return text.replace(f"{site}/", "$BENCH_SITE/").replace(f"{root}/", "")
 
     def _is_own(self, filename: str) -> bool:
         return Path(filename).is_relative_to(self._root) and not imports.is_installed(filename)

@@ -134,12 +134,13 @@ def test_a_listing_that_is_stopped_keeps_what_it_has_recorded(library):  # noqa:
     "change",
     [
         lambda repo, _: repo.edit("lib.py", "import functools", "import functools, os"),
+        lambda repo, _: repo.write("added.py", ""),
         lambda repo, _: repo.write("perf/data/added.json", ""),
         lambda repo, _: repo.write("bench.toml", 'suite = "script:perf"\nthreshold = "9%"'),
         lambda repo, _: (repo.edit("lib.py", "if n else", "if n > 0 else"), repo.commit()),
         lambda _, patch: patch.setenv("OMP_NUM_THREADS", "7"),
     ],
-    ids=["top level", "added file", "config", "another base", "variable"],
+    ids=["top level", "added file", "added data", "config", "another base", "variable"],
 )
 def test_what_the_record_does_not_cover_has_everything_run(scripts, monkeypatch, change):
     change(scripts, monkeypatch)

@@ -39,6 +39,11 @@ class Spec(Frozen):
         """The id under which it is selected, sharded and run. Several may share one."""
         return self.command or self.id
 
+    @property
+    def is_unloaded_file(self) -> bool:
+        """It stands for a file that does not load, and is named after it."""
+        return self.source is not None and self.source.file == self.id
+
 
 class Placeholder(Spec):
     """Stands for benchmarks whose ids are known only once it has run."""

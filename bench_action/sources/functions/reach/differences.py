@@ -27,7 +27,7 @@ class Differences:
     """Paths are the head's."""
 
     files: list[Path]
-    lone: list[Path]
+    lone: set[Path]
     """The modules and documents that only one side has. No opening shows what they change."""
     repositories: list[Path]
     """Each `.git`, through which any of the files can be read."""
@@ -49,7 +49,7 @@ class Differences:
 
         checkouts = Diff.between(base.project.root.parent, root.parent)
         installs = Diff.between(base.isolation.folder, own, BOOKKEEPING)
-        files, lone = list[Path](), list[Path]()
+        files, lone = list[Path](), set[Path]()
         for top, diff, is_optional in (
             (root.parent, checkouts, may_be_absent),
             (own, installs, lambda name: name.startswith(f"{TEMPORARY}/")),
@@ -58,7 +58,7 @@ class Differences:
             names = [name for name in diff.one_sided if not is_optional(name)]
             if not all(_is_found_by_listing(PurePath(name), diff) for name in names):
                 raise NotProvable  # a program can see that a file exists without opening anything
-            lone += (top / name for name in names)
+            lone |= {top / name for name in names}
         return cls(files, lone, [root.parent / name for name in checkouts.repositories])
 
 

@@ -113,7 +113,7 @@ class _Change:
         self._lone: set[PurePath] = set()
         """The files that come or go, and their folders."""
         differences = Differences.between(base, head)
-        for file in (*differences.files, *differences.lone):
+        for file in dict.fromkeys([*differences.files, *differences.lone]):
             name = name_of(file, head)
             is_config = file.name == PurePath(head.project.config_name).name
             if name is None or file.parent not in folders or is_config:

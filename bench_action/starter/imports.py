@@ -27,17 +27,11 @@ def of(start: Path, roots: Sequence[Path]) -> Imports:
     found, waiting = Imports({start}), [start]
     while waiting:
         file = waiting.pop()
-        for node in _certain(file, file == start):
-            if isinstance(node, ast.Call):
-                found.looked_up.update(_looked_up(node, file))
-                continue
-            level = node.level if isinstance(node, ast.ImportFrom) else 0
-            for parts in _names(node):
-                own = _files(parts, file.parents[level - 1 : level] if level else roots)
-                if own is None and not level and parts[0] not in sys.stdlib_module_names:
-                    found.modules.add(parts[0])
-                waiting += (new := set(own or ()) - found.files)
-                found.files |= new
+        direct = _direct(file, file == start, tuple(roots))
+        waiting += direct.files - found.files
+        found.files |= direct.files
+        found.modules |= direct.modules
+        found.looked_up |= direct.looked_up
     return found
 
 
@@ -60,6 +54,23 @@ def parsed(text: str) -> ast.Module:
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ast.Module([], [])
+
+
+@cache
+def _direct(file: Path, is_start: bool, roots: tuple[Path, ...]) -> Imports:
+    """Kept, since each of a library's tests may import all of it."""
+    found = Imports()
+    for node in _certain(file, is_start):
+        if isinstance(node, ast.Call):
+            found.looked_up.update(_looked_up(node, file))
+            continue
+        level = node.level if isinstance(node, ast.ImportFrom) else 0
+        for parts in _names(node):
+            own = _files(parts, file.parents[level - 1 : level] if level else roots)
+            if own is None and not level and parts[0] not in sys.stdlib_module_names:
+                found.modules.add(parts[0])
+            found.files.update(own or ())
+    return found
 
 
 @cache

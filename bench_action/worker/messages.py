@@ -187,11 +187,14 @@ class TraceUsage(Message[None]):
         session.tracer.is_loading = not self.is_script
 
 
+@dataclass(frozen=True)
 class TakeUsage(Message[Usage]):
+    is_repeat: bool
+
     def answer(self, session: Session) -> Usage:
         assert session.tracer
         session.tracer.is_loading = False
-        return session.tracer.take()
+        return session.tracer.take(self.is_repeat)
 
 
 @dataclass(frozen=True)

@@ -14,19 +14,24 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from bench_action.hooks import imports
+from bench_action.worker import registries
 
 _IMPORTER = "importlib._bootstrap_external"
 _READERS = (_IMPORTER, "zipimport", "runpy", "pkgutil", "tokenize")
 """Modules that open a file only to run its code, or to look up a function's text."""
 _TOOL = 4  # of sys.monitoring: no kind of tool has this number
 _FORKS = ("os.fork", "os.forkpty")
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+"""One in a decorator's arguments runs on import, and would count as the function's."""
+
+Lines = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
 class Usage:
     """By absolute paths."""
 
-    code: dict[str, list[int]]
+    code: Lines
     """The first lines of the functions in each file whose code ran."""
     imports: dict[str, int]
     """How often each file was opened for its code, and each folder listed for its modules."""
@@ -34,6 +39,8 @@ class Usage:
     """Files whose code may have run unnoticed."""
     searched: list[str]
     """The folders of `sys.path`, and the files of the modules that packages were asked for."""
+    held: dict[str, Lines]
+    """Like `code`, for each global variable that holds functions which have not run."""
 
 
 class Tracer:
@@ -49,6 +56,7 @@ class Tracer:
         self.is_loading = True
         """A tool that collects its cases looks at the code of them all."""
         self._is_own: dict[str, bool] = {}
+        self._modules_seen = 0
         # Its workers would import the project, and compile nothing that is not noted here.
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         sys.addaudithook(self._hear)
@@ -62,16 +70,18 @@ class Tracer:
             threading.settrace(self._on_call)
             sys.settrace(self._on_call)
 
-    def take(self) -> Usage:
-        """What is new since the last call."""
+    def take(self, is_repeat: bool = False) -> Usage:
+        """What is new since the last call. A repeat of another's loading need not say `held`."""
         code, self._code = self._code, defaultdict(set)
         imports, self._imports = self._imports, Counter()
-        if self._has_forked or not (self._monitoring or sys.gettrace() == self._on_call):
+        held = self._held(code, is_repeat)
+        is_traced = self._monitoring or sys.gettrace() == self._on_call
+        if self._has_forked or held is None or not is_traced:
             self._unseen |= self._loaded() | code.keys()
         ran = {file: sorted(code[file]) for file in list(code)}
         searched, self._searched = self._searched, set()
         own = {place for place in list(searched) if f"{place}/".startswith(self._homes)}
-        return Usage(ran, imports, [*self._unseen], [*(own - ran.keys())])
+        return Usage(ran, imports, [*self._unseen], [*(own - ran.keys())], held or {})
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As one of Python's finders, which finds nothing."""
@@ -79,8 +89,29 @@ class Tracer:
         places = sys.path if path is None else (f"{folder}/{last}.py" for folder in path)
         self._searched.update(map(_absolute, places))
 
+    def _held(self, ran: dict[str, set[int]], is_repeat: bool) -> dict[str, Lines] | None:
+        """`None` where that cannot be told. Only an import registers what no running code names."""
+
+        def is_wanted(code: CodeType) -> bool:
+            is_inner = "<locals>" in code.co_qualname  # so the function around it has run
+            if is_inner or not self._is_the_projects(code.co_filename):
+                return False
+            return code.co_firstlineno not in ran.get(os.path.abspath(code.co_filename), ())
+
+        files = ((space, space.get("__file__")) for space in registries.namespaces())
+        own = [space for space, file in files if type(file) is str and self._is_the_projects(file)]
+        is_new, self._modules_seen = len(own) != self._modules_seen, len(own)
+        found = defaultdict[str, Lines](dict)
+        try:
+            for name, code in registries.held(own, is_wanted) if is_new and not is_repeat else ():
+                file = os.path.abspath(code.co_filename)
+                found[name].setdefault(file, []).append(code.co_firstlineno)
+        except registries.TooManyObjects:
+            return None
+        return dict(found)
+
     def _loaded(self) -> set[str]:
-        files = [getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())]
+        files = [space.get("__file__") for space in registries.namespaces()]
         maps = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
         files += (line[line.find("/") :] for line in maps)
         return {file for file in files if isinstance(file, str) and file.startswith(self._homes)}
@@ -100,17 +131,18 @@ class Tracer:
 
     def _note(self, code: CodeType) -> None:
         file = code.co_filename
-        if (is_own := self._is_own.get(file)) is None:
-            self._is_own[file] = False  # while the next line runs
-            is_own = self._is_own[file] = self._is_the_projects(file)
-        if is_own:
+        if self._is_own.get(file, True) and self._is_the_projects(file):
             lines = self._code[os.path.abspath(file)]
-            if code.co_flags & CO_OPTIMIZED:  # and not a module's or a class's own code
+            is_function = code.co_flags & CO_OPTIMIZED  # and not a module's or a class's own code
+            if is_function and code.co_name not in _COMPREHENSIONS:
                 lines.add(code.co_firstlineno)
 
     def _is_the_projects(self, file: str) -> bool:
-        is_there = file[:1] != "<" and os.path.abspath(file).startswith(self._homes)
-        return is_there and not imports.is_installed(file) and os.path.exists(file)
+        if file not in self._is_own:
+            self._is_own[file] = False  # while the next lines run
+            is_in = file[:1] != "<" and os.path.abspath(file).startswith(self._homes)
+            self._is_own[file] = is_in and not imports.is_installed(file) and os.path.exists(file)
+        return self._is_own[file]
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("open", "os.listdir"):

@@ -3,20 +3,32 @@
 from bench_action.results.model.base import Frozen
 from bench_action.results.model.spec import Spec
 
+Lines = dict[str, list[int]]
+
 
 class Reach(Frozen):
-    code: dict[str, list[int]] = {}
+    code: Lines = {}
     """For each Python file that was imported, the first lines of its functions that ran."""
     files: list[str] = []
     """Those that were used in any other way, so that all of their contents count."""
     searched: list[str] = []
     """The folders that were listed or on `sys.path`, and the modules' files that were sought."""
+    held: dict[str, Lines] = {}
+    """By a global variable's name, the other functions that it held, such as a registry's."""
 
     def __or__(self, other: "Reach") -> "Reach":
-        names = sorted(self.code.keys() | other.code.keys())
-        code = {n: sorted({*self.code.get(n, ()), *other.code.get(n, ())}) for n in names}
-        files, searched = {*self.files, *other.files}, {*self.searched, *other.searched}
-        return Reach(code=code, files=sorted(files), searched=sorted(searched))
+        shared = self.held.keys() & other.held.keys()
+        return Reach(
+            code=_joined(self.code, other.code),
+            files=sorted({*self.files, *other.files}),
+            searched=sorted({*self.searched, *other.searched}),
+            held=self.held | other.held | {n: _joined(self.held[n], other.held[n]) for n in shared},
+        )
+
+
+def _joined(one: Lines, other: Lines) -> Lines:
+    names = sorted(one.keys() | other.keys())
+    return {name: sorted({*one.get(name, ()), *other.get(name, ())}) for name in names}
 
 
 class FileReach(Frozen):

@@ -1,10 +1,12 @@
 """Widens what one run was seen to use to all that this code names.
 
-A later call, or another input, may take a branch that the recorded run did not.
+A later call, or another input, may take a branch that the recorded run did not. It may
+also take another function from a registry: the record says what each variable held. What a module
+hands to code outside the project leaves no such trace, and counts if any of its functions ran.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path, PurePath
 
@@ -52,25 +54,32 @@ class Closure:
         """Those that it imported or may import, each with its definitions by name."""
         self._homes: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
         self._waiting: list[tuple[str, Definition]] = []
-        for file, lines in reach.code.items():
-            self._add_module(file)
-            ran = (sources.module(file).at(line) for line in lines)
-            self._waiting += ((file, definition) for definition in ran if definition)
+        self._held = dict(reach.held)
+        """By the variables that nothing has named so far."""
+        self._waiting += list(self._at(reach.code))
         while self._waiting:
             file, definition = self._waiting.pop()
             if definition not in self.definitions:
                 self.definitions.add(definition)
                 self._waiting += list(self._named_by(file, definition))
 
+    def _at(self, code: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, Definition]]:
+        for file, lines in code.items():
+            self._add_module(file)
+            found = map(self._sources.module(file).at, lines)
+            yield from ((file, definition) for definition in found if definition)
+
     def _add_module(self, file: str) -> None:
         if file in self.modules:
             return
+        is_only_imported = self._reach.code.get(file) == []
         by_name = self.modules[file] = defaultdict(list)
         for definition in self._sources.module(file).definitions:
             for name in definition.defines:
                 by_name[name].append(definition)
                 self._homes[name].append((file, definition))
-            if definition.escapes or definition.defines & self.words:
+            escapes = definition.escapes and not is_only_imported
+            if definition.runs_on_import or escapes or definition.defines & self.words:
                 self._waiting.append((file, definition))
 
     def _named_by(self, file: str, definition: Definition) -> Iterator[tuple[str, Definition]]:
@@ -81,6 +90,8 @@ class Closure:
                 self._add_module(other)
         own, words = self.modules[file], set(definition.words)
         yield from ((file, other) for name in definition.names for other in own.get(name, ()))
+        for name in self._held.keys() & ((definition.names - definition.defines) | words):
+            yield from self._at(self._held.pop(name))
         if self._sources.module(file).has_star_import:
             words |= definition.names
         for word in words - self.words:

@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -34,6 +34,7 @@ class Definition:
     imports: set[Import] = field(default_factory=set)
     escapes: bool = False
     """Importing its module may hand what it names to other code, such as a registry."""
+    runs_on_import: bool = False
 
 
 @dataclass
@@ -89,8 +90,11 @@ def _definitions(statements: Iterable[ast.stmt]) -> Iterator[Definition]:
             case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
                 yield from _definitions(node.orelse)
             case ast.If():
-                yield _definition(node.test, [node.test], escapes=True)
+                yield replace(_definition(node.test, [node.test]), runs_on_import=True)
                 yield from _definitions([*node.body, *node.orelse])
+            case ast.With():
+                yield replace(_definition(node, node.items), runs_on_import=True)
+                yield from _definitions(node.body)
             case ast.Try():
                 handlers = (statement for handler in node.handlers for statement in handler.body)
                 yield from _definitions([*node.body, *handlers, *node.orelse, *node.finalbody])
@@ -100,13 +104,16 @@ def _definitions(statements: Iterable[ast.stmt]) -> Iterator[Definition]:
                     yield Definition(range(0), {name}, words={alias.name})
                 imports = set(_imports(node))
                 words = {alias.name for alias in node.names} & {"*"}
-                yield Definition(range(0), words=words, imports=imports, escapes=True)
+                yield Definition(range(0), words=words, imports=imports, runs_on_import=True)
             case ast.ClassDef():
                 yield from _of_class(node)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 yield _definition(node, [node], {node.name}, _registers(node.decorator_list))
-            case _ if not ast.unparse(node).startswith("__all__"):
-                yield _of_statement(node)
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.Expr():
+                if not ast.unparse(node).startswith("__all__"):
+                    yield from _of_statement(node)
+            case _:
+                yield replace(_definition(node, [node]), runs_on_import=True)
 
 
 def _of_class(node: ast.ClassDef) -> Iterator[Definition]:
@@ -125,13 +132,34 @@ def _of_class(node: ast.ClassDef) -> Iterator[Definition]:
         found.names.add(node.name)
 
 
-def _of_statement(node: ast.stmt) -> Definition:
+def _of_statement(node: ast.stmt) -> Iterator[Definition]:
+    """One that escapes is found by any name that it stores under, as in `impl("ops::add", add)`."""
     targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", node)]
     is_plain = isinstance(node, ast.Assign | ast.AnnAssign)
     names = {target.id for target in targets if isinstance(target, ast.Name)}
     calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
     escapes = not is_plain or len(names) < len(targets) or _registers(calls)
-    return _definition(node, [node], names, escapes)
+    yield (whole := _definition(node, [node], names, escapes))
+    if escapes:
+        whole.defines.update(_stored_under(node))
+        # A compiled function that it calls leaves no trace, nor does asking whether a file exists.
+        callees = [call.func for call in calls]
+        words = {callee.attr for callee in callees if isinstance(callee, ast.Attribute)}
+        yield Definition(
+            range(0),
+            names={callee.id for callee in callees if isinstance(callee, ast.Name)},
+            words=words | {word for word in whole.words if "." in word},
+            runs_on_import=True,
+        )
+
+
+def _stored_under(node: ast.stmt) -> Iterator[str]:
+    for part in ast.walk(node):
+        match part:
+            case ast.Name(id=name, ctx=ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
+                yield name
+            case ast.Constant(value=str(text)) if isinstance(node, ast.Expr):
+                yield from _words(text.rpartition("::")[2])
 
 
 def _registers(calls: Sequence[ast.expr]) -> bool:

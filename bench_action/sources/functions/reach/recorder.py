@@ -22,6 +22,7 @@ from bench_action.variants.file_watch import FileWatch
 from bench_action.variants.isolation import BOOKKEEPING, TEMPORARY
 from bench_action.variants.variant import Variant
 from bench_action.worker import messages
+from bench_action.worker.usage import Lines
 
 _BYTECODE = "__pycache__"
 
@@ -50,9 +51,9 @@ class Recorder:
         repository = self._variant.project.root / ".git"
         self._watch.set([*folders, *filter(Path.exists, [*caches, repository])])
 
-    def take(self, worker: Worker) -> Reach:
+    def take(self, worker: Worker, is_repeat: bool = False) -> Reach:
         """What is new since `begin`, or since the last call."""
-        usage = worker.call(messages.TakeUsage())
+        usage = worker.call(messages.TakeUsage(is_repeat))
         opens = Counter[Path]()
         for file, count in self._watch.opens().items():
             opens[_source(file)] += count
@@ -62,26 +63,30 @@ class Recorder:
                 opens[file] -= count
         folders = set(filter(Path.is_dir, +opens))
         files = [*((+opens).keys() - folders), *map(Path, usage.unseen)]
-        code = {name_of(Path(file), self._variant): lines for file, lines in usage.code.items()}
         return Reach(
-            code={name: sorted(lines) for name, lines in code.items() if name},
+            code=self._by_name(usage.code),
             files=self._names(file for file in files if file.parent.name != _BYTECODE),
             searched=self._names([*folders, *map(Path, usage.searched)]),
+            held={name: self._by_name(code) for name, code in sorted(usage.held.items())},
         )
 
     def of_file(self, entries: Sequence[Entry], pool: Pool) -> tuple[Reach, dict[str, Reach]]:
         """Its loading, and each benchmark's own. None may find what another has cached."""
-        loading, own = Reach(), {}
+        loading, own = Reach(), dict[str, Reach]()
         for entry in entries:
             with contextlib.suppress(Fault, UserError, OSError):
                 worker = _unused(pool, entry)
                 self.begin(worker)
                 worker.call(messages.LoadFile(entry.target, is_watched=False), entry.timeout)
-                loading |= self.take(worker)
+                loading |= self.take(worker, is_repeat=bool(own))
                 worker.call(messages.Prepare(entry.target, describe=False), entry.timeout)
                 worker.call(messages.CheckFirstRun(None, None), entry.timeout)
                 own[entry.target.id] = self.take(worker)
         return loading, own
+
+    def _by_name(self, code: Lines) -> Lines:
+        names = {name_of(Path(file), self._variant): lines for file, lines in code.items()}
+        return {name: sorted({*lines}) for name, lines in names.items() if name}
 
     def _names(self, paths: Iterable[Path]) -> list[str]:
         return sorted({name for path in paths if (name := name_of(path, self._variant))})

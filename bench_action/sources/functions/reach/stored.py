@@ -30,7 +30,7 @@ from bench_action.variants.variant import Variant
 
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
 _MOST_KEPT = 50
-_RECORDER_VERSION = 1  # rises where an earlier record would lack something
+_RECORDER_VERSION = 2  # rises where an earlier record would lack something
 
 
 @dataclass(frozen=True)

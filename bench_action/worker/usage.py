@@ -35,6 +35,8 @@ class Usage:
     """The first lines of the functions in each file whose code ran."""
     imports: dict[str, int]
     """How often each file was opened for its code, and each folder listed for its modules."""
+    outputs: dict[str, int]
+    """How often each file was opened to be written anew."""
     unseen: list[str]
     """Files whose code may have run unnoticed."""
     searched: list[str]
@@ -50,6 +52,7 @@ class Tracer:
         self._homes = tuple(f"{home}/" for home in homes)
         self._code: dict[str, set[int]] = defaultdict(set)
         self._imports: Counter[str] = Counter()
+        self._outputs: Counter[str] = Counter()
         self._unseen = self._loaded()
         self._searched = set(map(_absolute, sys.path))
         self._has_forked = False
@@ -74,6 +77,7 @@ class Tracer:
         """What is new since the last call. A repeat of another's loading need not say `held`."""
         code, self._code = self._code, defaultdict(set)
         imports, self._imports = self._imports, Counter()
+        outputs, self._outputs = self._outputs, Counter()
         held = self._held(code, is_repeat)
         is_traced = self._monitoring or sys.gettrace() == self._on_call
         if self._has_forked or held is None or not is_traced:
@@ -81,7 +85,7 @@ class Tracer:
         ran = {file: sorted(code[file]) for file in list(code)}
         searched, self._searched = self._searched, set()
         own = {place for place in list(searched) if f"{place}/".startswith(self._homes)}
-        return Usage(ran, imports, [*self._unseen], [*(own - ran.keys())], held or {})
+        return Usage(ran, imports, outputs, [*self._unseen], [*(own - ran.keys())], held or {})
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As one of Python's finders, which finds nothing."""
@@ -145,7 +149,9 @@ class Tracer:
         return self._is_own[file]
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("open", "os.listdir"):
+        if event == "open" and arguments[2] & os.O_TRUNC and isinstance(arguments[0], str):
+            self._outputs[_absolute(arguments[0])] += 1
+        elif event in ("open", "os.listdir"):
             file, readers = arguments[0], _READERS if event == "open" else (_IMPORTER,)
             if _caller() in readers and isinstance(file, str) and os.path.exists(file):
                 self._imports[os.path.abspath(file)] += 1

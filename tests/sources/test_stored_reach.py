@@ -277,6 +277,22 @@ def test_an_installed_copy_is_followed_and_a_scripts_own_output_is_no_input(libr
     assert skipped(gate(library)) == {"perf/b.py::one"}
 
 
+def test_output_that_a_listing_leaves_behind_is_no_input_unless_it_is_read(library):  # noqa: F811
+    library.write("lib.py", LIB)
+    library.write("bench.toml", 'suite = "script:perf"')
+    library.write(".gitignore", "*.csv\n__pycache__")
+    ends = {"w": "", "w+b": "", "a+": "", "wb": ".close(), open('wb.csv').read()"}
+    for mode, end in ends.items():
+        saves = f"open('{mode}.csv', '{mode}'){end}"
+        library.write(f"perf/{mode}.py", cases("script", one="lib.other()") + saves)
+    library.commit()
+    listing(Request(library.path))
+    library.edit("lib.py", "return 1", "return 2 - 1")
+    for mode in ends:  # a script that was listed in a copy has left none
+        library.write(f"{mode}.csv", "")
+    assert skipped(gate(library)) == {"perf/w.py::one", "perf/w+b.py::one"}
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("kind", ["asv", "pytest"])
 def test_a_baseline_carries_the_reach_to_another_machine(library, kind, tmp_path):  # noqa: F811

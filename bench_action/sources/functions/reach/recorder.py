@@ -1,7 +1,7 @@
 """Records what a benchmark runs and reads, in one untimed run.
 
 The worker says which functions ran. Linux says which files were opened, by any process. A file that
-was opened more often than the worker imported it has been used in some other way, and counts whole.
+was opened more often than the worker imported or overwrote it has been read, and counts whole.
 """
 
 import contextlib
@@ -57,6 +57,7 @@ class Recorder:
         opens = Counter[Path]()
         for file, count in self._watch.opens().items():
             opens[_source(file)] += count
+        opens.subtract({Path(name): count for name, count in usage.outputs.items()})
         self._imported |= usage.code.keys()
         for name, count in usage.imports.items():
             if str(file := _source(Path(name))) in self._imported or file.is_dir():

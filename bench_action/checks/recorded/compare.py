@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench_action.checks.recorded import unwritten
 from bench_action.checks.recorded.arrays import epsilon, largest_finite
 from bench_action.checks.recorded.outputs import Output
 from bench_action.checks.recorded.protocol import Inputs
@@ -114,15 +115,20 @@ def _how(name: str, old: Value, new: Value, noise: Noise, terms: Terms) -> str |
     if old.numbers is None or new.numbers is None or old.numbers.shape != new.numbers.shape:
         is_steady = all(run[name].output == before for run in noise.runs)
         return "differs from the base's" if is_steady and before.digest != after.digest else None
-    runs = numbers(noise.runs)
+    runs, wider = numbers(noise.runs), numbers(noise.wider)
+    if (is_unwritten := unwritten.elements(old.numbers, runs)).any():
+        new = replace(new, numbers=np.where(is_unwritten, old.numbers, new.numbers))
+        runs = [np.where(is_unwritten, old.numbers, run) for run in runs]
+        wider = [np.where(is_unwritten, old.numbers, run) for run in wider]
+    assert new.numbers is not None
     if old.numbers.dtype.kind in "biu" and new.numbers.dtype.kind in "biu":
         are_indexes = old.numbers.min(initial=0) >= 0 and old.numbers.dtype.itemsize == 8
         if are_indexes and old.numbers.max(initial=0) < terms.inputs.size:
             runs += numbers(noise.ties)
-        wrong = _other_integers(old.numbers, new.numbers, runs + numbers(noise.wider))
+        wrong = _other_integers(old.numbers, new.numbers, runs + wider)
     else:
         with np.errstate(all="ignore"):
-            allowed = _tolerance(old, runs, numbers(noise.wider), noise.is_nudged, terms)
+            allowed = _tolerance(old, runs, wider, noise.is_nudged, terms)
             wrong = _other_floats(old.numbers, new.numbers, allowed, runs, terms)
             if (
                 terms.structure == "dominant"

@@ -59,6 +59,10 @@ class Disturbance:
     number: int = 0
 
 
+REPEAT = Disturbance("", 1)
+"""The same inputs, with other contents in unwritten memory."""
+
+
 @dataclass(frozen=True)
 class Inputs:
     text: str = ""

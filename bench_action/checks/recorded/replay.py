@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from bench_action.checks.recorded import vary
+from bench_action.checks.recorded import unwritten, vary
 from bench_action.checks.recorded.arrays import epsilon, largest_finite, part_of
 from bench_action.checks.recorded.call import Call, is_traced, leaves, library_of, positional_names
 from bench_action.checks.recorded.outputs import Outputs
-from bench_action.checks.recorded.protocol import Disturbance, Inputs
+from bench_action.checks.recorded.protocol import REPEAT, Disturbance, Inputs
 from bench_action.checks.recorded.recorder import reseed
 from bench_action.recipes.recipe import Recipe
 
@@ -35,6 +35,7 @@ class Replay:
     ) -> None:
         self._recorded, self._recipe, self._disturbance = recorded, recipe, disturbance
         self._with_parameters = with_parameters
+        self._fill: int | None = None
         call = vary.varied(recorded, recipe, with_parameters)
         if disturbance.kind in ("wider", "ties"):
             call = vary.widened(call, for_ties=disturbance.kind == "ties")
@@ -69,7 +70,13 @@ class Replay:
             any(array.contract == "mask" for array in arrays),
         )
 
-    def run(self, outputs: Outputs) -> None:
+    def run(self, outputs: Outputs, marks_unwritten: bool = False) -> None:
+        if marks_unwritten and not any(array.is_on_a_gpu for array in self.call.arrays):
+            self._fill = unwritten.OTHER if self._disturbance == REPEAT else unwritten.USUAL
+        with unwritten.filled_with(self._fill) if self._fill else contextlib.nullcontext():
+            self._run(outputs)
+
+    def _run(self, outputs: Outputs) -> None:
         history = self._recipe.history
         if history in _EARLIER:
             self._another(_EARLIER[history] or self._recipe.sizes)
@@ -136,7 +143,10 @@ class Replay:
             raise NotReplayable(f"it or its arguments cannot be loaded ({name})") from None
         _require_fit(target, call.names, kwargs)
         number = self._disturbance.number
-        _soil_free_memory(arrays, number)
+        if self._fill:
+            unwritten.fill_small_buffers(self._fill)
+        else:
+            _soil_free_memory(arrays, number)
         shift = number + 1 if self._disturbance.kind == "seed" else 0
         _seed_generators(shift)
         args, kwargs = reseed(call.names, args, kwargs, shift)

@@ -152,7 +152,7 @@ class Play(messages.Message[Played]):
         outputs = Outputs(process.private_paths)
         try:
             with process.guard.on():
-                run.run(outputs)
+                run.run(outputs, marks_unwritten=bool(self.file))  # once the digests have differed
         except (Refused, replay.NotReplayable) as reason:
             return Played("unavailable", str(reason))
         except (Exception, SystemExit) as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bench_action.checks.recorded.compare import Noise, Terms, Values, differences, worded
-from bench_action.checks.recorded.protocol import Disturbance, Inputs, Played, Recorded
+from bench_action.checks.recorded.protocol import REPEAT, Disturbance, Inputs, Played, Recorded
 from bench_action.checks.recorded.requests import Play
 from bench_action.checks.recorded.sides import Matched, Sides
 from bench_action.checks.recorded.vary import ABSENT, ARRAYS
@@ -153,7 +153,7 @@ def _disturbances(call: Recorded, recipe: Recipe, inputs: Inputs) -> Iterator[Di
     has_floats = any("float" in dtype or "complex" in dtype for dtype in call.dtypes) or call.held
     nudges = [Disturbance("nudge", number) for number in range(_NUDGES if has_floats else 0)]
     yield from nudges[:2]
-    yield Disturbance("", 1)
+    yield REPEAT
     if recipe.sizes == "past-2g":
         yield Disturbance("seed")
         return

@@ -1,6 +1,7 @@
 """Real runs. Each library has many functions, so that one run shows many verdicts."""
 
 import math
+import platform
 import shlex
 
 import numpy as np
@@ -125,6 +126,34 @@ def test_unit_tests_show_changed_results_and_blame_no_rewrite(repo):
         assert saved["x"].size <= 64 and np.abs(saved["x"]).max() > 89
     replay = repo.cli("run", "--against", "main", *shlex.split(change.replay.partition(" run ")[2]))
     assert replay.returncode == 1 and "its result is nan" in " ".join(replay.stdout.split())
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="glibc fills new memory")
+@pytest.mark.parametrize("rows", [3, 300])
+def test_unwritten_elements_are_neither_blamed_nor_taken_for_noise(repo, rows):
+    preamble = """
+import numpy as np
+def pad(x, new=np.empty):
+    out = new((len(x), x.shape[1] + 8), x.dtype)
+    out[:, :-8] = x
+    return out
+"""
+    edits = {
+        "same": ("pad(x * 0.5)", "pad(x / 2)"),
+        "zeroed": ("pad(x)", "pad(x, np.zeros)"),
+        "off": ("pad(x * 0.5)", "pad(x * 0.51)"),
+        "no_longer_zeroed": ("pad(x, np.zeros)", "pad(x)"),
+    }
+    test = f"import numpy as np, library\ndef test_it():\n    x = np.random.rand({rows}, 20)\n"
+    repo.write("bench.toml", 'suite = ["tests:tests"]\n')
+    repo.write("tests/test_it.py", test + "".join(f"    library.{name}(x)\n" for name in edits))
+    repo.write("library.py", library(edits, 0, preamble))
+    repo.commit()
+    repo.write("library.py", library(edits, 1, preamble))
+
+    report, _, changes = judged(repo)
+
+    assert set(changes) == {"off", "no_longer_zeroed"} and not report.warnings
 
 
 def test_a_new_test_lets_a_fix_through_but_not_another_recorded_result(repo):

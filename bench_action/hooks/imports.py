@@ -273,13 +273,25 @@ def use_checkout(root: str, site: str, python_path: Sequence[str], **terms: Any)
     return redirect if terms["others"] else None
 
 
+def namespaces() -> dict[str, dict[str, Any]]:
+    """Each loaded module's variables. Asking a lazy one in the usual way would load all of it."""
+    kind = type(sys)
+    read = vars(kind)["__dict__"].__get__
+    return {name: read(m) for name, m in list(sys.modules.items()) if issubclass(type(m), kind)}
+
+
+def module_files() -> dict[str, str]:
+    """By the names of the loaded modules that have one."""
+    files = {name: space.get("__file__") for name, space in namespaces().items()}
+    return {name: file for name, file in files.items() if isinstance(file, str)}
+
+
 def refuse_foreign_modules() -> None:
     """Catch what got past the redirect, such as a module loaded by its absolute path."""
     for redirect in (finder for finder in sys.meta_path if isinstance(finder, Redirect)):
         prefixes = tuple(redirect._others)
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if not (isinstance(file, str) and file.startswith(prefixes)):
+        for name, file in module_files().items():
+            if not file.startswith(prefixes):
                 continue
             if name.partition(".")[0] not in (_OURS, "__main__") and redirect.is_foreign(file):
                 raise WrongCheckout(

@@ -48,9 +48,8 @@ def noted_variables(scratch: Path) -> dict[str, object]:
 
 def loaded_files() -> list[str]:
     """But for our own."""
-    modules = (m for name, m in list(sys.modules.items()) if not name.startswith("bench_action"))
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
-    return [file for file in files if isinstance(file, str)]
+    files = imports.module_files()
+    return [file for name, file in files.items() if not name.startswith("bench_action")]
 
 
 class ImportLog:

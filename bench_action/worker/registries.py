@@ -2,17 +2,21 @@
 
 It follows the collector's references, so it runs none of the project's code.
 """
+# ruff: noqa: PTH100
 
 import gc
-import re
-import sys
+import os
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-_MOST_OBJECTS = 2_000_000  # some seconds, and some hundred MB
+from bench_action.hooks import imports
+
+_MOST_OBJECTS, _MOST_STEPS = 500_000, 2_000_000  # a few seconds each
+_PYTHONS_OWN = ("__builtins__", "__loader__", "__spec__")
 _id: Callable[[object], int] = object.__hash__
 """As unique as `id`, whose every call the tracer's audit hook would hear."""
 
@@ -21,56 +25,70 @@ class TooManyObjects(Exception):
     pass
 
 
-def namespaces() -> list[dict[str, Any]]:
-    """Of all modules. Asking a lazy one in the usual way would load it."""
-    modules = [each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType)]
-    return [object.__getattribute__(module, "__dict__") for module in modules]
+@dataclass
+class Held:
+    code: dict[str, list[int]] = field(default_factory=dict)
+    """The first lines of functions, by their files."""
+    variables: list[str] = field(default_factory=list)
+    """Those whose values it holds. What they hold in turn is not repeated."""
 
 
 def held(
     own: Iterable[Mapping[str, object]], is_wanted: Callable[[CodeType], bool]
-) -> set[tuple[str, CodeType]]:
-    """With the variables' names, except where a variable is just what its `def` or `class` made."""
-    variables = [
-        (space["__file__"], name, value)
-        for space in own
-        for name, value in list(space.items())
-        if type(name) is str and not name.startswith("__")
-    ]
-    objects, holders = _walk(value for _, _, value in variables)
-    codes = [each for each in objects.values() if type(each) is CodeType and is_wanted(each)]
-    bits = _bits(codes, holders)
-    places = {(file, name, _id(value)) for file, name, value in variables}
-    return {
-        (name, code)
-        for name, key in {(name, key) for _, name, key in places}
-        for code in (codes[one.start()] for one in re.finditer("1", f"{bits[key]:b}"[::-1]))
-        if code.co_qualname.partition(".")[0] != name or (code.co_filename, name, key) not in places
-    }
+) -> dict[str, Held]:
+    """By the variables' names, leaving out what a `def` or a `class` of that name has defined."""
+    values, places = [], defaultdict[int, set[tuple[object, str]]](set)
+    for space in own:
+        for name, value in list(space.items()):
+            if type(name) is str and name not in _PYTHONS_OWN:
+                values.append(value)
+                places[_id(value)].add((space["__file__"], name))
+    names = {key: {name for _, name in found} for key, found in places.items()}
+    objects, holders = _walk(values)
+    codes = {key: o for key, o in objects.items() if type(o) is CodeType and is_wanted(o)}
+    found = defaultdict[str, Held](Held)
+    for outer, inner in _nearest_holders(codes, holders, names):
+        for name in names[outer]:
+            if not (code := codes.get(inner)):
+                found[name].variables += names[inner]
+            elif (code.co_filename, name) not in places[outer] or _top_name(code) != name:
+                file = os.path.abspath(code.co_filename)
+                found[name].code.setdefault(file, []).append(code.co_firstlineno)
+    return dict(found)
 
 
-def _bits(targets: Iterable[object], holders: Mapping[int, list[int]]) -> dict[int, int]:
-    """By each object's id, one bit for each target that it leads to."""
-    bits = defaultdict(int, {_id(target): 1 << bit for bit, target in enumerate(targets)})
-    changed = set(bits)
-    while changed:
-        keys, changed = changed, set()
-        for key in keys:
-            for holder in holders[key]:
-                if bits[key] & ~bits[holder]:
-                    bits[holder] |= bits[key]
-                    changed.add(holder)
-    return bits
+def _top_name(code: CodeType) -> str:
+    return code.co_qualname.partition(".")[0]
+
+
+def _nearest_holders(
+    starts: Iterable[int], holders: Mapping[int, list[int]], named: Mapping[int, object]
+) -> Iterator[tuple[int, int]]:
+    """Each named object that holds a start, with that start. It is then a start itself."""
+    done, steps = set(due := list(starts)), 0
+    for start in due:  # grows
+        seen, waiting = {start}, [start]
+        while waiting:
+            outer = holders[waiting.pop()]
+            if (steps := steps + len(outer)) > _MOST_STEPS:
+                raise TooManyObjects
+            for key in set(outer) - seen:
+                seen.add(key)
+                if key not in named:
+                    waiting.append(key)
+                    continue
+                yield key, start
+                if key not in done:
+                    done.add(key)
+                    due.append(key)
 
 
 def _walk(starts: Iterable[object]) -> tuple[dict[int, object], dict[int, list[int]]]:
     """By id: all that they lead to short of a module, and what holds each."""
-    ends = set(map(_id, namespaces()))
+    ends = set(map(_id, imports.namespaces().values()))
     objects = {_id(start): start for start in starts if _id(start) not in ends}
     holders, waiting = defaultdict[int, list[int]](list), list(objects)
     while waiting:
-        if len(objects) > _MOST_OBJECTS:
-            raise TooManyObjects
         outer = waiting.pop()
         for each in _inside(objects[outer]):
             if (key := _id(each)) not in ends:
@@ -78,13 +96,17 @@ def _walk(starts: Iterable[object]) -> tuple[dict[int, object], dict[int, list[i
                 if key not in objects:
                     objects[key] = each
                     waiting.append(key)
+                    if len(objects) > _MOST_OBJECTS:
+                        raise TooManyObjects
     return objects, holders
 
 
 def _inside(holder: Any) -> Iterable[object]:
-    if issubclass(kind := type(holder), ModuleType):
+    kind = type(holder)
+    # An abstract class remembers every class that it was asked about.
+    if issubclass(kind, ModuleType) or type.__getattribute__(kind, "__name__") == "_abc_data":
         return ()
-    if kind is weakref.KeyedRef:  # an entry of a WeakValueDictionary
-        return [holder()]
     inner = gc.get_referents(holder)
+    if issubclass(kind, weakref.ref):
+        inner.append(weakref.ref.__call__(holder))
     return inner if kind is FunctionType else filter(gc.is_tracked, inner)

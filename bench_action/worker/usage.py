@@ -1,5 +1,5 @@
 """Notes which of the project's functions a process runs, or hands to a compiler."""
-# ruff: noqa: PTH100, PTH110
+# ruff: noqa: PTH100, PTH110, PTH112
 
 import contextlib
 import os
@@ -24,14 +24,12 @@ _FORKS = ("os.fork", "os.forkpty")
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 """One in a decorator's arguments runs on import, and would count as the function's."""
 
-Lines = dict[str, list[int]]
-
 
 @dataclass(frozen=True)
 class Usage:
     """By absolute paths."""
 
-    code: Lines
+    code: dict[str, list[int]]
     """The first lines of the functions in each file whose code ran."""
     imports: dict[str, int]
     """How often each file was opened for its code, and each folder listed for its modules."""
@@ -41,8 +39,8 @@ class Usage:
     """Files whose code may have run unnoticed."""
     searched: list[str]
     """The folders of `sys.path`, and the files of the modules that packages were asked for."""
-    held: dict[str, Lines]
-    """Like `code`, for each global variable that holds functions which have not run."""
+    held: dict[str, registries.Held] | None
+    """Of the variables that lead to functions which have not run. `None` if they hold too much."""
 
 
 class Tracer:
@@ -59,7 +57,7 @@ class Tracer:
         self.is_loading = True
         """A tool that collects its cases looks at the code of them all."""
         self._is_own: dict[str, bool] = {}
-        self._modules_seen = 0
+        self._has_imported = False
         # Its workers would import the project, and compile nothing that is not noted here.
         os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         sys.addaudithook(self._hear)
@@ -78,14 +76,15 @@ class Tracer:
         code, self._code = self._code, defaultdict(set)
         imports, self._imports = self._imports, Counter()
         outputs, self._outputs = self._outputs, Counter()
-        held = self._held(code, is_repeat)
-        is_traced = self._monitoring or sys.gettrace() == self._on_call
-        if self._has_forked or held is None or not is_traced:
+        # Only an import registers what no running code names.
+        held = self._held(code) if self._has_imported and not is_repeat else {}
+        self._has_imported = False
+        if self._has_forked or not (self._monitoring or sys.gettrace() == self._on_call):
             self._unseen |= self._loaded() | code.keys()
         ran = {file: sorted(code[file]) for file in list(code)}
         searched, self._searched = self._searched, set()
         own = {place for place in list(searched) if f"{place}/".startswith(self._homes)}
-        return Usage(ran, imports, outputs, [*self._unseen], [*(own - ran.keys())], held or {})
+        return Usage(ran, imports, outputs, [*self._unseen], [*(own - ran.keys())], held)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """As one of Python's finders, which finds nothing."""
@@ -93,32 +92,29 @@ class Tracer:
         places = sys.path if path is None else (f"{folder}/{last}.py" for folder in path)
         self._searched.update(map(_absolute, places))
 
-    def _held(self, ran: dict[str, set[int]], is_repeat: bool) -> dict[str, Lines] | None:
-        """`None` where that cannot be told. Only an import registers what no running code names."""
-
+    def _held(self, ran: dict[str, set[int]]) -> dict[str, registries.Held] | None:
         def is_wanted(code: CodeType) -> bool:
             is_inner = "<locals>" in code.co_qualname  # so the function around it has run
             if is_inner or not self._is_the_projects(code.co_filename):
                 return False
             return code.co_firstlineno not in ran.get(os.path.abspath(code.co_filename), ())
 
-        files = ((space, space.get("__file__")) for space in registries.namespaces())
-        own = [space for space, file in files if type(file) is str and self._is_the_projects(file)]
-        is_new, self._modules_seen = len(own) != self._modules_seen, len(own)
-        found = defaultdict[str, Lines](dict)
+        spaces, files = imports.namespaces(), imports.module_files()
+        own = [spaces[name] for name in files.keys() & spaces if self._is_the_projects(files[name])]
+        trace = sys.gettrace()
+        sys.settrace(None)  # it would slow the search severalfold
         try:
-            for name, code in registries.held(own, is_wanted) if is_new and not is_repeat else ():
-                file = os.path.abspath(code.co_filename)
-                found[name].setdefault(file, []).append(code.co_firstlineno)
+            return registries.held(own, is_wanted)
         except registries.TooManyObjects:
             return None
-        return dict(found)
+        finally:
+            sys.settrace(trace)
 
     def _loaded(self) -> set[str]:
-        files = [space.get("__file__") for space in registries.namespaces()]
+        files = list(imports.module_files().values())
         maps = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
         files += (line[line.find("/") :] for line in maps)
-        return {file for file in files if isinstance(file, str) and file.startswith(self._homes)}
+        return {file for file in files if file.startswith(self._homes)}
 
     def _on_start(self, code: CodeType, _: int) -> object:
         if code.co_qualname == "JITFunction.run":
@@ -137,6 +133,7 @@ class Tracer:
         file = code.co_filename
         if self._is_own.get(file, True) and self._is_the_projects(file):
             lines = self._code[os.path.abspath(file)]
+            self._has_imported |= code.co_name == "<module>"
             is_function = code.co_flags & CO_OPTIMIZED  # and not a module's or a class's own code
             if is_function and code.co_name not in _COMPREHENSIONS:
                 lines.add(code.co_firstlineno)
@@ -149,8 +146,10 @@ class Tracer:
         return self._is_own[file]
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and arguments[2] & os.O_TRUNC and isinstance(arguments[0], str):
-            self._outputs[_absolute(arguments[0])] += 1
+        if event == "open" and arguments[2] & os.O_TRUNC:
+            file, mode, _ = arguments  # an opener is heard twice, and may be given just a folder
+            if mode and isinstance(file, str) and not os.path.isdir(file):
+                self._outputs[_absolute(file)] += 1
         elif event in ("open", "os.listdir"):
             file, readers = arguments[0], _READERS if event == "open" else (_IMPORTER,)
             if _caller() in readers and isinstance(file, str) and os.path.exists(file):

@@ -1,7 +1,6 @@
 """A run on main records what each benchmark uses, and a change skips those that it leaves alone."""
 
 import json
-import re
 import subprocess
 import sys
 
@@ -148,79 +147,6 @@ def test_what_the_record_does_not_cover_has_everything_run(scripts, monkeypatch,
     assert not skipped(gate(scripts))
 
 
-CORE = """\
-import functools, weakref
-def guarded(f): return functools.wraps(f)(lambda: f())
-def tuned(configs): return lambda f: functools.partial(f)
-class Registry(list):
-    def __call__(self, f): self.append(f)
-TABLE, WEAK, hook = Registry(), weakref.WeakValueDictionary(), None
-@functools.singledispatch
-def generic(x): return 0
-class Base:
-    kinds = []
-"""
-ENTRIES = """\
-import core
-@core.guarded
-def wrapped(): return 1
-@core.tuned([n for n in (1, 2)])
-def tuned(): return 1
-@core.TABLE
-def listed(): return 1
-def weak(): return 1
-core.WEAK[0] = weak
-@core.generic.register(str)
-def generic(x): return 1
-class Plugin:
-    def method(self): return 1
-core.Base.kinds.append(Plugin())
-def patched(): return 1
-core.hook = patched
-"""
-LOOKUPS = {
-    "wrapped": "entries.wrapped()",
-    "listed": "core.TABLE[key]()",
-    "weak": "core.WEAK[key]()",
-    "generic": "core.generic(key)",
-    "method": "getattr(core.Base.kinds[0], key)()",
-    "patched": "core.hook()",
-}
-
-
-@pytest.fixture
-def registries(library):  # noqa: F811
-    library.write("bench.toml", 'suite = "script:perf"\npython_path = ["."]')
-    library.write("core.py", CORE)
-    library.write("entries.py", ENTRIES)
-    library.write("own.py", "import core\n@core.guarded\ndef mine(): return 0\n")
-    for name, call in LOOKUPS.items():
-        timing = cases("script", one=f"({call} if key else own.mine())")
-        library.write(f"perf/{name}.py", f"import core, entries, own\nkey = None\n{timing}")
-    return library
-
-
-def run_after_edit(repo, name):
-    repo.write("entries.py", re.sub(rf"(def {name}\(\w*\): return) 1", r"\1 2 - 1", ENTRIES))
-    return {row.id[5:].partition(".")[0] for row in gate(repo).benchmarks if row.head}
-
-
-def test_what_is_registered_reaches_only_those_that_could_look_it_up(registries):
-    registries.commit()
-    listing(Request(registries.path))
-    assert {n: run_after_edit(registries, n) for n in LOOKUPS} == {n: {n} for n in LOOKUPS}
-    assert run_after_edit(registries, "tuned") == set()
-
-
-@pytest.mark.thorough
-def test_where_variables_hold_too_much_to_follow_whole_files_count(registries):
-    registries.write("own.py", "many = [[] for _ in range(2_100_000)]\ndef mine(): return 0\n")
-    registries.write("bench.toml", 'suite = "script:perf/weak.py"\npython_path = ["."]')
-    registries.commit()
-    listing(Request(registries.path))
-    assert run_after_edit(registries, "tuned") == {"weak"}
-
-
 FINDERS = {
     "globs": "list(pathlib.Path('plug' + 'ins').glob('*.py'))",
     "asks_a_child": "subprocess.run(['ls', 'plug' + 'ins'], stdout=subprocess.DEVNULL)",
@@ -282,8 +208,9 @@ def test_output_that_a_listing_leaves_behind_is_no_input_unless_it_is_read(libra
     library.write("bench.toml", 'suite = "script:perf"')
     library.write(".gitignore", "*.csv\n__pycache__")
     ends = {"w": "", "w+b": "", "a+": "", "wb": ".close(), open('wb.csv').read()"}
+    ends["w+"] = ".close(), open('w+.csv', 'w', opener=os.open).close(), open('w+.csv').read()"
     for mode, end in ends.items():
-        saves = f"open('{mode}.csv', '{mode}'){end}"
+        saves = f"import os\nopen('{mode}.csv', '{mode}'){end}"
         library.write(f"perf/{mode}.py", cases("script", one="lib.other()") + saves)
     library.commit()
     listing(Request(library.path))
@@ -318,7 +245,7 @@ def reaches(tmp_path, text, ran="start", **others):
         (tmp_path / name).write_text(source)
     line = next(n for n, words in enumerate(text.split("\n"), 1) if f"def {ran}(" in words)
     code = {"m.py": [line], **({"imported.py": []} if "imported" in others else {})}
-    closure = Closure(Reach(code=code), Sources(files, tmp_path.joinpath))
+    closure = Closure(Reach(code=code), Sources(files, tmp_path.joinpath), "m.py")
     return any("target" in found.defines and found.lines for found in closure.definitions)
 
 

@@ -17,6 +17,7 @@ from bench_action.checks.recorded.call import Arguments, Call, Function, digest,
 from bench_action.checks.recorded.intercept import Interceptor
 from bench_action.checks.recorded.outputs import Outputs
 from bench_action.checks.recorded.protocol import Recorded, Recording
+from bench_action.hooks import imports
 
 _SCALARS = (bool, int, float, str, type(None))
 _SMALL, _HANDWRITTEN = 4096, 32  # elements
@@ -239,10 +240,10 @@ def _traits(arguments: Arguments) -> Iterator[object]:
 def _listed_with(interceptor: Interceptor, text: str) -> list[str]:
     """The other names in the project's tables that have it. Data that was loaded is no table."""
     found: dict[str, None] = {}
-    for name, module in list(sys.modules.items()):
-        if not interceptor.name_of(getattr(module, "__dict__", {}).get("__file__")):
+    for name, space in imports.namespaces().items():
+        if not interceptor.name_of(space.get("__file__")):
             continue
-        for table in [value for key, value in vars(module).items() if key[:2] != "__"]:
+        for table in [value for key, value in space.items() if key[:2] != "__"]:
             if type(table) in (dict, list, tuple, set, frozenset) and len(table) <= _MOST_MODES:
                 words = [word for word in table if type(word) is str and word.isidentifier()]
                 is_code = type(table) is dict and all(map(callable, table.values()))

@@ -5,7 +5,6 @@ import ctypes
 import hashlib
 import math
 import re
-import sys
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cache
@@ -118,9 +117,8 @@ def _demangled(symbol: str) -> str:
 
 
 def _loaded(root: Path) -> list[str]:
-    modules, start = list(sys.modules.values()), str(root)
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in modules)
-    return [f for f in files if isinstance(f, str) and f.startswith(start) and f.endswith(".py")]
+    files, start = imports.module_files().values(), str(root)
+    return [file for file in files if file.startswith(start) and file.endswith(".py")]
 
 
 def _definition(name: str, files: Sequence[str]) -> tuple[str, int] | None:

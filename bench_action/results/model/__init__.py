@@ -16,7 +16,7 @@ from bench_action.results.model.device import Device, GpuHealth, Peak
 from bench_action.results.model.evidence import Evidence, Pinned, Shard
 from bench_action.results.model.measurement import Measurement, OverheadRecord
 from bench_action.results.model.profile import CallProfile, Flame, Function, Gain, Line
-from bench_action.results.model.reach import FileReach, Reach
+from bench_action.results.model.reach import FileReach, Held, Reach
 from bench_action.results.model.results import HistoryEntry, Results
 from bench_action.results.model.rule import DEFAULT_THRESHOLD, Rule, Verify
 from bench_action.results.model.series import Overhead, Series
@@ -39,6 +39,7 @@ __all__ = [
     "Function",
     "Gain",
     "GpuHealth",
+    "Held",
     "HistoryEntry",
     "Label",
     "Launch",

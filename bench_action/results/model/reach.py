@@ -6,6 +6,19 @@ from bench_action.results.model.spec import Spec
 Lines = dict[str, list[int]]
 
 
+class Held(Frozen):
+    """What the global variables of one name held, as a registry does."""
+
+    code: Lines = {}
+    """Functions that did not run."""
+    variables: list[str] = []
+    """The names of others, whose values lead to such functions."""
+
+    def __or__(self, other: "Held") -> "Held":
+        variables = sorted({*self.variables, *other.variables})
+        return Held(code=_joined(self.code, other.code), variables=variables)
+
+
 class Reach(Frozen):
     code: Lines = {}
     """For each Python file that was imported, the first lines of its functions that ran."""
@@ -13,8 +26,9 @@ class Reach(Frozen):
     """Those that were used in any other way, so that all of their contents count."""
     searched: list[str] = []
     """The folders that were listed or on `sys.path`, and the modules' files that were sought."""
-    held: dict[str, Lines] = {}
-    """By a global variable's name, the other functions that it held, such as a registry's."""
+    held: dict[str, Held] = {}
+    holds_more: bool = False
+    """There was too much to follow, so `held` is incomplete."""
 
     def __or__(self, other: "Reach") -> "Reach":
         shared = self.held.keys() & other.held.keys()
@@ -22,7 +36,8 @@ class Reach(Frozen):
             code=_joined(self.code, other.code),
             files=sorted({*self.files, *other.files}),
             searched=sorted({*self.searched, *other.searched}),
-            held=self.held | other.held | {n: _joined(self.held[n], other.held[n]) for n in shared},
+            held=self.held | other.held | {n: self.held[n] | other.held[n] for n in shared},
+            holds_more=self.holds_more or other.holds_more,
         )
 
 

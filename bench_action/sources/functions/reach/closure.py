@@ -2,7 +2,7 @@
 
 A later call, or another input, may take a branch that the recorded run did not. It may
 also take another function from a registry: the record says what each variable held. What a module
-hands to code outside the project leaves no such trace, and counts if any of its functions ran.
+hands to code outside the project leaves no such trace, and counts if its own code may have run.
 """
 
 from collections import defaultdict
@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 from bench_action.results.model import Reach
-from bench_action.sources.functions.reach.definitions import Definition, Import, Module
+from bench_action.sources.functions.reach.definitions import Definition, Import, Module, methods_of
 
 
 class Sources:
@@ -44,10 +44,10 @@ class Sources:
 
 
 class Closure:
-    """Raises what `Module.read` does."""
+    """`start` is the benchmark's file. Raises what `Module.read` does."""
 
-    def __init__(self, reach: Reach, sources: Sources) -> None:
-        self._reach, self._sources = reach, sources
+    def __init__(self, reach: Reach, sources: Sources, start: str) -> None:
+        self._reach, self._sources, self._start = reach, sources, start
         self.definitions: set[Definition] = set()
         self.words: set[str] = set()
         self.modules: dict[str, dict[str, list[Definition]]] = {}
@@ -72,13 +72,14 @@ class Closure:
     def _add_module(self, file: str) -> None:
         if file in self.modules:
             return
-        is_only_imported = self._reach.code.get(file) == []
+        module = self._sources.module(file)
+        may_have_run = file == self._start or module.may_compile or self._reach.code.get(file) != []
         by_name = self.modules[file] = defaultdict(list)
-        for definition in self._sources.module(file).definitions:
+        for definition in module.definitions:
             for name in definition.defines:
                 by_name[name].append(definition)
                 self._homes[name].append((file, definition))
-            escapes = definition.escapes and not is_only_imported
+            escapes = definition.escapes and (may_have_run or self._reach.holds_more)
             if definition.runs_on_import or escapes or definition.defines & self.words:
                 self._waiting.append((file, definition))
 
@@ -90,8 +91,11 @@ class Closure:
                 self._add_module(other)
         own, words = self.modules[file], set(definition.words)
         yield from ((file, other) for name in definition.names for other in own.get(name, ()))
-        for name in self._held.keys() & ((definition.names - definition.defines) | words):
-            yield from self._at(self._held.pop(name))
+        for name in self._held.keys() & (definition.names | words):
+            held = self._held.pop(name)
+            yield from self._at(held.code)
+            inner = {*held.variables, *map(methods_of, held.variables)}
+            yield file, Definition(range(0), words=inner)
         if self._sources.module(file).has_star_import:
             words |= definition.names
         for word in words - self.words:

@@ -15,6 +15,8 @@ _ONLY_WRAPS = re.compile(
     r"|staticmethod|classmethod|property|setter|benchmark|mark\.\w+|fixture|dict|list|set|tuple)"
 )
 """Calls and decorators that keep what they are given nowhere but in their result."""
+_COMPILERS = re.compile(rb"\b(numba|njit|(gu)?vectorize|cfunc|jit\.(script|trace))\b")
+_TAKES_SIGNATURES = re.compile(r"(.*\.)?(n?jit|(gu)?vectorize)")
 _CALLED_UNNAMED = re.compile(r"__\w+__|forward")
 
 Import = tuple[int, str]
@@ -41,12 +43,15 @@ class Definition:
 class Module:
     definitions: list[Definition]
     has_star_import: bool
+    may_compile: bool
+    """What is compiled on import runs without a trace."""
 
     @classmethod
     def read(cls, file: Path) -> "Module":
         """Raises OSError, SyntaxError, ValueError or RecursionError."""
         found = list(_definitions(_parse(file).body))
-        return cls(found, any("*" in definition.words for definition in found))
+        has_star_import = any("*" in definition.words for definition in found)
+        return cls(found, has_star_import, bool(_COMPILERS.search(file.read_bytes())))
 
     def at(self, line: int) -> Definition | None:
         around = (definition for definition in self.definitions if line in definition.lines)
@@ -68,6 +73,11 @@ def edited_bodies(old: Path, new: Path) -> dict[int, str] | None:
         return None
     pairs = zip(*bodies, strict=True)
     return {function.lineno: function.name for (function, was), (_, now) in pairs if was != now}
+
+
+def methods_of(name: str) -> str:
+    """The word that stands for all methods of that class."""
+    return f"{name}.*"
 
 
 def _parse(file: Path) -> ast.Module:
@@ -108,7 +118,8 @@ def _definitions(statements: Iterable[ast.stmt]) -> Iterator[Definition]:
             case ast.ClassDef():
                 yield from _of_class(node)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                yield _definition(node, [node], {node.name}, _registers(node.decorator_list))
+                names = {node.name, *_keys(node.decorator_list)}
+                yield _definition(node, [node], names, _registers(node.decorator_list))
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.Expr():
                 if not ast.unparse(node).startswith("__all__"):
                     yield from _of_statement(node)
@@ -126,14 +137,15 @@ def _of_class(node: ast.ClassDef) -> Iterator[Definition]:
         if not (_CALLED_UNNAMED.fullmatch(part.name) or _registers(part.decorator_list))
     ]
     rest = (part for part in ast.iter_child_nodes(node) if part not in methods)
-    yield _definition(node, rest, {node.name}, escapes)
+    names = {node.name, *_keys(node.decorator_list), *(["__subclasses__"] if node.bases else ())}
+    yield _definition(node, rest, names, escapes)
     for method in methods:
-        yield (found := _definition(method, [method], {method.name}))
+        yield (found := _definition(method, [method], {method.name, methods_of(node.name)}))
         found.names.add(node.name)
 
 
 def _of_statement(node: ast.stmt) -> Iterator[Definition]:
-    """One that escapes is found by any name that it stores under, as in `impl("ops::add", add)`."""
+    """One that escapes is also found by what it stores into, and by its keys."""
     targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", node)]
     is_plain = isinstance(node, ast.Assign | ast.AnnAssign)
     names = {target.id for target in targets if isinstance(target, ast.Name)}
@@ -156,17 +168,42 @@ def _of_statement(node: ast.stmt) -> Iterator[Definition]:
 def _stored_under(node: ast.stmt) -> Iterator[str]:
     for part in ast.walk(node):
         match part:
-            case ast.Name(id=name, ctx=ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
-                yield name
-            case ast.Constant(value=str(text)) if isinstance(node, ast.Expr):
-                yield from _words(text.rpartition("::")[2])
+            case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+                yield from _last_name(part)
+            case ast.Subscript(ctx=ast.Store()):
+                yield from (*_last_name(part.value), *_last_name(part.slice))
+            case ast.Expr(value=ast.Call(func=callee, args=arguments)):
+                yield from _last_name(callee.value) if isinstance(callee, ast.Attribute) else ()
+                texts = (each for each in arguments if isinstance(each, ast.Constant))
+                yield from (name for text in texts for name in _last_name(text))
+
+
+def _keys(decorators: Sequence[ast.expr]) -> Iterator[str]:
+    """As in `@custom_op("ops::add")` and `@overload(clip)`."""
+    for decorator in decorators:
+        if isinstance(decorator, ast.Call) and _registers([decorator]):
+            yield from (name for argument in decorator.args for name in _last_name(argument))
+
+
+def _last_name(node: ast.expr) -> Iterator[str]:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            yield name
+        case ast.Constant(value=str(text)):
+            yield from _words(text.rpartition("::")[2])
 
 
 def _registers(calls: Sequence[ast.expr]) -> bool:
-    def callee(call: ast.expr) -> str:
-        return callee(call.func) if isinstance(call, ast.Call) else ast.unparse(call)
+    """Given a signature, Numba compiles at once, and nothing shows who calls the result."""
 
-    return not all(_ONLY_WRAPS.fullmatch(callee(call)) for call in calls)
+    def only_wraps(call: ast.expr) -> bool:
+        if not isinstance(call, ast.Call):
+            return bool(_ONLY_WRAPS.fullmatch(ast.unparse(call)))
+        has_signature = call.args and not isinstance(call.args[0], ast.Name | ast.Lambda)
+        is_eager = has_signature and _TAKES_SIGNATURES.fullmatch(ast.unparse(call.func))
+        return not is_eager and only_wraps(call.func)
+
+    return not all(map(only_wraps, calls))
 
 
 def _definition(
@@ -182,8 +219,8 @@ def _definition(
         match part := waiting.pop():
             case ast.Expr(value=ast.Constant()):  # a docstring
                 continue
-            case ast.Name():
-                found.names.add(part.id)
+            case ast.Name(id=name, ctx=ast.Load()) | ast.AugAssign(target=ast.Name(id=name)):
+                found.names.add(name)
             case ast.Attribute():
                 found.words.add(part.attr)
             case ast.Constant(value=str(text)):

@@ -15,14 +15,13 @@ from bench_action.errors import UserError
 from bench_action.hooks import imports
 from bench_action.processes.pool import Pool
 from bench_action.processes.worker import Fault, Worker
-from bench_action.results.model import Reach
+from bench_action.results.model.reach import Held, Lines, Reach
 from bench_action.sources.functions.discovery import Entry
 from bench_action.sources.functions.reach.differences import name_of
 from bench_action.variants.file_watch import FileWatch
 from bench_action.variants.isolation import BOOKKEEPING, TEMPORARY
 from bench_action.variants.variant import Variant
-from bench_action.worker import messages
-from bench_action.worker.usage import Lines
+from bench_action.worker import messages, registries
 
 _BYTECODE = "__pycache__"
 
@@ -68,7 +67,8 @@ class Recorder:
             code=self._by_name(usage.code),
             files=self._names(file for file in files if file.parent.name != _BYTECODE),
             searched=self._names([*folders, *map(Path, usage.searched)]),
-            held={name: self._by_name(code) for name, code in sorted(usage.held.items())},
+            held={name: self._held(held) for name, held in sorted((usage.held or {}).items())},
+            holds_more=usage.held is None,
         )
 
     def of_file(self, entries: Sequence[Entry], pool: Pool) -> tuple[Reach, dict[str, Reach]]:
@@ -84,6 +84,9 @@ class Recorder:
                 worker.call(messages.CheckFirstRun(None, None), entry.timeout)
                 own[entry.target.id] = self.take(worker)
         return loading, own
+
+    def _held(self, held: registries.Held) -> Held:
+        return Held(code=self._by_name(held.code), variables=sorted({*held.variables}))
 
     def _by_name(self, code: Lines) -> Lines:
         names = {name_of(Path(file), self._variant): lines for file, lines in code.items()}

@@ -82,7 +82,8 @@ def cleared(
         return Cleared()
     benchmarks, files, needed = [], dict[str, list[Spec] | RunStatus](), set(needed)
     for record in _merged(records):
-        if not (head.project.root / record.file).is_file() or change.reaches(record.loading):
+        file = record.file
+        if not (head.project.root / file).is_file() or change.reaches(file, record.loading):
             continue
         if record.fault and change.edits_more_than_python():
             continue  # the fault may be over, and nothing says what it would load after that
@@ -90,11 +91,11 @@ def cleared(
             spec
             for spec in record.benchmarks
             if spec.id not in needed and (own := record.own.get(spec.id)) is not None
-            if own == Reach() or not change.reaches(record.loading | own)
+            if own == Reach() or not change.reaches(file, record.loading | own)
         ]
         benchmarks += clear
         if len(clear) == len(record.benchmarks):
-            files[record.file] = _not_run(record.fault) if record.fault else clear
+            files[file] = _not_run(record.fault) if record.fault else clear
     return Cleared(benchmarks, files, list(change.functions()))
 
 
@@ -135,7 +136,7 @@ class _Change:
     def edits_more_than_python(self) -> bool:
         return not all(name.endswith(".py") or is_document(name) for name in self._edits)
 
-    def reaches(self, reach: Reach) -> bool:
+    def reaches(self, file: str, reach: Reach) -> bool:
         if any(name in self._edits or ".git" in PurePath(name).parts for name in reach.files):
             return True
         if not self._lone.isdisjoint(map(PurePath, reach.searched)):
@@ -144,7 +145,7 @@ class _Change:
         if any((tree / n).exists() for tree in self._base.isolation.others[:1] for n in absent):
             return True  # it needs data that git does not track, and its run will say so
         try:
-            closure = Closure(reach, self._sources)
+            closure = Closure(reach, self._sources, file)
         except _UNREADABLE:
             return True
 

@@ -278,8 +278,9 @@ class VariedRun:
             )
             if recipe.structure in ("constant", "ties"):
                 floor = max(floor, accuracy.drift(references[key], dtype, self._terms(values)))
-            if recipe.structure == "constant" and recipe.values in accuracy.MAGNIFYING:
-                floor = max(floor, accuracy.remainder(references[key], dtype, magnitude))
+            if recipe.structure == "constant":
+                left = accuracy.remainder(references[key], dtype, self.inputs.scale, magnitude)
+                floor = max(floor, left)
             if off := accuracy.deviation(values, dtype, references[key], rule, hardness, floor):
                 found.append((off.excess / self._luck(values), key, off))
         if not found and any(values.size for values, _ in outputs.values()):

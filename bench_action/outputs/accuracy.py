@@ -27,6 +27,7 @@ _SHARES = {"half": 0.5, "a tenth": 0.1, "a hundredth": 0.01, "a thousandth": 0.0
 _FEWEST_BEYOND = 16  # elements, for a share of them to mean anything
 _SAMPLED = 1 << 16
 _ROUNDINGS = 32  # that any rewrite of a formula may cost
+_NORMALISED = 4000  # a few roundings of a mean, over the root of 1e-6
 _PROJECTIONS = 3
 MAGNIFYING = ("large", "large-negative", "offset", "far-outside", "far-below", "huge")
 """Inputs in the hundreds magnify the rounding errors of any formula."""
@@ -121,9 +122,13 @@ def drift(reference: NDArray[Any], dtype: str, terms: float) -> float:
     return largest(reference, dtype) * rounding * terms / 4
 
 
-def remainder(reference: NDArray[Any], dtype: str, magnitude: float) -> float:
-    """What a product of two inputs may leave, where equal ones cancel the whole answer."""
-    most = _ROUNDINGS * min(_FORMATS.get(dtype, _DOUBLE)[0], _SINGLE[0]) * magnitude * magnitude
+def remainder(reference: NDArray[Any], dtype: str, scale: float, magnitude: float) -> float:
+    """What rounding may leave where equal inputs cancel the whole answer.
+
+    That may then be multiplied by another input, or divided by the root of an epsilon.
+    """
+    gain = max(_ROUNDINGS * magnitude, _NORMALISED * min(scale, 1))
+    most = min(_FORMATS.get(dtype, _DOUBLE)[0], _SINGLE[0]) * magnitude * gain
     return most if largest(reference, dtype) < _ROUNDINGS * _DOUBLE[0] * magnitude else 0
 
 

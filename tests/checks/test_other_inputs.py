@@ -667,3 +667,32 @@ def slope(b, rows=64, columns=1024):
     flags = "--against", "main", "--rounds", 1, "--vary", "offset,constant,tiny:1"
     checks = repo.run(*flags)[2]["slope"]["checks"]
     assert {check["status"] for check in checks if "constant" in check["name"]} == {"passed"}
+
+
+@pytest.mark.parametrize(
+    ("divisor", "status"),
+    [("np.sqrt(x.var(1, keepdims=True) + 1e-6)", "passed"), ("x.std(1, keepdims=True)", "changed")],
+)
+def test_a_normalised_constant_row_may_keep_its_means_rounding(repo, divisor, status):
+    suite = f"""
+@benchmark
+def norm(b, rows=64, columns=1000):
+    x = b.random((rows, columns))
+
+    def exact(x):
+        return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-6)
+
+    def single(x):
+        return (x - x.mean(1, keepdims=True)) / {divisor}
+
+    def run():
+        return single(x.host) if NEW else exact(x.exact).astype("f4")
+
+    return Case(run=run, reference=lambda: exact(x.exact))
+"""
+    repo.write("kernels/bench_a.py", HEADER + suite)
+    repo.commit()
+    repo.edit("kernels/bench_a.py", "NEW = False", "NEW = True")
+    flags = "--against", "main", "--rounds", 1, "--vary", "constant:1"
+    checks = repo.run(*flags)[2]["norm"]["checks"]
+    assert {check["status"] for check in checks if "constant" in check["name"]} == {status}

@@ -1,6 +1,7 @@
 """What a benchmark's file cannot do without, read from its source and the project's."""
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 from bench_action.starter.tree import text_of
 
 _ASKS_FOR_METADATA = ("version", "metadata", "distribution")
+_IS_UNSET = re.compile(r"not \w+\.(\w+)|\w+\.(\w+) is None")
 
 
 @dataclass
@@ -37,12 +39,15 @@ def of(start: Path, roots: Sequence[Path]) -> Imports:
 
 def needs_arguments(script: Path) -> bool:
     """Whether its own argument parser would refuse an empty command line."""
-    for node in ast.walk(parsed(text_of(script))):
+    module = parsed(text_of(script))
+    demanded = {f"--{name.replace('_', '-')}" for name in _demanded(module.body)}
+    for node in ast.walk(module):
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "add_argument":
             given = {word.arg: getattr(word.value, "value", None) for word in node.keywords}
             name = str(getattr(node.args[0], "value", "-")) if node.args else "-"
             is_placed = not name.startswith("-") and given.get("nargs") not in ("?", "*")
-            if is_placed or given.get("required") is True:
+            is_demanded = name in demanded and given.keys().isdisjoint(("default", "action"))
+            if is_placed or is_demanded or given.get("required") is True:
                 return True
     return False
 
@@ -54,6 +59,17 @@ def parsed(text: str) -> ast.Module:
             return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ast.Module([], [])
+
+
+def _demanded(statements: Sequence[ast.stmt]) -> Iterator[str]:
+    """As in `if not args.op: parser.error(...)`, where that stands under no other condition."""
+    for node in statements:
+        match node:
+            case ast.FunctionDef() | ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+                yield from _demanded(node.body)
+            case ast.If(body=[ast.Expr(value=ast.Call(func=ast.Attribute(attr="error")))]):
+                if found := _IS_UNSET.fullmatch(ast.unparse(node.test)):
+                    yield found[1] or found[2]
 
 
 @cache

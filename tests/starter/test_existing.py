@@ -107,6 +107,22 @@ def test_scripts_that_cannot_run_are_left_out_and_no_package_is_guessed(repo):
 
 
 @pytest.mark.parametrize(
+    ("more", "check", "is_left_out"),
+    [
+        ("", "if not args.an_op", True),
+        ("", "if args.an_op is None", True),
+        (", default='add'", "if not args.an_op", False),
+        ("", "if args.an_op", False),
+        ("", "if args.profile:\n  if not args.an_op", False),
+    ],
+)
+def test_a_script_that_demands_an_option_by_hand_is_left_out(repo, more, check, is_left_out):
+    main = f"def main():\n parser.add_argument('--an-op'{more})\n {check}: parser.error('')"
+    write(repo, {"bench/fine.py": SCRIPT.format(""), "bench/asks.py": SCRIPT.format(main)})
+    assert list(written(repo.path)[1].unrunnable) == ["script:bench/asks.py"] * is_left_out
+
+
+@pytest.mark.parametrize(
     ("name", "text"),
     [
         ("pyproject.toml", PYPROJECT.format("lib", '["attrs>=2,<3"]')),

@@ -282,7 +282,11 @@ def namespaces() -> dict[str, dict[str, Any]]:
 
 def module_files() -> dict[str, str]:
     """By the names of the loaded modules that have one."""
-    files = {name: space.get("__file__") for name, space in namespaces().items()}
+    spaces = namespaces()
+    others = {
+        n: getattr(m, "__dict__", {}) for n, m in list(sys.modules.items()) if n not in spaces
+    }
+    files = {name: space.get("__file__") for name, space in (others | spaces).items()}
     return {name: file for name, file in files.items() if isinstance(file, str)}
 
 

@@ -21,7 +21,7 @@ _KEPT = frozenset(
         *("kind", "weight", "better", "clock", "cache", "files", "statistic", "tool", "unit"),
         *("commit", "fingerprint", "program", "programs", "code", "twin", "inputs", "dtypes"),
         *("name", "kernel", "replay", "file", "device", "base_device", "verify", "derived"),
-        *("hash", "against", "formula", "skip_checks", "runs", "held"),
+        *("hash", "against", "formula", "skip_checks", "runs", "held", "lost"),
     )
 )
 _MESSAGES = frozenset(

@@ -10,6 +10,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from inspect import CO_OPTIMIZED
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,24 +20,38 @@ _MOST_OBJECTS, _MOST_STEPS = 500_000, 2_000_000  # a few seconds each
 _PYTHONS_OWN = ("__builtins__", "__loader__", "__spec__")
 _id: Callable[[object], int] = object.__hash__
 """As unique as `id`, whose every call the tracer's audit hook would hear."""
+_name_of_class = vars(type)["__name__"].__get__
+
+Lines = dict[str, list[int]]
+"""The first lines of functions, by their files."""
 
 
-class TooManyObjects(Exception):
+class _TooManyObjects(Exception):
     pass
 
 
 @dataclass
 class Held:
-    code: dict[str, list[int]] = field(default_factory=dict)
-    """The first lines of functions, by their files."""
+    code: Lines = field(default_factory=dict)
     variables: list[str] = field(default_factory=list)
     """Those whose values it holds. What they hold in turn is not repeated."""
 
 
-def held(
-    own: Iterable[Mapping[str, object]], is_wanted: Callable[[CodeType], bool]
-) -> dict[str, Held]:
-    """By the variables' names, leaving out what a `def` or a `class` of that name has defined."""
+@dataclass
+class Found:
+    """As in a `Reach`."""
+
+    held: dict[str, Held] = field(default_factory=dict)
+    lost: Lines = field(default_factory=dict)
+    holds_more: bool = False
+
+
+def search(
+    own: Iterable[Mapping[str, object]],
+    modules: Iterable[CodeType],
+    is_wanted: Callable[[CodeType], bool],
+) -> Found:
+    """A variable is not said to hold what a `def` or a `class` of its name has defined."""
     values, places = [], defaultdict[int, set[tuple[object, str]]](set)
     for space in own:
         for name, value in list(space.items()):
@@ -44,17 +59,28 @@ def held(
                 values.append(value)
                 places[_id(value)].add((space["__file__"], name))
     names = {key: {name for _, name in found} for key, found in places.items()}
-    objects, holders = _walk(values)
-    codes = {key: o for key, o in objects.items() if type(o) is CodeType and is_wanted(o)}
-    found = defaultdict[str, Held](Held)
-    for outer, inner in _nearest_holders(codes, holders, names):
+    try:
+        objects, holders = _walk(values)
+        codes = {key: o for key, o in objects.items() if type(o) is CodeType and is_wanted(o)}
+        pairs = list(_nearest_holders(codes, holders, names))
+    except _TooManyObjects:
+        return Found(holds_more=True)
+    found = Found()
+    for outer, inner in pairs:
         for name in names[outer]:
             if not (code := codes.get(inner)):
-                found[name].variables += names[inner]
+                found.held.setdefault(name, Held()).variables.extend(names[inner])
             elif (code.co_filename, name) not in places[outer] or _top_name(code) != name:
-                file = os.path.abspath(code.co_filename)
-                found[name].code.setdefault(file, []).append(code.co_firstlineno)
-    return dict(found)
+                _add(found.held.setdefault(name, Held()).code, code)
+    for each in (constant for module in modules for constant in module.co_consts):
+        is_function = type(each) is CodeType and each.co_flags & CO_OPTIMIZED
+        if is_function and _id(each) not in codes and each.co_name[0] != "<" and is_wanted(each):
+            _add(found.lost, each)
+    return found
+
+
+def _add(lines: Lines, code: CodeType) -> None:
+    lines.setdefault(os.path.abspath(code.co_filename), []).append(code.co_firstlineno)
 
 
 def _top_name(code: CodeType) -> str:
@@ -71,7 +97,7 @@ def _nearest_holders(
         while waiting:
             outer = holders[waiting.pop()]
             if (steps := steps + len(outer)) > _MOST_STEPS:
-                raise TooManyObjects
+                raise _TooManyObjects
             for key in set(outer) - seen:
                 seen.add(key)
                 if key not in named:
@@ -97,14 +123,14 @@ def _walk(starts: Iterable[object]) -> tuple[dict[int, object], dict[int, list[i
                     objects[key] = each
                     waiting.append(key)
                     if len(objects) > _MOST_OBJECTS:
-                        raise TooManyObjects
+                        raise _TooManyObjects
     return objects, holders
 
 
 def _inside(holder: Any) -> Iterable[object]:
     kind = type(holder)
     # An abstract class remembers every class that it was asked about.
-    if issubclass(kind, ModuleType) or type.__getattribute__(kind, "__name__") == "_abc_data":
+    if issubclass(kind, ModuleType) or _name_of_class(kind) == "_abc_data":
         return ()
     inner = gc.get_referents(holder)
     if issubclass(kind, weakref.ref):

@@ -98,7 +98,9 @@ import importlib.util as u
 spec = u.spec_from_file_location('plugin', __file__[:-3] + 'z.py')
 spec.loader.exec_module(u.module_from_spec(spec))
 """
+UNSEEN = "import contextvars\nNOW = contextvars.ContextVar('')\ndef put(f): NOW.set(f)\n"
 PLAIN = {
+    "unseen": ({"": UNSEEN, "a": ENTRY}, "m.NOW.get()()"),
     "twins": ({"": TABLE, "a": TWIN, "b": ENTRY}, "m.ALL[key]()"),
     "other_twins": ({"": TABLE, "a": ENTRY, "b": TWIN}, "m.ALL[key]()"),
     "dunder": ({"": TABLE.replace("ALL", "__table__"), "a": ENTRY}, "m.__table__[key]()"),
@@ -114,7 +116,13 @@ import torch
 def f(x: torch.Tensor) -> int: return EDIT
 """
 OVERLOAD = "import M, numba.extending as e\n@e.overload(M.clip)\ndef f(x): return EDIT\n"
+ASSIGNED = """\
+import torch
+def f(x: torch.Tensor) -> int: return EDIT
+op = torch.library.custom_op(f'{"ops"}::fast', f, mutates_args=())
+"""
 KEYED = {
+    "assigned": ({"": ASSIGNED}, "__import__('torch').ops.ops.fast(key)"),
     "custom_op": ({"": OPERATOR}, "__import__('torch').ops.ops.fast(key)"),
     "overload": ({"": "def clip(x): return x\n", "a": OVERLOAD}, "m.clip(key)"),
 }
@@ -124,8 +132,16 @@ COMPILED = {
     "cfunc": NUMBA + "cfunc('f8(f8)')\ndef g(x): return EDIT\nf = g.ctypes\n",
     "eager": NUMBA + "njit('f8(f8)')\ndef f(x): return EDIT\n",
     "data": NUMBA + "njit\ndef g(): return EDIT\nT = [g()]\nf = T.count\n",
-    "script": "import torch\n@torch.jit.script\ndef f(x: float): return EDIT\n",
+    "script": "from torch.jit import script\n@script\ndef f(x: float): return EDIT\n",
 }
+TRITON = """\
+class JITFunction:
+    def __init__(self, fn): self.fn = fn
+    def run(self, *args, **kwargs): ...
+class constexpr:
+    def __init__(self, value): self.value = value
+jit = JITFunction
+"""
 
 
 def runs_after_each_edit(repo, ways, call="{} if key else 0"):
@@ -168,6 +184,21 @@ def test_what_is_compiled_on_import_is_reached_by_a_computed_name(library):  # n
     pytest.importorskip("numba"), pytest.importorskip("torch")
     ways = {name: ({"": text}, "vars(m)[chr(102)](1.0)") for name, text in COMPILED.items()}
     assert runs_after_each_edit(library, ways, "{}") == (set(ways), set())
+
+
+@pytest.mark.thorough
+def test_what_numba_has_not_compiled_is_not_reached(library):  # noqa: F811
+    pytest.importorskip("numba")
+    ways = {"lazy": ({"": NUMBA + "njit\ndef f(x): return EDIT\n"}, "m.beside()")}
+    assert runs_after_each_edit(library, ways) == (set(), {"lazy"})
+
+
+def test_a_triton_function_that_is_passed_to_a_launch_is_reached(library, tmp_path):  # noqa: F811
+    (tmp_path / "installed/triton/__init__.py").write_text(TRITON)
+    kernels = "import triton\n@triton.jit\ndef k(): 0\n@triton.jit\ndef f(): return EDIT\n"
+    forms = {"plain": "{}", "named": "ACT=({},)", "wrapped": "m.triton.constexpr({})"}
+    ways = {name: ({"": kernels}, form.format("vars(m)[chr(102)]")) for name, form in forms.items()}
+    assert runs_after_each_edit(library, ways, "m.k.run({})") == (set(ways), set())
 
 
 def test_a_script_with_no_function_of_its_own_reaches_what_it_names(library):  # noqa: F811

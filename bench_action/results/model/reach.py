@@ -27,6 +27,8 @@ class Reach(Frozen):
     searched: list[str] = []
     """The folders that were listed or on `sys.path`, and the modules' files that were sought."""
     held: dict[str, Held] = {}
+    lost: Lines = {}
+    """Functions that no variable held, so that nothing says who can call them."""
     holds_more: bool = False
     """There was too much to follow, so `held` is incomplete."""
 
@@ -37,6 +39,7 @@ class Reach(Frozen):
             files=sorted({*self.files, *other.files}),
             searched=sorted({*self.searched, *other.searched}),
             held=self.held | other.held | {n: self.held[n] | other.held[n] for n in shared},
+            lost=_joined(self.lost, other.lost),
             holds_more=self.holds_more or other.holds_more,
         )
 

@@ -57,6 +57,7 @@ class Closure:
         self._held = dict(reach.held)
         """By the variables that nothing has named so far."""
         self._waiting += list(self._at(reach.code))
+        self._waiting += [(file, found) for file, found in self._at(reach.lost) if found.escapes]
         while self._waiting:
             file, definition = self._waiting.pop()
             if definition not in self.definitions:
@@ -72,10 +73,9 @@ class Closure:
     def _add_module(self, file: str) -> None:
         if file in self.modules:
             return
-        module = self._sources.module(file)
-        may_have_run = file == self._start or module.may_compile or self._reach.code.get(file) != []
+        may_have_run = file == self._start or self._reach.code.get(file) != []
         by_name = self.modules[file] = defaultdict(list)
-        for definition in module.definitions:
+        for definition in self._sources.module(file).definitions:
             for name in definition.defines:
                 by_name[name].append(definition)
                 self._homes[name].append((file, definition))

@@ -15,8 +15,6 @@ _ONLY_WRAPS = re.compile(
     r"|staticmethod|classmethod|property|setter|benchmark|mark\.\w+|fixture|dict|list|set|tuple)"
 )
 """Calls and decorators that keep what they are given nowhere but in their result."""
-_COMPILERS = re.compile(rb"\b(numba|njit|(gu)?vectorize|cfunc|jit\.(script|trace))\b")
-_TAKES_SIGNATURES = re.compile(r"(.*\.)?(n?jit|(gu)?vectorize)")
 _CALLED_UNNAMED = re.compile(r"__\w+__|forward")
 
 Import = tuple[int, str]
@@ -43,15 +41,12 @@ class Definition:
 class Module:
     definitions: list[Definition]
     has_star_import: bool
-    may_compile: bool
-    """What is compiled on import runs without a trace."""
 
     @classmethod
     def read(cls, file: Path) -> "Module":
         """Raises OSError, SyntaxError, ValueError or RecursionError."""
         found = list(_definitions(_parse(file).body))
-        has_star_import = any("*" in definition.words for definition in found)
-        return cls(found, has_star_import, bool(_COMPILERS.search(file.read_bytes())))
+        return cls(found, any("*" in definition.words for definition in found))
 
     def at(self, line: int) -> Definition | None:
         around = (definition for definition in self.definitions if line in definition.lines)
@@ -168,21 +163,20 @@ def _of_statement(node: ast.stmt) -> Iterator[Definition]:
 def _stored_under(node: ast.stmt) -> Iterator[str]:
     for part in ast.walk(node):
         match part:
-            case ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+            case ast.Constant() | ast.Name(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
                 yield from _last_name(part)
             case ast.Subscript(ctx=ast.Store()):
                 yield from (*_last_name(part.value), *_last_name(part.slice))
-            case ast.Expr(value=ast.Call(func=callee, args=arguments)):
-                yield from _last_name(callee.value) if isinstance(callee, ast.Attribute) else ()
-                texts = (each for each in arguments if isinstance(each, ast.Constant))
-                yield from (name for text in texts for name in _last_name(text))
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value=receiver))):
+                yield from _last_name(receiver)
 
 
 def _keys(decorators: Sequence[ast.expr]) -> Iterator[str]:
     """As in `@custom_op("ops::add")` and `@overload(clip)`."""
     for decorator in decorators:
         if isinstance(decorator, ast.Call) and _registers([decorator]):
-            yield from (name for argument in decorator.args for name in _last_name(argument))
+            texts = (part for part in ast.walk(decorator) if isinstance(part, ast.Constant))
+            yield from (name for key in (*decorator.args, *texts) for name in _last_name(key))
 
 
 def _last_name(node: ast.expr) -> Iterator[str]:
@@ -194,16 +188,10 @@ def _last_name(node: ast.expr) -> Iterator[str]:
 
 
 def _registers(calls: Sequence[ast.expr]) -> bool:
-    """Given a signature, Numba compiles at once, and nothing shows who calls the result."""
+    def callee(call: ast.expr) -> str:
+        return callee(call.func) if isinstance(call, ast.Call) else ast.unparse(call)
 
-    def only_wraps(call: ast.expr) -> bool:
-        if not isinstance(call, ast.Call):
-            return bool(_ONLY_WRAPS.fullmatch(ast.unparse(call)))
-        has_signature = call.args and not isinstance(call.args[0], ast.Name | ast.Lambda)
-        is_eager = has_signature and _TAKES_SIGNATURES.fullmatch(ast.unparse(call.func))
-        return not is_eager and only_wraps(call.func)
-
-    return not all(map(only_wraps, calls))
+    return not all(_ONLY_WRAPS.fullmatch(callee(call)) for call in calls)
 
 
 def _definition(

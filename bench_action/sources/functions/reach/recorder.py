@@ -67,8 +67,9 @@ class Recorder:
             code=self._by_name(usage.code),
             files=self._names(file for file in files if file.parent.name != _BYTECODE),
             searched=self._names([*folders, *map(Path, usage.searched)]),
-            held={name: self._held(held) for name, held in sorted((usage.held or {}).items())},
-            holds_more=usage.held is None,
+            held={name: self._held(held) for name, held in sorted(usage.found.held.items())},
+            lost=self._by_name(usage.found.lost),
+            holds_more=usage.found.holds_more,
         )
 
     def of_file(self, entries: Sequence[Entry], pool: Pool) -> tuple[Reach, dict[str, Reach]]:

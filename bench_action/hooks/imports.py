@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _OURS = "bench_action"
+_variables = vars(type(sys))["__dict__"].__get__
+"""Asking a lazy module in the usual way would load all of it."""
 _SOURCE_FOLDERS = ("", "src", "python", "lib")
 _COMPILED_SOURCES = (
     *(".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".cuh"),
@@ -274,20 +276,22 @@ def use_checkout(root: str, site: str, python_path: Sequence[str], **terms: Any)
 
 
 def namespaces() -> dict[str, dict[str, Any]]:
-    """Each loaded module's variables. Asking a lazy one in the usual way would load all of it."""
-    kind = type(sys)
-    read = vars(kind)["__dict__"].__get__
-    return {name: read(m) for name, m in list(sys.modules.items()) if issubclass(type(m), kind)}
+    """Each loaded module's variables."""
+    return {name: _variables(m) for name, m in list(sys.modules.items()) if _is_module(m)}
 
 
 def module_files() -> dict[str, str]:
-    """By the names of the loaded modules that have one."""
-    spaces = namespaces()
-    others = {
-        n: getattr(m, "__dict__", {}) for n, m in list(sys.modules.items()) if n not in spaces
-    }
-    files = {name: space.get("__file__") for name, space in (others | spaces).items()}
-    return {name: file for name, file in files.items() if isinstance(file, str)}
+    """By the names of the loaded modules that have one, and of objects that stand in for them."""
+    files = {}
+    for name, module in list(sys.modules.items()):
+        space = _variables(module) if _is_module(module) else getattr(module, "__dict__", {})
+        if isinstance(file := space.get("__file__"), str):
+            files[name] = file
+    return files
+
+
+def _is_module(value: object) -> bool:
+    return issubclass(type(value), type(sys))
 
 
 def refuse_foreign_modules() -> None:

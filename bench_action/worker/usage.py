@@ -31,7 +31,7 @@ _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 class Usage:
     """By absolute paths."""
 
-    code: dict[str, list[int]]
+    code: registries.Lines
     """The first lines of the functions in each file whose code ran."""
     imports: dict[str, int]
     """How often each file was opened for its code, and each folder listed for its modules."""
@@ -101,8 +101,8 @@ class Tracer:
                 return False
             return code.co_firstlineno not in ran.get(os.path.abspath(code.co_filename), ())
 
-        spaces, files = imports.namespaces(), imports.module_files()
-        own = [spaces[name] for name in files.keys() & spaces if self._is_the_projects(files[name])]
+        files = ((space, space.get("__file__")) for space in imports.namespaces().values())
+        own = [s for s, file in files if isinstance(file, str) and self._is_the_projects(file)]
         trace = sys.gettrace()
         sys.settrace(None)  # it would slow the search severalfold
         try:
